@@ -1,0 +1,63 @@
+#pragma once
+
+#include <Halide.h>
+
+/// Steps on f32 and f64 that Halide lacks, or gets wrong at NaN and -0. All need Target::StrictFloat.
+namespace primfuse::float_ops {
+
+inline Halide::Expr constant_like(const Halide::Expr& x, double value) {
+  return Halide::Internal::make_const(x.type(), value);
+}
+
+inline Halide::Expr bits_of(const Halide::Expr& x) {
+  return Halide::reinterpret(Halide::UInt(x.type().bits()), x);
+}
+
+inline Halide::Expr from_bits(const Halide::Expr& bits) {
+  return Halide::reinterpret(Halide::Float(bits.type().bits()), bits);
+}
+
+inline Halide::Expr sign_mask(const Halide::Expr& x) {
+  const int width = x.type().bits();
+  return Halide::Internal::make_const(Halide::UInt(width), uint64_t{1} << (width - 1));
+}
+
+inline Halide::Expr sign_bit(const Halide::Expr& x) { return bits_of(x) & sign_mask(x); }
+inline Halide::Expr magnitude(const Halide::Expr& x) { return from_bits(bits_of(x) & ~sign_mask(x)); }
+inline Halide::Expr negated(const Halide::Expr& x) { return from_bits(bits_of(x) ^ sign_mask(x)); }
+
+/// `x`, negated where `other` has its sign bit set.
+inline Halide::Expr times_sign_of(const Halide::Expr& x, const Halide::Expr& other) {
+  return from_bits(bits_of(x) ^ sign_bit(other));
+}
+
+/// Whether Halide's own max and min are single instructions that return NaN for a NaN operand.
+inline bool max_keeps_nan(const Halide::Target& target) {
+  return target.arch == Halide::Target::ARM && !target.has_gpu_feature();
+}
+
+/// min(x, limit) in one instruction. NaN if `x` is; `limit` must not be.
+inline Halide::Expr at_most(const Halide::Expr& x, const Halide::Expr& limit, const Halide::Target& target) {
+  return max_keeps_nan(target) ? Halide::min(x, limit) : Halide::select(limit < x, limit, x);
+}
+
+/// max(x, limit) in one instruction. NaN if `x` is; `limit` must not be.
+inline Halide::Expr at_least(const Halide::Expr& x, const Halide::Expr& limit, const Halide::Target& target) {
+  return max_keeps_nan(target) ? Halide::max(x, limit) : Halide::select(x < limit, limit, x);
+}
+
+inline bool has_fma(const Halide::Target& target) {
+  using Halide::Target;
+  return target.arch == Target::ARM || target.features_any_of({Target::FMA, Target::CUDA});
+}
+
+/// a * b + c, rounded once where the target has the instruction.
+inline Halide::Expr multiply_add(const Halide::Expr& a, const Halide::Expr& b, const Halide::Expr& c,
+                                 const Halide::Target& target) {
+  using Halide::Internal::Call;
+  if (!has_fma(target)) return a * b + c;
+  return Call::make(a.type(), a.type().bits() == 32 ? "llvm.fma.f32" : "llvm.fma.f64", {a, b, c},
+                    Call::PureExtern);
+}
+
+}  // namespace primfuse::float_ops

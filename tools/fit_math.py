@@ -1,0 +1,184 @@
+#!/usr/bin/env python3
+"""Fits the polynomials of generators/vector_math.cpp and writes generators/math_coefficients.h."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+HEADER = Path(__file__).resolve().parents[1] / "generators" / "math_coefficients.h"
+HALF_LN2 = math.log(2) / 2 + 1e-4  # The margin covers a quotient that was rounded twice.
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    comment: str
+    c_type: str
+    values: Array
+
+
+def nodes(low: float, high: float, count: int = 2000) -> Array:
+    """Chebyshev nodes, which avoid the ends and the middle of the interval."""
+    angles = (np.arange(count, dtype=np.float64) + 0.5) * math.pi / count
+    return (low + high) / 2 - (high - low) / 2 * np.cos(angles)
+
+
+def powers(x: Array, count: int) -> Array:
+    return np.vander(x, count, increasing=True).astype(np.float64)
+
+
+def minimax(basis: Array, wanted: Array, tolerance: Array) -> Array:
+    """Minimizes max |basis @ c - wanted| / tolerance by Lawson's reweighted least squares."""
+    scaled = basis / tolerance[:, None]
+    norms = np.linalg.norm(scaled, axis=0)
+    orthonormal, triangle = np.linalg.qr(scaled / norms)
+    goal = wanted / tolerance
+    start = orthonormal.T @ goal
+    residual = goal - orthonormal @ start
+    weights = np.ones_like(goal)
+    for _ in range(400):
+        weighted = orthonormal.T * weights
+        step = np.linalg.solve(weighted @ orthonormal, weighted @ residual)
+        weights = weights * np.abs(orthonormal @ step - residual)
+        weights = weights / weights.max() + 1e-12
+    return np.asarray(np.linalg.solve(triangle, start + step) / norms, np.float64)
+
+
+def minimax_f32(basis: Array, wanted: Array, tolerance: Array) -> Array:
+    """Rounds one coefficient at a time to f32, and lets the others make up for it."""
+    rounded = []
+    for column in range(basis.shape[1]):
+        rounded.append(float(np.float32(minimax(basis[:, column:], wanted, tolerance)[0])))
+        wanted = wanted - rounded[-1] * basis[:, column]
+    return np.array(rounded)
+
+
+def fit_exp(name: str, base: str, log_of_base: float, count: int) -> Table:
+    r = nodes(-HALF_LN2, HALF_LN2) / log_of_base
+    exact = np.exp(r * log_of_base)
+    values = minimax_f32(powers(r, count) * r[:, None], exact - 1, exact)
+    return Table(name, f"{base}^r = 1 + r P(r), where {base}^|r| <= sqrt(2).", "float", values)
+
+
+def fit_expm1() -> Table:
+    r = nodes(-HALF_LN2, HALF_LN2)
+    values = minimax_f32(powers(r, 5) * (r * r)[:, None], np.expm1(r) - r, np.abs(np.expm1(r)))
+    return Table("expm1", "e^r - 1 = r + r^2 P(r), where e^|r| <= sqrt(2).", "float", values)
+
+
+def fit_log1p() -> Table:
+    f = nodes(math.sqrt(0.5) - 1, math.sqrt(2) - 1)
+    values = minimax_f32(powers(f, 8) * (f * f)[:, None], np.log1p(f) - f, np.abs(np.log1p(f)))
+    return Table(
+        "log1p", "log(1 + f) = f + f^2 P(f), where 1 + f is in [sqrt(1/2), sqrt(2)].", "float", values
+    )
+
+
+def fit_log2() -> Table:
+    s = nodes(0, (math.sqrt(2) - 1) / (math.sqrt(2) + 1))
+    exact = 2 * np.arctanh(s) / math.log(2)
+    values = minimax(powers(s * s, 4) * s[:, None], exact, exact)
+    return Table("log2", "log2(m) = s P(s^2), where s = (m - 1) / (m + 1).", "double", values)
+
+
+def fit_sine() -> Table:
+    turns = nodes(0, 0.2505)
+    exact = np.sin(2 * math.pi * turns)
+    values = minimax(powers(turns * turns, 5) * turns[:, None], exact, exact)
+    return Table("sine", "sin(2 pi t) = t P(t^2), where |t| <= 1/4.", "double", values)
+
+
+def fit_saturating(
+    name: str,
+    complement: Callable[[float], float],
+    function: Callable[[float], float],
+    limit: float,
+    counts: tuple[int, int],
+) -> list[Table]:
+    """Fits f(a) = a P(a) / (a P(a) + R(a)) with R(0) = 1.
+
+    The error is linear in the coefficients once the denominator is taken from the previous round.
+    """
+    a = nodes(0, limit)
+    exact, rest = (np.array([f(value) for value in a]) for f in (function, complement))
+    above, below = powers(a, counts[0]) * a[:, None], powers(a, counts[1]) * a[:, None]
+    basis = np.hstack([above * rest[:, None], -below * exact[:, None]])
+    # Near 1 the error must stay below half an ULP, so that no result exceeds 1.
+    tolerance = exact * np.where(rest < 1e-6, 0.5, 1)
+    denominator = np.exp(2 * a)
+    for _ in range(8):
+        values = minimax(basis, exact, tolerance * denominator)
+        denominator = np.abs(1 + np.hstack([above, below]) @ values)
+    values = minimax_f32(basis, exact, tolerance * denominator)
+    return [
+        Table(
+            f"{name}_rising",
+            f"P of {name}(a) = a P(a) / (a P(a) + R(a)), where 0 <= a <= {limit}.",
+            "float",
+            values[: counts[0]],
+        ),
+        Table(f"{name}_falling", "R of the same.", "float", np.concatenate([[1.0], values[counts[0] :]])),
+    ]
+
+
+def split_inverse_two_pi() -> Table:
+    """Pi comes from Machin's formula, in fixed point."""
+    precision, piece_bits = 320, 28
+
+    def arctan_of_inverse(n: int) -> int:
+        return sum(
+            (-1 if k % 2 else 1) * ((1 << precision) // ((2 * k + 1) * n ** (2 * k + 1))) for k in range(80)
+        )
+
+    rest = (1 << 2 * precision) // (32 * arctan_of_inverse(5) - 8 * arctan_of_inverse(239))
+    pieces = []
+    for index in range(1, 6):
+        dropped = precision - index * piece_bits
+        pieces.append(rest >> dropped << dropped)
+        rest -= pieces[-1]
+    values = np.array([piece / (1 << precision) for piece in [*pieces, rest]])
+    comment = f"Sums to 1 / (2 pi). All but the last have {piece_bits} bits, so their products with an f32 are exact."
+    return Table("inverse_two_pi", comment, "double", values)
+
+
+def declaration(table: Table) -> str:
+    def literal(value: float) -> str:
+        return f"{value:.8e}f" if table.c_type == "float" else f"{value:.16e}"
+
+    rows = "".join(f"    {literal(value)},\n" for value in table.values)
+    return f"/// {table.comment}\ninline constexpr {table.c_type} {table.name}[] = {{\n{rows}}};\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-o", "--output", type=Path, default=HEADER)
+    tables = [
+        fit_exp("exp", "e", 1, 5),
+        fit_exp("exp2", "2", math.log(2), 5),
+        fit_expm1(),
+        fit_log1p(),
+        fit_log2(),
+        fit_sine(),
+        split_inverse_two_pi(),
+        *fit_saturating("erf", math.erfc, math.erf, 4, (8, 6)),
+        *fit_saturating("tanh", lambda a: 2 / (math.exp(2 * a) + 1), math.tanh, 9.5, (7, 6)),
+    ]
+    parser.parse_args().output.write_text(
+        "// Generated by tools/fit_math.py. Do not edit.\n#pragma once\n\n"
+        "/// Polynomials list their constant term first.\nnamespace primfuse::coefficients {\n\n// clang-format off\n"
+        + "\n".join(map(declaration, tables))
+        + "// clang-format on\n\n}  // namespace primfuse::coefficients\n"
+    )
+
+
+if __name__ == "__main__":
+    main()
