@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.28)
+project(primfuse VERSION 0.1.0 LANGUAGES C CXX)
+
+option(PRIMFUSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PRIMFUSE_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+
+include(cmake/Dependencies.cmake)
+
+# One library a folder, which may use only the folders that it links.
+function(primfuse_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;PRIVATE")
+  add_library(primfuse_${name} STATIC ${layer_SOURCES})
+  target_include_directories(primfuse_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
+  target_compile_features(primfuse_${name} PUBLIC cxx_std_20)
+  target_link_libraries(primfuse_${name} PUBLIC ${layer_USES} PRIVATE ${layer_PRIVATE})
+endfunction()
+
+add_subdirectory(ir)
+add_subdirectory(decomp)
+add_subdirectory(frontends)
+add_subdirectory(passes)
+add_subdirectory(generators)
+add_subdirectory(schedules)
+add_subdirectory(runtime)
+add_subdirectory(aot)
+add_subdirectory(cli)
+
+if(PRIMFUSE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(PRIMFUSE_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "passes/kernel.h"
+#include "schedules/machine.h"
+
+namespace primfuse {
+
+/// One kernel for one machine. The fields decide every byte of the output.
+struct KernelJob {
+  Kernel kernel;
+  Isa isa;
+  Scheduler scheduler = Scheduler::automatic;
+  Ints
+      size_hints;  ///< A typical value of each of the kernel's sizes. Only Halide's autoschedulers read them.
+  std::string symbol;
+};
+
+enum class Emit {
+  object,     ///< Position-independent ELF. Not for CUDA.
+  assembly,   ///< For CUDA, the PTX.
+  statement,  ///< The scheduled loop nest, as Halide prints it.
+};
+
+/// Writes the job's function to `path`. Its C type is
+///
+///     int symbol(void *worker, void *buffer0, ..., int32_t size0, ...);
+///
+/// It always returns 0, and imports only libm, memcpy, memset and the functions of runtime/kernel_abi.h.
+/// Call this in a worker process: Halide's output is repeatable only from a fresh one, and LLVM may abort.
+/// Throws InternalError if Halide fails.
+void emit_kernel(const KernelJob& job, Emit what, const std::filesystem::path& path);
+
+}  // namespace primfuse

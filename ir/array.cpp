@@ -1,0 +1,94 @@
+#include "ir/array.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "ir/error.h"
+#include "ir/saturating.h"
+
+namespace primfuse {
+namespace {
+
+int64_t checked_size(const Ints& shape) {
+  int64_t size = 1;
+  for (const int64_t extent : shape) {
+    if (extent < 0 || extent > max_extent) fail("the shape [{}] has an impossible extent", joined(shape));
+    size = saturating::multiply(size, extent);
+  }
+  if (size > max_extent) fail("the shape [{}] has more than {} elements", joined(shape), max_extent);
+  return size;
+}
+
+/// Returns the end of what it wrote.
+template <size_t Bytes>
+std::byte* copy_strided(std::byte* to, const std::byte* from, std::span<const int64_t> shape,
+                        std::span<const int64_t> strides) {
+  if (shape.empty()) return std::copy_n(from, Bytes, to);
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    const std::byte* next = from + i * strides[0] * static_cast<int64_t>(Bytes);
+    if (shape.size() == 1) {
+      std::memcpy(to, next, Bytes);
+      to += Bytes;
+    } else {
+      to = copy_strided<Bytes>(to, next, shape.subspan(1), strides.subspan(1));
+    }
+  }
+  return to;
+}
+
+}  // namespace
+
+Array::Array(DType dtype, Ints shape)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      size_(checked_size(shape_)),
+      bytes_(std::make_shared<std::vector<std::byte>>(size_ * byte_size(dtype))) {}
+
+Array Array::of(DType dtype, Ints shape, std::span<const Scalar> values) {
+  Array array(dtype, std::move(shape));
+  if (array.size() != std::ssize(values))
+    fail("{} needs {} values, got {}", array.type(), array.size(), values.size());
+  for (int64_t i = 0; i < array.size(); ++i) array.set(i, values[i]);
+  return array;
+}
+
+Array Array::reshaped(Ints shape) const {
+  invariant(checked_size(shape) == size_, "a reshape keeps the element count");
+  Array result = *this;
+  result.shape_ = std::move(shape);
+  return result;
+}
+
+Array Array::cast(DType to) const {
+  if (to == dtype_) return *this;
+  Array result(to, shape_);
+  for (int64_t i = 0; i < size_; ++i) result.set(i, at(i));
+  return result;
+}
+
+Array Array::strided(Ints shape, int64_t offset, const Ints& strides) const {
+  Array result(dtype_, std::move(shape));
+  if (result.size_ == 0) return result;
+  const int bytes = byte_size(dtype_);
+  const auto copy = bytes == 1   ? copy_strided<1>
+                    : bytes == 2 ? copy_strided<2>
+                    : bytes == 4 ? copy_strided<4>
+                                 : copy_strided<8>;
+  copy(result.bytes_->data(), bytes_->data() + offset * bytes, result.shape_, strides);
+  return result;
+}
+
+std::optional<Scalar> Array::uniform() const {
+  if (size_ == 0) return std::nullopt;
+  const bool repeats = std::equal(bytes_->begin() + byte_size(dtype_), bytes_->end(), bytes_->begin());
+  return repeats ? std::optional(at(0)) : std::nullopt;
+}
+
+bool Array::operator==(const Array& other) const {
+  return dtype_ == other.dtype_ && shape_ == other.shape_ &&
+         (bytes_ == other.bytes_ || *bytes_ == *other.bytes_);
+}
+
+Ints dense_strides(const Ints& shape) { return *constant_values(dense_strides(to_shape(shape))); }
+
+}  // namespace primfuse

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "ir/scalar.h"
+#include "ir/tensor_type.h"
+
+namespace primfuse {
+
+/// A dense row-major tensor in memory. Copies share their elements, so write only to one just made.
+class Array {
+ public:
+  /// Zeros. Throws Error if an extent is negative or there are more than max_extent elements.
+  Array(DType dtype, Ints shape);
+  /// Each value is cast to `dtype`.
+  static Array of(DType dtype, Ints shape, std::span<const Scalar> values);
+
+  DType dtype() const { return dtype_; }
+  const Ints& shape() const { return shape_; }
+  TensorType type() const { return {dtype_, to_shape(shape_)}; }
+  int64_t size() const { return size_; }
+
+  /// Aligned for any dtype.
+  std::span<const std::byte> bytes() const { return *bytes_; }
+  std::span<std::byte> bytes() { return *bytes_; }
+
+  Scalar at(int64_t index) const { return Scalar::load(dtype_, bytes_->data() + index * byte_size(dtype_)); }
+  void set(int64_t index, Scalar value) {
+    value.cast(dtype_).store(bytes_->data() + index * byte_size(dtype_));
+  }
+
+  /// The same elements, not copied.
+  Array reshaped(Ints shape) const;
+  Array cast(DType to) const;
+  /// A copy whose element i is this array's flat element offset + sum(i[axis] * strides[axis]).
+  Array strided(Ints shape, int64_t offset, const Ints& strides) const;
+  /// The value of every element, if there are any and all have the same bits.
+  std::optional<Scalar> uniform() const;
+
+  /// Of type and bits.
+  bool operator==(const Array& other) const;
+
+ private:
+  DType dtype_;
+  Ints shape_;
+  int64_t size_;
+  std::shared_ptr<std::vector<std::byte>> bytes_;
+};
+
+Ints dense_strides(const Ints& shape);
+
+}  // namespace primfuse

@@ -1,0 +1,94 @@
+#include "ir/constraints.h"
+
+#include <algorithm>
+
+#include "ir/error.h"
+
+namespace primfuse {
+namespace {
+
+using Kind = Constraint::Kind;
+
+/// Whether `part` is min(whole, c) with c > 1, as when a table of positions is cut to the input's
+/// length. Then either is 1 only if both are.
+bool is_capped(const Dim& part, const Dim& whole) {
+  const Atom* atom = part.atom();
+  if (!atom || atom->kind != Atom::Kind::min) return false;
+  const auto& sides = atom->operands;
+  return (sides[0] == whole && sides[1].range().low > 1) || (sides[1] == whole && sides[0].range().low > 1);
+}
+
+}  // namespace
+
+bool Constraint::holds(const DimValues& values) const {
+  const int64_t x = evaluate(a, values);
+  const int64_t y = evaluate(b, values);
+  return x == y || (kind == Kind::at_most && x < y) || (kind == Kind::equal_or_one && x == 1);
+}
+
+std::string to_text(const Constraint& constraint) {
+  if (constraint.kind == Kind::equal_or_one) return fmt::format("{} in [{}, 1]", constraint.a, constraint.b);
+  return fmt::format("{} {} {}", constraint.a, constraint.kind == Kind::equal ? "==" : "<=", constraint.b);
+}
+
+void Constraints::require(Kind kind, const Dim& first, const Dim& second, const Message& message) {
+  if (first == second) return;
+  const Dim a = canonical(first);
+  const Dim b = canonical(second);
+  if (a == b || (kind == Kind::equal_or_one && a == 1)) return;
+  if (kind == Kind::equal_or_one && (b == 1 || provably_different(a, 1))) kind = Kind::equal;
+
+  if (kind == Kind::at_most) {
+    if (provably_at_most(a, b)) return;
+    if (provably_at_most(b, a) && provably_different(a, b)) fail("{}: {} > {}", message(), a, b);
+  } else if (provably_different(a, b)) {
+    if (kind == Kind::equal) fail("{}: {} != {}", message(), a, b);
+    return require(Kind::equal, a, 1, message);
+  }
+
+  const auto same = [&](const Constraint& c) { return c.kind == kind && c.a == a && c.b == b; };
+  if (std::ranges::any_of(checks_, same)) return;
+  checks_.push_back({kind, a, b, origin_.empty() ? message() : fmt::format("{}: {}", origin_, message())});
+  if (kind == Kind::equal) unify(a, b);
+}
+
+Dim Constraints::broadcast(const Dim& first, const Dim& second, const Message& message) {
+  const Dim a = canonical(first);
+  const Dim b = canonical(second);
+  if (is_capped(a, b) || is_capped(b, a)) {
+    require(Kind::equal, a, b, message);
+    return canonical(a);
+  }
+  const Dim extent = primfuse::broadcast(a, b);
+  require(Kind::equal_or_one, a, extent, message);
+  require(Kind::equal_or_one, b, extent, message);
+  return canonical(extent);
+}
+
+void Constraints::unify(const Dim& a, const Dim& b) {
+  const auto replaceable = [](const Dim& atom, const Dim& value) {
+    return atom.atom() && !mentions(value, atom);
+  };
+  // Of two atoms the later in the order goes, so that a symbol outlasts a function of symbols.
+  const bool a_goes = replaceable(a, b) && (!replaceable(b, a) || structural_order(a, b) > 0);
+  if (!a_goes && !replaceable(b, a)) return;
+  replacements_[a_goes ? a : b] = a_goes ? b : a;
+  for (auto& [atom, value] : replacements_) value = canonical(value);
+}
+
+Dim Constraints::canonical(const Dim& dim) const {
+  if (replacements_.empty()) return dim;
+  const auto replacement = [&](const Dim& atom) -> std::optional<Dim> {
+    const auto found = replacements_.find(atom);
+    return found == replacements_.end() ? std::nullopt : std::optional(found->second);
+  };
+  // Replacing inside a function can form an atom that has a replacement of its own.
+  return substitute(substitute(dim, replacement), replacement);
+}
+
+std::vector<Dim> Constraints::canonical(std::vector<Dim> dims) const {
+  for (Dim& dim : dims) dim = canonical(dim);
+  return dims;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,200 @@
+#include "ir/evaluate.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+namespace primfuse {
+namespace {
+
+int64_t product(const Ints& shape, size_t first, size_t last) {
+  return std::accumulate(shape.begin() + first, shape.begin() + last, int64_t{1}, std::multiplies());
+}
+
+Array transposed(const Array& x, const Axes& order) {
+  const Ints dense = dense_strides(x.shape());
+  Ints shape;
+  Ints strides;
+  for (const int axis : order) {
+    shape.push_back(x.shape()[axis]);
+    strides.push_back(dense[axis]);
+  }
+  return x.strided(shape, 0, strides);
+}
+
+/// Visits an op whose result has a constant shape.
+struct Evaluator {
+  std::span<const Array> in;
+  DType dtype;
+  Ints shape;
+
+  template <typename Value>
+  Array tabulate(Value value) const {
+    Array result(dtype, shape);
+    for (int64_t i = 0; i < result.size(); ++i) result.set(i, value(i));
+    return result;
+  }
+
+  /// Long sums of reals would drift in f32.
+  DType accumulator() const { return is_real(dtype) ? DType::f64 : dtype; }
+
+  std::optional<Array> operator()(const Input&) const { return std::nullopt; }
+  std::optional<Array> operator()(const Composite&) const { return std::nullopt; }
+  std::optional<Array> operator()(const Result&) const { return std::nullopt; }
+  std::optional<Array> operator()(const Constant& op) const { return op.value; }
+  std::optional<Array> operator()(const Cast& op) const { return in[0].cast(op.to); }
+  std::optional<Array> operator()(const Reshape&) const { return in[0].reshaped(shape); }
+  std::optional<Array> operator()(const Transpose& op) const { return transposed(in[0], op.order); }
+
+  std::optional<Array> operator()(const Full& op) const {
+    const auto* dim = std::get_if<Dim>(&op.value);
+    if (dim && !dim->constant()) return std::nullopt;
+    const Scalar value = dim ? Scalar::integer(*dim->constant()) : std::get<Scalar>(op.value);
+    return tabulate([&](int64_t) { return value; });
+  }
+
+  std::optional<Array> operator()(const Iota&) const {
+    return tabulate([](int64_t i) { return Scalar::integer(i); });
+  }
+
+  std::optional<Array> operator()(const Elementwise& op) const {
+    const auto exponent = op.op == ScalarOp::elementwise_pow ? in[1].uniform() : std::nullopt;
+    if (exponent) return tabulate([&](int64_t i) { return constant_power(in[0].at(i), *exponent); });
+    std::vector<Scalar> values(in.size());
+    return tabulate([&](int64_t i) {
+      for (size_t k = 0; k < in.size(); ++k) values[k] = in[k].at(i);
+      return compute(op.op, values);
+    });
+  }
+
+  std::optional<Array> operator()(const Expand&) const {
+    Ints strides = dense_strides(in[0].shape());
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (in[0].shape()[axis] == 1) strides[axis] = 0;
+    }
+    return in[0].strided(shape, 0, strides);
+  }
+
+  std::optional<Array> operator()(const Slice& op) const {
+    const auto starts = constant_values(op.starts);
+    if (!starts) return std::nullopt;
+    if (std::ranges::count(shape, 0) != 0) return Array(dtype, shape);
+    Ints strides = dense_strides(in[0].shape());
+    const int64_t offset = std::inner_product(starts->begin(), starts->end(), strides.begin(), int64_t{0});
+    for (size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] > 1 ? op.steps[axis] : 0;
+    return in[0].strided(shape, offset, strides);
+  }
+
+  std::optional<Array> operator()(const Concat& op) const {
+    Array result(dtype, shape);
+    if (result.size() == 0) return result;
+    const int64_t runs = product(shape, 0, op.axis);
+    auto to = result.bytes().begin();
+    for (int64_t run = 0; run < runs; ++run) {
+      for (const Array& piece : in) {
+        const size_t length = piece.bytes().size() / runs;
+        to = std::ranges::copy(piece.bytes().subspan(run * length, length), to).out;
+      }
+    }
+    return result;
+  }
+
+  std::optional<Array> operator()(const Gather& op) const {
+    const Array& data = in[0];
+    const int64_t extent = data.shape()[op.axis];
+    Ints indices;
+    for (int64_t i = 0; i < in[1].size(); ++i) {
+      const int64_t index = in[1].at(i).as_integer();
+      if (index < -extent || index >= extent) {
+        fail("the index {} is out of range for axis {}, of extent {}", index, op.axis, extent);
+      }
+      indices.push_back(index < 0 ? index + extent : index);
+    }
+    const int64_t inner = product(data.shape(), op.axis + 1, data.shape().size());
+    return tabulate([&](int64_t i) {
+      const int64_t row = i / inner;
+      return data.at((row / in[1].size() * extent + indices[row % in[1].size()]) * inner + i % inner);
+    });
+  }
+
+  std::optional<Array> operator()(const Reduce& op) const {
+    Axes order;
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      if (std::ranges::count(op.axes, axis) == 0) order.push_back(axis);
+    }
+    const Array rows = transposed(in[0], concatenated(order, op.axes));
+    const int64_t length = product(rows.shape(), order.size(), shape.size());
+    return tabulate([&](int64_t row) {
+      Scalar total = identity_of(op.op, accumulator());
+      for (int64_t i = 0; i < length; ++i) {
+        total = compute(op.op, {{total, rows.at(row * length + i).cast(accumulator())}});
+      }
+      return total;
+    });
+  }
+
+  std::optional<Array> operator()(const Dot& op) const {
+    const Ints& a = in[0].shape();
+    const Ints& b = in[1].shape();
+    const int64_t m = product(a, op.batch_rank, a.size() - op.contracted_rank);
+    const int64_t k = product(a, a.size() - op.contracted_rank, a.size());
+    const int64_t n = product(b, op.batch_rank + op.contracted_rank, b.size());
+    return tabulate([&](int64_t i) {
+      const int64_t row = i / n;
+      Scalar total = Scalar::integer(0, accumulator());
+      for (int64_t j = 0; j < k; ++j) {
+        const Scalar x = in[0].at(row * k + j).cast(accumulator());
+        const Scalar y = in[1].at((row / m * k + j) * n + i % n).cast(accumulator());
+        total = compute(ScalarOp::multiply_add, {{x, y, total}});
+      }
+      return total;
+    });
+  }
+};
+
+/// The elements that a node's own facts give.
+std::optional<Array> from_facts(const Tensor& tensor) {
+  if (const auto* constant = tensor.producer_as<Constant>()) return constant->value;
+  if (tensor.uniform()) return evaluate(Full{{}, *tensor.uniform()}, {}, tensor.type());
+  const auto data = tensor.data();
+  const auto values = data ? constant_values(*data) : std::nullopt;
+  if (!values) return std::nullopt;
+  return Evaluator{{}, tensor.dtype(), *constant_values(tensor.shape())}.tabulate(
+      [&](int64_t i) { return Scalar::integer((*values)[i]); });
+}
+
+}  // namespace
+
+std::optional<Array> evaluate(const Op& op, std::span<const Array> operands, const TensorType& type) {
+  const auto shape = constant_values(type.shape);
+  if (!shape) return std::nullopt;
+  return std::visit(Evaluator{operands, type.dtype, *shape}, op);
+}
+
+std::optional<Array> constant_value(const Tensor& tensor) {
+  std::map<NodeId, Array> values;
+  std::set<NodeId> pending = {tensor.id()};
+  std::vector<NodeId> to_compute;
+  while (!pending.empty()) {
+    const Tensor next(tensor.graph(), pending.extract(std::prev(pending.end())).value());
+    if (next.node().is<Input>() || !constant_values(next.shape())) return std::nullopt;
+    if (auto value = from_facts(next)) {
+      values.emplace(next.id(), std::move(*value));
+      continue;
+    }
+    to_compute.push_back(next.id());
+    pending.insert(next.node().operands.begin(), next.node().operands.end());
+  }
+  for (auto id = to_compute.rbegin(); id != to_compute.rend(); ++id) {
+    const Tensor next(tensor.graph(), *id);
+    std::vector<Array> operands;
+    for (const NodeId operand : next.node().operands) operands.push_back(values.at(operand));
+    auto value = evaluate(next.node().op, operands, next.type());
+    if (!value) return std::nullopt;
+    values.emplace(*id, std::move(*value));
+  }
+  return values.at(tensor.id());
+}
+
+}  // namespace primfuse

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "ir/graph.h"
+
+namespace primfuse {
+
+/// Tensors of more elements carry no data. Shape arithmetic needs a few times the rank.
+inline constexpr int64_t max_data_size = 64;
+
+/// What is known exactly of the elements of `op`'s result, which has `type`.
+Facts infer_facts(const Op& op, std::span<const Tensor> operands, const TensorType& type);
+
+}  // namespace primfuse

@@ -1,0 +1,191 @@
+#include "ir/graph.h"
+
+#include <algorithm>
+
+#include "ir/facts.h"
+
+namespace primfuse {
+namespace {
+
+void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
+  for (const Dim::Term& term : dim.terms()) {
+    for (const AtomPtr& factor : term.factors) {
+      for (const Dim& operand : factor->operands) collect_symbols(operand, symbols);
+      const Dim atom = Dim::of(factor);
+      if (factor->kind == Atom::Kind::symbol && std::ranges::count(symbols, atom) == 0)
+        symbols.push_back(atom);
+    }
+  }
+}
+
+/// Puts the dims among an op's attributes in canonical form, so that equal ops compare equal.
+void canonicalize(Op& op, const Constraints& shapes) {
+  std::visit(
+      [&](auto& typed) {
+        if constexpr (requires { typed.shape; }) typed.shape = shapes.canonical(typed.shape);
+        if constexpr (requires { typed.starts; }) typed.starts = shapes.canonical(typed.starts);
+        if constexpr (requires { typed.extent; }) typed.extent = shapes.canonical(typed.extent);
+      },
+      op);
+  if (auto* full = std::get_if<Full>(&op)) {
+    if (auto* dim = std::get_if<Dim>(&full->value)) *dim = shapes.canonical(*dim);
+  }
+}
+
+void check_limits(const TensorType& type) {
+  if (type.rank() > max_rank) fail("a tensor may have {} axes, and {} has more", max_rank, type);
+  const auto too_large = [](const Dim& count) { return count.range().low > max_extent; };
+  if (std::ranges::any_of(type.shape, too_large) || too_large(element_count(type.shape))) {
+    fail("a tensor may have {} elements, and {} has more", max_extent, type);
+  }
+}
+
+}  // namespace
+
+Shape Tensor::shape() const { return graph_->constraints().canonical(node().type.shape); }
+
+Dim Tensor::dim(int axis) const {
+  if (axis < -rank() || axis >= rank()) fail("{} has no axis {}", type(), axis);
+  return graph_->constraints().canonical(node().type.shape[axis < 0 ? axis + rank() : axis]);
+}
+
+std::optional<std::vector<Dim>> Tensor::data() const {
+  const auto& data = node().facts.data;
+  return data ? std::optional(graph_->constraints().canonical(*data)) : std::nullopt;
+}
+
+Graph::Graph(std::string name, Bindings bindings) : name_(std::move(name)), bindings_(std::move(bindings)) {}
+
+Graph Graph::empty_like(const Graph& other) {
+  Graph graph(other.name_, other.bindings_);
+  graph.dim_names_ = other.dim_names_;
+  graph.constraints_ = other.constraints_;
+  for (const auto& [name, value] : other.bindings_.constants) {
+    if (std::ranges::count(other.input_names_, name) != 0) graph.input_names_.push_back(name);
+  }
+  return graph;
+}
+
+Dim Graph::dim(const std::string& name) {
+  if (std::ranges::count(dim_names_, name) == 0) dim_names_.push_back(name);
+  const auto bound = bindings_.dims.find(name);
+  return Dim::symbol(name, bound == bindings_.dims.end() ? Range{} : bound->second);
+}
+
+Tensor Graph::input(const std::string& name, const TensorType& type) {
+  if (std::ranges::count(input_names_, name) != 0) fail("two inputs are called {}", quoted_if_needed(name));
+  input_names_.push_back(name);
+  if (const auto bound = bindings_.constants.find(name); bound != bindings_.constants.end()) {
+    return bound_input(name, type, bound->second);
+  }
+  const Tensor value = add(Input{name, type});
+  inputs_.push_back({name, value.id(), type});
+  return value;
+}
+
+Tensor Graph::bound_input(const std::string& name, const TensorType& type, const Array& value) {
+  const auto message = [&] {
+    return fmt::format("the input {} is {}, but its constant is {}", quoted_if_needed(name), type,
+                       value.type());
+  };
+  // .npy has no bf16, so it travels as f32.
+  const bool stands_in = type.dtype == DType::bf16 && value.dtype() == DType::f32;
+  if ((value.dtype() != type.dtype && !stands_in) || value.type().rank() != type.rank())
+    fail("{}", message());
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    constraints_.require(Constraint::Kind::equal, type.shape[axis], value.shape()[axis], message);
+  }
+  return add(Constant{value.cast(type.dtype)});
+}
+
+void Graph::output(const std::string& name, Tensor value) {
+  invariant(&value.graph() == this, "an output belongs to its graph");
+  outputs_.push_back({name, value.id(), value.type()});
+}
+
+Tensor Graph::add(Op op, std::span<const Tensor> operands) {
+  Node node{std::move(op), {}, {}, {}, constraints_.origin()};
+  std::vector<TensorType> types;
+  for (const Tensor& operand : operands) {
+    if (&operand.graph() != this) fail("{} got a tensor of another graph", name_of(node.op));
+    node.operands.push_back(operand.id());
+    types.push_back(operand.type());
+  }
+  node.type = std::visit([&](const auto& typed) { return typed.infer(types, constraints_); }, node.op);
+  node.type.shape = constraints_.canonical(node.type.shape);
+  check_limits(node.type);
+  canonicalize(node.op, constraints_);
+  node.facts = infer_facts(node.op, operands, node.type);
+  nodes_.push_back(std::move(node));
+  return {*this, size() - 1};
+}
+
+Graph::Results Graph::add_composite(Composite call, std::span<const Tensor> operands,
+                                    const std::function<Results()>& trace) {
+  const int before = size();
+  std::vector<Facts> facts;
+  call.results.clear();
+  for (const std::optional<Tensor>& traced : trace()) {
+    call.results.push_back(traced ? std::optional(traced->type()) : std::nullopt);
+    facts.push_back(traced ? traced->node().facts : Facts{});
+  }
+  nodes_.erase(nodes_.begin() + before, nodes_.end());
+
+  const Tensor parent = add(call, operands);
+  Results results(call.results.size());
+  for (int i = 0; i < std::ssize(results); ++i) {
+    if (!call.results[i]) continue;
+    results[i] = add(Result{i, *call.results[i]}, {{parent}});
+    nodes_.back().facts = facts[i];
+  }
+  return results;
+}
+
+std::vector<Dim> Graph::free_dims() const {
+  std::vector<Dim> symbols;
+  for (const Port& port : inputs_) {
+    for (const Dim& extent : port.type.shape) collect_symbols(extent, symbols);
+  }
+  return symbols;
+}
+
+void Graph::check_bindings_used() const {
+  const auto check = [](std::string_view flag, std::string_view what, const std::string& name,
+                        const std::vector<std::string>& known) {
+    if (std::ranges::count(known, name) != 0) return;
+    throw UsageError(fmt::format("{} {}: the model has no such {}; it has {}", flag, name, what,
+                                 known.empty() ? "none" : joined(known)));
+  };
+  for (const auto& [name, range] : bindings_.dims) check("--dim", "dim", name, dim_names_);
+  for (const auto& [name, value] : bindings_.constants) check("--const", "input", name, input_names_);
+}
+
+std::vector<bool> live_nodes(const Graph& graph) {
+  std::vector<bool> live(graph.size());
+  for (const Port& port : concatenated(graph.inputs(), graph.outputs())) live[port.node] = true;
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (!live[id]) continue;
+    for (const NodeId operand : graph[id].operands) live[operand] = true;
+  }
+  return live;
+}
+
+Graph rebuild(const Graph& graph, const Rewrite& rewrite) {
+  Graph result = Graph::empty_like(graph);
+  const std::vector<bool> live = live_nodes(graph);
+  std::vector<NodeId> renamed(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!live[id]) continue;
+    const Node& node = graph[id];
+    Tensors operands;
+    for (const NodeId operand : node.operands) operands.emplace_back(result, renamed[operand]);
+    renamed[id] = result.with_origin(node.origin, [&] {
+      const auto* input = node.as<Input>();
+      return (input ? result.input(input->label, input->type) : rewrite(result, id, operands)).id();
+    });
+  }
+  for (const Port& port : graph.outputs()) result.output(port.name, {result, renamed[port.node]});
+  return result;
+}
+
+}  // namespace primfuse

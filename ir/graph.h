@@ -1,0 +1,180 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/error.h"
+#include "ir/ops.h"
+
+namespace primfuse {
+
+/// A node's position in its graph. Operands come before their users.
+using NodeId = int;
+
+/// What is known of a tensor's elements at compile time.
+struct Facts {
+  /// Every element in row-major order, for a small tensor whose elements are all exactly these integers.
+  std::optional<std::vector<Dim>> data;
+  /// The one value that all elements have.
+  std::optional<Scalar> uniform;
+};
+
+struct Node {
+  Op op;
+  std::vector<NodeId> operands;
+  TensorType type;
+  Facts facts;
+  std::string origin;  ///< Where the user's model asked for it.
+
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&op);
+  }
+  template <typename T>
+  bool is() const {
+    return std::holds_alternative<T>(op);
+  }
+};
+
+class Graph;
+
+/// A handle to a node. It is valid until its graph moves or is destroyed.
+class Tensor {
+ public:
+  Tensor(Graph& graph, NodeId id) : graph_(&graph), id_(id) {}
+
+  Graph& graph() const { return *graph_; }
+  NodeId id() const { return id_; }
+  const Node& node() const;
+
+  /// These give dims in their canonical form under the graph's present constraints.
+  TensorType type() const { return {dtype(), shape()}; }
+  Shape shape() const;
+  /// A negative axis counts from the end. Throws Error if there is no such axis.
+  Dim dim(int axis) const;
+  std::optional<std::vector<Dim>> data() const;
+
+  DType dtype() const { return node().type.dtype; }
+  int rank() const { return node().type.rank(); }
+  std::optional<Scalar> uniform() const { return node().facts.uniform; }
+
+  template <typename T>
+  const T* producer_as() const {
+    return node().as<T>();
+  }
+  Tensor operand(int position) const { return {*graph_, node().operands[position]}; }
+
+  /// Identity of the node, not equality of elements.
+  bool same_as(const Tensor& other) const { return graph_ == other.graph_ && id_ == other.id_; }
+
+ private:
+  Graph* graph_;
+  NodeId id_;
+};
+
+using Tensors = std::vector<Tensor>;
+
+/// What the user fixed from outside the model. Graph::dim and Graph::input apply it.
+struct Bindings {
+  std::map<std::string, Range> dims;       ///< A range of one value pins the dim.
+  std::map<std::string, Array> constants;  ///< Inputs that become constants.
+};
+
+/// An input or output of a graph.
+struct Port {
+  std::string name;
+  NodeId node;
+  TensorType type;  ///< An input's is as declared, so that every dim the caller passes appears.
+};
+
+/// A program in SSA form. Nodes are only appended; a pass builds a new graph.
+class Graph {
+ public:
+  explicit Graph(std::string name = "model", Bindings bindings = {});
+  /// A graph with the name, bindings and constraints of `other`, and no nodes.
+  static Graph empty_like(const Graph& other);
+
+  /// The symbol of this name, with its bounds, or its value if it is pinned.
+  Dim dim(const std::string& name);
+  /// Gives a constant if the bindings hold one of this name.
+  Tensor input(const std::string& name, const TensorType& type);
+  void output(const std::string& name, Tensor value);
+  /// Appends a node, with its type and facts inferred. Throws Error if the op rejects its operands.
+  Tensor add(Op op, std::span<const Tensor> operands = {});
+
+  /// Appends `call` and a Result for each result that is not empty. `trace` runs the call's rule on this
+  /// graph to find the results' types and facts; its nodes are then dropped, and its constraints stay.
+  using Results = std::vector<std::optional<Tensor>>;
+  Results add_composite(Composite call, std::span<const Tensor> operands,
+                        const std::function<Results()>& trace);
+
+  /// Runs `build` with `origin` ("file:3: stack") on the nodes and constraints that it adds, and at the
+  /// front of an Error that has none yet.
+  template <typename Build>
+  auto with_origin(std::string origin, Build&& build) {
+    const OriginScope scope(constraints_, std::move(origin));
+    try {
+      return build();
+    } catch (const Error& error) {
+      if (error.has_origin() || constraints_.origin().empty()) throw;
+      throw Error(constraints_.origin(), error.what());
+    }
+  }
+
+  const std::string& name() const { return name_; }
+  const Bindings& bindings() const { return bindings_; }
+  int size() const { return static_cast<int>(nodes_.size()); }
+  /// The reference stays valid as nodes are added.
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+  Constraints& constraints() { return constraints_; }
+  const Constraints& constraints() const { return constraints_; }
+
+  /// The symbols of the inputs' types, in order of first appearance: what a caller must supply.
+  std::vector<Dim> free_dims() const;
+  /// Throws UsageError if a binding names a dim or an input that the graph never asked for.
+  void check_bindings_used() const;
+
+ private:
+  class OriginScope {
+   public:
+    OriginScope(Constraints& owner, std::string origin) : owner_(owner), outer_(owner.origin()) {
+      owner.set_origin(std::move(origin));
+    }
+    OriginScope(const OriginScope&) = delete;
+    OriginScope& operator=(const OriginScope&) = delete;
+    ~OriginScope() { owner_.set_origin(std::move(outer_)); }
+
+   private:
+    Constraints& owner_;
+    std::string outer_;
+  };
+
+  Tensor bound_input(const std::string& name, const TensorType& type, const Array& value);
+
+  std::string name_;
+  Bindings bindings_;
+  std::vector<std::string> dim_names_, input_names_;
+  std::deque<Node> nodes_;
+  std::vector<Port> inputs_, outputs_;
+  Constraints constraints_;
+};
+
+inline const Node& Tensor::node() const { return (*graph_)[id_]; }
+
+/// For each node, whether an output depends on it. Inputs always count.
+std::vector<bool> live_nodes(const Graph& graph);
+
+/// Gives the new graph's version of a node, whose operands are already there.
+using Rewrite = std::function<Tensor(Graph& into, NodeId old, const Tensors& operands)>;
+/// The frame of a pass: a new graph with the same ports, made by calling `rewrite` on each live node
+/// but the inputs, in order and under the node's origin.
+Graph rebuild(const Graph& graph, const Rewrite& rewrite);
+
+}  // namespace primfuse

@@ -1,0 +1,228 @@
+#include "ir/ops.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/error.h"
+
+namespace primfuse {
+namespace {
+
+void require_count(std::string_view op, OperandTypes operands, size_t count) {
+  if (operands.size() != count) fail("{} takes {} operands, got {}", op, count, operands.size());
+}
+
+const TensorType& only(std::string_view op, OperandTypes operands) {
+  require_count(op, operands, 1);
+  return operands[0];
+}
+
+void require_axis(int axis, const TensorType& type) {
+  if (axis < 0 || axis >= type.rank()) fail("{} has no axis {}", type, axis);
+}
+
+void require_extents(const Shape& shape, Constraints& shapes) {
+  for (const Dim& extent : shape)
+    shapes.require_at_most(0, extent, "the shape {} has a negative extent", shape);
+}
+
+void require_wide(std::string_view op, const TensorType& type) {
+  if (is_half(type.dtype)) fail("the primitive {} does not take {}: cast it to f32", op, type.dtype);
+}
+
+}  // namespace
+
+TensorType Input::infer(OperandTypes /*operands*/, Constraints& shapes) const {
+  require_extents(type.shape, shapes);
+  return type;
+}
+
+TensorType Constant::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  require_count(name, operands, 0);
+  return value.type();
+}
+
+TensorType Full::infer(OperandTypes operands, Constraints& shapes) const {
+  require_count(name, operands, 0);
+  require_extents(shape, shapes);
+  const auto* scalar = std::get_if<Scalar>(&value);
+  return {scalar ? scalar->dtype() : DType::i64, shape};
+}
+
+TensorType Iota::infer(OperandTypes operands, Constraints& shapes) const {
+  require_count(name, operands, 0);
+  require_extents({extent}, shapes);
+  return {DType::i64, {extent}};
+}
+
+TensorType Elementwise::infer(OperandTypes operands, Constraints& shapes) const {
+  require_count(to_text(op), operands, info(op).arity);
+  const TensorType& last = operands.back();
+  if (!accepts(info(op).domain, last.dtype)) fail("{} does not take {}", op, last);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const TensorType& operand = operands[i];
+    const DType needed = op == ScalarOp::where && i == 0 ? DType::boolean : last.dtype;
+    if (operand.dtype != needed) fail("operand {} of {} must be {}, got {}", i + 1, op, needed, operand);
+    if (operand.rank() != last.rank())
+      fail("{} needs operands of one shape, got {} and {}", op, operand, last);
+    for (int axis = 0; axis < last.rank(); ++axis) {
+      shapes.require_equal(operand.shape[axis], last.shape[axis],
+                           "{} needs operands of one shape, got {} and {}", op, operand, last);
+    }
+  }
+  return {is_comparison(op) ? DType::boolean : last.dtype, last.shape};
+}
+
+TensorType Cast::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  return {to, only(name, operands).shape};
+}
+
+TensorType Reshape::infer(OperandTypes operands, Constraints& shapes) const {
+  const TensorType& x = only(name, operands);
+  require_extents(shape, shapes);
+  shapes.require_equal(element_count(x.shape), element_count(shape), "cannot reshape {} to {}", x, shape);
+  return {x.dtype, shape};
+}
+
+TensorType Transpose::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  const TensorType& x = only(name, operands);
+  Axes all(x.rank());
+  std::iota(all.begin(), all.end(), 0);
+  if (!std::ranges::is_permutation(order, all)) fail("[{}] is no order of the axes of {}", joined(order), x);
+  TensorType result{x.dtype, {}};
+  for (const int axis : order) result.shape.push_back(x.shape[axis]);
+  return result;
+}
+
+TensorType Expand::infer(OperandTypes operands, Constraints& shapes) const {
+  const TensorType& x = only(name, operands);
+  const auto message = [&] { return fmt::format("cannot expand {} to {}", x, shape); };
+  if (x.shape.size() != shape.size()) fail("{}: the ranks differ", message());
+  require_extents(shape, shapes);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    shapes.require(Constraint::Kind::equal_or_one, x.shape[axis], shape[axis], message);
+  }
+  return {x.dtype, shape};
+}
+
+TensorType Slice::infer(OperandTypes operands, Constraints& shapes) const {
+  const TensorType& x = only(name, operands);
+  const size_t rank = x.shape.size();
+  if (starts.size() != rank || steps.size() != rank || shape.size() != rank) {
+    fail("a slice of {} needs {} starts, steps and extents", x, rank);
+  }
+  require_extents(shape, shapes);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    if (steps[axis] == 0) fail("the step of a slice cannot be 0");
+    const Dim last = starts[axis] + (shape[axis] - 1) * steps[axis];
+    const Dim low = steps[axis] > 0 ? starts[axis] : last;
+    const Dim end = (steps[axis] > 0 ? last : starts[axis]) + 1;
+    if (provably_at_most(0, low) && provably_at_most(end, x.shape[axis])) continue;
+    // An empty slice may start anywhere.
+    const Dim taken = min(shape[axis], 1);
+    shapes.require_at_most(0, taken * low, "the slice starts before axis {} of {}", axis, x);
+    shapes.require_at_most(taken * end, x.shape[axis], "the slice ends beyond axis {} of {}", axis, x);
+  }
+  return {x.dtype, shape};
+}
+
+TensorType Concat::infer(OperandTypes operands, Constraints& shapes) const {
+  if (operands.empty()) fail("concat needs at least one tensor");
+  const TensorType& first = operands[0];
+  require_axis(axis, first);
+  TensorType result = first;
+  for (const TensorType& next : operands.subspan(1)) {
+    const auto message = [&] {
+      return fmt::format("cannot join {} and {} along axis {}", first, next, axis);
+    };
+    if (next.dtype != first.dtype || next.rank() != first.rank()) fail("{}", message());
+    for (int other = 0; other < first.rank(); ++other) {
+      if (other != axis)
+        shapes.require(Constraint::Kind::equal, first.shape[other], next.shape[other], message);
+    }
+    result.shape[axis] += next.shape[axis];
+  }
+  return result;
+}
+
+TensorType Gather::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  require_count(name, operands, 2);
+  const TensorType& data = operands[0];
+  const TensorType& indices = operands[1];
+  require_axis(axis, data);
+  if (!is_integer(indices.dtype) || indices.dtype == DType::u64) {
+    fail("indices must be integers that fit in i64, got {}", indices);
+  }
+  const Shape front = concatenated(subshape(data.shape, 0, axis), indices.shape);
+  return {data.dtype, concatenated(front, subshape(data.shape, axis + 1, data.rank()))};
+}
+
+TensorType Reduce::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  TensorType result = only(name, operands);
+  const bool arithmetic = op == ScalarOp::add || op == ScalarOp::multiply;
+  if (!arithmetic && op != ScalarOp::maximum && op != ScalarOp::minimum) fail("cannot reduce with {}", op);
+  if (!accepts(info(op).domain, result.dtype)) fail("cannot reduce {} with {}", result, op);
+  require_wide(name, result);
+  if (std::ranges::adjacent_find(axes, std::greater_equal()) != axes.end()) {
+    fail("the axes of a reduction must ascend, got [{}]", joined(axes));
+  }
+  for (const int axis : axes) {
+    require_axis(axis, operands[0]);
+    result.shape[axis] = 1;
+  }
+  return result;
+}
+
+TensorType Dot::infer(OperandTypes operands, Constraints& shapes) const {
+  require_count(name, operands, 2);
+  const TensorType& a = operands[0];
+  const TensorType& b = operands[1];
+  const auto message = [&] { return fmt::format("cannot contract {} with {}", a, b); };
+  const int64_t shared = int64_t{batch_rank} + contracted_rank;
+  if (batch_rank < 0 || contracted_rank < 0 || shared > std::min(a.rank(), b.rank())) {
+    fail("{} over {} batch and {} contracted axes", message(), batch_rank, contracted_rank);
+  }
+  if (a.dtype != b.dtype || a.dtype == DType::boolean) fail("{}: they need one numeric dtype", message());
+  require_wide(name, a);
+  const int kept = a.rank() - contracted_rank;
+  for (int axis = 0; axis < shared; ++axis) {
+    const int in_a = axis < batch_rank ? axis : kept + axis - batch_rank;
+    shapes.require(Constraint::Kind::equal, a.shape[in_a], b.shape[axis], message);
+  }
+  return {a.dtype, concatenated(subshape(a.shape, 0, kept), subshape(b.shape, shared, b.rank()))};
+}
+
+TensorType Composite::infer(OperandTypes /*operands*/, Constraints& /*shapes*/) const { return {}; }
+
+TensorType Result::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  require_count(name, operands, 1);
+  return type;
+}
+
+std::string_view name_of(const Op& op) {
+  return std::visit(Overloaded{[](const Elementwise& scalar) { return to_text(scalar.op); },
+                               [](const Composite& call) { return std::string_view(call.rule); },
+                               [](const auto& other) { return other.name; }},
+                    op);
+}
+
+std::vector<std::string_view> primitive_names() {
+  std::vector<std::string_view> names = {Constant::name, Full::name,      Iota::name,   Cast::name,
+                                         Reshape::name,  Transpose::name, Expand::name, Slice::name,
+                                         Concat::name,   Gather::name,    Reduce::name, Dot::name};
+  for (const ScalarOpInfo& row : scalar_ops) names.push_back(row.name);
+  return names;
+}
+
+bool is_view(const Op& op) {
+  return std::holds_alternative<Reshape>(op) || std::holds_alternative<Transpose>(op) ||
+         std::holds_alternative<Expand>(op) || std::holds_alternative<Slice>(op);
+}
+
+Scalar identity_of(ScalarOp reduction, DType dtype) {
+  if (reduction == ScalarOp::maximum) return Scalar::lowest(dtype);
+  if (reduction == ScalarOp::minimum) return Scalar::highest(dtype);
+  return Scalar::integer(reduction == ScalarOp::multiply ? 1 : 0, dtype);
+}
+
+}  // namespace primfuse

@@ -1,0 +1,202 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "ir/array.h"
+#include "ir/constraints.h"
+#include "ir/scalar_op.h"
+#include "ir/tensor_type.h"
+
+namespace primfuse {
+
+// Each op is data and a type rule. `infer` checks the operands and gives the result's type: it throws Error
+// for what cannot hold, and leaves in `shapes` what cannot be decided yet. Primitives never broadcast.
+
+using OperandTypes = std::span<const TensorType>;
+
+struct Input {
+  static constexpr std::string_view name = "input";
+  std::string label;
+  TensorType type;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Input&) const = default;
+};
+
+struct Constant {
+  static constexpr std::string_view name = "constant";
+  Array value;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Constant&) const = default;
+};
+
+/// Every element is `value`. A dim gives an i64 tensor.
+struct Full {
+  static constexpr std::string_view name = "full";
+  Shape shape;
+  std::variant<Scalar, Dim> value;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Full&) const = default;
+};
+
+/// The i64 vector 0, 1, ..., extent - 1.
+struct Iota {
+  static constexpr std::string_view name = "iota";
+  Dim extent;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Iota&) const = default;
+};
+
+struct Elementwise {
+  static constexpr std::string_view name = "elementwise";
+  ScalarOp op;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Elementwise&) const = default;
+};
+
+struct Cast {
+  static constexpr std::string_view name = "cast";
+  DType to;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Cast&) const = default;
+};
+
+struct Reshape {
+  static constexpr std::string_view name = "reshape";
+  Shape shape;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Reshape&) const = default;
+};
+
+/// Axis i of the result is axis order[i] of the operand.
+struct Transpose {
+  static constexpr std::string_view name = "transpose";
+  Axes order;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Transpose&) const = default;
+};
+
+/// Repeats the axes of extent 1, keeping the rank. A dynamic extent may turn out to be 1 or the target's.
+struct Expand {
+  static constexpr std::string_view name = "expand";
+  Shape shape;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Expand&) const = default;
+};
+
+/// Along each axis, element i of the result is element starts[axis] + i * steps[axis] of the operand.
+struct Slice {
+  static constexpr std::string_view name = "slice";
+  std::vector<Dim> starts;
+  Ints steps;
+  Shape shape;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Slice&) const = default;
+};
+
+struct Concat {
+  static constexpr std::string_view name = "concat";
+  int axis;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Concat&) const = default;
+};
+
+/// Of (data, indices): the axes of the indices take the place of data's `axis`. A negative index counts
+/// from the end, and one out of range is an error at run time.
+struct Gather {
+  static constexpr std::string_view name = "gather";
+  int axis;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Gather&) const = default;
+};
+
+/// Combines along `axes`, which ascend and stay with extent 1. Half types are widened first.
+struct Reduce {
+  static constexpr std::string_view name = "reduce";
+  ScalarOp op;  ///< add, multiply, maximum or minimum.
+  Axes axes;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Reduce&) const = default;
+};
+
+/// [batch..., m..., k...] with [batch..., k..., n...] gives [batch..., m..., n...].
+/// Half types are widened first.
+struct Dot {
+  static constexpr std::string_view name = "dot";
+  int batch_rank;
+  int contracted_rank;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Dot&) const = default;
+};
+
+/// An argument of a composite's call.
+struct Argument {
+  struct None {
+    bool operator==(const None&) const = default;
+  };
+  /// The node's operand at this position.
+  struct Operand {
+    int position;
+    bool operator==(const Operand&) const = default;
+  };
+  using List = std::vector<Argument>;
+
+  /// A number written in the program is a Scalar of i64, u64, f64 or bool.
+  std::variant<None, Operand, Scalar, Dim, DType, std::string, List> value;
+
+  bool operator==(const Argument&) const = default;
+};
+
+/// A call of a rule, by name. It is no tensor itself: Result nodes give what the rule returned.
+struct Composite {
+  static constexpr std::string_view name = "composite";
+  std::string rule;
+  std::vector<std::pair<std::string, Argument>> arguments;  ///< By name, in the rule's order.
+  std::vector<std::optional<TensorType>> results;           ///< Empty for an empty slot.
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Composite&) const = default;
+};
+
+/// One result of its operand, a Composite.
+struct Result {
+  static constexpr std::string_view name = "result";
+  int index;
+  TensorType type;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Result&) const = default;
+};
+
+using Op = std::variant<Input, Constant, Full, Iota, Elementwise, Cast, Reshape, Transpose, Expand, Slice,
+                        Concat, Gather, Reduce, Dot, Composite, Result>;
+
+/// The primitive's name (`exp`, `reshape`), or the rule's.
+std::string_view name_of(const Op& op);
+/// The names of all primitives.
+std::vector<std::string_view> primitive_names();
+
+/// Whether the op only rearranges or repeats the elements of its one operand.
+bool is_view(const Op& op);
+/// The result of reducing nothing.
+Scalar identity_of(ScalarOp reduction, DType dtype);
+
+}  // namespace primfuse

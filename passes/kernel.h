@@ -1,0 +1,167 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/ops.h"
+
+namespace primfuse {
+
+/// offset + sum(strides[axis] * coordinate[axis]), over the axes of a kernel. Any chain of views that
+/// a kernel contains is reduced to this.
+struct Affine {
+  Dim offset;
+  std::vector<Dim> strides;
+
+  bool operator==(const Affine&) const = default;
+};
+
+/// A dot's packed operand lies in panels of this many columns: a cache line of f32, and a whole number
+/// of vectors on every CPU.
+inline constexpr int panel_width = 16;
+/// Packed operands are padded with zeros to a multiple of this many columns: the widest register tile.
+inline constexpr int packed_columns = 4 * panel_width;
+
+/// What one step of a kernel's body computes.
+namespace step {
+
+struct Load {
+  /// Coordinate c of `axis` adds (c / panel_width) * stride + c % panel_width to the address.
+  struct Panels {
+    int axis;
+    int64_t stride;
+    bool operator==(const Panels&) const = default;
+  };
+
+  int buffer;
+  Affine address;
+  std::optional<Panels> panels;
+  bool operator==(const Load&) const = default;
+};
+
+/// Loads from address + operand * stride. The operand counts from the end if it is negative, and is
+/// clamped to [0, extent).
+struct Gather {
+  int buffer;
+  Affine address;
+  Dim stride, extent;
+  bool operator==(const Gather&) const = default;
+};
+
+struct Literal {
+  Scalar value;
+  bool operator==(const Literal&) const = default;
+};
+
+/// An i64 made of coordinates and sizes.
+struct Index {
+  Affine value;
+  bool operator==(const Index&) const = default;
+};
+
+/// elementwise_pow with a constant exponent.
+struct Power {
+  Scalar exponent;
+  bool operator==(const Power&) const = default;
+};
+
+/// The operand that the coordinate of `axis` counts to.
+struct Concat {
+  int axis;
+  bool operator==(const Concat&) const = default;
+};
+
+/// Combines the operand over all reduced axes.
+struct Reduce {
+  ScalarOp op;
+  bool operator==(const Reduce&) const = default;
+};
+
+/// Sums the product of two loads over all reduced axes.
+struct Dot {
+  bool operator==(const Dot&) const = default;
+};
+
+}  // namespace step
+
+using StepId = int;
+
+/// Half types appear only where they are loaded, moved or cast: arithmetic is on wide values.
+struct Step {
+  using Action = std::variant<step::Load, step::Gather, step::Literal, step::Index, Elementwise, step::Power,
+                              Cast, step::Concat, step::Reduce, step::Dot>;
+
+  Action action;
+  std::vector<StepId> operands;
+  DType dtype;
+
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&action);
+  }
+  template <typename T>
+  bool is() const {
+    return std::holds_alternative<T>(action);
+  }
+  bool operator==(const Step&) const = default;
+};
+
+struct Store {
+  StepId step;
+  int buffer;
+  Affine address;
+  bool operator==(const Store&) const = default;
+};
+
+struct LoopAxis {
+  Dim extent;
+  bool reduced = false;
+  bool operator==(const LoopAxis&) const = default;
+};
+
+enum class KernelKind {
+  map,  ///< No axis is reduced.
+  row,  ///< Reductions over the same axes, and the maps around them.
+  dot,  ///< One dot, and the maps after it.
+};
+
+/// One loop nest over flat buffers. It knows nothing of the graph that it came from, so equal kernels
+/// compile once: its dims are polynomials over `sizes`, which are arguments like its buffers.
+struct Kernel {
+  std::vector<LoopAxis> axes;  ///< Outermost first. None has the constant extent 1.
+  std::vector<Step> steps;     ///< Operands come first.
+  std::vector<Store> stores;
+  std::vector<DType> buffers;  ///< Those that it reads, then those that it stores to.
+  std::vector<Dim> sizes;      ///< Symbols, whose values fit in int32.
+  /// The sizes that are 0 where a dynamic dim is 1 and is broadcast, and otherwise 1.
+  std::vector<Dim> broadcast_flags;
+
+  KernelKind kind() const;
+  int rank() const { return static_cast<int>(axes.size()); }
+  /// In order.
+  Axes kept_axes() const;
+  Axes reduced_axes() const;
+  Dim extent_of(const Axes& some) const;
+  bool operator==(const Kernel&) const = default;
+};
+
+/// For each step, the axes along which it varies, in order.
+std::vector<Axes> varying_axes(const Kernel& kernel);
+/// The axes with a stride other than 0.
+Axes axes_of(const Affine& affine);
+/// The address or value of a Load, Gather or Index; otherwise null.
+const Affine* affine_of(const Step& step);
+bool is_costly(const Step& step);
+
+void for_each_affine(Kernel& kernel, const std::function<void(Affine&)>& visit);
+/// Visits the extents and the dims of steps and stores, but not `sizes` and `broadcast_flags`.
+void for_each_dim(Kernel& kernel, const std::function<void(Dim&)>& visit);
+
+std::string_view to_text(KernelKind kind);
+/// Complete: two kernels of equal text are equal.
+std::string to_text(const Kernel& kernel);
+
+}  // namespace primfuse

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string_view>
+
+namespace primfuse {
+
+enum class Isa { avx512, avx2, sse41, neon, cuda };
+
+/// What a schedule knows of the hardware that one variant of a kernel runs on.
+struct Machine {
+  Isa isa;
+  std::string_view name;
+  std::string_view halide_target;
+  int vector_bytes;
+  int registers;
+  int l2_bytes;  ///< Of one core, and on the small side for its family.
+};
+
+// clang-format off
+inline constexpr Machine machines[] = {
+    {Isa::avx512, "avx512", "x86-64-linux-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake", 64, 32, 1 << 20},
+    {Isa::avx2,   "avx2",   "x86-64-linux-sse41-avx-avx2-fma-f16c",                       32, 16, 1 << 19},
+    {Isa::sse41,  "sse41",  "x86-64-linux-sse41",                                         16, 16, 1 << 18},
+    {Isa::neon,   "neon",   "arm-64-linux",                                               16, 32, 1 << 19},
+    {Isa::cuda,   "cuda",   "x86-64-linux-cuda-cuda_capability_80",                       16, 64, 1 << 20},
+};
+// clang-format on
+
+constexpr const Machine& machine_for(Isa isa) { return machines[static_cast<int>(isa)]; }
+
+/// Who schedules a kernel: we, or one of Halide's autoschedulers.
+enum class Scheduler { automatic, adams2019, mullapudi2016, li2018, anderson2021 };
+
+inline constexpr std::string_view scheduler_names[] = {"auto", "adams2019", "mullapudi2016", "li2018",
+                                                       "anderson2021"};
+
+constexpr std::string_view to_text(Scheduler scheduler) {
+  return scheduler_names[static_cast<int>(scheduler)];
+}
+
+}  // namespace primfuse
