@@ -1,0 +1,79 @@
+#include "frontends/files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "ir/error.h"
+
+namespace primfuse {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+[[noreturn]] void cannot(std::string_view verb, const fs::path& path, std::string_view reason) {
+  throw Error(path.string(), fmt::format("cannot {} it: {}", verb, reason));
+}
+
+std::error_code write_in_place(const fs::path& path, std::string_view contents) {
+  std::FILE* file = std::fopen(path.c_str(), "wbe");
+  if (!file) return last_error();
+  std::error_code error;
+  if (!contents.empty() && std::fwrite(contents.data(), contents.size(), 1, file) != 1) error = last_error();
+  if (std::fclose(file) != 0 && !error) error = last_error();
+  return error;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path) {
+  const InputFile file(path);
+  return file.read(0, file.size());
+}
+
+void write_file(const fs::path& path, std::string_view contents) {
+  static std::atomic<int> serial;
+  const fs::path temporary = path.parent_path() / fmt::format(".primfuse-{}-{}.tmp", getpid(), serial++);
+  std::error_code error = write_in_place(temporary, contents);
+  if (!error) fs::rename(temporary, path, error);
+  if (!error) return;
+  std::error_code ignored;
+  fs::remove(temporary, ignored);
+  cannot("write", path, error.message());
+}
+
+InputFile::InputFile(fs::path path) : path_(std::move(path)) {
+  std::error_code error;
+  size_ = static_cast<int64_t>(fs::file_size(path_, error));
+  if (error == std::errc::not_supported) cannot("read", path_, "it is not a regular file");
+  if (error) cannot("read", path_, error.message());
+  descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor_ < 0) cannot("read", path_, last_error().message());
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+void InputFile::read(int64_t offset, std::span<std::byte> into) const {
+  while (!into.empty()) {
+    const ssize_t count = pread(descriptor_, into.data(), into.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) cannot("read", path_, last_error().message());
+    if (count == 0) cannot("read", path_, fmt::format("it ends early, after {} bytes", offset));
+    offset += count;
+    into = into.subspan(count);
+  }
+}
+
+std::string InputFile::read(int64_t offset, int64_t count) const {
+  std::string text(count, '\0');
+  read(offset, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace primfuse {
+
+// Everything here throws Error with the path and the system's reason.
+
+std::string read_file(const std::filesystem::path& path);
+
+/// Writes under a temporary name and renames, so that a failure leaves the old file whole.
+void write_file(const std::filesystem::path& path, std::string_view contents);
+
+/// A regular file, for reading in parts.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  int64_t size() const { return size_; }
+  /// Fills all of `into`.
+  void read(int64_t offset, std::span<std::byte> into) const;
+  std::string read(int64_t offset, int64_t count) const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+  int64_t size_ = 0;
+};
+
+}  // namespace primfuse
