@@ -1,0 +1,13 @@
+#pragma once
+
+// Every op as a plain function, which appends primitives. `call` in decomp/rules.h appends the op whole.
+
+#include "decomp/activations.h"
+#include "decomp/arithmetic.h"
+#include "decomp/axes.h"
+#include "decomp/broadcast.h"
+#include "decomp/elementwise.h"
+#include "decomp/linalg.h"
+#include "decomp/normalization.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
