@@ -27,6 +27,9 @@ bool converts_f16_natively(const Target& target) {
   return target.features_any_of({Target::F16C, Target::ARMFp16, Target::CUDA});
 }
 
+/// Halide drops a cast that a narrower one follows, and its rounding with it.
+Expr cast_real(Type to, const Expr& x) { return cast(to, x.type().is_float() ? opaque(x) : x); }
+
 /// bits / 2^count, rounded to nearest even.
 Expr shift_right_to_even(const Expr& bits, int count) {
   return (bits + ((bits >> count) & 1) + ((1 << (count - 1)) - 1)) >> count;
@@ -44,7 +47,7 @@ Expr widen_f16(const Expr& half, const Target& target) {
 }
 
 Expr narrow_to_f16(const Expr& x, const Target& target) {
-  if (converts_f16_natively(target)) return reinterpret<uint16_t>(cast(Halide::Float(16), x));
+  if (converts_f16_natively(target)) return reinterpret<uint16_t>(cast_real(Halide::Float(16), x));
   const Expr size = magnitude(x);
   // The last bit of 0.5 weighs as much as that of a subnormal f16, so the sum does the rounding.
   const Expr subnormal = bits_of(size + 0.5f) - bits_of(0.5f);
@@ -105,7 +108,7 @@ Expr convert(const Expr& value, DType from, DType to, const Target& target) {
   if (to == DType::bf16) return narrow_to_bf16(f32_for_rounding(value, to));
   if (to == DType::boolean) return value != 0;
   const Type type = halide_type(to);
-  if (is_real(to)) return cast(type, value);
+  if (is_real(to)) return cast_real(type, value);
   if (is_real(from)) return saturate_to_integer(value, type);
   // Halide assumes that a value fits the signed type it is narrowed to.
   return cast(type, cast(type.with_code(Type::UInt), value));

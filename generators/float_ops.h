@@ -2,12 +2,18 @@
 
 #include <Halide.h>
 
+#include <string>
+#include <vector>
+
 /// Steps on f32 and f64 that Halide lacks, or gets wrong at NaN and -0. All need Target::StrictFloat.
 namespace primfuse::float_ops {
 
 inline Halide::Expr constant_like(const Halide::Expr& x, double value) {
   return Halide::Internal::make_const(x.type(), value);
 }
+
+/// `x`, in a form that Halide's simplifier cannot look into. LLVM removes the product.
+inline Halide::Expr opaque(const Halide::Expr& x) { return x * constant_like(x, 1); }
 
 inline Halide::Expr bits_of(const Halide::Expr& x) {
   return Halide::reinterpret(Halide::UInt(x.type().bits()), x);
@@ -51,13 +57,27 @@ inline bool has_fma(const Halide::Target& target) {
   return target.arch == Target::ARM || target.features_any_of({Target::FMA, Target::CUDA});
 }
 
+/// Halide calls an LLVM intrinsic once a lane, and LLVM packs the calls into one vector instruction.
+inline Halide::Expr llvm_intrinsic(const std::string& name, const std::vector<Halide::Expr>& operands) {
+  using Halide::Internal::Call;
+  const Halide::Type type = operands[0].type();
+  return Call::make(type, "llvm." + name + (type.bits() == 32 ? ".f32" : ".f64"), operands, Call::PureExtern);
+}
+
 /// a * b + c, rounded once where the target has the instruction.
 inline Halide::Expr multiply_add(const Halide::Expr& a, const Halide::Expr& b, const Halide::Expr& c,
                                  const Halide::Target& target) {
-  using Halide::Internal::Call;
-  if (!has_fma(target)) return a * b + c;
-  return Call::make(a.type(), a.type().bits() == 32 ? "llvm.fma.f32" : "llvm.fma.f64", {a, b, c},
-                    Call::PureExtern);
+  return has_fma(target) ? llvm_intrinsic("fma", {a, b, c}) : a * b + c;
+}
+
+/// Halide's own round, floor and ceil take 512-bit vectors apart, and on CUDA may flush subnormals.
+inline bool rounds_through_llvm(const Halide::Target& target) {
+  return target.natural_vector_size<uint8_t>() == 64 || target.has_feature(Halide::Target::CUDA);
+}
+
+/// Ties go to even.
+inline Halide::Expr nearest_whole(const Halide::Expr& x, const Halide::Target& target) {
+  return rounds_through_llvm(target) ? llvm_intrinsic("roundeven", {x}) : Halide::round(x);
 }
 
 }  // namespace primfuse::float_ops

@@ -71,50 +71,54 @@ inline constexpr double inverse_two_pi[] = {
     3.8770419025072353e-43,
 };
 
-/// P of erf(a) = a P(a) / (a P(a) + R(a)), where 0 <= a <= 4.
+/// P of erf(a) = a P(a) / (a P(a) + R(a)), where 0 <= a <= the limit.
 inline constexpr float erf_rising[] = {
-    1.12837911e+00f,
-    -4.66146171e-01f,
-    2.20657647e-01f,
-    1.68076418e-02f,
-    6.22815127e-03f,
-    3.45646846e-03f,
-    6.68879540e-04f,
-    6.42320025e-04f,
+    1.63968015e+00f,
+    -7.92907357e-01f,
+    3.48067909e-01f,
+    6.39238348e-03f,
+    6.30056020e-03f,
+    8.17644410e-04f,
+    2.53493339e-03f,
 };
 
 /// R of the same.
 inline constexpr float erf_falling[] = {
-    1.00000000e+00f,
-    -1.54149592e+00f,
-    9.95126605e-01f,
-    -3.44097584e-01f,
-    6.71625361e-02f,
-    -7.01024756e-03f,
-    3.05441295e-04f,
+    1.45312870e+00f,
+    -2.34237528e+00f,
+    1.58575416e+00f,
+    -5.76744378e-01f,
+    1.18779011e-01f,
+    -1.31246923e-02f,
+    6.07472670e-04f,
 };
 
-/// P of tanh(a) = a P(a) / (a P(a) + R(a)), where 0 <= a <= 9.5.
+/// Where the result is 1.
+inline constexpr float erf_limit = 3.96000000e+00f;
+
+/// P of tanh(a) = a P(a) / (a P(a) + R(a)), where 0 <= a <= the limit.
 inline constexpr float tanh_rising[] = {
-    1.00000000e+00f,
-    3.27282310e-01f,
-    1.87937766e-01f,
-    4.82011773e-02f,
-    1.06679536e-02f,
-    1.56892766e-03f,
-    2.23994168e-04f,
+    1.75000000e+00f,
+    7.12909222e-01f,
+    3.82233083e-01f,
+    1.12804741e-01f,
+    2.70376857e-02f,
+    4.17889003e-03f,
+    8.26805830e-04f,
 };
 
 /// R of the same.
 inline constexpr float tanh_falling[] = {
-    1.00000000e+00f,
-    -6.72717154e-01f,
-    1.93980426e-01f,
-    -3.05979941e-02f,
-    2.77533103e-03f,
-    -1.36764036e-04f,
-    2.85052602e-06f,
+    1.75000000e+00f,
+    -1.03708684e+00f,
+    2.52597809e-01f,
+    -3.14875953e-02f,
+    2.00059405e-03f,
+    -5.16158398e-05f,
 };
+
+/// Where the result is 1.
+inline constexpr float tanh_limit = 9.10000000e+00f;
 // clang-format on
 
 }  // namespace primfuse::coefficients

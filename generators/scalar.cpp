@@ -98,7 +98,8 @@ Expr apply_to_integers(ScalarOp op, const std::vector<Expr>& x) {
     case ScalarOp::minimum: return min(x[0], x[1]);
     case ScalarOp::negate: return cast(type, 0 - as_unsigned(x[0]));
     case ScalarOp::abs: return cast(type, unsigned_magnitude(x[0]));
-    case ScalarOp::equal: return x[0] == x[1];
+    // Halide compares by subtracting, and refuses signed constants whose difference overflows.
+    case ScalarOp::equal: return as_unsigned(x[0]) == as_unsigned(x[1]);
     case ScalarOp::less_than: return x[0] < x[1];
     case ScalarOp::less_equal: return x[0] <= x[1];
     case ScalarOp::bitwise_and: return x[0] & x[1];
@@ -111,17 +112,31 @@ Expr apply_to_integers(ScalarOp op, const std::vector<Expr>& x) {
   }
 }
 
-/// Calls libm once a lane, or CUDA's libdevice. `name` is that of the f64 function.
-Expr call_libm(std::string_view name, const std::vector<Expr>& x, const Target& target) {
-  const Type type = x[0].type();
-  const std::string symbol = fmt::format("{}{}{}", target.has_feature(Target::CUDA) ? "__nv_" : "", name,
-                                         type.bits() == 32 ? "f" : "");
-  return Call::make(type, symbol, x, Call::PureExtern);
+/// A call that only a GPU can make. It is marked impure, or Halide could hoist it to the host.
+Expr call_on_device(const std::string& name, const std::vector<Expr>& x) {
+  return Call::make(x[0].type(), name, x, Call::Extern);
 }
 
-Expr real_divide(const Expr& a, const Expr& b) {
-  // Halide refuses a divisor that folds to 0. It cannot see through this product, which LLVM removes.
-  return a / (b * make_one(b.type()));
+/// Calls libm once a lane, or CUDA's libdevice. `name` is that of the f64 function.
+Expr call_libm(std::string_view name, const std::vector<Expr>& x, const Target& target) {
+  const std::string symbol = fmt::format("{}{}", name, x[0].type().bits() == 32 ? "f" : "");
+  if (target.has_feature(Target::CUDA)) return call_on_device("__nv_" + symbol, x);
+  return Call::make(x[0].type(), symbol, x, Call::PureExtern);
+}
+
+Expr real_multiply(const Expr& a, const Expr& b, const Target& target) {
+  if (!target.has_feature(Target::CUDA)) return a * b;
+  // CUDA fuses a plain product into a sum that follows it, even in strict mode.
+  return call_on_device(a.type().bits() == 32 ? "llvm.nvvm.mul.rn.f" : "llvm.nvvm.mul.rn.d", {a, b});
+}
+
+/// Halide refuses a divisor that it can fold to 0.
+Expr real_divide(const Expr& a, const Expr& b) { return a / opaque(b); }
+
+Expr real_remainder(const Expr& a, const Expr& b, const Target& target) {
+  if (!target.has_feature(Target::CUDA)) return call_libm("fmod", {a, b}, target);
+  // Halide has libdevice flush f32 subnormals. A remainder is exact, so f64 gives the same one.
+  return cast(a.type(), call_libm("fmod", {cast<double>(a), cast<double>(b)}, target));
 }
 
 Expr real_extreme(ScalarOp op, const Expr& a, const Expr& b, const Target& target) {
@@ -137,19 +152,19 @@ Expr apply_to_reals(ScalarOp op, const std::vector<Expr>& x, const Target& targe
   switch (op) {
     case ScalarOp::add: return x[0] + x[1];
     case ScalarOp::subtract: return x[0] - x[1];
-    case ScalarOp::multiply: return x[0] * x[1];
+    case ScalarOp::multiply: return real_multiply(x[0], x[1], target);
     case ScalarOp::multiply_add: return multiply_add(x[0], x[1], x[2], target);
     case ScalarOp::divide: return real_divide(x[0], x[1]);
-    case ScalarOp::truncated_mod: return call_libm("fmod", x, target);
+    case ScalarOp::truncated_mod: return real_remainder(x[0], x[1], target);
     case ScalarOp::elementwise_pow:
       return is_f32 ? vector_math::pow(x[0], x[1], target) : call_libm("pow", x, target);
     case ScalarOp::maximum:
     case ScalarOp::minimum: return real_extreme(op, x[0], x[1], target);
     case ScalarOp::negate: return negated(x[0]);
     case ScalarOp::abs: return magnitude(x[0]);
-    case ScalarOp::floor: return floor(x[0]);
-    case ScalarOp::ceil: return ceil(x[0]);
-    case ScalarOp::round: return round(x[0]);
+    case ScalarOp::floor: return rounds_through_llvm(target) ? llvm_intrinsic("floor", x) : floor(x[0]);
+    case ScalarOp::ceil: return rounds_through_llvm(target) ? llvm_intrinsic("ceil", x) : ceil(x[0]);
+    case ScalarOp::round: return nearest_whole(x[0], target);
     case ScalarOp::exp: return math(vector_math::exp);
     case ScalarOp::expm1: return math(vector_math::expm1);
     case ScalarOp::log: return math(vector_math::log);

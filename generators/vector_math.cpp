@@ -115,7 +115,7 @@ Expr turns(const Expr& x, const Target& target) {
   const Expr wide = cast<double>(x);
   Expr sum = wide * Expr(pieces.front());
   for (const double piece : pieces.subspan(1))
-    sum = multiply_add(wide, Expr(piece), sum - round(sum), target);
+    sum = multiply_add(wide, Expr(piece), sum - nearest_whole(sum, target), target);
   return sum;
 }
 
@@ -164,17 +164,18 @@ Expr pow(const Expr& x, const Expr& y, const Target& target) {
                                       cast<double>(select(y == 0, 0.0f, exponent)), target);
   const Expr result = exp2_of_wide(cast<double>(select(base == 1, 0.0f, y)) * log2_base, target);
 
-  const Expr whole = round(y) == y;
-  const Expr odd = whole && round(y * 0.5f) != y * 0.5f;
+  const Expr whole = nearest_whole(y, target) == y;
+  const Expr odd = whole && nearest_whole(y * 0.5f, target) != y * 0.5f;
   return select(!whole && x < 0 && -infinity < x, not_a_number, times_sign_of(result, select(odd, x, 0.0f)));
 }
 
 Expr tanh(const Expr& x, const Target& target) {
-  return saturating(x, 9.5f, coefficients::tanh_rising, coefficients::tanh_falling, target);
+  return saturating(x, coefficients::tanh_limit, coefficients::tanh_rising, coefficients::tanh_falling,
+                    target);
 }
 
 Expr erf(const Expr& x, const Target& target) {
-  return saturating(x, 4, coefficients::erf_rising, coefficients::erf_falling, target);
+  return saturating(x, coefficients::erf_limit, coefficients::erf_rising, coefficients::erf_falling, target);
 }
 
 Expr sin(const Expr& x, const Target& target) {
