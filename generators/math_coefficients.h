@@ -61,7 +61,7 @@ inline constexpr double sine[] = {
     3.9701575299776231e+01,
 };
 
-/// Sums to 1 / (2 pi). All but the last have 28 bits, so their products with an f32 are exact.
+/// Sums to 1 / (2 pi). All but the last have 28 bits, for exact products with an f32.
 inline constexpr double inverse_two_pi[] = {
     1.5915494039654732e-01,
     2.6953480142255515e-09,
@@ -73,28 +73,28 @@ inline constexpr double inverse_two_pi[] = {
 
 /// P of erf(a) = a P(a) / (a P(a) + R(a)), where 0 <= a <= the limit.
 inline constexpr float erf_rising[] = {
-    1.63968015e+00f,
-    -7.92907357e-01f,
-    3.48067909e-01f,
-    6.39238348e-03f,
-    6.30056020e-03f,
-    8.17644410e-04f,
-    2.53493339e-03f,
+    1.69256902e+00f,
+    -8.21177840e-01f,
+    3.60115230e-01f,
+    6.21485757e-03f,
+    6.37521176e-03f,
+    8.71806522e-04f,
+    2.58729421e-03f,
 };
 
 /// R of the same.
 inline constexpr float erf_falling[] = {
-    1.45312870e+00f,
-    -2.34237528e+00f,
-    1.58575416e+00f,
-    -5.76744378e-01f,
-    1.18779011e-01f,
-    -1.31246923e-02f,
-    6.07472670e-04f,
+    1.50000024e+00f,
+    -2.42031860e+00f,
+    1.64033008e+00f,
+    -5.97328007e-01f,
+    1.23186246e-01f,
+    -1.36322435e-02f,
+    6.32013951e-04f,
 };
 
 /// Where the result is 1.
-inline constexpr float erf_limit = 3.96000000e+00f;
+inline constexpr float erf_limit = 3.94000000e+00f;
 
 /// P of tanh(a) = a P(a) / (a P(a) + R(a)), where 0 <= a <= the limit.
 inline constexpr float tanh_rising[] = {

@@ -12,7 +12,9 @@ std::vector<Target> runnable_targets() {
 
 ElementwiseLoop::ElementwiseLoop(Halide::Type type, int arity, const Body& body, const Target& target,
                                  int unroll)
-    : target_(target.with_feature(Target::StrictFloat)) {
+    : target_(target) {
+  // Checks of the arguments, and a second copy of the loop for its tail, would take most of the compile time.
+  target_.set_features({Target::StrictFloat, Target::NoAsserts, Target::NoBoundsQuery});
   const Halide::Var i;
   const Halide::Var lane;
   Exprs operands;
@@ -22,7 +24,7 @@ ElementwiseLoop::ElementwiseLoop(Halide::Type type, int arity, const Body& body,
   if (target.has_gpu_feature()) {
     output_.gpu_tile(i, i, lane, 64);
   } else {
-    output_.split(i, i, lane, lanes * unroll).vectorize(lane, lanes).unroll(lane);
+    output_.split(i, i, lane, lanes * unroll).vectorize(lane, lanes).unroll(lane).never_partition_all();
   }
 }
 

@@ -198,6 +198,11 @@ TEST(Convert, EveryPairOfTypesMatchesTheReference) {
   for (const DTypeInfo& from : dtypes) {
     const Numbers values = conversion_values(from.dtype);
     const Buffer<> input = to_buffer(values, from.dtype);
+    std::vector<Numbers> wanted;
+    for (const DTypeInfo& to : dtypes) {
+      Numbers& converted = wanted.emplace_back();
+      for (const Number value : values) converted.push_back(reference_convert(value, from.dtype, to.dtype));
+    }
     for (const Target& target : runnable_targets()) {
       const auto body = [&](const Exprs& x) {
         Exprs results;
@@ -207,9 +212,10 @@ TEST(Convert, EveryPairOfTypesMatchesTheReference) {
       };
       const auto results = ElementwiseLoop(input.type(), 1, body, target)({input});
       for (const DTypeInfo& to : dtypes) {
+        const int k = static_cast<int>(to.dtype);
         for (size_t i = 0; i < values.size(); ++i) {
-          const Number got = element(results[static_cast<int>(to.dtype)], i, to.dtype);
-          ASSERT_TRUE(identical(got, reference_convert(values[i], from.dtype, to.dtype)))
+          const Number got = element(results[k], i, to.dtype);
+          ASSERT_TRUE(identical(got, wanted[k][i]))
               << from.name << " " << std::hexfloat << values[i] << " as " << to.name << " gave " << got
               << " on " << target;
         }
