@@ -30,7 +30,9 @@ struct ArgValue {
   template <typename T>
   ArgValue(const std::vector<T>& items) : value(List(items.begin(), items.end())) {}
   template <typename T>
-  ArgValue(const std::optional<T>& item) : ArgValue(item ? ArgValue(*item) : ArgValue()) {}
+  ArgValue(const std::optional<T>& item) {
+    if (item) value = ArgValue(*item).value;
+  }
 
   template <typename T>
   const T* as() const {
