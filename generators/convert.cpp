@@ -18,7 +18,7 @@ constexpr int f16_infinity = 0x7c00;
 constexpr int f16_nan = 0x7e00;
 constexpr int f16_smallest_normal = 0x0400;
 constexpr int f16_dropped_bits = 13;
-constexpr int f16_rebias = (127 - 15) << 23;
+constexpr int f16_rebias = (127U - 15U) << 23U;
 constexpr int bf16_quiet_bit = 0x0040;
 constexpr int f32_infinity = 0x7f800000;
 
@@ -31,8 +31,9 @@ bool converts_f16_natively(const Target& target) {
 Expr cast_real(Type to, const Expr& x) { return cast(to, x.type().is_float() ? opaque(x) : x); }
 
 /// bits / 2^count, rounded to nearest even.
-Expr shift_right_to_even(const Expr& bits, int count) {
-  return (bits + ((bits >> count) & 1) + ((1 << (count - 1)) - 1)) >> count;
+Expr shift_right_to_even(const Expr& bits, unsigned count) {
+  const Expr below_half((1U << (count - 1)) - 1);
+  return (bits + ((bits >> Expr(count)) & 1) + below_half) >> Expr(count);
 }
 
 Expr widen_f16(const Expr& half, const Target& target) {
@@ -74,7 +75,7 @@ Expr narrow_to_odd(const Expr& x) {
 /// An integer as an f64, rounded to odd if it does not fit.
 Expr integer_to_odd_f64(const Expr& x) {
   if (x.type().bits() < 64) return cast<double>(x);
-  constexpr int excess = (1 << 11) - 1;
+  constexpr int excess = 0x7ff;
   const Expr bits = cast<uint64_t>(x);
   const Expr odd = (bits | ((bits & excess) + excess)) & Expr(~uint64_t{excess});
   const Expr nearest = cast<double>(x);

@@ -24,7 +24,7 @@ inline Halide::Expr from_bits(const Halide::Expr& bits) {
 }
 
 inline Halide::Expr sign_mask(const Halide::Expr& x) {
-  const int width = x.type().bits();
+  const unsigned width = x.type().bits();
   return Halide::Internal::make_const(Halide::UInt(width), uint64_t{1} << (width - 1));
 }
 

@@ -41,15 +41,15 @@ Expr product_power(const Expr& x, uint64_t exponent) {
 
 Expr integer_power(const Expr& base, const Expr& exponent) {
   const Expr one = make_one(as_unsigned(base).type());
-  const int half_width = base.type().bits() / 2;
+  const unsigned half_width = base.type().bits() / 2;
   Expr square = as_unsigned(base);
   Expr product = one;
-  for (int bit = 0; bit < half_width; ++bit) {
+  for (unsigned bit = 0; bit < half_width; ++bit) {
     product *= select((as_unsigned(exponent) & make_const(one.type(), uint64_t{1} << bit)) != 0, square, one);
     square *= square;
   }
   // By now the square is 0 for an even base. For an odd one it is 1 + d, where d * d wraps to 0.
-  const Expr high = as_unsigned(exponent) >> half_width;
+  const Expr high = as_unsigned(exponent) >> static_cast<int>(half_width);
   product *= select(square == 0 && high != 0, 0, high * (square - 1) + 1);
   if (base.type().is_uint()) return product;
   // A negative power truncates to 0, except that of 1 and -1, where only its parity counts.

@@ -21,6 +21,7 @@ using Halide::Target;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 constexpr int mantissa_bits = 23;
+constexpr int exponent_step = 1U << unsigned{mantissa_bits};
 constexpr int exponent_bias = 127;
 
 template <typename T, size_t count>
@@ -67,15 +68,15 @@ struct LogParts {
 LogParts split_normal(const Expr& bits) {
   const Expr lowest(std::bit_cast<uint32_t>(std::numbers::sqrt2_v<float> / 2));
   const Expr offset = bits - lowest;
-  return {cast<int32_t>(offset) >> mantissa_bits, from_bits((offset & ((1 << mantissa_bits) - 1)) + lowest)};
+  return {cast<int32_t>(offset) >> mantissa_bits, from_bits((offset & (exponent_step - 1)) + lowest)};
 }
 
 /// The exponent is an f32 and carries the special values: -inf at 0, inf at inf, NaN at NaN.
 LogParts split_magnitude(const Expr& x) {
   // A subnormal is its bits, read as an integer, times 2^-149.
   const Expr bits = reinterpret<int32_t>(x);
-  const Expr normalized = bits_of(cast<float>(bits)) - (149 << mantissa_bits);
-  const auto [exponent, mantissa] = split_normal(select(bits < (1 << mantissa_bits), normalized, bits_of(x)));
+  const Expr normalized = bits_of(cast<float>(bits)) - 149 * exponent_step;
+  const auto [exponent, mantissa] = split_normal(select(bits < exponent_step, normalized, bits_of(x)));
   return {select(x == 0, -infinity, select(x < infinity, cast<float>(exponent), x)), mantissa};
 }
 

@@ -54,7 +54,7 @@ double ulp_error(float got, double wanted) {
   if (std::isinf(got) || std::isinf(rounded)) return got == rounded ? 0 : HUGE_VAL;
   const double error = std::abs(got - wanted);
   if (error < Limits::min()) return 0;
-  const double binade = std::bit_cast<float>(std::bit_cast<uint32_t>(rounded) & 0x7f800000);
+  const double binade = std::bit_cast<float>(std::bit_cast<uint32_t>(rounded) & 0x7f800000U);
   return error / (binade * Limits::epsilon());
 }
 
@@ -154,7 +154,7 @@ std::vector<WorstError> measure_worst_error(std::string_view function, uint32_t 
   ErrorMeter meter(*found);
   meter.measure(edge_cases());
 
-  constexpr int batch = 1 << 14;
+  constexpr int batch = 16384;
   const bool is_binary = function == "pow";
   std::minstd_rand random;
   for (uint64_t bits = 0; bits <= UINT32_MAX;) {

@@ -12,17 +12,18 @@ namespace {
 static_assert(std::numeric_limits<Number>::digits >= 64);
 
 using Wide = __int128;
+using WideBits = unsigned __int128;
 
 constexpr Number infinity = std::numeric_limits<Number>::infinity();
 constexpr Number not_a_number = std::numeric_limits<Number>::quiet_NaN();
 
-int width(DType dtype) { return dtype == DType::boolean ? 1 : 8 * byte_size(dtype); }
+unsigned width(DType dtype) { return dtype == DType::boolean ? 1 : 8 * byte_size(dtype); }
 Number two_to(int exponent) { return std::ldexp(Number{1}, exponent); }
 Number lowest_integer(DType dtype) { return is_signed(dtype) ? -two_to(width(dtype) - 1) : 0; }
 Number highest_integer(DType dtype) { return lowest_integer(dtype) + (two_to(width(dtype)) - 1); }
 
 Number wrap(Wide value, DType dtype) {
-  const auto low = static_cast<Number>(value & ((Wide{1} << width(dtype)) - 1));
+  const auto low = static_cast<Number>(static_cast<WideBits>(value) & ((WideBits{1} << width(dtype)) - 1));
   return low > highest_integer(dtype) ? low - two_to(width(dtype)) : low;
 }
 
@@ -32,12 +33,12 @@ struct RealFormat {
                       : dtype == DType::bf16 ? 7
                       : dtype == DType::f32  ? 23
                                              : 52),
-        bias((1 << (width(dtype) - fraction_bits - 2)) - 1) {}
+        bias((1U << (width(dtype) - fraction_bits - 2)) - 1) {}
 
   int exponent_of(Number value) const { return std::max(std::ilogb(value), 1 - bias); }
-  Number step_at(Number value) const { return two_to(exponent_of(value) - fraction_bits); }
+  Number step_at(Number value) const { return two_to(exponent_of(value)) / two_to(fraction_bits); }
 
-  int fraction_bits;
+  unsigned fraction_bits;
   int bias;
 };
 
@@ -58,9 +59,10 @@ Wide integer_power(Wide base, Wide exponent) {
   return power;
 }
 
-Wide integer_result(ScalarOp op, int bits, Wide a, Wide b, Wide c) {
+Wide integer_result(ScalarOp op, unsigned bits, Wide a, Wide b, Wide c) {
   const uint64_t product = static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
-  const int count = b < 0 || b > bits ? bits : static_cast<int>(b);
+  const unsigned count = b < 0 || b > bits ? bits : static_cast<unsigned>(b);
+  const auto a_bits = static_cast<WideBits>(a), b_bits = static_cast<WideBits>(b);
   switch (op) {
     case ScalarOp::add: return a + b;
     case ScalarOp::subtract: return a - b;
@@ -71,12 +73,12 @@ Wide integer_result(ScalarOp op, int bits, Wide a, Wide b, Wide c) {
     case ScalarOp::elementwise_pow: return integer_power(a, b);
     case ScalarOp::negate: return -a;
     case ScalarOp::abs: return a < 0 ? -a : a;
-    case ScalarOp::bitwise_and: return a & b;
-    case ScalarOp::bitwise_or: return a | b;
-    case ScalarOp::bitwise_xor: return a ^ b;
-    case ScalarOp::bitwise_not: return ~a;
-    case ScalarOp::shift_left: return a << count;
-    case ScalarOp::shift_right: return a >> count;
+    case ScalarOp::bitwise_and: return a_bits & b_bits;
+    case ScalarOp::bitwise_or: return a_bits | b_bits;
+    case ScalarOp::bitwise_xor: return a_bits ^ b_bits;
+    case ScalarOp::bitwise_not: return ~a_bits;
+    case ScalarOp::shift_left: return a_bits << count;
+    case ScalarOp::shift_right: return a_bits >> count;  // The upper 64 bits are copies of the sign.
     default: unreachable("not an op on integers");
   }
 }
@@ -126,7 +128,7 @@ Number decode(uint64_t bits, DType dtype) {
   if (!is_real(dtype)) return wrap(bits, dtype);
   const auto [fraction_bits, bias] = RealFormat(dtype);
   const Number sign = (bits >> (width(dtype) - 1)) != 0 ? -1 : 1;
-  const int field = static_cast<int>(bits >> fraction_bits) & (2 * bias + 1);
+  const int field = static_cast<int>((bits >> fraction_bits) % (2 * bias + 2));
   const Number fraction = (bits & ((uint64_t{1} << fraction_bits) - 1)) / two_to(fraction_bits);
   if (field == 2 * bias + 1) return fraction == 0 ? sign * infinity : not_a_number;
   return sign * (field == 0 ? fraction * two_to(1 - bias) : (1 + fraction) * two_to(field - bias));
