@@ -50,8 +50,8 @@ Tensor broadcast_to(Tensor x, const Shape& shape);
 Tensor full(Graph& graph, const Shape& shape, const TensorLike& value, DType dtype);
 Tensor full_like(Tensor x, const TensorLike& value);
 
-/// The primitive `op` on operands that are broadcast together. At least one must be a tensor, and the
-/// tensors must share a dtype, as nothing is promoted.
-Tensor broadcasting(ScalarOp op, const std::vector<TensorLike>& operands);
+/// The operands as tensors of one shape and dtype. At least one must be a tensor, and the tensors must
+/// share a dtype, as nothing is promoted.
+Tensors broadcast_together(const std::vector<TensorLike>& operands);
 
 }  // namespace primfuse

@@ -18,24 +18,66 @@ namespace primfuse::glue {
 template <typename T>
 struct Unpack;
 
-template <typename T>
-struct UnpackBasic {
-  static std::string name();
-  static std::optional<T> read(Graph& graph, const ArgValue& value);
+/// A number or dim becomes a 0-D tensor, and a list of them a vector.
+template <>
+struct Unpack<Tensor> {
+  static std::string name() { return "Tensor"; }
+  static std::optional<Tensor> read(Graph& graph, const ArgValue& value);
 };
 
-// clang-format off
-template <> struct Unpack<Tensor> : UnpackBasic<Tensor> {};
-template <> struct Unpack<TensorLike> : UnpackBasic<TensorLike> {};
-template <> struct Unpack<Scalar> : UnpackBasic<Scalar> {};
-template <> struct Unpack<Dim> : UnpackBasic<Dim> {};
-template <> struct Unpack<DType> : UnpackBasic<DType> {};
-template <> struct Unpack<std::string> : UnpackBasic<std::string> {};
-template <> struct Unpack<bool> : UnpackBasic<bool> {};
-template <> struct Unpack<int> : UnpackBasic<int> {};
-template <> struct Unpack<int64_t> : UnpackBasic<int64_t> {};
-template <> struct Unpack<double> : UnpackBasic<double> {};
-// clang-format on
+template <>
+struct Unpack<TensorLike> {
+  static std::string name() { return "Tensor|number"; }
+  static std::optional<TensorLike> read(Graph& graph, const ArgValue& value);
+};
+
+template <>
+struct Unpack<Scalar> {
+  static std::string name() { return "number"; }
+  static std::optional<Scalar> read(Graph& graph, const ArgValue& value);
+};
+
+template <>
+struct Unpack<Dim> {
+  static std::string name() { return "dim"; }
+  static std::optional<Dim> read(Graph& graph, const ArgValue& value);
+};
+
+template <>
+struct Unpack<DType> {
+  static std::string name() { return "dtype"; }
+  static std::optional<DType> read(Graph& graph, const ArgValue& value);
+};
+
+template <>
+struct Unpack<std::string> {
+  static std::string name() { return "string"; }
+  static std::optional<std::string> read(Graph& graph, const ArgValue& value);
+};
+
+template <>
+struct Unpack<bool> {
+  static std::string name() { return "bool"; }
+  static std::optional<bool> read(Graph& graph, const ArgValue& value);
+};
+
+template <>
+struct Unpack<int> {
+  static std::string name() { return "int"; }
+  static std::optional<int> read(Graph& graph, const ArgValue& value);
+};
+
+template <>
+struct Unpack<int64_t> {
+  static std::string name() { return "int"; }
+  static std::optional<int64_t> read(Graph& graph, const ArgValue& value);
+};
+
+template <>
+struct Unpack<double> {
+  static std::string name() { return "real"; }
+  static std::optional<double> read(Graph& graph, const ArgValue& value);
+};
 
 /// A list's items, a vector's known elements, or a lone value as a list of one.
 ArgValue::List items_of(const ArgValue& value, bool open_tensors);

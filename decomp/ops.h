@@ -8,6 +8,8 @@
 #include "decomp/broadcast.h"
 #include "decomp/elementwise.h"
 #include "decomp/linalg.h"
+#include "decomp/logsumexp.h"
 #include "decomp/normalization.h"
+#include "decomp/rectifiers.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"

@@ -1,0 +1,94 @@
+#include "decomp/activations.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/reductions.h"
+
+namespace primfuse {
+namespace {
+
+Tensor exact_gelu(Tensor x) {
+  const Tensor half = x * 0.5;
+  return multiply_add(half, erf(x * (std::numbers::sqrt2 / 2)), half);
+}
+
+/// With u = sqrt(2 / pi) (x + 0.044715 x^3), the factor (1 + tanh u) / 2 is 1 / (1 + exp(-2 u)), which is
+/// cheaper and does not cancel for negative x.
+Tensor tanh_gelu(Tensor x) {
+  constexpr double factor = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x / (1 + exp(x * multiply_add(x * x, factor * 0.044715, factor)));
+}
+
+/// Shifting by the maximum cancels in a softmax, and keeps exp finite.
+Tensor below_max(Tensor x, int64_t axis) { return x - max(x, {axis}, keep_dims); }
+
+}  // namespace
+
+Tensor relu(Tensor x) { return maximum(x, 0); }
+
+Tensor sigmoid(Tensor x) {
+  return in_f32(require_real(x), [](Tensor wide) { return 1 / (1 + exp(-wide)); });
+}
+
+Tensor silu(Tensor x) {
+  return in_f32(require_real(x), [](Tensor wide) { return wide / (1 + exp(-wide)); });
+}
+
+Tensor gelu(Tensor x, bool approximate) {
+  return in_f32(require_real(x), approximate ? tanh_gelu : exact_gelu);
+}
+
+Tensor softplus(Tensor x, double beta, std::optional<double> threshold) {
+  return in_f32(require_real(x), [&](Tensor wide) {
+    const Tensor scaled = beta == 1 ? wide : wide * beta;
+    const Tensor tail = log1p(exp(-abs(scaled)));
+    Tensor smooth = maximum(scaled, 0) + tail;
+    if (beta != 1) smooth = smooth / beta;
+    return threshold ? where(greater_than(scaled, *threshold), wide, smooth) : smooth;
+  });
+}
+
+Tensor softmax(Tensor x, int64_t axis) {
+  return in_f32(require_real(x), [&](Tensor wide) {
+    const Tensor e = exp(below_max(wide, axis));
+    return e / sum(e, {axis}, keep_dims);
+  });
+}
+
+Tensor log_softmax(Tensor x, int64_t axis) {
+  return in_f32(require_real(x), [&](Tensor wide) {
+    const Tensor shifted = below_max(wide, axis);
+    return shifted - log(sum(exp(shifted), {axis}, keep_dims));
+  });
+}
+
+std::tuple<Tensor, Tensor> dropout(Tensor x, std::optional<Tensor> /*seed_tensor*/, double p, bool is_test,
+                                   const std::string& mode, int64_t /*seed*/, bool /*fix_seed*/) {
+  require_real(x);
+  if (!is_test) fail("only inference is supported, and this is training: pass is_test=true");
+  if (std::isnan(p) || p < 0 || p > 1) fail("p must be between 0 and 1, got {}", p);
+  // Paddle's Python says "downscale" where its saved programs say "downgrade".
+  const bool scales = mode == "downgrade_in_infer" || mode == "downscale_in_infer";
+  if (!scales && mode != "upscale_in_train") {
+    fail(R"(mode must be "upscale_in_train" or "downgrade_in_infer", got {})", quoted_text(mode));
+  }
+  return {scales ? in_f32(x, [&](Tensor wide) { return wide * (1 - p); }) : x,
+          full(x.graph(), x.shape(), 1, DType::u8)};
+}
+
+void add_activation_rules(Rules& rules) {
+  rules.add("relu", relu, "x");
+  rules.add("sigmoid", sigmoid, "x");
+  rules.add("silu", silu, "x");
+  rules.add("gelu", gelu, "x", arg("approximate") = false);
+  rules.add("softplus", softplus, "x", arg("beta") = 1.0, arg("threshold") = 20.0);
+  rules.add("softmax", softmax, "x", arg("axis") = -1);
+  rules.add("log_softmax", log_softmax, "x", arg("axis") = -1);
+  rules.add("dropout", dropout, "x", "seed_tensor", arg("p") = 0.5, arg("is_test") = false,
+            arg("mode") = "upscale_in_train", arg("seed") = 0, arg("fix_seed") = false);
+}
+
+}  // namespace primfuse

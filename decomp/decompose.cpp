@@ -1,0 +1,75 @@
+#include "decomp/decompose.h"
+
+#include <algorithm>
+#include <map>
+
+namespace primfuse {
+namespace {
+
+/// A rule may stand for an imported op, whose recorded results the rest of the graph was built on.
+void check_results(const Composite& call, const Graph::Results& results) {
+  if (results.size() != call.results.size()) {
+    fail("the rule {} must give {} results, and gave {}", call.rule, call.results.size(), results.size());
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    const std::optional<TensorType>& needed = call.results[i];
+    const std::optional<Tensor>& got = results[i];
+    if (!needed) continue;
+    const auto message = [&] {
+      return fmt::format("result {} of the rule {} must be {}, and is {}", i + 1, call.rule, *needed,
+                         got ? to_text(got->type()) : "empty");
+    };
+    if (!got || got->dtype() != needed->dtype || got->rank() != needed->rank()) fail("{}", message());
+    for (int axis = 0; axis < got->rank(); ++axis) {
+      got->graph().constraints().require(Constraint::Kind::equal, needed->shape[axis], got->dim(axis),
+                                         message);
+    }
+  }
+}
+
+Graph::Results run_rule(Graph& graph, const Composite& call, const Tensors& operands, const Rules& rules,
+                        bool whole) {
+  const Rule* rule = rules.find(call.rule);
+  if (!rule) fail("no rule is called {}", quoted_if_needed(call.rule));
+  const std::vector<Arg> arguments = arguments_of(call, operands);
+  Graph::Results results =
+      whole ? rules.call(graph, call.rule, arguments) : rule->body(graph, rules, rule->bind(arguments));
+  check_results(call, results);
+  return results;
+}
+
+Graph decompose_one_level(const Graph& graph, const Rules& rules, const std::set<std::string>& keep) {
+  std::map<NodeId, Graph::Results> results;
+  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    const Node& node = graph[id];
+    if (const auto* result = node.as<Result>()) return *results.at(node.operands[0])[result->index];
+    const auto* call = node.as<Composite>();
+    if (!call) return into.add(node.op, operands);
+    const Graph::Results& slots = results[id] =
+        run_rule(into, *call, operands, rules, keep.contains(call->rule));
+    // Only Result nodes use a composite, and they look it up above, so any of its tensors can stand for it.
+    return **std::ranges::find_if(slots, [](const auto& slot) { return slot.has_value(); });
+  });
+}
+
+bool is_decomposed(const Graph& graph, const std::set<std::string>& keep) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* call = graph[id].as<Composite>();
+    if (call && !keep.contains(call->rule)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Graph decompose(const Graph& graph, const Rules& rules, const std::set<std::string>& keep) {
+  for (const std::string& name : keep) {
+    if (rules.find(name)) continue;
+    throw UsageError(fmt::format("--keep {}: no rule has that name; `primfuse ops` lists them", name));
+  }
+  Graph result = decompose_one_level(graph, rules, keep);
+  while (!is_decomposed(result, keep)) result = decompose_one_level(result, rules, keep);
+  return result;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,151 @@
+#include "decomp/rules.h"
+
+#include <algorithm>
+
+#include "decomp/families.h"
+
+namespace primfuse {
+namespace {
+
+/// The value as a node stores it, with its tensors moved to `operands`.
+Argument record(const ArgValue& value, Tensors& operands) {
+  return std::visit(Overloaded{[](ArgValue::None) { return Argument{}; },
+                               [&](const Tensor& tensor) {
+                                 operands.push_back(tensor);
+                                 return Argument{Argument::Operand{static_cast<int>(operands.size()) - 1}};
+                               },
+                               [&](const ArgValue::List& items) {
+                                 Argument::List recorded;
+                                 for (const ArgValue& item : items)
+                                   recorded.push_back(record(item, operands));
+                                 return Argument{recorded};
+                               },
+                               [](const auto& attribute) { return Argument{attribute}; }},
+                    value.value);
+}
+
+ArgValue restore(const Argument& argument, std::span<const Tensor> operands) {
+  return std::visit(
+      Overloaded{[](Argument::None) { return ArgValue(); },
+                 [&](Argument::Operand operand) { return ArgValue(operands[operand.position]); },
+                 [&](const Argument::List& items) {
+                   ArgValue::List restored;
+                   for (const Argument& item : items) restored.push_back(restore(item, operands));
+                   return ArgValue(restored);
+                 },
+                 [](const auto& attribute) { return ArgValue(attribute); }},
+      argument.value);
+}
+
+Rules make_standard_rules() {
+  Rules rules;
+  add_activation_rules(rules);
+  add_arithmetic_rules(rules);
+  add_elementwise_rules(rules);
+  add_linalg_rules(rules);
+  add_logsumexp_rule(rules);
+  add_normalization_rules(rules);
+  add_rectifier_rules(rules);
+  add_reduction_rules(rules);
+  add_shape_rules(rules);
+  return rules;
+}
+
+}  // namespace
+
+std::vector<Arg> Rule::bind(const std::vector<Arg>& arguments) const {
+  std::vector<std::optional<ArgValue>> values(parameters.size());
+  bool named_seen = false;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& label = arguments[i].name;
+    size_t position = i;
+    if (label.empty()) {
+      if (named_seen) fail("argument {} needs a name, as it follows a named one", i + 1);
+      if (i >= parameters.size()) fail("got {} arguments, too many for {}", arguments.size(), signature());
+    } else {
+      named_seen = true;
+      position = std::ranges::find(parameters, label, &Parameter::name) - parameters.begin();
+      if (position == parameters.size()) fail("there is no argument {} in {}", label, signature());
+      if (values[position]) fail("got the argument {} twice", label);
+    }
+    values[position] = arguments[i].value;
+  }
+  std::vector<Arg> bound;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const std::optional<ArgValue>& value = values[i] ? values[i] : parameters[i].fallback;
+    if (!value) fail("lacks the argument {} of {}", parameters[i].name, signature());
+    bound.push_back({parameters[i].name, *value});
+  }
+  return bound;
+}
+
+std::string Rule::signature() const {
+  std::vector<std::string> declared;
+  for (const auto& [label, type, fallback] : parameters) {
+    const bool shows_default = fallback && !fallback->as<ArgValue::None>();
+    declared.push_back(fmt::format("{}: {}{}", label, type, shows_default ? " = " + to_text(*fallback) : ""));
+  }
+  return fmt::format("{}({}) -> {}", name, joined(declared), result_types);
+}
+
+void Rules::add(Rule rule) {
+  const auto shared = std::make_shared<const Rule>(std::move(rule));
+  rules_.insert_or_assign(shared->name, shared);
+}
+
+const Rule* Rules::find(std::string_view name) const {
+  const auto found = rules_.find(name);
+  return found == rules_.end() ? nullptr : found->second.get();
+}
+
+std::vector<const Rule*> Rules::list() const {
+  std::vector<const Rule*> all;
+  for (const auto& [name, rule] : rules_) all.push_back(rule.get());
+  return all;
+}
+
+Graph::Results Rules::call(Graph& graph, std::string_view name, const std::vector<Arg>& arguments) const {
+  const Rule* rule = find(name);
+  if (!rule) fail("no rule is called {}", quoted_if_needed(name));
+  const std::string& origin = graph.constraints().origin();
+  return graph.with_origin(origin.empty() ? rule->name : origin, [&] {
+    const std::vector<Arg> bound = rule->bind(arguments);
+    Composite node{rule->name, {}, {}};
+    Tensors operands;
+    for (const auto& [label, value] : bound) node.arguments.emplace_back(label, record(value, operands));
+    return graph.add_composite(std::move(node), operands, [&] { return rule->body(graph, *this, bound); });
+  });
+}
+
+const Rules& standard_rules() {
+  static const Rules rules = make_standard_rules();
+  return rules;
+}
+
+std::vector<Arg> arguments_of(const Composite& call, std::span<const Tensor> operands) {
+  std::vector<Arg> arguments;
+  for (const auto& [name, argument] : call.arguments)
+    arguments.push_back({name, restore(argument, operands)});
+  return arguments;
+}
+
+namespace glue {
+
+Rule declare(std::string name, std::vector<Rule::Parameter> parameters, const std::vector<std::string>& types,
+             std::string result_types, Rule::Body body) {
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    parameters[i].type = types[i];
+    if (types[i].ends_with('?') && !parameters[i].fallback) parameters[i].fallback = ArgValue();
+  }
+  return {std::move(name), std::move(parameters), std::move(result_types), std::move(body)};
+}
+
+Graph::Results call_standard(std::string_view name, const std::vector<Arg>& arguments) {
+  Tensors tensors;
+  for (const Arg& argument : arguments) record(argument.value, tensors);
+  if (tensors.empty()) fail("{} got no tensor to tell its graph: use Rules::call", name);
+  return standard_rules().call(tensors[0].graph(), name, arguments);
+}
+
+}  // namespace glue
+}  // namespace primfuse
