@@ -1,0 +1,16 @@
+#pragma once
+
+#include "decomp/rules.h"
+#include "frontends/text/syntax.h"
+
+// The two things that a func can become.
+
+namespace primfuse::text {
+
+/// A graph whose inputs are the func's parameters, and whose dims are the names in their types.
+Graph func_as_graph(const Func& func, const Bindings& bindings, const Rules& rules);
+
+/// A rule whose dims take their values from the tensors that it is called with.
+Rule func_as_rule(Func func);
+
+}  // namespace primfuse::text

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "decomp/rules.h"
+#include "frontends/text/lexer.h"
+#include "frontends/text/syntax.h"
+
+namespace primfuse::text {
+
+/// Runs one func once, appending its ops to a graph.
+class Interpreter {
+ public:
+  Interpreter(const Func& func, Graph& graph, const Rules& rules);
+
+  bool knows(const std::string& name) const { return dims_.contains(name) || values_.contains(name); }
+  const Dim& dim(const std::string& name) const { return dims_.at(name); }
+  /// A dim keeps its first value, while a value may be assigned again.
+  void define_dim(const std::string& name, const Dim& value);
+  void define(const std::string& name, ArgValue value);
+
+  TensorType declared_type(const Parameter& parameter);
+  /// Runs the body, and gives the func's results.
+  Tensors run();
+
+  /// Runs `build` with the line, and the op if there is one, as its origin.
+  template <typename Build>
+  auto at(int line, std::string_view op, Build&& build) {
+    const std::string place = caller_ + location(func_.file, line);
+    return graph_.with_origin(op.empty() ? place : fmt::format("{}: {}", place, op), build);
+  }
+
+ private:
+  void execute(const Assignment& assignment);
+  void execute(const Requirement& requirement);
+
+  /// `type` is that of the parameter that the value is for. It tells a string or a dtype from a name.
+  ArgValue evaluate(const Expression& expression, std::string_view type = "");
+  ArgValue::List evaluate_all(const Expression& expression);
+  Dim evaluate_dim(const Expression& expression);
+  ArgValue look_up(const Expression& name, std::string_view type);
+  ArgValue::List call(const Expression& call);
+  ArgValue negation(const Expression& negation);
+  ArgValue chain(const Expression& chain);
+  ArgValue first_result(std::string_view op, const std::vector<Arg>& arguments);
+
+  const Func& func_;
+  Graph& graph_;
+  const Rules& rules_;
+  std::string caller_;  ///< The origin of the call that runs this func, to lead its own.
+  std::map<std::string, Dim> dims_;
+  std::map<std::string, ArgValue> values_;
+};
+
+}  // namespace primfuse::text

@@ -1,0 +1,245 @@
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "frontends/npy.h"
+#include "frontends/text/text.h"
+#include "frontends/text/value_names.h"
+
+namespace primfuse {
+namespace {
+
+/// Constants of more elements go to files, or are elided.
+constexpr int64_t max_inline_size = 64;
+/// Comments show the data of tensors up to this size.
+constexpr size_t max_noted_size = 16;
+
+template <typename Items>
+std::string bracketed(const Items& items) {
+  return fmt::format("[{}]", joined(items));
+}
+
+std::string inline_constant(const Array& array) {
+  std::vector<Scalar> values;
+  for (int64_t i = 0; i < array.size(); ++i) values.push_back(array.at(i));
+  const std::string type = fmt::format("shape={}, dtype={}", bracketed(array.shape()), array.dtype());
+  if (Array::of(array.dtype(), array.shape(), values) == array) {
+    return fmt::format("prim.constant({}, {})", bracketed(values), type);
+  }
+  std::string hex;
+  for (const std::byte byte : array.bytes()) hex += fmt::format("{:02x}", std::to_integer<int>(byte));
+  return fmt::format("prim.constant_bytes(\"{}\", {})", hex, type);
+}
+
+/// The file is named by its contents, so that the texts of several stages can share a folder.
+std::string saved_constant(const Array& array, const std::filesystem::path& folder) {
+  const std::string_view bytes(reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size());
+  const std::string name = fmt::format("{}_{}_{:016x}.npy", array.dtype(), joined(array.shape(), "x"),
+                                       std::hash<std::string_view>()(bytes));
+  std::error_code error;
+  if (!folder.empty()) std::filesystem::create_directories(folder, error);
+  if (error) throw Error(folder.string(), error.message());
+  write_npy(folder / name, array);
+  return fmt::format("load(\"{}\"{})", name, array.dtype() == DType::bf16 ? ", dtype=bf16" : "");
+}
+
+class Printer {
+ public:
+  Printer(const Graph& graph, const PrintOptions& options)
+      : graph_(graph),
+        options_(options),
+        rules_(options.rules ? *options.rules : standard_rules()),
+        live_(live_nodes(graph)),
+        names_(graph, live_) {
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      const auto* result = graph[id].as<Result>();
+      if (result && live_[id]) results_[graph[id].operands[0]][result->index] = id;
+    }
+  }
+
+  std::string print() {
+    text_ = "version 1\n\n";
+    for (const auto& [call, results] : results_) print_func_of(graph_[call].as<Composite>()->rule);
+    print_header();
+    for (const Constraint& check : graph_.constraints().checks()) {
+      text_ += fmt::format("  require {}, {}\n", check, quoted_text(check.message));
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (live_[id] && !graph_[id].is<Input>() && !graph_[id].is<Result>()) print_statement(id);
+    }
+    return text_ + "}\n";
+  }
+
+ private:
+  /// A rule that was written in .pf, after those that it calls.
+  void print_func_of(const std::string& name) {
+    const Rule* rule = rules_.find(name);
+    if (!rule || rule->source.empty() || !printed_funcs_.insert(name).second) return;
+    for (const std::string& callee : rule->callees) print_func_of(callee);
+    text_ += rule->source + "\n\n";
+  }
+
+  void print_header() {
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    std::vector<std::string> bounds;
+    for (const Port& port : graph_.inputs())
+      inputs.push_back(fmt::format("{}: {}", names_.port(port), port.type));
+    for (const Port& port : graph_.outputs()) outputs.push_back(names_.port(port));
+    for (const Dim& dim : graph_.free_dims()) {
+      const Range range = dim.range();
+      if (range != Range{}) bounds.push_back(fmt::format("{} in {}..{}", dim, range.low, range.high));
+    }
+    text_ += fmt::format("func {}({}) -> ({}){}{} {{\n", quoted_if_needed(graph_.name()), joined(inputs),
+                         joined(outputs), bounds.empty() ? "" : " where ", joined(bounds));
+  }
+
+  void print_statement(NodeId id) {
+    const Node& node = graph_[id];
+    std::vector<std::string> targets;
+    std::vector<std::string> notes;
+    for (const auto& [slot, value] : node.is<Composite>() ? results_.at(id) : Slots{{0, id}}) {
+      targets.resize(slot, names_.unused());
+      targets.push_back(names_[value]);
+      notes.push_back(note(graph_[value]));
+    }
+    const std::string call = std::visit([&](const auto& op) { return spell(op, node); }, node.op);
+    text_ += fmt::format("  {} = {}  # {}\n", joined(targets), call, joined(notes));
+  }
+
+  /// The type, and the data where the statement does not show it.
+  std::string note(const Node& node) const {
+    const std::string type = to_text(TensorType{node.type.dtype, canonical(node.type.shape)});
+    const auto& data = node.facts.data;
+    if (!data || data->size() > max_noted_size || node.is<Constant>() || node.is<Full>()) return type;
+    return fmt::format("{} = {}", type, canonical(*data));
+  }
+
+  template <typename Dims>
+  Dims canonical(const Dims& dims) const {
+    return graph_.constraints().canonical(dims);
+  }
+
+  std::string operands(const Node& node) const {
+    std::vector<std::string_view> names;
+    for (const NodeId operand : node.operands) names.emplace_back(names_[operand]);
+    return joined(names);
+  }
+
+  std::string primitive(const Node& node, std::string_view attributes) const {
+    return fmt::format("prim.{}({}, {})", name_of(node.op), operands(node), attributes);
+  }
+
+  std::string spell(const Input&, const Node&) const { unreachable("an input is in the header"); }
+  std::string spell(const Result&, const Node&) const { unreachable("a result is named by its call"); }
+
+  std::string spell(const Constant& op, const Node&) const {
+    if (op.value.size() <= max_inline_size) return inline_constant(op.value);
+    if (options_.folder) return saved_constant(op.value, *options_.folder);
+    return fmt::format("elided(shape={}, dtype={})", bracketed(op.value.shape()), op.value.dtype());
+  }
+
+  std::string spell(const Full& op, const Node& node) const {
+    const auto* dim = std::get_if<Dim>(&op.value);
+    const std::string value = dim ? to_text(canonical(*dim)) : to_text(std::get<Scalar>(op.value));
+    return fmt::format("prim.full({}, {}, {})", canonical(op.shape), value, node.type.dtype);
+  }
+
+  std::string spell(const Iota& op, const Node&) const {
+    return fmt::format("prim.iota({})", canonical(op.extent));
+  }
+
+  std::string spell(const Elementwise& op, const Node& node) const {
+    return fmt::format("prim.{}({})", op.op, operands(node));
+  }
+
+  std::string spell(const Cast& op, const Node& node) const { return primitive(node, to_text(op.to)); }
+  std::string spell(const Reshape& op, const Node& node) const {
+    return primitive(node, to_text(canonical(op.shape)));
+  }
+  std::string spell(const Expand& op, const Node& node) const {
+    return primitive(node, to_text(canonical(op.shape)));
+  }
+  std::string spell(const Transpose& op, const Node& node) const {
+    return primitive(node, bracketed(op.order));
+  }
+  std::string spell(const Gather& op, const Node& node) const {
+    return primitive(node, fmt::format("axis={}", op.axis));
+  }
+
+  std::string spell(const Slice& op, const Node& node) const {
+    return primitive(node, fmt::format("starts={}, steps={}, shape={}", canonical(op.starts),
+                                       bracketed(op.steps), canonical(op.shape)));
+  }
+
+  std::string spell(const Concat& op, const Node& node) const {
+    return fmt::format("prim.concat([{}], axis={})", operands(node), op.axis);
+  }
+
+  std::string spell(const Reduce& op, const Node& node) const {
+    return primitive(node, fmt::format("\"{}\", axes={}", op.op, bracketed(op.axes)));
+  }
+
+  std::string spell(const Dot& op, const Node& node) const {
+    return primitive(node,
+                     fmt::format("batch_rank={}, contracted_rank={}", op.batch_rank, op.contracted_rank));
+  }
+
+  /// Required arguments go by position, and the others by name unless they have their defaults.
+  std::string spell(const Composite& op, const Node& node) const {
+    const Rule* rule = rules_.find(op.rule);
+    const bool declared =
+        rule && std::ranges::equal(rule->parameters, op.arguments, {}, &Rule::Parameter::name,
+                                   [](const auto& argument) { return argument.first; });
+    std::vector<std::string> arguments;
+    bool positional = declared;
+    for (size_t i = 0; i < op.arguments.size(); ++i) {
+      const auto& [name, argument] = op.arguments[i];
+      const std::string value = spell_argument(argument, node);
+      const std::optional<ArgValue> fallback = declared ? rule->parameters[i].fallback : std::nullopt;
+      positional = positional && !fallback;
+      const bool is_tensor = std::holds_alternative<Argument::Operand>(argument.value);
+      if (fallback && !is_tensor && to_text(*fallback) == value) continue;
+      arguments.push_back(positional ? value : fmt::format("{}={}", quoted_if_needed(name), value));
+    }
+    return fmt::format("{}({})", quoted_if_needed(op.rule), joined(arguments));
+  }
+
+  std::string spell_argument(const Argument& argument, const Node& node) const {
+    const auto list = [&](const Argument::List& items) {
+      std::vector<std::string> spelled;
+      for (const Argument& item : items) spelled.push_back(spell_argument(item, node));
+      return bracketed(spelled);
+    };
+    // A number is read back as f64, so a narrower real needs the digits of that.
+    const auto number = [](Scalar x) { return to_text(is_real(x.dtype()) ? x.cast(DType::f64) : x); };
+    return std::visit(
+        Overloaded{[](Argument::None) { return std::string("none"); },
+                   [&](Argument::Operand operand) { return names_[node.operands[operand.position]]; },
+                   [&](const Dim& dim) { return to_text(canonical(dim)); },
+                   [](DType dtype) { return std::string(to_text(dtype)); },
+                   [](const std::string& text) { return quoted_text(text); }, number, list},
+        argument.value);
+  }
+
+  /// The live Result nodes of a composite, by their index.
+  using Slots = std::map<int, NodeId>;
+
+  const Graph& graph_;
+  const PrintOptions& options_;
+  const Rules& rules_;
+  std::vector<bool> live_;
+  text::ValueNames names_;
+  std::map<NodeId, Slots> results_;
+  std::set<std::string> printed_funcs_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string print_text(const Graph& graph, const PrintOptions& options) {
+  return Printer(graph, options).print();
+}
+
+}  // namespace primfuse

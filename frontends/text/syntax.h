@@ -1,0 +1,92 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/array.h"
+#include "ir/constraints.h"
+
+/// A .pf file as written, before its names mean anything.
+namespace primfuse::text {
+
+struct Expression {
+  enum class Kind {
+    none,
+    number,
+    word,    ///< A value, a dim or a dtype.
+    quoted,  ///< A value, a dim or a string.
+    list,
+    call,
+    negation,
+    chain,     ///< Operands of one precedence, combined from left to right.
+    constant,  ///< What `load` read.
+  };
+
+  Kind kind = Kind::none;
+  int line = 0;
+  std::string text;  ///< The name, the string, or the op that is called.
+  std::vector<Expression> items;
+  /// Of an item: its argument's name in a call, or in a chain the op that joins it to those before.
+  std::string label;
+  Scalar number;
+  std::optional<Array> array;
+};
+
+struct Assignment {
+  std::vector<std::string> names;
+  Expression value;
+};
+
+struct Requirement {
+  Constraint::Kind kind;
+  Expression a, b;
+  std::optional<std::string> message;
+};
+
+/// An input or output.
+struct PortName {
+  std::string label;  ///< What callers know it by.
+  std::string local;  ///< What the func's body does.
+  int line;
+};
+
+struct Parameter {
+  PortName name;
+  DType dtype;
+  std::vector<Expression> shape;
+};
+
+struct DimBound {
+  std::string dim;
+  Range range;
+  int line;
+};
+
+struct Func {
+  std::string name;
+  std::string file;
+  int line;
+  std::vector<Parameter> parameters;
+  std::vector<PortName> results;
+  std::vector<DimBound> bounds;
+  std::vector<std::variant<Assignment, Requirement>> body;
+
+  /// An op that the func calls, by name or through an operator.
+  struct Callee {
+    std::string name;
+    int line;
+  };
+  std::vector<Callee> callees;
+  /// The func's text, with the paths that it loads made absolute so that it can be put in another file.
+  std::string source;
+};
+
+struct Module {
+  std::vector<Func> funcs;  ///< At least one.
+  std::vector<std::filesystem::path> loaded;
+};
+
+}  // namespace primfuse::text

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace primfuse::text {
+
+/// The names that printed text gives a graph's values. A port's value has the port's name where no dim or
+/// other value has it; the rest are numbered in order.
+class ValueNames {
+ public:
+  ValueNames(const Graph& graph, const std::vector<bool>& live);
+
+  /// Quoted if need be.
+  const std::string& operator[](NodeId id) const { return names_[id]; }
+  /// For a result that nothing uses.
+  const std::string& unused() const { return unused_; }
+  /// `x`, or `x as v3` where the value has another name.
+  std::string port(const Port& port) const;
+
+ private:
+  std::vector<std::string> names_;
+  std::string unused_ = "_";
+};
+
+}  // namespace primfuse::text
