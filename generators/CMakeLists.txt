@@ -1,1 +1,9 @@
 primfuse_layer(scalar SOURCES convert.cpp scalar.cpp vector_math.cpp USES Halide::Halide fmt::fmt)
+
+primfuse_layer(generators
+  SOURCES compose.cpp elementwise.cpp primitive.cpp reduction.cpp views.cpp
+  USES primfuse_passes primfuse_scalar Halide::Halide)
+
+# The primitives alone: add_halide_library(name FROM primfuse_primitives GENERATOR reshape ...).
+add_executable(primfuse_primitives main.cpp)
+target_link_libraries(primfuse_primitives PRIVATE primfuse_generators)

@@ -150,10 +150,13 @@ struct Kernel {
 
 /// For each step, the axes along which it varies, in order.
 std::vector<Axes> varying_axes(const Kernel& kernel);
+/// The axes along which any store moves, in order.
+Axes stored_axes(const Kernel& kernel);
 /// The axes with a stride other than 0.
 Axes axes_of(const Affine& affine);
 /// The address or value of a Load, Gather or Index; otherwise null.
 const Affine* affine_of(const Step& step);
+Affine* affine_of(Step& step);
 bool is_costly(const Step& step);
 
 void for_each_affine(Kernel& kernel, const std::function<void(Affine&)>& visit);

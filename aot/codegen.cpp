@@ -1,0 +1,80 @@
+#include "aot/codegen.h"
+
+#include <Halide.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "ir/error.h"
+#include "schedules/kernel_module.h"
+#include "schedules/schedule.h"
+
+namespace primfuse {
+namespace {
+
+Halide::Target target_for(const Machine& machine) {
+  Halide::Target target{std::string(machine.halide_target)};
+  target.set_features({Halide::Target::StrictFloat, Halide::Target::NoRuntime, Halide::Target::NoBoundsQuery,
+                       Halide::Target::LargeBuffers});
+  return target;
+}
+
+void write_text(const std::filesystem::path& path, std::string_view text) {
+  std::ofstream file(path, std::ios::binary);
+  file << text << std::flush;
+  if (!file) fail("cannot write {}", path.string());
+}
+
+void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
+                  const std::filesystem::path& path) {
+  const Halide::Target target = target_for(machine);
+  KernelModule module(job.kernel, job.symbol, target);
+  if (job.scheduler != Scheduler::automatic) {
+    // It goes first, and ours take the sizes that it declines.
+    std::vector<Dim> not_empty;
+    for (const LoopAxis& axis : job.kernel.axes) not_empty.push_back(axis.extent);
+    module.add(schedule_with_halide(job.kernel, job.scheduler, job.size_hints, target), job.kernel, not_empty,
+               true);
+  }
+  for (const Version& version : plan_versions(job.kernel, machine)) {
+    module.add(schedule_for_cpu(version, machine, target), version.kernel, version.guards, false);
+  }
+  if (what == Emit::statement) return write_text(path, module.text());
+  const auto format =
+      what == Emit::object ? Halide::OutputFileType::object : Halide::OutputFileType::assembly;
+  std::move(module).finish().compile({{format, path}});
+}
+
+void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
+                  const std::filesystem::path& path) {
+  invariant(what != Emit::object, "CUDA kernels are emitted as PTX");
+  const Halide::Target target = target_for(machine).with_feature(Halide::Target::NoAsserts);
+  const ComposedKernel composed =
+      job.scheduler == Scheduler::automatic
+          ? schedule_for_gpu(job.kernel, target)
+          : schedule_with_halide(job.kernel, job.scheduler, job.size_hints, target);
+  const Halide::Module module = lower_pipeline(composed, job.symbol, target);
+  if (what == Emit::statement) {
+    std::ostringstream text;
+    text << module.get_conceptual_stmt();
+    return write_text(path, text.str());
+  }
+  for (const Halide::Buffer<>& buffer : module.buffers()) {
+    if (buffer.name().ends_with("_gpu_source_kernels"))
+      return write_text(path, static_cast<const char*>(buffer.data()));
+  }
+  unreachable("the schedule has no loop on the GPU");
+}
+
+}  // namespace
+
+void emit_kernel(const KernelJob& job, Emit what, const std::filesystem::path& path) {
+  const Machine& machine = machine_for(job.isa);
+  try {
+    (job.isa == Isa::cuda ? emit_for_gpu : emit_for_cpu)(job, machine, what, path);
+  } catch (const Halide::Error& error) {
+    throw InternalError(error.what());
+  }
+}
+
+}  // namespace primfuse

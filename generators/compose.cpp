@@ -1,0 +1,293 @@
+#include "generators/compose.h"
+
+#include "generators/literal.h"
+#include "generators/registry.h"
+
+namespace primfuse {
+namespace {
+
+using Halide::Expr;
+using Halide::Func;
+using Exprs = std::vector<Expr>;
+
+/// One use of a registered generator. Parameters come before inputs.
+class Instance {
+ public:
+  Instance(std::string_view name, const Halide::Target& target)
+      : generator_(Halide::Internal::GeneratorRegistry::create(std::string(name),
+                                                               Halide::GeneratorContext(target))) {}
+
+  template <typename T>
+  Instance& set(const std::string& parameter, const T& value) {
+    generator_->set_generatorparam_value(parameter, fmt::format("{}", value));
+    return *this;
+  }
+  Instance& bind(const std::string& input, const Func& func) { return bind_all(input, std::vector{func}); }
+  Instance& bind(const std::string& input, const Expr& expr) { return bind_all(input, Exprs{expr}); }
+  template <typename T>
+  Instance& bind_all(const std::string& input, const std::vector<T>& values) {
+    generator_->bind_input(input, values);
+    return *this;
+  }
+
+  Func result() {
+    generator_->build_pipeline();
+    return generator_->output_func("result")[0];
+  }
+  ReductionStages stages() const { return stages_of(*generator_); }
+
+ private:
+  Halide::Internal::AbstractGeneratorPtr generator_;
+};
+
+Axes reversed(const Axes& axes) { return {axes.rbegin(), axes.rend()}; }
+
+class Composer {
+ public:
+  Composer(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target)
+      : kernel_(kernel),
+        options_(options),
+        target_(target),
+        varying_(varying_axes(kernel)),
+        result_{Sizes(kernel)} {}
+
+  ComposedKernel run() && {
+    define_output();
+    return std::move(result_);
+  }
+
+ private:
+  /// Labels that no axis of the kernel has, for dimensions that exist only between two generators.
+  static constexpr int gathered_axis = -1;
+  static constexpr int panel_axis = -2;
+
+  Instance use(std::string_view generator) const { return {generator, target_}; }
+  Expr size(const Dim& dim) const { return result_.sizes(dim); }
+
+  /// The value over `axes`, which include its own, in that order.
+  Func arranged(const Value& value, const Axes& axes) const {
+    Axes order;
+    Axes added;
+    for (const int axis : reversed(axes)) {
+      if (value.has(axis)) {
+        order.push_back(value.dimension(axis));
+      } else {
+        added.push_back(static_cast<int>(order.size() + added.size()));
+      }
+    }
+    Func func = value.func;
+    if (!std::ranges::is_sorted(order))
+      func = use("transpose").set("order", joined(order, ",")).bind("operand", func).result();
+    if (!added.empty()) func = use("expand").set("added", joined(added, ",")).bind("operand", func).result();
+    return func;
+  }
+
+  /// A view of a Func of one dimension. `extra` adds innermost axes.
+  Value strided(Func flat, const Affine& address, const std::vector<std::pair<int, Dim>>& extra = {}) const {
+    if (address.offset != 0) {
+      flat = use("slice")
+                 .bind("operand", flat)
+                 .bind("starts", size(address.offset))
+                 .bind("steps", Expr(1))
+                 .result();
+    }
+    Axes axes = axes_of(address);
+    Exprs strides;
+    for (const int axis : axes) strides.push_back(size(address.strides[axis]));
+    for (const auto& [axis, stride] : extra) {
+      axes.push_back(axis);
+      strides.push_back(size(stride));
+    }
+    std::ranges::reverse(strides);
+    return {use("reshape")
+                .bind("operand", flat)
+                .bind_all("inner_extents", Exprs{})
+                .bind_all("strides", strides)
+                .result(),
+            axes};
+  }
+
+  /// A bool is read as a byte, so that every value but 0 is true.
+  Func flat_buffer(int buffer) {
+    const DType dtype = kernel_.buffers[buffer];
+    const DType stored = dtype == DType::boolean ? DType::u8 : dtype;
+    auto [input, is_new] =
+        result_.inputs.try_emplace(buffer, scalar::halide_type(stored), 1, fmt::format("b{}", buffer));
+    if (is_new) input->second.dim(0).set_min(0);
+    return stored == dtype ? Func(input->second) : cast(input->second, stored, dtype);
+  }
+
+  Func cast(const Func& func, DType from, DType to) const {
+    return use("cast").set("from", from).set("to", to).bind("a", func).result();
+  }
+  Func full(const Expr& value) const { return use("full").bind("value", value).result(); }
+
+  const Value& value(StepId id) {
+    if (!result_.steps.contains(id)) {
+      const Func func =
+          std::visit([&](const auto& action) { return define(action, id); }, kernel_.steps[id].action);
+      result_.steps.emplace(id, Value{func, varying_[id]});
+    }
+    return result_.steps.at(id);
+  }
+
+  Func operand(StepId id, size_t position) {
+    return arranged(value(kernel_.steps[id].operands[position]), varying_[id]);
+  }
+
+  Func define(const step::Load& load, StepId id) {
+    if (!load.panels) return strided(flat_buffer(load.buffer), load.address).func;
+    Value packed = strided(flat_buffer(load.buffer), load.address,
+                           {{panel_axis, load.panels->stride}, {load.panels->axis, 1}});
+    std::erase(packed.axes, panel_axis);
+    packed.func = use("join_panels").set("width", panel_width).bind("operand", packed.func).result();
+    return arranged(packed, varying_[id]);
+  }
+
+  Func define(const step::Gather& gather, StepId id) {
+    const Value data = strided(flat_buffer(gather.buffer), gather.address, {{gathered_axis, gather.stride}});
+    return use("gather")
+        .bind("operand", arranged(data, concatenated(varying_[id], {gathered_axis})))
+        .bind("indices", operand(id, 0))
+        .bind("extent", size(gather.extent))
+        .result();
+  }
+
+  Func define(const step::Literal& constant, StepId /*id*/) const { return full(literal(constant.value)); }
+
+  Func define(const step::Index& index, StepId id) const {
+    if (varying_[id].empty()) return full(result_.sizes(index.value.offset, Halide::Int(64)));
+    return strided(use("iota").result(), index.value).func;
+  }
+
+  Func define(const Elementwise& scalar, StepId id) {
+    Instance generator = use(to_text(scalar.op));
+    for (int i = 0; i < info(scalar.op).arity; ++i) generator.bind(std::string(1, "abc"[i]), operand(id, i));
+    return generator.result();
+  }
+
+  Func define(const step::Power& power, StepId id) {
+    return use("constant_pow").set("exponent", power.exponent.as_real()).bind("a", operand(id, 0)).result();
+  }
+
+  Func define(const Cast& conversion, StepId id) {
+    return cast(operand(id, 0), kernel_.steps[kernel_.steps[id].operands[0]].dtype, conversion.to);
+  }
+
+  Func define(const step::Concat& concat, StepId id) {
+    std::vector<Func> pieces;
+    for (size_t i = 0; i < kernel_.steps[id].operands.size(); ++i) pieces.push_back(operand(id, i));
+    return use("concat")
+        .set("dimension", Value{{}, varying_[id]}.dimension(concat.axis))
+        .bind_all("pieces", pieces)
+        .bind_all("lengths", Exprs(pieces.size(), 1))
+        .result();
+  }
+
+  /// A sum of products is a dot, which rounds once for each term.
+  Func define(const step::Reduce& reduce, StepId id) {
+    const StepId terms = kernel_.steps[id].operands[0];
+    const Step& term = kernel_.steps[terms];
+    const auto* power = term.as<step::Power>();
+    const bool is_product = term.action == Step::Action(Elementwise{ScalarOp::multiply}) ||
+                            (power && power->exponent.as_real() == 2);
+    if (reduce.op == ScalarOp::add && is_product) {
+      return reduction(use("dot"), id, {value(term.operands.front()), value(term.operands.back())});
+    }
+    return reduction(std::move(use("reduce").set("op", reduce.op)), id, {value(terms)});
+  }
+
+  Func define(const step::Dot& /*dot*/, StepId id) {
+    std::vector<Value> operands;
+    for (const StepId load : kernel_.steps[id].operands) {
+      Value& side = operands.emplace_back(value(load));
+      for (const int axis : options_.overhanging) {
+        if (!side.has(axis)) continue;
+        side.func = use("repeat_edge")
+                        .set("dimension", side.dimension(axis))
+                        .bind("operand", side.func)
+                        .bind("extent", size(kernel_.axes[axis].extent))
+                        .result();
+      }
+    }
+    // A view of its own, so that staging it leaves other uses of the same load alone.
+    Value& b = operands[1];
+    b.func = use("expand").set("added", "").bind("operand", b.func).result();
+    result_.dot_columns = b;
+    return reduction(use("dot"), id, operands);
+  }
+
+  Func reduction(Instance generator, StepId id, const std::vector<Value>& operands) {
+    Axes reduced = kernel_.reduced_axes();
+    if (options_.first_reduced) {
+      std::erase(reduced, *options_.first_reduced);
+      reduced.push_back(*options_.first_reduced);
+    }
+    const ReductionLayout& layout = options_.layout;
+    generator.set("lanes", layout.lanes)
+        .set("vectors", layout.vectors)
+        .set("block", layout.block)
+        .set("shift_tail", layout.shift_tail);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      generator.bind(std::string(1, "ab"[i]), arranged(operands[i], concatenated(varying_[id], reduced)));
+    }
+    Exprs extents;
+    for (const int axis : reversed(reduced)) extents.push_back(size(kernel_.axes[axis].extent));
+    Func func = generator.bind_all("extents", extents).result();
+    result_.reductions.emplace(id, generator.stages());
+    return func;
+  }
+
+  void define_output() {
+    const Axes axes = stored_axes(kernel_);
+    std::vector<Halide::Var> at;
+    for (const int axis : reversed(axes)) at.emplace_back(fmt::format("i{}", axis));
+    Exprs values;
+    for (const Store& store : kernel_.stores) values.emplace_back(arranged(value(store.step), axes)(at));
+    result_.output = {Func("output"), axes};
+    result_.output.func(at) = Halide::Tuple(values);
+
+    std::vector<Halide::OutputImageParam> buffers = result_.output.func.output_buffers();
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      for (const int axis : axes) {
+        auto dimension = buffers[i].dim(result_.output.dimension(axis));
+        dimension.set_stride(size(kernel_.stores[i].address.strides[axis]));
+        // Halide gives the other elements of a tuple the bounds of the first.
+        if (i == 0) dimension.set_bounds(0, size(kernel_.axes[axis].extent));
+      }
+    }
+  }
+
+  const Kernel& kernel_;
+  const ComposeOptions& options_;
+  Halide::Target target_;
+  std::vector<Axes> varying_;
+  ComposedKernel result_;
+};
+
+}  // namespace
+
+Sizes::Sizes(const Kernel& kernel) {
+  for (const Dim& size : kernel.sizes) params_.emplace_back(size.atom()->name);
+}
+
+Expr Sizes::operator()(const Dim& dim, Halide::Type type) const {
+  Expr sum = Halide::Internal::make_zero(type);
+  for (const Dim::Term& term : dim.terms()) {
+    Expr product = Halide::Internal::make_const(type, term.coefficient);
+    for (const AtomPtr& factor : term.factors) {
+      const auto param = std::ranges::find(params_, factor->name, &Halide::Param<int32_t>::name);
+      invariant(param != params_.end(), "a kernel's dims are polynomials over its sizes");
+      product *= Halide::cast(type, *param);
+    }
+    sum += product;
+  }
+  return Halide::Internal::simplify(sum);
+}
+
+ComposedKernel compose(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target) {
+  register_generators();
+  return Composer(kernel, options, target).run();
+}
+
+}  // namespace primfuse

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <Halide.h>
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "generators/reduction.h"
+#include "generators/reduction_layout.h"
+#include "passes/kernel.h"
+
+namespace primfuse {
+
+/// A Func over some of a kernel's axes.
+struct Value {
+  Halide::Func func;
+  Axes axes;  ///< Outermost first, so in the reverse order of the Func's dimensions.
+
+  bool has(int axis) const { return std::ranges::count(axes, axis) != 0; }
+  int dimension(int axis) const {
+    return static_cast<int>(std::ranges::find(axes.rbegin(), axes.rend(), axis) - axes.rbegin());
+  }
+  Halide::Var var(int axis) const { return func.args().at(dimension(axis)); }
+};
+
+/// The choices of a schedule that change the algorithm.
+struct ComposeOptions {
+  ReductionLayout layout;
+  std::optional<int> first_reduced;  ///< The axis that the layout is along; by default the last reduced one.
+  Axes overhanging;                  ///< Kept axes along which a dot's tiles may pass the end.
+};
+
+/// The sizes of a kernel, as arguments of its pipelines.
+class Sizes {
+ public:
+  explicit Sizes(const Kernel& kernel);
+
+  const std::vector<Halide::Param<int32_t>>& params() const { return params_; }
+  Halide::Expr operator()(const Dim& dim, Halide::Type type = Halide::Int(32)) const;
+
+ private:
+  std::vector<Halide::Param<int32_t>> params_;
+};
+
+/// A kernel as the primitives' generators bound to one another, with nothing scheduled.
+struct ComposedKernel {
+  Sizes sizes;
+  std::map<int, Halide::ImageParam> inputs;  ///< Flat, by the kernel's number for the buffer.
+  /// A tuple with an element for each store, over the axes of them all. A store that has fewer axes has
+  /// stride 0 along the rest, so it happens only if those are not empty.
+  Value output;
+  std::map<StepId, Value> steps;  ///< Those that the stores need.
+  std::map<StepId, ReductionStages> reductions;
+  std::optional<Value> dot_columns;  ///< A dot's second operand, as the dot reads it.
+};
+
+ComposedKernel compose(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target);
+
+}  // namespace primfuse

@@ -1,0 +1,228 @@
+// The generators that combine many elements. The reduced dimensions come first in their operands.
+
+#include "generators/reduction.h"
+
+#include "generators/literal.h"
+#include "generators/primitive.h"
+#include "generators/reduction_layout.h"
+#include "generators/scalar.h"
+#include "ir/ops.h"
+
+namespace primfuse {
+namespace generators {
+namespace {
+
+using Halide::Expr;
+using Halide::Func;
+using Halide::RDom;
+using Halide::Var;
+using Halide::Internal::can_prove;
+using Halide::Internal::promise_clamped;
+using Exprs = std::vector<Expr>;
+
+struct Reduction {
+  ScalarOp op;
+  Halide::Type type;
+  Exprs extents;
+  int kept_rank;
+  ReductionLayout layout;
+  /// Adds the term at these coordinates to a partial result.
+  std::function<Expr(Expr, const Exprs&)> accumulate;
+};
+
+class StageBuilder {
+ public:
+  StageBuilder(const Reduction& reduction, const Halide::Target& target)
+      : r_(reduction),
+        target_(target),
+        kept_(as_exprs(coordinates(r_.kept_rank))),
+        extent_(r_.extents[0]),
+        width_(r_.layout.lanes * r_.layout.vectors),
+        blocked_(r_.layout.block > 0 && !can_prove(extent_ <= r_.layout.block)),
+        many_blocks_(blocked_ || r_.extents.size() > 1),
+        // The blocks of a very long sum would drift in their turn.
+        total_type_(many_blocks_ && r_.op == ScalarOp::add && r_.type.is_float() ? Halide::Float(64)
+                                                                                 : r_.type) {}
+
+  ReductionStages define(Func result) {
+    define_partial();
+    if (!many_blocks_ && width_ == 1) {
+      result(kept_) = stages_.partial(concatenated({0, 0}, kept_));
+      return stages_;
+    }
+    define_total();
+    if (!can_prove(extent_ % width_ == 0)) add_tail();
+    result(kept_) = cast(r_.type, define_tree());
+    return stages_;
+  }
+
+ private:
+  Expr identity(Halide::Type type) const { return literal(identity_of(r_.op, dtype_of(type))); }
+  Expr combine(const Expr& a, const Expr& b) const { return scalar::apply(r_.op, {a, b}, target_); }
+  Exprs at_lane(const Expr& lane) const { return concatenated({lane}, kept_); }
+
+  /// Over `first`, then the reduced dimensions after the first.
+  RDom with_other_dimensions(const Expr& first) const {
+    Halide::Region region = {{0, first}};
+    for (size_t d = 1; d < r_.extents.size(); ++d) region.emplace_back(0, r_.extents[d]);
+    return RDom(region);
+  }
+
+  static Exprs variables(const RDom& domain) {
+    Exprs all;
+    for (int d = 0; d < domain.dimensions(); ++d) all.emplace_back(domain[d]);
+    return all;
+  }
+
+  void define_partial() {
+    for (size_t d = 0; d < r_.extents.size(); ++d)
+      stages_.block_vars.emplace_back("block" + std::to_string(d));
+    const Exprs at = concatenated(concatenated({stages_.lane}, as_exprs(stages_.block_vars)), kept_);
+    const int block = r_.layout.block;
+    stages_.steps = RDom(0, (blocked_ ? min(extent_, block) : extent_) / width_, "step");
+    Expr start = stages_.steps * width_;
+    if (blocked_) {
+      start += stages_.block_vars[0] * block;
+      if (!can_prove(extent_ % block == 0)) stages_.steps.where(start <= extent_ - width_);
+    }
+    Exprs source = concatenated(as_exprs(stages_.block_vars), kept_);
+    source[0] = promise_clamped(start, 0, extent_ - width_) + stages_.lane;
+    stages_.partial = Func("partial");
+    stages_.partial(at) = identity(r_.type);
+    stages_.partial(at) = r_.accumulate(stages_.partial(at), source);
+  }
+
+  /// One block's vectors from `first` on, combined pairwise.
+  Expr fold_vectors(const Exprs& block, int first, int count) const {
+    if (count > 1)
+      return combine(fold_vectors(block, first, count / 2),
+                     fold_vectors(block, first + count / 2, count - count / 2));
+    return stages_.partial(
+        concatenated(concatenated({stages_.lane + first * r_.layout.lanes}, block), kept_));
+  }
+
+  void define_total() {
+    Func& total = stages_.total = Func("total");
+    const Exprs at = at_lane(stages_.lane);
+    if (!many_blocks_) {
+      total(at) = fold_vectors({0}, 0, r_.layout.vectors);
+      return;
+    }
+    stages_.blocks = with_other_dimensions(blocked_ ? (extent_ - 1) / r_.layout.block + 1 : 1);
+    total(at) = identity(total_type_);
+    total(at) =
+        combine(total(at), cast(total_type_, fold_vectors(variables(stages_.blocks), 0, r_.layout.vectors)));
+  }
+
+  /// The terms that fill no whole step.
+  void add_tail() {
+    const int lanes = r_.layout.lanes;
+    stages_.tail = with_other_dimensions((extent_ % width_ + lanes - 1) / lanes);
+    const Expr first = extent_ / width_ * width_ + stages_.tail[0] * lanes;
+    Exprs source = concatenated(variables(stages_.tail), kept_);
+    Expr counts;
+    if (r_.layout.shift_tail) {
+      source[0] = promise_clamped(min(first, extent_ - lanes), 0, extent_ - lanes) + stages_.lane;
+      counts = stages_.lane >= first + lanes - extent_;
+    } else {
+      source[0] = min(first + stages_.lane, extent_ - 1);
+      counts = first + stages_.lane < extent_;
+    }
+    const Expr term = select(counts, r_.accumulate(identity(r_.type), source), identity(r_.type));
+    const Exprs at = at_lane(stages_.lane);
+    stages_.total(at) = combine(stages_.total(at), cast(total_type_, term));
+  }
+
+  Expr define_tree() {
+    Func level = stages_.total;
+    if (r_.layout.lanes == 1) return level(at_lane(0));
+    for (int half = r_.layout.lanes / 2; half > 1; half /= 2) {
+      Func next("tree");
+      next(at_lane(stages_.lane)) =
+          combine(level(at_lane(stages_.lane)), level(at_lane(stages_.lane + half)));
+      stages_.tree.push_back(level = next);
+    }
+    return combine(level(at_lane(0)), level(at_lane(1)));
+  }
+
+  const Reduction& r_;
+  Halide::Target target_;
+  Exprs kept_;
+  Expr extent_;
+  int width_;
+  bool blocked_, many_blocks_;
+  Halide::Type total_type_;
+  ReductionStages stages_;
+};
+
+struct HasStages {
+  virtual ~HasStages() = default;
+  ReductionStages stages;
+};
+
+template <typename Derived>
+struct ReductionGenerator : Halide::Generator<Derived>, HasStages {
+  Halide::GeneratorParam<int> lanes{"lanes", 1}, vectors{"vectors", 1}, block{"block", 1024};
+  Halide::GeneratorParam<bool> shift_tail{"shift_tail", true};
+
+  void define(const Func& result, ScalarOp op, const Func& operand, const Exprs& extents,
+              std::function<Expr(Expr, const Exprs&)> accumulate) {
+    const Reduction reduction{op,
+                              operand.type(),
+                              extents,
+                              operand.dimensions() - static_cast<int>(extents.size()),
+                              {lanes, vectors, block, shift_tail},
+                              std::move(accumulate)};
+    stages = StageBuilder(reduction, this->get_target()).define(result);
+  }
+};
+
+std::map<std::string, ScalarOp> reduction_ops() {
+  std::map<std::string, ScalarOp> names;
+  for (const ScalarOp op : {ScalarOp::add, ScalarOp::multiply, ScalarOp::maximum, ScalarOp::minimum}) {
+    names.emplace(to_text(op), op);
+  }
+  return names;
+}
+
+struct Reduce : ReductionGenerator<Reduce> {
+  GeneratorParam<ScalarOp> op{"op", ScalarOp::add, reduction_ops()};
+  Input<Func> a{"a"};
+  Input<int32_t[]> extents{"extents"};
+  Output<Func> result{"result"};
+
+  void generate() {
+    define(result, op, a, {extents.begin(), extents.end()}, [&](const Expr& so_far, const Exprs& at) {
+      return scalar::apply(op, {so_far, a(at)}, get_target());
+    });
+  }
+};
+
+/// The operands have one rank: `expand` gives each the dimensions that only the other varies along.
+struct Dot : ReductionGenerator<Dot> {
+  Input<Func> a{"a"}, b{"b"};
+  Input<int32_t[]> extents{"extents"};
+  Output<Func> result{"result"};
+
+  void generate() {
+    define(result, ScalarOp::add, a, {extents.begin(), extents.end()},
+           [&](const Expr& so_far, const Exprs& at) {
+             return scalar::apply(ScalarOp::multiply_add, {a(at), b(at), so_far}, get_target());
+           });
+  }
+};
+
+}  // namespace
+
+void register_reduction_generators() {
+  register_generator<Reduce>("reduce");
+  register_generator<Dot>("dot");
+}
+
+}  // namespace generators
+
+ReductionStages stages_of(const Halide::Internal::AbstractGenerator& generator) {
+  return dynamic_cast<const generators::HasStages&>(generator).stages;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace primfuse {
+
+/// How a reduction groups its terms along its first dimension. This, and never the schedule or the thread
+/// count, decides the bits of a result.
+struct ReductionLayout {
+  int lanes = 1;    ///< Partial results that end in a tree. A power of two.
+  int vectors = 1;  ///< Sets of lanes that take turns, to hide latency.
+  /// Partial results start afresh after this many terms, so that long sums do not drift. A multiple of
+  /// lanes * vectors, or 0 for never.
+  int block = 0;
+  /// The last terms are read as one whole set of lanes that ends at the end, which needs an extent of at
+  /// least `lanes`. Otherwise each lane's index is clamped.
+  bool shift_tail = true;
+};
+
+}  // namespace primfuse

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace primfuse {
+
+/// Puts a generator for each computing primitive into Halide's registry, under the primitive's name.
+/// Further calls do nothing.
+void register_generators();
+
+}  // namespace primfuse

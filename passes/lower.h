@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "passes/kernel.h"
+#include "passes/partition.h"
+
+namespace primfuse {
+
+/// A kernel with its ties to the graph.
+struct BoundKernel {
+  Kernel kernel;
+  std::vector<NodeId> buffers;
+  std::vector<Dim> sizes;  ///< The value of each of the kernel's sizes.
+  NodeId root;
+};
+
+/// A node that cannot be computed within the kernel that needs it.
+struct Refusal {
+  NodeId node;
+  std::string reason;
+};
+
+/// The kernel that computes `root` and the nodes that it stores in passing, or, for an uneven concat, one
+/// kernel for each piece. Dims are still the graph's: only broadcast flags are among the sizes.
+std::variant<std::vector<BoundKernel>, Refusal> lower(const Graph& graph, const Partition& partition,
+                                                      NodeId root);
+
+}  // namespace primfuse

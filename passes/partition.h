@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace primfuse {
+
+/// The nodes that must be stored, whatever the partition.
+struct Cuts {
+  std::map<NodeId, std::string> reasons;
+  /// Those among them that need a kernel of their own, and are not a second result of a user's kernel.
+  std::set<NodeId> alone;
+
+  void store_alone(NodeId node, std::string reason) {
+    reasons.try_emplace(node, std::move(reason));
+    alone.insert(node);
+  }
+};
+
+/// The cuts that follow from the graph's structure: around dots, gathers, uneven concats and costly
+/// broadcasts. Adds them to `cuts`, which holds the outputs.
+void add_structural_cuts(const Graph& graph, Cuts& cuts);
+
+/// Which kernel computes each stored node. A kernel is named by its root, the last node that it computes,
+/// and kernels run in the order of their roots. Every other node is computed within its users' kernels.
+struct Partition {
+  struct Stored {
+    NodeId root;
+    std::string reason;
+  };
+
+  std::map<NodeId, Stored> stored;
+  std::set<NodeId> roots_with_dots;
+};
+
+Partition partition(const Graph& graph, const Cuts& cuts);
+
+/// Whether the pieces of a concat are few and equally long, so that one loop can count through them.
+bool is_even_concat(const Graph& graph, const Node& node);
+
+/// Whether the node's elements are there before any kernel runs.
+inline bool is_given(const Node& node) { return node.is<Input>() || node.is<Constant>(); }
+
+}  // namespace primfuse

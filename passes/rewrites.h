@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "ir/graph.h"
+
+/// Each rewrite gives a simpler equal of a node whose operands are already simple, or declines.
+namespace primfuse::rewrites {
+
+/// Appends a node, and gives its simplified form.
+using Emit = std::function<Tensor(Op, const Tensors&)>;
+
+std::optional<Tensor> fold(const Tensor& x, const Emit& emit);
+std::optional<Tensor> simplify_view(const Tensor& x, const Emit& emit);
+std::optional<Tensor> simplify_arithmetic(const Tensor& x, const Emit& emit);
+
+inline Tensors operands_of(const Tensor& x) {
+  Tensors operands;
+  for (const NodeId id : x.node().operands) operands.emplace_back(x.graph(), id);
+  return operands;
+}
+
+}  // namespace primfuse::rewrites

@@ -1,0 +1,64 @@
+#include "passes/simplify.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "passes/rewrites.h"
+
+namespace primfuse {
+namespace {
+
+/// Tells most different leaves apart, as they have no operands to do so.
+size_t leaf_hash(const Node& node) {
+  if (const auto* constant = node.as<Constant>()) {
+    constexpr size_t sample = 256;
+    const auto bytes = constant->value.bytes();
+    return std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), sample)});
+  }
+  const auto& value = node.facts.uniform;
+  return value ? std::hash<double>()(value->as_real()) : 0;
+}
+
+class Simplifier {
+ public:
+  Tensor emit(Graph& graph, Op op, const Tensors& operands) {
+    invariant(!std::holds_alternative<Composite>(op), "composites are decomposed before simplifying");
+    const Tensor node = graph.add(std::move(op), operands);
+    const rewrites::Emit again = [&](Op next, const Tensors& inputs) {
+      return emit(graph, std::move(next), inputs);
+    };
+    for (const auto rewrite : {rewrites::fold, rewrites::simplify_view, rewrites::simplify_arithmetic}) {
+      if (const auto simpler = rewrite(node, again)) return *simpler;
+    }
+    return first_equal(node);
+  }
+
+ private:
+  Tensor first_equal(const Tensor& x) {
+    const Node& node = x.node();
+    std::vector<NodeId>& alike = seen_[{node.op.index(), node.operands, leaf_hash(node)}];
+    const auto equal = std::ranges::find_if(alike, [&](NodeId id) { return x.graph()[id].op == node.op; });
+    if (equal != alike.end()) return {x.graph(), *equal};
+    alike.push_back(x.id());
+    return x;
+  }
+
+  std::map<std::tuple<size_t, std::vector<NodeId>, size_t>, std::vector<NodeId>> seen_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) {
+  Simplifier simplifier;
+  const Graph simple = rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    return simplifier.emit(into, graph[id].op, operands);
+  });
+  // Drops the nodes that were replaced, and the constants that they hold.
+  return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {
+    return into.add(simple[id].op, operands);
+  });
+}
+
+}  // namespace primfuse

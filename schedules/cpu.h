@@ -1,0 +1,48 @@
+#pragma once
+
+#include <Halide.h>
+
+#include "generators/compose.h"
+#include "schedules/tiling.h"
+
+/// Our CPU schedule for each kind of kernel, and what they share.
+namespace primfuse::cpu {
+
+struct Loop {
+  Halide::Var var;
+  Halide::Expr extent;
+};
+
+/// The two loops that `share_out` leaves.
+struct Tasks {
+  Halide::Var item{"item"};  ///< One coordinate of all the loops.
+  Halide::Var task{"task"};
+};
+
+/// Work that repays a task's overhead, in the unit of cost_per_element: about two microseconds.
+inline constexpr int task_work = 1 << 16;
+
+/// Makes a pure stage's outermost loops, given innermost first, into tasks of at least `task_work`. A
+/// kernel that is smaller is one task, which the runtime runs on the caller's thread.
+Tasks share_out(Halide::Func func, const std::vector<Loop>& loops, const Halide::Expr& work_per_item);
+
+/// Makes these the innermost loops, in this order. The others keep theirs.
+void move_inwards(Halide::Stage stage, std::vector<Halide::VarOrRVar> vars);
+/// Makes these the innermost dimensions in memory.
+void store_inwards(Halide::Func func, std::vector<Halide::Var> vars);
+
+/// Splits `var`, which stays as the outer loop, and returns the vectorized inner one.
+Halide::Var vectorize(Halide::Stage stage, const Halide::Var& var, int lanes,
+                      Halide::TailStrategy tail = Halide::TailStrategy::RoundUp);
+
+inline Halide::Expr ceil_div(const Halide::Expr& a, const Halide::Expr& b) { return (a - 1) / b + 1; }
+
+/// Saturates, since only the comparison with task_work matters.
+Halide::Expr work_of(const std::vector<Halide::Expr>& factors);
+
+void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling);
+void schedule_row(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling);
+void schedule_dot(ComposedKernel& composed, const Kernel& kernel, const DotTiling& tiling,
+                  const Machine& machine);
+
+}  // namespace primfuse::cpu

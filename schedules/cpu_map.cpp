@@ -1,0 +1,51 @@
+#include "schedules/cpu.h"
+
+namespace primfuse::cpu {
+
+using Halide::Expr;
+using Halide::TailStrategy;
+using Halide::Var;
+
+void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling) {
+  const Value& output = composed.output;
+  Halide::Func func = output.func;
+  const auto extent = [&](int axis) { return composed.sizes(kernel.axes[axis].extent); };
+  std::vector<Halide::VarOrRVar> inner;
+  std::vector<Loop> outer;
+  Expr work = cost_per_element(kernel);
+
+  // Unrolled axes inside the vector's axis interleave with it; those outside it run side by side.
+  if (tiling.axis)
+    inner.emplace_back(vectorize(func, output.var(*tiling.axis), tiling.lanes, TailStrategy::ShiftInwards));
+  for (auto axis = tiling.unrolled.rbegin(); axis != tiling.unrolled.rend(); ++axis) {
+    func.unroll(output.var(*axis));
+    inner.emplace_back(output.var(*axis));
+    work = work_of({work, extent(*axis)});
+  }
+  work = work_of({work, tiling.lanes});
+
+  for (auto axis = output.axes.rbegin(); axis != output.axes.rend(); ++axis) {
+    if (std::ranges::count(tiling.unrolled, *axis) != 0) continue;
+    const Var var = output.var(*axis);
+    const Expr count = *axis == tiling.axis ? ceil_div(extent(*axis), tiling.lanes) : extent(*axis);
+    if (outer.empty() && Halide::Internal::can_prove(work_of({work, count}) < task_work)) {
+      inner.emplace_back(var);
+      work = work_of({work, count});
+    } else if (outer.empty()) {
+      // A plain loop over a run of this axis keeps the divisions of the fused loops out of the hot one.
+      const Var within("run");
+      const Expr runs = Halide::Internal::simplify(max(count / ceil_div(task_work, work), 1));
+      const Expr length = Halide::Internal::simplify(ceil_div(count, runs));
+      func.split(var, var, within, length, TailStrategy::GuardWithIf);
+      inner.emplace_back(within);
+      outer.push_back({var, ceil_div(count, length)});
+      work = work_of({work, length});
+    } else {
+      outer.push_back({var, count});
+    }
+  }
+  move_inwards(func, inner);
+  share_out(func, outer, work);
+}
+
+}  // namespace primfuse::cpu

@@ -1,0 +1,279 @@
+#include "schedules/tiling.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/error.h"
+#include "passes/dot_axes.h"
+#include "schedules/row_passes.h"
+
+namespace primfuse {
+namespace {
+
+/// A shorter row spends more on the tree over its lanes than on its elements.
+constexpr int shortest_vector_row = 16;
+/// Terms that one f32 accumulator takes in a row kernel. The error then stays near 1e-6 at worst.
+constexpr int terms_per_accumulator = 64;
+/// The same for a dot, whose promise is looser and whose accumulators are dearer to empty.
+constexpr int dot_block = 512;
+/// A row this long is worth sharing between threads.
+constexpr int64_t long_row = 1 << 16;
+/// Columns that a thread sums at once when it streams down long rows: 4 KiB of f32 accumulators.
+constexpr int streamed_columns = 1024;
+constexpr int max_unrolled = 16;
+
+/// A tiling, the least extent that it needs of some axes, and the axis of its vectors.
+struct Candidate {
+  decltype(Version::tiling) tiling;
+  std::vector<std::pair<int, int64_t>> least_extents;
+  std::optional<int> vector_axis;
+};
+using Candidates = std::vector<Candidate>;
+
+/// Eight-byte types take two registers a vector, which also hides their latency.
+int native_lanes(const Kernel& kernel, const Machine& machine) {
+  int widest = 1;
+  for (const Step& step : kernel.steps) widest = std::max(widest, std::min(byte_size(step.dtype), 4));
+  return machine.vector_bytes / widest;
+}
+
+/// Narrower vectors serve an axis that is known to be short.
+int fitting_lanes(const Dim& extent, int lanes) {
+  return static_cast<int>(
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(extent.range().high, 1, lanes))));
+}
+
+Kernel with_flags_set(Kernel kernel, const std::vector<Dim>& flags) {
+  for_each_dim(kernel, [&](Dim& dim) {
+    dim = substitute(dim, [&](const Dim& atom) {
+      return std::ranges::count(flags, atom) ? std::optional<Dim>(1) : std::nullopt;
+    });
+  });
+  return kernel;
+}
+
+/// The innermost axis that is long enough takes the vectors. Concats and the short axes within it are
+/// unrolled, which turns their selects into nothing and their strided accesses into shuffles.
+MapTiling map_tiling(const Kernel& kernel, const Machine& machine) {
+  MapTiling tiling;
+  const Axes axes = stored_axes(kernel);
+  for (const Step& step : kernel.steps) {
+    const auto* concat = step.as<step::Concat>();
+    if (concat && std::ranges::count(axes, concat->axis) &&
+        !std::ranges::count(tiling.unrolled, concat->axis)) {
+      tiling.unrolled.push_back(concat->axis);
+    }
+  }
+  for (auto axis = axes.rbegin(); axis != axes.rend() && !tiling.axis; ++axis) {
+    if (std::ranges::count(tiling.unrolled, *axis)) continue;
+    const Dim& extent = kernel.axes[*axis].extent;
+    if (extent.range().high >= 4) {
+      tiling.axis = *axis;
+      tiling.lanes = fitting_lanes(extent, native_lanes(kernel, machine));
+    } else if (const auto copies = (kernel.extent_of(tiling.unrolled) * extent).constant();
+               copies && copies <= max_unrolled) {
+      tiling.unrolled.push_back(*axis);
+    }
+  }
+  std::ranges::sort(tiling.unrolled);
+  return tiling;
+}
+
+Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
+  const MapTiling tiling = map_tiling(kernel, machine);
+  if (!tiling.axis) return {{tiling}};
+  return {{tiling, {{*tiling.axis, tiling.lanes}}, tiling.axis}, {MapTiling{}}};
+}
+
+/// How well vectors would run along an axis: the accesses within rows that are contiguous there.
+int contiguous_accesses(Kernel kernel, int axis) {
+  int count = 0;
+  for_each_affine(kernel, [&](const Affine& address) {
+    const bool within_rows =
+        std::ranges::any_of(axes_of(address), [&](int a) { return kernel.axes[a].reduced; });
+    count += within_rows && address.strides[axis] == 1;
+  });
+  return count;
+}
+
+class RowCandidates {
+ public:
+  RowCandidates(const Kernel& kernel, const Machine& machine)
+      : kernel_(kernel),
+        machine_(machine),
+        lanes_(std::min(native_lanes(kernel, machine), shortest_vector_row)) {}
+
+  Candidates all() const {
+    const int reduced = *best_axis(kernel_.reduced_axes(), shortest_vector_row);
+    const std::optional<int> kept = best_axis(kernel_.kept_axes(), 4);
+    const Candidates along = along_rows(reduced);
+    const Candidates across = kept ? across_rows(reduced, *kept) : Candidates{};
+    const bool along_first =
+        !kept || contiguous_accesses(kernel_, reduced) >= contiguous_accesses(kernel_, *kept);
+    Candidates candidates = along_first ? concatenated(along, across) : concatenated(across, along);
+    candidates.push_back({finished({{.block = terms_per_accumulator}, reduced})});
+    return candidates;
+  }
+
+ private:
+  const Dim& extent(int axis) const { return kernel_.axes[axis].extent; }
+
+  /// The most contiguous of the axes that can be `needed` long; the last among equals.
+  std::optional<int> best_axis(const Axes& axes, int needed) const {
+    if (axes.empty()) return std::nullopt;
+    return *std::ranges::max_element(axes.rbegin(), axes.rend(), {}, [&](int axis) {
+      return std::pair(extent(axis).range().high >= needed, contiguous_accesses(kernel_, axis));
+    });
+  }
+
+  RowTiling finished(RowTiling tiling) const {
+    const std::optional<int> vector_axis = tiling.layout.lanes > 1 ? tiling.first_reduced : tiling.across;
+    tiling.statistics = row_statistics(kernel_);
+    if (!tiling.split_rows) tiling.cached = steps_worth_caching(kernel_, vector_axis);
+    return tiling;
+  }
+
+  Candidate with_split_rows(Candidate candidate) const {
+    auto& tiling = std::get<RowTiling>(candidate.tiling);
+    const MapTiling result = *(tiling.split_rows = map_tiling(kernel_, machine_));
+    if (result.axis) candidate.least_extents.emplace_back(*result.axis, result.lanes);
+    tiling = finished(tiling);
+    return candidate;
+  }
+
+  Candidates along_rows(int axis) const {
+    const int vectors = static_cast<int>(std::clamp<int64_t>(extent(axis).range().high / lanes_, 1, 4));
+    const RowTiling tiling{{lanes_, vectors, lanes_ * vectors * terms_per_accumulator}, axis};
+    const Candidate by_rows{finished(tiling), {{axis, shortest_vector_row}}, axis};
+    const bool few_rows = provably_at_most(kernel_.extent_of(kernel_.kept_axes()), 8);
+    if (!few_rows) return {by_rows};
+    return {with_split_rows({tiling, {{axis, long_row}}, axis}), by_rows};
+  }
+
+  Candidates across_rows(int reduced, int axis) const {
+    const int lanes = fitting_lanes(extent(axis), lanes_);
+    if (lanes < 4) return {};
+    const auto tiled = [&](int64_t most) {
+      // The fewest tiles of at most this size, as even as whole vectors allow.
+      const int64_t vectors = std::min(extent(axis).range().high, most * 64) / lanes;
+      const int64_t tiles = (vectors * lanes + most - 1) / most;
+      const int tile = static_cast<int>((vectors + tiles - 1) / tiles) * lanes;
+      return Candidate{
+          RowTiling{{.block = terms_per_accumulator}, reduced, axis, lanes, tile}, {{axis, tile}}, axis};
+    };
+    Candidates candidates;
+    if (contiguous_accesses(kernel_, axis) > 0) {
+      Candidate streamed =
+          with_split_rows(tiled(extent(axis).constant() ? streamed_columns : streamed_columns / 8));
+      streamed.least_extents.emplace_back(reduced, 2 * terms_per_accumulator);
+      candidates.push_back(streamed);
+    }
+    Candidate by_rows = tiled(extent(axis).constant() ? 4 * lanes : lanes);
+    by_rows.tiling = finished(std::get<RowTiling>(by_rows.tiling));
+    candidates.push_back(by_rows);
+    return candidates;
+  }
+
+  const Kernel& kernel_;
+  const Machine& machine_;
+  int lanes_;
+};
+
+/// Registers hold the accumulators, one row of `b`, an element of `a`, and one product.
+Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
+  const DotAxes roles = dot_axes(kernel);
+  const bool packed = kernel.steps[roles.b].as<step::Load>()->panels.has_value();
+  const int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
+  const int64_t most_rows = roles.row ? kernel.axes[*roles.row].extent.range().high : 1;
+  const int64_t most_columns = kernel.axes[*roles.column].extent.range().high;
+
+  const auto tiling = [&](int columns, bool shifts) {
+    const int vectors = columns / lanes;
+    const int64_t fitting = std::clamp((machine.registers - vectors - 2) / vectors, 1, 8);
+    const int64_t tiles = (std::max<int64_t>(most_rows, 1) + fitting - 1) / fitting;
+    const int rows = static_cast<int>((std::max<int64_t>(most_rows, 1) + tiles - 1) / tiles);
+    return DotTiling{lanes, rows, columns, dot_block, !packed, shifts};
+  };
+  // One or two rows leave registers for more columns, and need them to hide the latency.
+  const int vectors = most_rows <= 2 ? 4 : machine.registers / 8;
+  int columns = std::clamp(vectors * lanes, panel_width, packed_columns);
+  while (columns > panel_width && columns > most_columns) columns /= 2;
+  if (packed) return {{tiling(columns, false), {}, roles.column}};
+
+  Candidates candidates = {{tiling(columns, true), {{*roles.column, columns}}, roles.column}};
+  if (columns > panel_width)
+    candidates.push_back({tiling(panel_width, true), {{*roles.column, panel_width}}, roles.column});
+  candidates.push_back({tiling(lanes, false), {}, roles.column});
+  return candidates;
+}
+
+Candidates candidates_for(const Kernel& kernel, const Machine& machine) {
+  switch (kernel.kind()) {
+    case KernelKind::map: return map_candidates(kernel, machine);
+    case KernelKind::row: return RowCandidates(kernel, machine).all();
+    case KernelKind::dot: return dot_candidates(kernel, machine);
+  }
+  unreachable("a kernel has a kind");
+}
+
+/// The broadcast flags on which it depends whether vectors along `axis` are dense.
+std::vector<Dim> flags_along(Kernel kernel, int axis) {
+  std::vector<Dim> flags = kernel.broadcast_flags;
+  std::erase_if(flags, [&](const Dim& flag) {
+    bool matters = false;
+    for_each_affine(
+        kernel, [&](const Affine& address) { matters = matters || mentions(address.strides[axis], flag); });
+    return !matters;
+  });
+  return flags;
+}
+
+/// Appends versions until one needs no guard.
+void add_versions(const Kernel& kernel, const Machine& machine, const std::vector<Dim>& given,
+                  std::vector<Version>& versions) {
+  for (const Candidate& candidate : candidates_for(with_flags_set(kernel, kernel.broadcast_flags), machine)) {
+    std::vector<Dim> guards;
+    for (const auto& [axis, least] : candidate.least_extents)
+      guards.push_back(kernel.axes[axis].extent - least + 1);
+    if (std::ranges::any_of(guards, [](const Dim& guard) { return provably_at_most(guard, 0); })) continue;
+    std::erase_if(guards, [](const Dim& guard) { return provably_at_most(1, guard); });
+
+    const std::vector<Dim> flags =
+        candidate.vector_axis ? flags_along(kernel, *candidate.vector_axis) : std::vector<Dim>{};
+    if (!flags.empty()) {
+      versions.push_back({concatenated(concatenated(given, guards), flags), with_flags_set(kernel, flags),
+                          candidate.tiling});
+    }
+    versions.push_back({concatenated(given, guards), kernel, candidate.tiling});
+    if (guards.empty()) return;
+  }
+}
+
+}  // namespace
+
+std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine) {
+  std::vector<Dim> not_empty;
+  for (const int axis : stored_axes(kernel)) {
+    if (!provably_at_most(1, kernel.axes[axis].extent)) not_empty.push_back(kernel.axes[axis].extent);
+  }
+  std::vector<Version> versions;
+  if (std::ranges::count(not_empty, 0) == 0) add_versions(kernel, machine, not_empty, versions);
+
+  // Where the rows are empty, their statistics are still to be stored.
+  Kernel statistics = kernel;
+  std::erase_if(statistics.stores,
+                [&](const Store& store) { return axes_of(store.address) != kernel.kept_axes(); });
+  if (!statistics.stores.empty() && statistics.stores != kernel.stores &&
+      !provably_at_most(1, kernel.extent_of(kernel.reduced_axes()))) {
+    versions.push_back(plan_versions(statistics, machine).back());
+  }
+  return versions;
+}
+
+int cost_per_element(const Kernel& kernel) {
+  int cost = static_cast<int>(kernel.stores.size());
+  for (const Step& step : kernel.steps) cost += is_costly(step) ? 8 : step.is<step::Literal>() ? 0 : 1;
+  return cost;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "generators/reduction_layout.h"
+#include "passes/kernel.h"
+#include "schedules/machine.h"
+
+// The decisions of our CPU schedules, as plain data. They are made without Halide, so that the driver
+// can know a kernel's scratch without compiling it.
+
+namespace primfuse {
+
+/// A last vector that would pass the end shifts inwards, so `axis` must hold at least `lanes`.
+struct MapTiling {
+  std::optional<int> axis;  ///< Of the vectors; none for scalar code.
+  int lanes = 1;
+  Axes unrolled;
+};
+
+struct RowTiling {
+  /// Along a row, the vectors are the layout's lanes. Otherwise each lane has a row of its own.
+  ReductionLayout layout;
+  int first_reduced;          ///< The axis that the layout is along.
+  std::optional<int> across;  ///< The kept axis of the vectors.
+  int lanes = 1;              ///< Of a vector across.
+  int tile = 1;               ///< The rows that advance together: a multiple of `lanes`.
+  /// Threads share out the blocks of the rows instead of the rows, and the result is a map of its own.
+  std::optional<MapTiling> split_rows;
+
+  std::vector<StepId> statistics;  ///< Computed once for each row.
+  std::vector<StepId> cached;      ///< Computed once for each element, and kept for the row's later passes.
+};
+
+struct DotTiling {
+  int lanes;
+  int rows, columns;  ///< Of the accumulators, which stay in registers.
+  int block;          ///< Of the sum.
+  bool packs;         ///< Each task copies the columns that it needs into a dense panel.
+  bool shifts;        ///< The last panel shifts inwards instead of overhanging.
+};
+
+/// One way to run a kernel, which is valid where every guard is above 0.
+struct Version {
+  std::vector<Dim> guards;
+  Kernel kernel;  ///< With what the guards imply filled in.
+  std::variant<MapTiling, RowTiling, DotTiling> tiling;
+};
+
+/// The first whose guards hold is to run. Between them they cover every size with a result to store.
+std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine);
+
+/// Rough cycles for one coordinate of all axes, in lanes of a vector.
+int cost_per_element(const Kernel& kernel);
+
+}  // namespace primfuse
