@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "frontends/onnx/importers.h"
+#include "frontends/onnx/model_file.h"
+#include "frontends/onnx/node_order.h"
+#include "frontends/onnx/onnx.h"
+#include "frontends/onnx/tensors.h"
+#include "frontends/onnx/unsupported.h"
+#include "ir/prim.h"
+
+namespace primfuse {
+namespace {
+
+void check_input_count(int count, Arity arity) {
+  if (arity.least <= count && count <= arity.most) return;
+  const std::string needed = arity.most == arity.least  ? std::to_string(arity.least)
+                             : arity.most == any_number ? fmt::format("{} or more", arity.least)
+                                                        : fmt::format("{} to {}", arity.least, arity.most);
+  fail("takes {} input{}, got {}", needed, needed == "1" ? "" : "s", count);
+}
+
+/// Appends one ONNX graph, whose ops all have importers, to one of ours.
+class GraphImporter {
+ public:
+  GraphImporter(Graph& graph, TensorReader& tensors, int opset)
+      : graph_(graph), tensors_(tensors), opset_(opset) {}
+
+  void import(const onnx::GraphProto& source) {
+    if (source.sparse_initializer_size() > 0) {
+      fail("needs dense initializers, but {} is sparse",
+           quoted_text(source.sparse_initializer(0).values().name()));
+    }
+    if (source.output().empty()) fail("the graph has no outputs");
+    for (const onnx::TensorProto& tensor : source.initializer()) {
+      if (!initializers_.emplace(tensor.name(), &tensor).second) {
+        fail("two initializers are called {}", quoted_text(tensor.name()));
+      }
+    }
+    for (const onnx::ValueInfoProto& input : source.input()) {
+      graph_.with_origin("input " + quoted_text(input.name()), [&] { import_input(input); });
+    }
+    for (const onnx::NodeProto* node : nodes_in_order(source)) {
+      graph_.with_origin(describe(*node), [&] { import_node(*node); });
+    }
+    for (const onnx::ValueInfoProto& output : source.output()) {
+      graph_.with_origin("output " + quoted_text(output.name()), [&] { import_output(output); });
+    }
+  }
+
+ private:
+  void import_input(const onnx::ValueInfoProto& input) {
+    // An initializer is the default of the input of its name, which only --const overrides.
+    const std::string& name = input.name();
+    if (initializers_.contains(name) && !graph_.bindings().constants.contains(name)) return;
+    values_.emplace(name, graph_.input(name, declared_type(input)));
+  }
+
+  TensorType declared_type(const onnx::ValueInfoProto& input) {
+    if (!input.type().has_tensor_type()) fail("needs to be a dense tensor, not a sequence, map or optional");
+    const onnx::TypeProto::Tensor& tensor = input.type().tensor_type();
+    TensorType type{dtype_of_onnx(tensor.elem_type()), {}};
+    if (!tensor.has_shape()) {
+      const auto bound = graph_.bindings().constants.find(input.name());
+      if (bound != graph_.bindings().constants.end()) return {type.dtype, bound->second.type().shape};
+      fail("needs a rank, but the model declares no shape; declare one, or use --const {}=file.npy",
+           input.name());
+    }
+    for (const onnx::TensorShapeProto::Dimension& dim : tensor.shape().dim()) {
+      // Some exporters write -1 for a dim without a name.
+      if (dim.has_dim_value() && dim.dim_value() >= 0) {
+        type.shape.emplace_back(dim.dim_value());
+      } else {
+        const bool named = !dim.dim_param().empty();
+        type.shape.push_back(
+            graph_.dim(named ? dim.dim_param() : fmt::format("{}_{}", input.name(), type.rank())));
+      }
+    }
+    return type;
+  }
+
+  void import_node(const onnx::NodeProto& proto) {
+    const Importer& importer = *Importers::standard().find(proto.op_type(), opset_);
+    check_input_count(proto.input_size(), importer.arity);
+    if (proto.output().empty()) fail("has no outputs");
+    std::vector<std::optional<Tensor>> inputs;
+    for (const std::string& name : proto.input()) {
+      inputs.push_back(name.empty() ? std::nullopt : std::optional(value(name)));
+    }
+
+    const OnnxNode node(proto, std::move(inputs), graph_, tensors_);
+    const Tensors results = importer.import(node).tensors;
+    node.check_attributes_read(opset_);
+
+    for (int position = 0; position < proto.output_size(); ++position) {
+      if (!node.wants_output(position)) continue;
+      if (position >= std::ssize(results)) {
+        fail("lists {} outputs, but the op gives {}", proto.output_size(), results.size());
+      }
+      const std::string& name = proto.output(position);
+      if (initializers_.contains(name) || !values_.emplace(name, results[position]).second) {
+        fail("the value {} is already an input or an initializer", quoted_text(name));
+      }
+    }
+  }
+
+  /// The declared shape is only a hint, but callers size their buffers by the declared dtype.
+  void import_output(const onnx::ValueInfoProto& output) {
+    const Tensor result = value(output.name());
+    const int declared = output.type().tensor_type().elem_type();
+    if (declared != onnx::TensorProto::UNDEFINED && dtype_of_onnx(declared) != result.dtype()) {
+      fail("is declared as {}, but the graph computes {}", dtype_of_onnx(declared), result.type());
+    }
+    graph_.output(output.name(), result);
+  }
+
+  /// An initializer is read at its first use, so that an unused one costs nothing.
+  Tensor value(const std::string& name) {
+    if (const auto known = values_.find(name); known != values_.end()) return known->second;
+    const auto initializer = initializers_.find(name);
+    if (initializer == initializers_.end()) {
+      fail("needs the value {}, which no input, initializer or node gives", quoted_text(name));
+    }
+    const Tensor constant = graph_.with_origin("initializer " + quoted_text(name), [&] {
+      return prim::constant(graph_, tensors_.read(*initializer->second));
+    });
+    values_.emplace(name, constant);
+    return constant;
+  }
+
+  Graph& graph_;
+  TensorReader& tensors_;
+  int opset_;
+  std::unordered_map<std::string_view, const onnx::TensorProto*> initializers_;
+  std::unordered_map<std::string, Tensor> values_;
+};
+
+}  // namespace
+
+Program import_onnx(const std::filesystem::path& path, const Bindings& bindings) {
+  // The path joins the message here. Origins end up in the library, whose bytes must not depend on it.
+  try {
+    const onnx::ModelProto model = read_model(path);
+    const int opset = default_opset(model);
+    refuse_unsupported_ops(model.graph(), opset);
+
+    Program program{Graph(path.stem().string(), bindings)};
+    TensorReader tensors(path);
+    GraphImporter(program.graph, tensors, opset).import(model.graph());
+    program.dependencies = tensors.external_files();
+    return program;
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(path.string() + ": ")) throw;
+    throw Error(path.string(), error.what());
+  }
+}
+
+}  // namespace primfuse

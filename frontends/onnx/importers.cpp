@@ -1,0 +1,53 @@
+#include "frontends/onnx/importers.h"
+
+#include "decomp/rules.h"
+#include "frontends/onnx/onnx.h"
+
+namespace primfuse {
+
+Import same_as(const char* rule) {
+  return [rule](const OnnxNode& n) {
+    std::vector<Arg> arguments;
+    for (const Tensor& input : n.inputs()) arguments.push_back({"", input});
+    return standard_rules().call(n.graph(), rule, arguments).at(0).value();
+  };
+}
+
+const Importers& Importers::standard() {
+  static const Importers importers = [] {
+    Importers ops;
+    add_activation_importers(ops);
+    add_arithmetic_importers(ops);
+    add_creation_importers(ops);
+    add_indexing_importers(ops);
+    add_linear_importers(ops);
+    add_normalization_importers(ops);
+    add_reduction_importers(ops);
+    add_shape_importers(ops);
+    return ops;
+  }();
+  return importers;
+}
+
+void Importers::add(const char* op, Since since, Arity arity, Import import) {
+  const bool is_new = ops_[op].emplace(since.opset, Importer{arity, std::move(import)}).second;
+  invariant(is_new, "an op has one importer for each opset");
+}
+
+const Importer* Importers::find(std::string_view op, int opset) const {
+  const auto versions = ops_.find(op);
+  if (versions == ops_.end()) return nullptr;
+  const auto later = versions->second.upper_bound(opset);
+  return later == versions->second.begin() ? nullptr : &std::prev(later)->second;
+}
+
+std::vector<ImportableOp> importable_onnx_ops() {
+  std::vector<ImportableOp> ops;
+  for (const auto& [name, versions] : Importers::standard().all()) {
+    ops.push_back({name, {}});
+    for (const auto& [opset, importer] : versions) ops.back().opsets.push_back(opset);
+  }
+  return ops;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,73 @@
+#include "frontends/onnx/known_values.h"
+
+#include "decomp/decompose.h"
+#include "ir/evaluate.h"
+
+namespace primfuse {
+namespace {
+
+/// The inputs whose elements, and not only whose shapes, reach x.
+std::vector<std::string> inputs_behind(Tensor x) {
+  const Graph& graph = x.graph();
+  std::vector<bool> reaches(graph.size());
+  reaches[x.id()] = true;
+  for (NodeId id = x.id(); id >= 0; --id) {
+    if (!reaches[id] || graph[id].facts.data || graph[id].facts.uniform) continue;
+    for (const NodeId operand : graph[id].operands) reaches[operand] = true;
+  }
+  std::vector<std::string> names;
+  for (const Port& input : graph.inputs()) {
+    if (reaches[input.node]) names.push_back(input.name);
+  }
+  return names;
+}
+
+std::optional<Array> decomposed_value(Tensor x) {
+  Graph copy = x.graph();
+  copy.output("value", {copy, x.id()});
+  Graph primitives = decompose(copy, standard_rules());
+  return constant_value({primitives, primitives.outputs().back().node});
+}
+
+Array known_array(Tensor x, std::string_view role) {
+  if (auto value = constant_value(x)) return *value;
+  const std::vector<std::string> inputs = inputs_behind(x);
+  if (!inputs.empty()) {
+    std::vector<std::string> flags;
+    for (const std::string& name : inputs) flags.push_back(fmt::format("--const {}=file.npy", name));
+    fail("needs {} at compile time, but got {} from the data of an input; fix that with {}", role, x.type(),
+         joined(flags, " "));
+  }
+  if (auto value = decomposed_value(x)) return *value;
+  fail("needs {} at compile time, but got {} from dynamic dims; pin them with --dim name=size", role,
+       x.type());
+}
+
+}  // namespace
+
+std::vector<Dim> known_dims(Tensor x, std::string_view role) {
+  if (!is_integer(x.dtype()) || x.rank() > 1)
+    fail("needs a vector of integers for {}, got {}", role, x.type());
+  if (auto data = x.data()) return *data;
+  const Array value = known_array(x, role);
+  std::vector<Dim> dims;
+  for (int64_t i = 0; i < value.size(); ++i) dims.emplace_back(value.at(i).as_integer());
+  return dims;
+}
+
+Ints known_integers(Tensor x, std::string_view role) {
+  const std::vector<Dim> dims = known_dims(x, role);
+  if (auto values = constant_values(dims)) return *values;
+  fail("needs constants for {}, got {}; pin the dims with --dim name=size", role, dims);
+}
+
+std::optional<Ints> known_integers(const std::optional<Tensor>& x, std::string_view role) {
+  return x ? std::optional(known_integers(*x, role)) : std::nullopt;
+}
+
+Scalar known_scalar(Tensor x, std::string_view role) {
+  if (element_count(x.shape()) != 1) fail("needs one value for {}, got {}", role, x.type());
+  return known_array(x, role).at(0);
+}
+
+}  // namespace primfuse

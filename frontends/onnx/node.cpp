@@ -1,0 +1,113 @@
+#include "frontends/onnx/node.h"
+
+#include <onnx.pb.h>
+
+#include <algorithm>
+
+#include "frontends/onnx/tensors.h"
+
+namespace primfuse {
+
+using onnx::AttributeProto;
+
+OnnxNode::OnnxNode(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Graph& graph,
+                   TensorReader& tensors)
+    : proto_(proto),
+      inputs_(std::move(inputs)),
+      graph_(graph),
+      tensors_(tensors),
+      attribute_read_(proto.attribute_size()) {}
+
+Tensor OnnxNode::input(int position) const {
+  const std::optional<Tensor> value = optional_input(position);
+  if (!value) fail("needs input {}, which is left out", position + 1);
+  return *value;
+}
+
+std::optional<Tensor> OnnxNode::optional_input(int position) const {
+  return position < std::ssize(inputs_) ? inputs_[position] : std::nullopt;
+}
+
+Tensors OnnxNode::inputs() const {
+  Tensors all;
+  for (int position = 0; position < std::ssize(inputs_); ++position) all.push_back(input(position));
+  return all;
+}
+
+int OnnxNode::output_count() const { return proto_.output_size(); }
+
+bool OnnxNode::wants_output(int position) const {
+  return position < output_count() && !proto_.output(position).empty();
+}
+
+int64_t OnnxNode::integer(std::string_view name, std::optional<int64_t> fallback) const {
+  return fallback && !has(name) ? *fallback : require(name, AttributeProto::INT).i();
+}
+
+double OnnxNode::real(std::string_view name, std::optional<double> fallback) const {
+  return fallback && !has(name) ? *fallback : require(name, AttributeProto::FLOAT).f();
+}
+
+DType OnnxNode::dtype(std::string_view name, std::optional<DType> fallback) const {
+  return fallback && !has(name) ? *fallback : dtype_of_onnx(integer(name));
+}
+
+Ints OnnxNode::integers(std::string_view name) const {
+  const auto& values = require(name, AttributeProto::INTS).ints();
+  return {values.begin(), values.end()};
+}
+
+std::optional<Ints> OnnxNode::optional_integers(std::string_view name) const {
+  return has(name) ? std::optional(integers(name)) : std::nullopt;
+}
+
+std::vector<double> OnnxNode::reals(std::string_view name) const {
+  const auto& values = require(name, AttributeProto::FLOATS).floats();
+  return {values.begin(), values.end()};
+}
+
+Array OnnxNode::array(std::string_view name) const {
+  return tensors_.read(require(name, AttributeProto::TENSOR).t());
+}
+
+std::string OnnxNode::choice(std::string_view name, std::initializer_list<std::string_view> choices,
+                             std::optional<std::string_view> fallback) const {
+  if (fallback && !has(name)) return std::string(*fallback);
+  const std::string& value = require(name, AttributeProto::STRING).s();
+  if (std::ranges::count(choices, value) == 0) {
+    fail("the attribute {} needs to be {}, got {}", name, joined(choices, " or "), quoted_text(value));
+  }
+  return value;
+}
+
+void OnnxNode::check_attributes_read(int opset) const {
+  for (int position = 0; position < proto_.attribute_size(); ++position) {
+    const std::string& name = proto_.attribute(position).name();
+    // The standard reserves names with two underscores for tools. The first opsets had a hint about memory.
+    if (attribute_read_[position] || name.starts_with("__") || name == "consumed_inputs") continue;
+    fail("does not take the attribute {} here, at opset {}", quoted_if_needed(name), opset);
+  }
+}
+
+const AttributeProto* OnnxNode::find(std::string_view name) const {
+  const AttributeProto* found = nullptr;
+  for (int position = 0; position < proto_.attribute_size(); ++position) {
+    if (proto_.attribute(position).name() != name) continue;
+    if (found) fail("has the attribute {} twice", name);
+    found = &proto_.attribute(position);
+    attribute_read_[position] = true;
+  }
+  return found;
+}
+
+const AttributeProto& OnnxNode::require(std::string_view name, int type) const {
+  const AttributeProto* attribute = find(name);
+  if (!attribute) fail("needs the attribute {}", name);
+  if (attribute->type() != type) {
+    fail("the attribute {} needs the type {}, got {}", name, AttributeProto::AttributeType_Name(type),
+         AttributeProto::AttributeType_Name(attribute->type()));
+  }
+  return *attribute;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace onnx {
+class AttributeProto;
+class NodeProto;
+}  // namespace onnx
+
+namespace primfuse {
+
+class TensorReader;
+
+/// One node, as its importer sees it.
+class OnnxNode {
+ public:
+  /// `inputs` has an empty slot for each input that the node leaves out.
+  OnnxNode(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Graph& graph,
+           TensorReader& tensors);
+
+  Graph& graph() const { return graph_; }
+
+  Tensor input(int position) const;
+  std::optional<Tensor> optional_input(int position) const;
+  Tensors inputs() const;
+
+  int output_count() const;
+  bool wants_output(int position) const;
+
+  // Attributes. These throw Error for one of another type, or one that is missing and has no fallback.
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+  bool flag(std::string_view name, bool fallback) const { return integer(name, fallback) != 0; }
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
+  double real(std::string_view name, std::optional<double> fallback = {}) const;
+  DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
+  Ints integers(std::string_view name) const;
+  std::optional<Ints> optional_integers(std::string_view name) const;
+  std::vector<double> reals(std::string_view name) const;
+  Array array(std::string_view name) const;
+  /// A string that must be one of `choices`.
+  std::string choice(std::string_view name, std::initializer_list<std::string_view> choices,
+                     std::optional<std::string_view> fallback = {}) const;
+
+  /// Accepts an attribute that has no bearing on the result.
+  void ignore(std::string_view name) const { find(name); }
+  /// Throws Error for an attribute that nothing asked for: dropping it could change the model's meaning.
+  void check_attributes_read(int opset) const;
+
+ private:
+  const onnx::AttributeProto* find(std::string_view name) const;
+  const onnx::AttributeProto& require(std::string_view name, int type) const;
+
+  const onnx::NodeProto& proto_;
+  std::vector<std::optional<Tensor>> inputs_;
+  Graph& graph_;
+  TensorReader& tensors_;
+  mutable std::vector<bool> attribute_read_;
+};
+
+}  // namespace primfuse

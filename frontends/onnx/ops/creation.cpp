@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <cmath>
+
+#include "decomp/elementwise.h"
+#include "decomp/rules.h"
+#include "decomp/shapes.h"
+#include "frontends/onnx/importers.h"
+#include "frontends/onnx/known_values.h"
+#include "ir/prim.h"
+
+namespace primfuse {
+namespace {
+
+template <typename Number>
+Array vector_array(DType dtype, const std::vector<Number>& numbers) {
+  Array array(dtype, {std::ssize(numbers)});
+  for (int64_t i = 0; i < array.size(); ++i) array.set(i, literal(numbers[i]));
+  return array;
+}
+
+Array constant_array(const OnnxNode& n) {
+  if (n.has("value")) return n.array("value");
+  if (n.has("value_int")) return vector_array(DType::i64, Ints{n.integer("value_int")}).reshaped({});
+  if (n.has("value_ints")) return vector_array(DType::i64, n.integers("value_ints"));
+  if (n.has("value_float")) return vector_array(DType::f32, std::vector{n.real("value_float")}).reshaped({});
+  if (n.has("value_floats")) return vector_array(DType::f32, n.reals("value_floats"));
+  fail("needs dense numbers, in the attribute value, value_int, value_ints, value_float or value_floats");
+}
+
+Tensor constant_v1(const OnnxNode& n) { return prim::constant(n.graph(), constant_array(n)); }
+
+Tensor constant_of_shape_v9(const OnnxNode& n) {
+  const Array value = n.has("value") ? n.array("value") : Array(DType::f32, {1});
+  if (value.size() != 1) fail("the attribute value needs one element, got {}", value.type());
+  return prim::full(n.graph(), known_dims(n.input(0), "the shape"), value.at(0));
+}
+
+Dim only_dim(Tensor x, std::string_view role) {
+  if (element_count(x.shape()) != 1) fail("needs one value for {}, got {}", role, x.type());
+  const auto data = x.data();
+  return data ? data->front() : known_dims(x, role).front();
+}
+
+/// Its length is rounded as the operands' dtype rounds it.
+Tensor fractional_range(Tensor start, Tensor limit, Scalar delta) {
+  const Scalar first = known_scalar(start, "the start");
+  const Scalar span = compute(ScalarOp::subtract, {{known_scalar(limit, "the limit"), first}});
+  const double count = std::max(std::ceil(compute(ScalarOp::divide, {{span, delta}}).as_real()), 0.0);
+  if (std::isnan(count) || count > max_extent) fail("may have {} elements, got {}", max_extent, count);
+  const Tensor steps = arange(start.graph(), 0, static_cast<int64_t>(count), 1, start.dtype());
+  return call("add", call("multiply", steps, delta), first);
+}
+
+Tensor range_v11(const OnnxNode& n) {
+  const Tensor start = n.input(0);
+  const Tensor limit = n.input(1);
+  const Scalar delta = known_scalar(n.input(2), "the delta");
+  if (limit.dtype() != start.dtype() || delta.dtype() != start.dtype() || start.dtype() == DType::boolean) {
+    fail("needs inputs of one numeric dtype, got {}, {} and {}", start.dtype(), limit.dtype(), delta.dtype());
+  }
+  if (delta.as_real() == 0) fail("the delta cannot be 0");
+  const auto step = delta.whole();
+  if (!step || (is_real(start.dtype()) && !(start.data() && limit.data()))) {
+    return fractional_range(start, limit, delta);
+  }
+  const Dim first = only_dim(start, "the start");
+  return arange(n.graph(), first, only_dim(limit, "the limit"), *step, start.dtype());
+}
+
+}  // namespace
+
+void add_creation_importers(Importers& ops) {
+  ops.add("Constant", since(1), inputs(0), constant_v1);
+  ops.add("ConstantOfShape", since(9), inputs(1), constant_of_shape_v9);
+  ops.add("Range", since(11), inputs(3), range_v11);
+}
+
+}  // namespace primfuse

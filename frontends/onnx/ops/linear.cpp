@@ -1,0 +1,39 @@
+#include "decomp/elementwise.h"
+#include "decomp/rules.h"
+#include "frontends/onnx/importers.h"
+
+namespace primfuse {
+namespace {
+
+Tensor scaled(Tensor x, double factor) { return factor == 1 ? x : call("multiply", x, factor); }
+
+Tensor gemm_v7(const OnnxNode& n) {
+  const Tensor a = n.input(0);
+  const Tensor b = n.input(1);
+  if (a.rank() != 2 || b.rank() != 2) fail("needs two matrices, got {} and {}", a.type(), b.type());
+  const Tensor product =
+      call("matmul", widened(a), widened(b), n.flag("transA", false), n.flag("transB", false));
+  Tensor y = scaled(product, n.real("alpha", 1));
+  // As in BLAS, a beta of 0 leaves C unread.
+  const double beta = n.real("beta", 1);
+  if (const auto c = n.optional_input(2); c && beta != 0) {
+    y = call("add", y, call("expand", scaled(widened(*c), beta), y.shape()));
+  }
+  return cast(y, a.dtype());
+}
+
+/// C's shape already tells whether it broadcasts.
+Tensor gemm_v1(const OnnxNode& n) {
+  n.ignore("broadcast");
+  return gemm_v7(n);
+}
+
+}  // namespace
+
+void add_linear_importers(Importers& ops) {
+  ops.add("MatMul", since(1), inputs(2), same_as("matmul"));
+  ops.add("Gemm", since(1), inputs(3), gemm_v1);
+  ops.add("Gemm", since(7), inputs(2, 3), gemm_v7);
+}
+
+}  // namespace primfuse

@@ -1,0 +1,261 @@
+#include <cmath>
+#include <set>
+
+#include "ir/saturating.h"
+#include "tests/onnx/model_builder.h"
+
+namespace primfuse {
+namespace {
+
+using saturating::highest;
+using saturating::lowest;
+
+constexpr double inf = std::numeric_limits<double>::infinity();
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+constexpr std::nullopt_t none = std::nullopt;
+
+/// One node, whose inputs are bound as constants.
+struct Case {
+  std::string op;
+  int opset;
+  std::vector<std::optional<Array>> inputs;
+  Attributes attributes;
+  /// The outputs as `rounded_text` gives them, between " | "; or "error: " and a part of the message.
+  std::string expected;
+  int outputs = 1;
+};
+
+Array f16(const std::vector<double>& values) { return array_of(DType::f16, {std::ssize(values)}, values); }
+Array reals(const std::vector<double>& values) { return f32({std::ssize(values)}, values); }
+Array real(double value) { return f32({}, {value}); }
+Array integer(int64_t value) { return i64({}, {value}); }
+
+const Array signs = reals({-2, 0, 3});
+const Array halves = reals({-1.5, 0.5, 2.5});
+const Array matrix = f32({2, 2}, {1, -2, 3, 4});
+const Array left_bits = bools({4}, {0, 0, 1, 1});
+const Array right_bits = bools({4}, {0, 1, 0, 1});
+const Array logits = f32({1, 2, 2}, {0, 0, 0, std::log(5)});
+
+// clang-format off
+const std::vector<Case> arithmetic = {
+    {"Add", 7, {counting({2, 1}), reals({10, 20})}, {}, "f32[2, 2] 10 20 11 21"},
+    {"Add", 6, {counting({2, 2}), reals({10, 20})}, {{"broadcast", 1}, {"axis", 0}}, "f32[2, 2] 10 11 22 23"},
+    {"Add", 6, {counting({2, 2}), reals({10, 20})}, {{"broadcast", 1}}, "f32[2, 2] 10 21 12 23"},
+    {"Add", 14, {signs, ints({1, 2, 3})}, {}, "error: i64[3]"},
+    {"Sub", 14, {real(1), signs}, {}, "f32[3] 3 1 -2"},
+    {"Mul", 14, {signs, real(2)}, {}, "f32[3] -4 0 6"},
+    {"Div", 14, {ints({-9, 9, 5}), ints({4, -4, 0})}, {}, "i64[3] -2 -2 0"},
+    {"Pow", 7, {signs, real(3)}, {}, "f32[3] -8 0 27"},
+    {"Pow", 12, {signs, integer(2)}, {}, "f32[3] 4 0 9"},
+    {"Pow", 12, {ints({4, 10}), real(0.5)}, {}, "i64[2] 2 3"},
+    {"Pow", 15, {ints({3}), i32({}, {39})}, {}, "i64[1] 4052555153018976267"},
+    {"Mod", 10, {ints({-9, 9}), ints({4, -4})}, {}, "i64[2] 3 -3"},
+    {"Mod", 10, {reals({-9.5, 9}), reals({4, -4})}, {{"fmod", 1}}, "f32[2] -1.5 1"},
+    {"Max", 8, {signs, real(-1), reals({-5, nan, 0})}, {}, "f32[3] -1 nan 3"},
+    {"Min", 8, {signs, real(1)}, {}, "f32[3] -2 0 1"},
+    {"Sum", 6, {signs, signs, signs}, {}, "f32[3] -6 0 9"},
+    {"Sum", 8, {signs, real(1)}, {}, "f32[3] -1 1 4"},
+    {"Mean", 8, {f16({60000}), f16({40000, 60000})}, {}, "f16[2] 49984 60000"},
+    {"Neg", 6, {halves}, {}, "f32[3] 1.5 -0.5 -2.5"},
+    {"Abs", 6, {signs}, {}, "f32[3] 2 0 3"},
+    {"Sign", 9, {signs}, {}, "f32[3] -1 0 1"},
+    {"Floor", 6, {halves}, {}, "f32[3] -2 0 2"},
+    {"Ceil", 6, {halves}, {}, "f32[3] -1 1 3"},
+    {"Round", 11, {halves}, {}, "f32[3] -2 0 2"},
+    {"Reciprocal", 6, {signs}, {}, "f32[3] -0.5 inf 0.33333"},
+    {"Sqrt", 6, {reals({2, 9})}, {}, "f32[2] 1.4142 3"},
+    {"Exp", 6, {real(1)}, {}, "f32[] 2.7183"},
+    {"Log", 6, {real(2)}, {}, "f32[] 0.69315"},
+    {"Tanh", 6, {real(1)}, {}, "f32[] 0.76159"},
+    {"Erf", 9, {real(1)}, {}, "f32[] 0.8427"},
+    {"Sin", 7, {real(1)}, {}, "f32[] 0.84147"},
+    {"Cos", 7, {real(1)}, {}, "f32[] 0.5403"},
+    {"Cast", 19, {halves}, {{"to", 6}, {"saturate", 1}}, "i32[3] -1 0 2"},
+    {"Cast", 19, {halves}, {{"to", 17}}, "error: got FLOAT8E4M3FN"},
+    {"CastLike", 15, {ints({7}), f16({})}, {}, "f16[1] 7"},
+};
+
+const std::vector<Case> logic = {
+    {"Equal", 11, {signs, real(0)}, {}, "bool[3] false true false"},
+    {"Less", 9, {signs, real(0)}, {}, "bool[3] true false false"},
+    {"Greater", 9, {signs, real(0)}, {}, "bool[3] false false true"},
+    {"LessOrEqual", 12, {reals({nan, 0, 1}), real(0)}, {}, "bool[3] false true false"},
+    {"GreaterOrEqual", 12, {reals({nan, 0, -1}), real(0)}, {}, "bool[3] false true false"},
+    {"IsNaN", 9, {reals({nan, inf})}, {}, "bool[2] true false"},
+    {"IsInf", 10, {reals({-inf, nan, inf})}, {}, "bool[3] true false true"},
+    {"IsInf", 10, {reals({-inf, nan, inf})}, {{"detect_positive", 0}}, "bool[3] true false false"},
+    {"IsInf", 10, {real(inf)}, {{"detect_positive", 0}, {"detect_negative", 0}}, "bool[] false"},
+    {"Where", 9, {bools({2, 1}, {1, 0}), reals({1, 2}), real(9)}, {}, "f32[2, 2] 1 2 9 9"},
+    {"And", 7, {left_bits, right_bits}, {}, "bool[4] false false false true"},
+    {"Or", 7, {left_bits, right_bits}, {}, "bool[4] false true true true"},
+    {"Xor", 7, {left_bits, right_bits}, {}, "bool[4] false true true false"},
+    {"Not", 1, {left_bits}, {}, "bool[4] true true false false"},
+    {"BitwiseAnd", 18, {integer(12), integer(10)}, {}, "i64[] 8"},
+    {"BitwiseOr", 18, {integer(12), integer(10)}, {}, "i64[] 14"},
+    {"BitwiseXor", 18, {integer(12), integer(10)}, {}, "i64[] 6"},
+    {"BitwiseNot", 18, {integer(12)}, {}, "i64[] -13"},
+    {"BitShift", 11, {integer(12), integer(2)}, {{"direction", "LEFT"}}, "i64[] 48"},
+    {"BitShift", 11, {integer(12), integer(2)}, {{"direction", "RIGHT"}}, "i64[] 3"},
+};
+
+const std::vector<Case> activations = {
+    {"Relu", 14, {signs}, {}, "f32[3] 0 0 3"},
+    {"LeakyRelu", 6, {signs}, {}, "f32[3] -0.02 0 3"},
+    {"Elu", 6, {signs}, {{"alpha", 2.0F}}, "f32[3] -1.7293 0 3"},
+    {"Sigmoid", 13, {signs}, {}, "f32[3] 0.1192 0.5 0.95257"},
+    {"HardSigmoid", 6, {signs}, {}, "f32[3] 0.1 0.5 1"},
+    {"HardSwish", 14, {signs}, {}, "f32[3] -0.33333 0 3"},
+    {"Softsign", 1, {signs}, {}, "f32[3] -0.66667 0 0.75"},
+    {"Softplus", 1, {reals({-30, 0, 500})}, {}, "f32[3] 9.3576e-14 0.69315 500"},
+    {"Gelu", 20, {real(1)}, {}, "f32[] 0.84134"},
+    {"Gelu", 20, {real(1)}, {{"approximate", "tanh"}}, "f32[] 0.84119"},
+    {"Gelu", 20, {real(1)}, {{"approximate", "fast"}}, "error: needs to be none or tanh, got \"fast\""},
+    {"Softmax", 11, {logits}, {}, "f32[1, 2, 2] 0.125 0.125 0.125 0.625"},
+    {"Softmax", 13, {logits}, {}, "f32[1, 2, 2] 0.5 0.5 0.16667 0.83333"},
+    {"LogSoftmax", 11, {logits}, {}, "f32[1, 2, 2] -2.0794 -2.0794 -2.0794 -0.47"},
+    {"LogSoftmax", 13, {logits}, {{"axis", 1}}, "f32[1, 2, 2] -0.69315 -1.7918 -0.69315 -0.18232"},
+    {"Clip", 6, {signs}, {{"max", 1.0F}}, "f32[3] -2 0 1"},
+    {"Clip", 11, {signs, none, real(1)}, {}, "f32[3] -2 0 1"},
+    {"Clip", 13, {ints({-2, 9}), integer(5), integer(3)}, {}, "i64[2] 3 3"},
+    {"Dropout", 6, {signs}, {{"is_test", 1}}, "f32[3] -2 0 3"},
+    {"Dropout", 7, {real(4)}, {{"ratio", 0.9F}}, "f32[] 4 | f32[] 1", 2},
+    {"Dropout", 10, {real(4)}, {}, "f32[] 4 | bool[] true", 2},
+    {"Dropout", 13, {signs, real(0), bools({}, {1})}, {}, "f32[3] -2 0 3"},
+    {"Dropout", 13, {signs, none, bools({}, {1})}, {}, "error: needs inference mode"},
+};
+
+const std::vector<Case> reductions = {
+    {"ReduceSum", 11, {matrix}, {{"axes", Ints{-1}}}, "f32[2, 1] -1 7"},
+    {"ReduceSum", 13, {i32({2}, {1, 2})}, {{"keepdims", 0}}, "i32[] 3"},
+    {"ReduceSum", 13, {matrix, ints({})}, {{"noop_with_empty_axes", 1}}, "f32[2, 2] 1 -2 3 4"},
+    {"ReduceSum", 13, {matrix}, {{"axes", Ints{0}}}, "error: does not take the attribute axes"},
+    {"ReduceProd", 18, {matrix, ints({0})}, {}, "f32[1, 2] 3 -8"},
+    {"ReduceMean", 13, {matrix}, {{"axes", Ints{0}}, {"keepdims", 0}}, "f32[2] 2 1"},
+    {"ReduceMax", 18, {counting({2, 0}), ints({1})}, {}, "f32[2, 1] -inf -inf"},
+    {"ReduceMin", 20, {left_bits}, {}, "bool[1] false"},
+    {"ReduceL1", 18, {matrix}, {{"noop_with_empty_axes", 1}}, "f32[2, 2] 1 2 3 4"},
+    {"ReduceL2", 13, {f16({300, 400})}, {}, "f16[1] 500"},
+    {"ReduceL2", 13, {ints({3, 4})}, {}, "i64[1] 5"},
+    {"ReduceSumSquare", 13, {matrix}, {}, "f32[1, 1] 30"},
+    {"ReduceLogSum", 13, {matrix}, {}, "f32[1, 1] 1.7918"},
+    {"ReduceLogSumExp", 18, {f32({3, 2}, {500, 500, -inf, -inf, inf, 0}), ints({1})}, {{"keepdims", 0}},
+     "f32[3] 500.69 -inf inf"},
+    {"ArgMax", 11, {matrix}, {}, "i64[1, 2] 1 1"},
+    {"ArgMax", 12, {reals({5, 1, 5, 0})}, {{"select_last_index", 1}}, "i64[1] 2"},
+    {"ArgMin", 12, {matrix}, {{"axis", -1}, {"keepdims", 0}}, "i64[2] 1 0"},
+};
+
+const std::vector<Case> layers = {
+    {"MatMul", 13, {matrix, reals({1, 10})}, {}, "f32[2] -19 43"},
+    {"Gemm", 11, {matrix, matrix}, {{"transA", 1}}, "f32[2, 2] 10 10 10 20"},
+    {"Gemm", 6, {matrix, matrix, reals({1, 2})},
+     {{"transB", 1}, {"alpha", 2.0F}, {"beta", 0.5F}, {"broadcast", 1}}, "f32[2, 2] 10.5 -9 -9.5 51"},
+    {"Gemm", 13, {signs, matrix}, {}, "error: needs two matrices, got f32[3] and f32[2, 2]"},
+    {"LayerNormalization", 17, {f32({1, 2}, {1, 5}), reals({2, 3}), real(1)}, {{"epsilon", 12.0F}},
+     "f32[1, 2] 0 2.5 | f32[1, 1] 3 | f32[1, 1] 0.25", 3},
+    {"LayerNormalization", 17, {f16({-3000, 3000}), f16({1, 1})}, {}, "f16[2] -1 1 | f32[1] 0", 2},
+    {"RMSNormalization", 23, {reals({1, 7}), f16({5, 10})}, {{"epsilon", 0.0F}}, "f16[2] 1 14"},
+};
+
+const std::vector<Case> shapes = {
+    {"Constant", 9, {}, {{"value", matrix}}, "f32[2, 2] 1 -2 3 4"},
+    {"Constant", 12, {}, {{"value_int", 7}}, "i64[] 7"},
+    {"Constant", 12, {}, {{"value_ints", Ints{7, 8}}}, "i64[2] 7 8"},
+    {"Constant", 12, {}, {{"value_float", 0.5F}}, "f32[] 0.5"},
+    {"Constant", 12, {}, {{"value_floats", std::vector{0.5F}}}, "f32[1] 0.5"},
+    {"Constant", 12, {}, {{"value_string", "a"}}, "error: needs dense numbers"},
+    {"ConstantOfShape", 9, {ints({})}, {}, "f32[] 0"},
+    {"ConstantOfShape", 9, {ints({2, 1})}, {{"value", i32({1}, {7})}}, "i32[2, 1] 7 7"},
+    {"Range", 11, {integer(10), integer(4), integer(-4)}, {}, "i64[2] 10 6"},
+    {"Range", 11, {real(0.5), real(1.1), real(0.25)}, {}, "f32[3] 0.5 0.75 1"},
+    {"Range", 11, {real(3), real(1), real(0.5)}, {}, "f32[0]"},
+    {"Range", 11, {real(0), real(inf), real(1)}, {}, "error: elements, got inf"},
+    {"Range", 11, {integer(0), integer(1), integer(0)}, {}, "error: the delta cannot be 0"},
+    {"Identity", 1, {signs}, {}, "f32[3] -2 0 3"},
+    {"Size", 1, {counting({2, 3})}, {}, "i64[] 6"},
+    {"Shape", 1, {counting({2, 3})}, {}, "i64[2] 2 3"},
+    {"Shape", 15, {counting({2, 3, 4})}, {{"start", -2}, {"end", 9}}, "i64[2] 3 4"},
+    {"Reshape", 5, {counting({2, 1, 2}), ints({0, -1})}, {}, "f32[2, 2] 0 1 2 3"},
+    {"Reshape", 14, {counting({0, 3}), ints({3, 0})}, {{"allowzero", 1}}, "f32[3, 0]"},
+    {"Reshape", 14, {matrix, reals({4})}, {}, "error: needs a vector of integers for the shape, got f32[1]"},
+    {"Flatten", 11, {counting({1, 2, 2})}, {{"axis", -1}}, "f32[2, 2] 0 1 2 3"},
+    {"Flatten", 1, {signs}, {}, "f32[3, 1] -2 0 3"},
+    {"Expand", 8, {counting({2, 1}), ints({1, 1, 2})}, {}, "f32[1, 2, 2] 0 0 1 1"},
+    {"Transpose", 1, {counting({1, 2, 2})}, {}, "f32[2, 2, 1] 0 2 1 3"},
+    {"Transpose", 1, {counting({1, 2, 2})}, {{"perm", Ints{1, 0, 2}}}, "f32[2, 1, 2] 0 1 2 3"},
+    {"Squeeze", 11, {counting({1, 2, 1})}, {{"axes", Ints{-1}}}, "f32[1, 2] 0 1"},
+    {"Squeeze", 13, {counting({1, 2, 1})}, {}, "f32[2] 0 1"},
+    {"Squeeze", 13, {counting({1, 2}), ints({1})}, {}, "error: axis 1 of f32[1, 2] to have the extent 1"},
+    {"Unsqueeze", 11, {counting({2})}, {{"axes", Ints{2, 0}}}, "f32[1, 2, 1] 0 1"},
+    {"Unsqueeze", 13, {counting({2, 0}), ints({-1, 0, -3})}, {}, "f32[1, 2, 1, 0, 1]"},
+    {"Unsqueeze", 13, {signs, ints({2, -1})}, {}, "error: needs each axis once"},
+};
+
+const std::vector<Case> indexing = {
+    {"Gather", 11, {matrix, integer(-1)}, {{"axis", 1}}, "f32[2] -2 4"},
+    {"Concat", 11, {signs, reals({}), reals({9})}, {{"axis", -1}}, "f32[4] -2 0 3 9"},
+    {"Slice", 1, {matrix}, {{"starts", Ints{1}}, {"ends", Ints{highest}}}, "f32[1, 2] 3 4"},
+    {"Slice", 10, {counting({7}), ints({-1}), ints({lowest}), none, ints({-3})}, {}, "f32[3] 6 3 0"},
+    {"Slice", 13, {counting({7}), ints({-99}), ints({lowest}), none, ints({-1})}, {}, "f32[1] 0"},
+    {"Slice", 13, {matrix, i32({1}, {0}), i32({1}, {-1}), i32({1}, {-1})}, {}, "f32[2, 1] 1 3"},
+    {"Slice", 13, {matrix, ints({0, 0}), ints({1})}, {}, "error: as many ends"},
+    {"Split", 2, {signs}, {{"split", Ints{1, 2}}}, "f32[1] -2 | f32[2] 0 3", 2},
+    {"Split", 13, {matrix}, {{"axis", -1}}, "f32[2, 1] 1 3 | f32[2, 1] -2 4", 2},
+    {"Split", 13, {signs, ints({3, 0})}, {}, "f32[3] -2 0 3 | f32[0]", 2},
+    {"Split", 13, {signs, ints({3})}, {}, "error: an extent for each of its 2 outputs", 2},
+    {"Split", 18, {signs}, {{"num_outputs", 2}}, "f32[2] -2 0 | f32[1] 3", 2},
+};
+// clang-format on
+
+std::vector<Case> all_cases() {
+  std::vector<Case> all;
+  for (const auto* family : {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing}) {
+    all.insert(all.end(), family->begin(), family->end());
+  }
+  return all;
+}
+
+std::string outputs_of(const Case& test) {
+  ModelBuilder model(test.opset);
+  Bindings bindings;
+  Names inputs, outputs;
+  for (const std::optional<Array>& value : test.inputs) {
+    inputs.push_back(value ? fmt::format("x{}", inputs.size()) : "");
+    if (!value) continue;
+    model.input(inputs.back(), value->type());
+    bindings.constants.emplace(inputs.back(), *value);
+  }
+  for (int i = 0; i < test.outputs; ++i) model.output(outputs.emplace_back(fmt::format("y{}", i)));
+  model.node(test.op, inputs, outputs, test.attributes);
+
+  Names texts;
+  for (const Array& value : model.evaluate(bindings)) texts.push_back(rounded_text(value));
+  return joined(texts, " | ");
+}
+
+class Importer : public testing::TestWithParam<Case> {};
+
+TEST_P(Importer, FollowsTheOperatorText) {
+  const Case& test = GetParam();
+  constexpr std::string_view marker = "error: ";
+  if (test.expected.starts_with(marker)) {
+    EXPECT_THAT(error_of([&] { outputs_of(test); }), testing::HasSubstr(test.expected.substr(marker.size())));
+  } else {
+    EXPECT_EQ(outputs_of(test), test.expected);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, Importer, testing::ValuesIn(all_cases()), [](const auto& row) {
+  return fmt::format("{}_v{}_row{}", row.param.op, row.param.opset, row.index);
+});
+
+TEST(Importers, EachHasACase) {
+  std::set<std::string> tested, listed;
+  for (const Case& test : all_cases()) tested.insert(test.op);
+  for (const ImportableOp& op : importable_onnx_ops()) listed.insert(op.name);
+  EXPECT_THAT(tested, testing::ContainerEq(listed));
+}
+
+}  // namespace
+}  // namespace primfuse
