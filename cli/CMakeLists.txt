@@ -1,0 +1,12 @@
+primfuse_layer(cli
+  SOURCES cli.cpp compile.cpp dot.cpp ops.cpp request.cpp run.cpp show.cpp
+  USES primfuse_ir
+  PRIVATE primfuse_aot primfuse_frontends "$<BUILD_LOCAL_INTERFACE:CLI11::CLI11>")
+target_compile_definitions(primfuse_cli PRIVATE PRIMFUSE_VERSION="${PROJECT_VERSION}")
+
+add_executable(primfuse main.cpp)
+target_link_libraries(primfuse PRIVATE primfuse_cli)
+
+# The command with a user's build_graph in place of a model file.
+primfuse_layer(builder SOURCES builder_main.cpp USES primfuse_decomp PRIVATE primfuse_cli)
+target_include_directories(primfuse_builder PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")

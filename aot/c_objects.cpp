@@ -1,0 +1,126 @@
+#include "aot/c_objects.h"
+
+#include <elf.h>
+
+#include "aot/archive.h"
+#include "aot/driver.h"
+#include "aot/embedded.h"
+#include "aot/recipe.h"
+#include "aot/temporary_folder.h"
+#include "aot/weights.h"
+#include "frontends/files.h"
+
+namespace primfuse {
+namespace {
+
+/// Compiles files in a folder that holds the runtime's sources. It works there under relative names, so
+/// that no object mentions the folder.
+class CCompiler {
+ public:
+  CCompiler(const Command& command, Isa isa) : command_(command), isa_(isa) {
+    const Outcome version = run_command(concatenated(command, {"--version"}));
+    if (!version.ok()) {
+      throw UsageError(fmt::format("a C compiler is needed, and --cc names it, but `{} --version` {}",
+                                   joined(command, " "), version));
+    }
+    const Outcome machine = run_command(concatenated(command, {"-dumpmachine"}));
+    identity_ = fmt::format("{}\n{}{}", joined(command, "\n"), version.output, machine.output);
+    if (command_[0].find('/') != std::string::npos) command_[0] = std::filesystem::absolute(command_[0]);
+    for (const NamedFile& source : runtime_sources()) {
+      add(source);
+      identity_ += digest(source.contents);
+    }
+  }
+
+  void add(const NamedFile& file) const { write_file(folder_ / file.name, file.contents); }
+
+  /// The object of a file that was added. `key` holds what decides it, apart from the runtime's sources.
+  Recipe recipe(const std::string& source, std::string_view optimization,
+                std::optional<std::string_view> key) const {
+    // The C library's checked functions and the stack protector would add imports that not every libc has.
+    const Command flags = {"-std=c99",
+                           std::string(optimization),
+                           "-fPIC",
+                           "-g0",
+                           "-fno-lto",
+                           "-fno-stack-protector",
+                           "-U_FORTIFY_SOURCE",
+                           "-c",
+                           source};
+    const auto write = [this, flags](const std::filesystem::path& object) {
+      std::filesystem::current_path(folder_.path());
+      exec(concatenated(concatenated(command_, flags), {"-o", object}));
+    };
+    return {key ? fmt::format("{}\n{}\n{}", identity_, joined(flags, " "), *key) : "", write};
+  }
+
+  void check_architecture(std::string_view object) const {
+    if (elf_machine(object) == (is_x86(isa_) ? EM_X86_64 : EM_AARCH64)) return;
+    const std::string_view architecture = is_x86(isa_) ? "x86_64" : "aarch64";
+    throw UsageError(
+        fmt::format("the target needs objects for {0} Linux, but {1} makes others; "
+                    "name a compiler for it, as in --cc {0}-linux-gnu-gcc",
+                    architecture, joined(command_, " ")));
+  }
+
+ private:
+  Command command_;
+  Isa isa_;
+  std::string identity_;
+  TemporaryFolder folder_;
+};
+
+std::vector<NamedFile> runtime_objects(const CCompiler& compiler) {
+  std::vector<NamedFile> objects;
+  std::vector<Recipe> recipes;
+  for (const NamedFile& source : runtime_sources()) {
+    if (!source.name.ends_with(".c")) continue;
+    objects.push_back({"pf_" + std::filesystem::path(source.name).replace_extension(".o").string()});
+    recipes.push_back(compiler.recipe(source.name, "-O2", ""));
+  }
+  std::vector<Product> products = make_all(recipes, Cache::from_environment());
+  for (size_t i = 0; i < products.size(); ++i) {
+    if (!products[i].outcome.ok()) {
+      throw UsageError(fmt::format(
+          "--cc must name a GCC or Clang that has the C library's headers, but it {}", products[i].outcome));
+    }
+    compiler.check_architecture(products[i].contents);
+    objects[i].contents = std::move(products[i].contents);
+  }
+  return objects;
+}
+
+std::vector<NamedFile> model_objects(const CCompiler& compiler, const std::string& driver, const Plan& plan,
+                                     const std::string& library) {
+  compiler.add({"driver.c", driver});
+  std::vector<NamedFile> objects = {{"driver.o"}};
+  std::vector<Recipe> recipes = {compiler.recipe("driver.c", "-O1", driver)};
+  if (!plan.constants.empty()) {
+    compiler.add({"weights.bin", weights_block(plan.constants)});
+    compiler.add({"weights.s", weights_assembly(library, "weights.bin")});
+    objects.push_back({"weights.o"});
+    recipes.push_back(compiler.recipe("weights.s", "-O0", std::nullopt));
+  }
+  std::vector<Product> products = make_all(recipes, Cache::from_environment());
+  for (size_t i = 0; i < products.size(); ++i) {
+    if (!products[i].outcome.ok()) {
+      throw InternalError(fmt::format("making {}, the C compiler {}", objects[i].name, products[i].outcome));
+    }
+    objects[i].contents = std::move(products[i].contents);
+  }
+  return objects;
+}
+
+}  // namespace
+
+std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
+                                 const CompileOptions& options) {
+  const std::vector<Isa> variants = variants_of(options.target);
+  const std::string driver = driver_text(plan, interface, variants);
+  const CCompiler compiler(options.cc, variants.front());
+  // The runtime goes first: if it does not compile, the compiler is at fault and not the driver.
+  const std::vector<NamedFile> runtime = runtime_objects(compiler);
+  return concatenated(model_objects(compiler, driver, plan, interface.name), runtime);
+}
+
+}  // namespace primfuse

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "aot/interface.h"
+#include "aot/named_file.h"
+#include "aot/options.h"
+
+namespace primfuse {
+
+/// What the C compiler makes of a library: the driver, the weights and the runtime.
+/// Throws UsageError if the compiler does not work, or is for another architecture than the target.
+std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface, const CompileOptions& options);
+
+}  // namespace primfuse

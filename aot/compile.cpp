@@ -1,0 +1,83 @@
+#include "aot/compile.h"
+
+#include <algorithm>
+
+#include "aot/archive.h"
+#include "aot/c_objects.h"
+#include "aot/embedded.h"
+#include "aot/kernel_files.h"
+#include "decomp/decompose.h"
+#include "frontends/files.h"
+
+namespace primfuse {
+namespace {
+
+std::vector<NamedFile> ptx_files(const Plan& plan, const std::string& name, const CompileOptions& options) {
+  std::vector<NamedFile> files;
+  for (KernelFile& file : kernel_files(plan, name, {Isa::cuda}, Emit::assembly, options)) {
+    files.push_back({fmt::format("{}_k{}.ptx", name, file.kernel), std::move(file.contents)});
+  }
+  options.warn("--target cuda writes the PTX of each kernel, and makes no host library");
+  return files;
+}
+
+std::vector<NamedFile> library_files(const Plan& plan, const Interface& interface,
+                                     const CompileOptions& options) {
+  // The C comes first, so that a wrong compiler is reported before the slow part.
+  std::vector<NamedFile> objects = c_objects(plan, interface, options);
+  for (KernelFile& file :
+       kernel_files(plan, interface.name, variants_of(options.target), Emit::object, options)) {
+    objects.push_back(
+        {fmt::format("k{}_{}.o", file.kernel, machine_for(file.isa).name), std::move(file.contents)});
+  }
+  const std::vector<NamedFile> runtime = runtime_sources();
+  std::vector<NamedFile> files;
+  files.push_back({fmt::format("lib{}.a", interface.name), make_archive(objects)});
+  files.push_back({interface.name + ".h", header_text(interface)});
+  files.push_back(*std::ranges::find(runtime, "pf_runtime.h", &NamedFile::name));
+  return files;
+}
+
+}  // namespace
+
+void check_hints(const Graph& graph, const DimValues& hints) {
+  std::map<std::string, Range> ranges = graph.bindings().dims;
+  const std::vector<Dim> dims = graph.free_dims();
+  for (const Dim& dim : dims) ranges[dim.atom()->name] = dim.range();
+  for (const auto& [name, value] : hints) {
+    const auto found = ranges.find(name);
+    if (found == ranges.end()) {
+      throw UsageError(fmt::format("--hint {}: the model has no such dim; it has {}", name,
+                                   dims.empty() ? "none" : joined(dims)));
+    }
+    if (const Range range = found->second; !range.contains(value)) {
+      throw UsageError(
+          fmt::format("--hint {} must be in {}..{}, but is {}", name, range.low, range.high, value));
+    }
+  }
+}
+
+Library compile(const Graph& primitives, const CompileOptions& options) {
+  check_hints(primitives, options.hints);
+  const Plan plan = make_plan(primitives, options.plan);
+  const Interface interface = interface_of(plan, options.name);
+  return {interface, options.target == Target::cuda ? ptx_files(plan, interface.name, options)
+                                                    : library_files(plan, interface, options)};
+}
+
+Library compile(const Program& program, const CompileOptions& options) {
+  return compile(decompose(program.graph, program.rules), options);
+}
+
+void write_files(const std::vector<NamedFile>& files, const std::filesystem::path& folder) {
+  make_folder(folder);
+  for (const NamedFile& file : files) write_file(folder / file.name, file.contents);
+}
+
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw Error(folder.string(), "cannot make the folder: " + error.message());
+}
+
+}  // namespace primfuse

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+
+#include "aot/interface.h"
+#include "aot/named_file.h"
+#include "aot/options.h"
+#include "frontends/program.h"
+
+namespace primfuse {
+
+struct Library {
+  Interface interface;
+  /// libNAME.a, then NAME.h and pf_runtime.h. For CUDA, only a NAME_kN.ptx for each kernel.
+  std::vector<NamedFile> files;
+};
+
+/// Compiles a graph of primitives. The same graph, options and C compiler give the same bytes.
+/// Throws Error, UsageError or InternalError, by whose fault it is.
+Library compile(const Graph& primitives, const CompileOptions& options = {});
+/// Decomposes the program first.
+Library compile(const Program& program, const CompileOptions& options = {});
+
+/// Throws UsageError for a hint that is for no dim of the graph, or is outside the dim's range.
+void check_hints(const Graph& graph, const DimValues& hints);
+
+/// With its parents. Throws Error if that fails.
+void make_folder(const std::filesystem::path& folder);
+/// Makes the folder if need be. Each file appears whole or not at all.
+void write_files(const std::vector<NamedFile>& files, const std::filesystem::path& folder);
+
+}  // namespace primfuse

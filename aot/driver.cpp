@@ -1,0 +1,278 @@
+#include "aot/driver.h"
+
+#include <algorithm>
+#include <set>
+
+#include "aot/c_text.h"
+#include "aot/cache.h"
+#include "aot/size_table.h"
+#include "aot/target.h"
+#include "aot/weights.h"
+#include "schedules/scratch.h"
+
+namespace primfuse {
+namespace {
+
+constexpr std::string_view driver_template = R"({header}
+#include "driver_checks.h"
+
+{declarations}
+/* All that follows from the dims. */
+typedef struct {{
+  int64_t size[{size_room}];
+  int64_t slot[{slots} + 1]; /* Where each part of the workspace starts, and where the last ends. */
+  int64_t scratch; /* For each thread. */
+}} layout;
+
+static pf_status measure(const pf_v1_call *call, const {name}_dims *dims, layout *out) {{
+  int64_t *size = out->size, *slot = out->slot, scratch = 0;
+{range_checks}
+{size_statements}  PF_V1_TRY(pf_check_overflow(call, size, {sizes}));
+{checks}
+  slot[0] = 0;
+{workspace}  out->scratch = pf_align(scratch);
+  return PF_OK;
+}}
+
+static pf_status launch(pf_v1_call *call, int variant, const layout *at, void **in, void **out) {{
+  const int64_t *size = at->size, *slot = at->slot;
+  char *slots = call->slots;
+  pf_v1_worker worker = {{.call = call}};
+{launches}  return PF_OK;
+}}
+
+int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape) {{
+  const pf_v1_call call = {{0}};
+  layout at;
+  const int64_t *size = at.size;
+  const pf_status status = measure(&call, dims, &at);
+  if (status != PF_OK) return -status;
+  switch (output) {{
+{shapes}    default: return -PF_ERROR_INDEX;
+  }}
+}}
+
+size_t {name}_workspace_bytes(const {name}_dims *dims, const pf_options *options) {{
+  pf_v1_call call;
+  layout at;
+  if (pf_v1_open(&call, options) != PF_OK || measure(&call, dims, &at) != PF_OK) return 0;
+  const size_t bytes = pf_v1_workspace_bytes(&call, at.slot[{slots}], at.scratch);
+  return bytes == SIZE_MAX ? 0 : bytes;
+}}
+
+pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
+    const {name}_outputs *outputs, const pf_options *options) {{
+  pf_v1_call call;
+  layout at;
+  const int64_t *size = at.size;
+  void *in[{input_room}], *out[{output_room}];
+  int variant = 0;
+  PF_V1_TRY(pf_v1_open(&call, options));
+{choose_variant}  PF_V1_TRY(measure(&call, dims, &at));
+{bindings}  PF_V1_TRY(pf_v1_reserve(&call, at.slot[{slots}], at.scratch));
+  return pf_v1_close(&call, launch(&call, variant, &at, in, out));
+}}
+)";
+
+template <typename... Args>
+std::string try_call(fmt::format_string<Args...> call, Args&&... args) {
+  return fmt::format("  PF_V1_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
+}
+
+std::string_view check_function(Constraint::Kind kind) {
+  switch (kind) {
+    case Constraint::Kind::equal: return "pf_check_equal";
+    case Constraint::Kind::at_most: return "pf_check_at_most";
+    case Constraint::Kind::equal_or_one: return "pf_check_equal_or_one";
+  }
+  unreachable("unknown constraint");
+}
+
+std::string_view x86_level(Isa isa) {
+  if (isa == Isa::avx512) return "PF_V1_AVX512";
+  return isa == Isa::avx2 ? "PF_V1_AVX2" : "PF_V1_SSE41";
+}
+
+/// A dim over the kernel's sizes, in terms of the caller's dims.
+Dim at_launch(const Dim& dim, const Kernel& kernel, const Launch& launch) {
+  return substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
+    const auto found = std::ranges::find(kernel.sizes, atom);
+    if (found == kernel.sizes.end()) return std::nullopt;
+    return launch.sizes[found - kernel.sizes.begin()];
+  });
+}
+
+class DriverWriter {
+ public:
+  DriverWriter(const Plan& plan, const Interface& interface, const std::vector<Isa>& variants)
+      : plan_(plan),
+        interface_(interface),
+        variants_(variants),
+        weight_offsets_(weight_offsets(plan.constants)),
+        size_(interface.dims) {}
+
+  std::string write() {
+    // These fill the size table, so they come first, and in a fixed order.
+    const std::string checks = check_statements();
+    const std::string workspace = workspace_statements();
+    const std::string launches = launch_statements();
+    const std::string shapes = shape_cases();
+    std::string bindings = bind_statements(interface_.inputs, "input", "in");
+    bindings += bind_statements(interface_.outputs, "output", "out");
+
+    const auto room = [](size_t count) { return std::max<size_t>(count, 1); };
+    using fmt::arg;
+    return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
+                       arg("declarations", declarations()), arg("sizes", size_.count()),
+                       arg("size_room", room(size_.count())), arg("slots", plan_.slots.size()),
+                       arg("input_room", room(plan_.inputs.size())),
+                       arg("output_room", room(plan_.outputs.size())), arg("range_checks", range_checks()),
+                       arg("size_statements", size_.statements()), arg("checks", checks),
+                       arg("workspace", workspace), arg("launches", launches), arg("shapes", shapes),
+                       arg("choose_variant", choose_variant()), arg("bindings", bindings));
+  }
+
+ private:
+  std::string declarations() const {
+    std::string text;
+    if (!plan_.constants.empty()) {
+      text += fmt::format("extern PF_V1_HIDDEN char {}[];\n\n", weights_symbol(interface_.name));
+    }
+    for (size_t k = 0; k < plan_.kernels.size(); ++k) {
+      const Kernel& kernel = plan_.kernels[k];
+      std::vector<std::string_view> parameters(1 + kernel.buffers.size(), "void *");
+      parameters.resize(parameters.size() + kernel.sizes.size(), "int32_t");
+      std::vector<std::string> symbols;
+      for (const Isa isa : variants_) symbols.push_back(kernel_symbol(interface_.name, kernel, isa));
+      text += fmt::format("typedef int kernel{}({});\n", k, joined(parameters));
+      text += fmt::format("PF_V1_HIDDEN kernel{} {};\n", k, joined(symbols));
+      text += fmt::format("static kernel{0} *const k{0}[] = {{{1}}};\n\n", k, joined(symbols));
+    }
+    return text;
+  }
+
+  std::string choose_variant() const {
+    if (!is_x86(variants_.front())) return "";
+    return try_call("pf_v1_choose_x86(&call, {}, {}, &variant)", x86_level(variants_.front()),
+                    x86_level(variants_.back()));
+  }
+
+  std::string range_checks() const {
+    if (interface_.dims.empty()) return "";
+    std::string text = try_call(R"(pf_check_pointer(call, dims, "dims"))");
+    for (const auto& [identifier, name, range] : interface_.dims) {
+      text += try_call("pf_check_range(call, dims->{}, {}, {}, {})", identifier, range.low, range.high,
+                       c_string(quoted_if_needed(name)));
+    }
+    return text;
+  }
+
+  std::string check_statements() {
+    std::string text;
+    for (const Constraint& check : plan_.checks) {
+      const std::string a = size_(check.a);
+      const std::string b = size_(check.b);
+      text += try_call("{}(call, {}, {}, {})", check_function(check.kind), a, b, c_string(check.message));
+    }
+    for (const Dim& limit : plan_.limits) {
+      const Range range = limit.range();
+      if (-max_extent <= range.low && range.high <= max_extent) continue;
+      text += try_call("pf_check_limit(call, {}, {})", size_(limit), c_string(to_text(limit)));
+    }
+    return text;
+  }
+
+  /// The scratch serves every variant, so that a workspace's size does not depend on the CPU.
+  std::string workspace_statements() {
+    std::string text;
+    for (size_t i = 0; i < plan_.slots.size(); ++i) {
+      text += fmt::format("  slot[{}] = pf_after_slot(slot[{}], {});\n", i + 1, i, size_(plan_.slots[i]));
+    }
+    std::set<Dim, DimOrder> needs;
+    for (const Launch& launch : plan_.launches) {
+      const Kernel& kernel = plan_.kernels[launch.kernel];
+      for (const Isa isa : variants_) {
+        needs.insert(at_launch(scratch_bytes(kernel, machine_for(isa)), kernel, launch));
+      }
+    }
+    needs.erase(0);
+    for (const Dim& bytes : needs) text += fmt::format("  scratch = pf_max(scratch, {});\n", size_(bytes));
+    return text;
+  }
+
+  std::string address_of(int buffer_index) const {
+    const Buffer& buffer = plan_.buffers[buffer_index];
+    switch (buffer.home) {
+      case Buffer::Home::input: return fmt::format("in[{}]", buffer.index);
+      case Buffer::Home::output: return fmt::format("out[{}]", buffer.index);
+      case Buffer::Home::workspace: return fmt::format("slots + slot[{}]", buffer.index);
+      case Buffer::Home::constant:
+        return fmt::format("{} + {}", weights_symbol(interface_.name), weight_offsets_[buffer.index]);
+    }
+    unreachable("unknown home");
+  }
+
+  std::string launch_statements() {
+    std::string text;
+    for (const Launch& launch : plan_.launches) {
+      std::vector<std::string> arguments = {"&worker"};
+      for (const int buffer : launch.buffers) arguments.push_back(address_of(buffer));
+      for (const Dim& value : launch.sizes) arguments.push_back(size_(value));
+      const std::string call = fmt::format("  k{}[variant]({});\n", launch.kernel, joined(arguments));
+
+      if (!launch.origin.empty()) text += fmt::format("  {}\n", c_comment(launch.origin));
+      if (launch.failure.empty()) {
+        text += call;
+        continue;
+      }
+      const std::string flag = fmt::format("*(uint8_t *)({})", address_of(launch.buffers.back()));
+      text += fmt::format("  {0} = 0;\n{1}  if ({0}) return pf_v1_fail(call, PF_ERROR_INDEX, \"%s\", {2});\n",
+                          flag, call, c_string(launch.failure));
+    }
+    return text;
+  }
+
+  std::string shape_cases() {
+    std::string text;
+    for (size_t i = 0; i < interface_.outputs.size(); ++i) {
+      const Shape& shape = interface_.outputs[i].type.shape;
+      text += fmt::format("    case {}:\n", i);
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        text += fmt::format("      if (shape) shape[{}] = {};\n", axis, size_(shape[axis]));
+      }
+      text += fmt::format("      return {};\n", shape.size());
+    }
+    return text;
+  }
+
+  std::string bind_statements(const std::vector<Interface::Tensor>& tensors, std::string_view role,
+                              std::string_view array) {
+    if (tensors.empty()) return "";
+    std::string text = try_call(R"(pf_check_pointer(&call, {0}s, "{0}s"))", role);
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      const auto& [identifier, name, type] = tensors[i];
+      text += try_call("pf_bind(&call, {}s->{}, {}, {}, &{}[{}])", role, identifier,
+                       size_(element_count(type.shape)),
+                       c_string(fmt::format("the {} {}", role, quoted_if_needed(name))), array, i);
+    }
+    return text;
+  }
+
+  const Plan& plan_;
+  const Interface& interface_;
+  const std::vector<Isa>& variants_;
+  Ints weight_offsets_;
+  SizeTable size_;
+};
+
+}  // namespace
+
+std::string kernel_symbol(std::string_view library, const Kernel& kernel, Isa isa) {
+  return fmt::format("{}_k{:.16}_{}", library, digest(to_text(kernel)), machine_for(isa).name);
+}
+
+std::string driver_text(const Plan& plan, const Interface& interface, const std::vector<Isa>& variants) {
+  return DriverWriter(plan, interface, variants).write();
+}
+
+}  // namespace primfuse

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "aot/interface.h"
+#include "schedules/machine.h"
+
+namespace primfuse {
+
+/// The C function of one variant of a kernel. It does not depend on the kernel's place in a plan, so an
+/// edited model finds its other kernels in the cache.
+std::string kernel_symbol(std::string_view library, const Kernel& kernel, Isa isa);
+
+/// The C that defines the functions of the interface. It includes only the headers of runtime/.
+std::string driver_text(const Plan& plan, const Interface& interface, const std::vector<Isa>& variants);
+
+}  // namespace primfuse

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "aot/named_file.h"
+
+// The build generates the definitions, with embed.cmake.
+
+namespace primfuse {
+
+/// The C files and headers of runtime/.
+std::vector<NamedFile> runtime_sources();
+
+/// Changes with any source that decides a kernel's code, and with Halide's version.
+std::string_view codegen_build_id();
+
+}  // namespace primfuse

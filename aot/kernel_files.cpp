@@ -1,0 +1,98 @@
+#include "aot/kernel_files.h"
+
+#include <algorithm>
+
+#include "aot/driver.h"
+#include "aot/embedded.h"
+#include "aot/recipe.h"
+
+namespace primfuse {
+namespace {
+
+constexpr int64_t default_hint = 128;
+
+DimValues hint_for_each_dim(const Plan& plan, DimValues hints) {
+  for (const Dim& dim : plan.dims) {
+    hints.emplace(dim.atom()->name, std::clamp(default_hint, dim.range().low, dim.range().high));
+  }
+  return hints;
+}
+
+/// For each kernel, its first launch.
+std::vector<const Launch*> first_launches(const Plan& plan) {
+  std::vector<const Launch*> first(plan.kernels.size());
+  for (const Launch& launch : plan.launches) {
+    if (!first[launch.kernel]) first[launch.kernel] = &launch;
+  }
+  invariant(std::ranges::count(first, nullptr) == 0, "a plan has a kernel that it never launches");
+  return first;
+}
+
+Ints size_hints(const Launch& launch, const DimValues& hints) {
+  Ints values;
+  for (const Dim& size : launch.sizes) {
+    values.push_back(std::clamp(evaluate(size, hints), -max_extent, max_extent));
+  }
+  return values;
+}
+
+std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, const CompileOptions& options) {
+  std::vector<Recipe> recipes;
+  for (const KernelJob& job : jobs) {
+    const std::string key =
+        fmt::format("{} {} {} {} {} [{}]\n{}", codegen_build_id(), static_cast<int>(what), job.symbol,
+                    machine_for(job.isa).name, job.scheduler, joined(job.size_hints), to_text(job.kernel));
+    recipes.push_back({key, [&job, what](const auto& file) { emit_kernel(job, what, file); }});
+    if (job.scheduler != Scheduler::automatic) recipes.back().time_limit = options.autoscheduler_time_limit;
+  }
+  return make_all(recipes, Cache::from_environment());
+}
+
+}  // namespace
+
+std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library,
+                                     const std::vector<Isa>& variants, Emit what,
+                                     const CompileOptions& options) {
+  const DimValues hints = hint_for_each_dim(plan, options.hints);
+  const std::vector<const Launch*> launches = first_launches(plan);
+  std::vector<KernelFile> files;
+  std::vector<KernelJob> jobs;
+  for (const Launch* launch : launches) {
+    const Kernel& kernel = plan.kernels[launch->kernel];
+    for (const Isa isa : variants) {
+      files.push_back({launch->kernel, isa});
+      jobs.push_back(
+          {kernel, isa, options.scheduler, size_hints(*launch, hints), kernel_symbol(library, kernel, isa)});
+    }
+  }
+  const auto describe = [&](const KernelFile& file) {
+    return fmt::format("kernel {} ({}) for {}", file.kernel, launches[file.kernel]->origin,
+                       machine_for(file.isa).name);
+  };
+
+  std::vector<Product> products = run_jobs(jobs, what, options);
+  std::vector<size_t> retried;
+  std::vector<KernelJob> fallbacks;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (products[i].outcome.ok() || options.scheduler == Scheduler::automatic) continue;
+    const bool timed_out = products[i].outcome.end == Outcome::End::timed_out;
+    options.warn(fmt::format("{} {} on {}, which gets the auto schedule", options.scheduler,
+                             timed_out ? "ran out of time" : "failed", describe(files[i])));
+    retried.push_back(i);
+    fallbacks.push_back(jobs[i]);
+    fallbacks.back().scheduler = Scheduler::automatic;
+  }
+  std::vector<Product> replacements = run_jobs(fallbacks, what, options);
+  for (size_t n = 0; n < retried.size(); ++n) products[retried[n]] = std::move(replacements[n]);
+
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    if (!products[i].outcome.ok()) {
+      throw InternalError(fmt::format("the worker that compiled {} {}\n{}", describe(files[i]),
+                                      products[i].outcome, to_text(jobs[i].kernel)));
+    }
+    files[i].contents = std::move(products[i].contents);
+  }
+  return files;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,167 @@
+#include "aot/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <list>
+
+#include "ir/error.h"
+
+namespace primfuse {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+[[noreturn]] void fail_with_errno(std::string_view what) { fail("{}: {}", what, std::strerror(errno)); }
+
+size_t core_count() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+/// Never unwinds or runs destructors: the objects on the stack belong to the parent.
+[[noreturn]] void child_main(const Process& process, int output, pid_t parent) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent || dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0) _exit(1);
+  try {
+    process.body();
+    _exit(0);
+  } catch (const std::exception& error) {
+    dprintf(STDERR_FILENO, "%s\n", error.what());
+  } catch (...) {
+    dprintf(STDERR_FILENO, "an exception of unknown type\n");
+  }
+  _exit(1);
+}
+
+/// A running process, which writes to a pipe. The pipe's end is the sign that it is done.
+class Child {
+ public:
+  Child(const Process& process, Outcome& outcome)
+      : outcome_(outcome),
+        deadline_(process.time_limit ? Clock::now() + *process.time_limit : Clock::time_point::max()) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) fail_with_errno("cannot make a pipe");
+    const pid_t parent = getpid();
+    id_ = fork();
+    if (id_ == 0) child_main(process, ends[1], parent);
+    const int fork_error = errno;
+    close(ends[1]);
+    pipe_ = ends[0];
+    if (id_ < 0) {
+      close(pipe_);
+      fail("cannot start a process: {}", std::strerror(fork_error));
+    }
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (!reaped_) stop();
+    close(pipe_);
+  }
+
+  int pipe() const { return pipe_; }
+  Clock::time_point deadline() const { return deadline_; }
+
+  /// Returns whether the outcome is complete.
+  bool advance(bool readable) {
+    if (readable && !read_some()) {
+      reap();
+    } else if (Clock::now() >= deadline_) {
+      stop();
+      outcome_.end = Outcome::End::timed_out;
+    }
+    return reaped_;
+  }
+
+ private:
+  bool read_some() {
+    char buffer[1 << 14];
+    const ssize_t count = read(pipe_, buffer, sizeof buffer);
+    if (count > 0) outcome_.output.append(buffer, count);
+    return count > 0 || (count < 0 && errno == EINTR);
+  }
+
+  void stop() {
+    kill(id_, SIGKILL);
+    reap();
+  }
+
+  void reap() {
+    int status = 0;
+    while (waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
+    outcome_.end = WIFSIGNALED(status) ? Outcome::End::signalled : Outcome::End::exited;
+    outcome_.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+    reaped_ = true;
+  }
+
+  Outcome& outcome_;
+  Clock::time_point deadline_;
+  pid_t id_ = -1;
+  int pipe_ = -1;
+  bool reaped_ = false;
+};
+
+/// Waits until a child writes, ends or runs out of time, and removes those that are done.
+void wait_for_any(std::list<Child>& children) {
+  std::vector<pollfd> pipes;
+  Clock::time_point deadline = Clock::now() + std::chrono::hours(1);
+  for (const Child& child : children) {
+    pipes.push_back({child.pipe(), POLLIN, 0});
+    deadline = std::min(deadline, child.deadline());
+  }
+  const int64_t wait = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+  if (poll(pipes.data(), pipes.size(), std::max<int64_t>(wait, 0)) < 0 && errno != EINTR) {
+    fail_with_errno("cannot wait for a process");
+  }
+  auto child = children.begin();
+  for (const pollfd& pipe : pipes) {
+    child = child->advance(pipe.revents != 0) ? children.erase(child) : std::next(child);
+  }
+}
+
+}  // namespace
+
+std::string to_text(const Outcome& outcome) {
+  std::string text = "ran out of time";
+  if (outcome.end == Outcome::End::exited) text = fmt::format("exited with status {}", outcome.code);
+  if (outcome.end == Outcome::End::signalled) text = fmt::format("was ended by {}", strsignal(outcome.code));
+  const std::string output = outcome.output.substr(0, outcome.output.find_last_not_of(" \n") + 1);
+  return output.empty() ? text : fmt::format("{}:\n{}", text, output);
+}
+
+std::vector<Outcome> run_processes(const std::vector<Process>& processes) {
+  // Otherwise a child that flushes would print the parent's text.
+  std::fflush(nullptr);
+  const size_t cores = core_count();
+  std::vector<Outcome> outcomes(processes.size());
+  std::list<Child> children;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    while (children.size() >= cores) wait_for_any(children);
+    children.emplace_back(processes[i], outcomes[i]);
+  }
+  while (!children.empty()) wait_for_any(children);
+  return outcomes;
+}
+
+void exec(const Command& command) {
+  std::vector<char*> arguments;
+  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  execvp(command.at(0).c_str(), arguments.data());
+  fail_with_errno("cannot run " + command[0]);
+}
+
+Outcome run_command(const Command& command) {
+  return run_processes({{[&] { exec(command); }}}).front();
+}
+
+}  // namespace primfuse

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace primfuse {
+
+/// A program and its arguments. No shell ever sees them.
+using Command = std::vector<std::string>;
+
+/// Work for a forked child. It fails if it throws, crashes or exits with a status other than 0.
+struct Process {
+  std::function<void()> body;
+  std::optional<std::chrono::milliseconds> time_limit;
+};
+
+struct Outcome {
+  enum class End { exited, signalled, timed_out };
+
+  End end = End::exited;
+  int code = 0;        ///< The exit status, or the signal.
+  std::string output;  ///< Standard output and error, with the message of an exception.
+
+  bool ok() const { return end == End::exited && code == 0; }
+};
+
+/// How it ended, and what it printed.
+std::string to_text(const Outcome& outcome);
+
+/// Runs each in a process of its own, as many at once as there are cores. No child outlives its parent.
+std::vector<Outcome> run_processes(const std::vector<Process>& processes);
+
+/// For the body of a Process: becomes the command, which is looked for in PATH.
+[[noreturn]] void exec(const Command& command);
+Outcome run_command(const Command& command);
+
+}  // namespace primfuse

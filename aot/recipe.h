@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+
+#include "aot/cache.h"
+#include "aot/process.h"
+
+namespace primfuse {
+
+/// How to make one file in a worker process.
+struct Recipe {
+  /// Holds everything that decides the file's bytes. If it is empty, the file is not cached.
+  std::string key;
+  std::function<void(const std::filesystem::path& file)> write;
+  std::optional<std::chrono::milliseconds> time_limit;
+};
+
+struct Product {
+  Outcome outcome;
+  std::string contents;  ///< If the outcome is ok.
+};
+
+/// Takes what it can from the cache, and makes the rest in parallel.
+std::vector<Product> make_all(const std::vector<Recipe>& recipes, const Cache& cache);
+
+}  // namespace primfuse

@@ -1,0 +1,75 @@
+#include "aot/size_table.h"
+
+#include "aot/c_text.h"
+
+namespace primfuse {
+namespace {
+
+std::string literal(int64_t value) {
+  // C has no literal for it.
+  return value == std::numeric_limits<int64_t>::min() ? "INT64_MIN" : std::to_string(value);
+}
+
+/// function(function(a, b), c)
+std::string fold(std::string_view function, const std::vector<std::string>& operands) {
+  std::string text = operands.at(0);
+  for (size_t i = 1; i < operands.size(); ++i) text = fmt::format("{}({}, {})", function, text, operands[i]);
+  return text;
+}
+
+std::string_view function_for(Atom::Kind kind) {
+  switch (kind) {
+    case Atom::Kind::floor_div: return "pf_floor_div";
+    case Atom::Kind::min: return "pf_min";
+    case Atom::Kind::max: return "pf_max";
+    case Atom::Kind::broadcast: return "pf_broadcast";
+    case Atom::Kind::symbol: break;
+  }
+  unreachable("a symbol is no function");
+}
+
+}  // namespace
+
+SizeTable::SizeTable(const std::vector<Interface::Size>& dims) {
+  for (const Interface::Size& dim : dims) members_[dim.name] = dim.identifier;
+}
+
+std::string SizeTable::operator()(const Dim& dim) {
+  if (const auto value = dim.constant()) return literal(*value);
+  if (!positions_.contains(dim)) {
+    const std::string value = expression(dim);
+    statements_ += fmt::format("  size[{}] = {}; {}\n", count(), value, c_comment(to_text(dim)));
+    positions_.emplace(dim, count());
+  }
+  return fmt::format("size[{}]", positions_.at(dim));
+}
+
+std::string SizeTable::expression(const Dim& dim) {
+  if (const Atom* atom = dim.atom()) return expression(*atom);
+  std::vector<std::string> terms;
+  for (const Dim::Term& term : dim.terms()) terms.push_back(expression(term));
+  return fold("pf_add", terms);
+}
+
+std::string SizeTable::expression(const Dim::Term& term) {
+  std::vector<std::string> factors;
+  for (const AtomPtr& factor : term.factors) factors.push_back((*this)(Dim::of(factor)));
+  if (term.coefficient != 1 || factors.empty()) factors.push_back(literal(term.coefficient));
+  return fold("pf_mul", factors);
+}
+
+std::string SizeTable::expression(const Atom& atom) {
+  if (atom.kind == Atom::Kind::symbol) {
+    const auto member = members_.find(atom.name);
+    if (member == members_.end()) {
+      fail("the dim {0} is in no input's shape, so no caller can supply it; pin it with --dim {0}=SIZE",
+           quoted_if_needed(atom.name));
+    }
+    return "dims->" + member->second;
+  }
+  std::vector<std::string> operands;
+  for (const Dim& operand : atom.operands) operands.push_back((*this)(operand));
+  return fold(function_for(atom.kind), operands);
+}
+
+}  // namespace primfuse

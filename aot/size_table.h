@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "aot/interface.h"
+
+namespace primfuse {
+
+/// The dims that a driver needs, as C. Each is computed once a call, into the array `size`, by the
+/// overflow-checked arithmetic of runtime/driver_checks.h.
+class SizeTable {
+ public:
+  explicit SizeTable(const std::vector<Interface::Size>& dims);
+
+  /// A literal, or an element of `size`.
+  std::string operator()(const Dim& dim);
+
+  int count() const { return static_cast<int>(positions_.size()); }
+  /// Fill `size` from `dims`, for all that has been asked for.
+  const std::string& statements() const { return statements_; }
+
+ private:
+  std::string expression(const Dim& dim);
+  std::string expression(const Atom& atom);
+  std::string expression(const Dim::Term& term);
+
+  std::map<std::string, std::string> members_;  ///< From a symbol's name to its member of `dims`.
+  std::map<Dim, int, DimOrder> positions_;
+  std::string statements_;
+};
+
+}  // namespace primfuse

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "schedules/machine.h"
+
+namespace primfuse {
+
+/// The machines that a library runs on. `host` is this CPU alone.
+enum class Target { x86_64, aarch64, cuda, host };
+
+inline constexpr std::string_view target_names[] = {"x86-64", "aarch64", "cuda", "host"};
+
+constexpr std::string_view to_text(Target target) { return target_names[static_cast<int>(target)]; }
+
+/// The target for every CPU of this machine's architecture.
+#if defined(__aarch64__)
+inline constexpr Target portable_target = Target::aarch64;
+#else
+inline constexpr Target portable_target = Target::x86_64;
+#endif
+
+/// The variants that each kernel is compiled in, best first. PRIMFUSE_ISA caps that of `host`.
+std::vector<Isa> variants_of(Target target);
+
+constexpr bool is_x86(Isa isa) { return isa == Isa::avx512 || isa == Isa::avx2 || isa == Isa::sse41; }
+
+}  // namespace primfuse

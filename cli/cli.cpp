@@ -1,0 +1,59 @@
+#include "cli/cli.h"
+
+#include <cstdio>
+#include <string_view>
+
+#include "cli/commands.h"
+#include "frontends/load.h"
+#include "frontends/npy.h"
+
+namespace primfuse {
+namespace {
+
+enum ExitStatus { done = 0, model_at_fault = 1, usage_at_fault = 2, internal_error = 70 };
+
+Program load_program(const Request& request, Builder builder) {
+  Bindings bindings{request.dims};
+  for (const auto& [name, file] : request.constants) bindings.constants.emplace(name, read_npy(file));
+  if (!builder) return load_model(request.model, bindings);
+
+  Program program{Graph("model", bindings)};
+  builder(program.graph);
+  program.graph.check_bindings_used();
+  return program;
+}
+
+void perform(Request request, Builder builder) {
+  request.options.warn = [](const std::string& text) { fmt::print(stderr, "primfuse: warning: {}\n", text); };
+  switch (request.action) {
+    case Request::Action::compile: return compile_model(load_program(request, builder), request);
+    case Request::Action::run: return run_model(load_program(request, builder), request);
+    case Request::Action::show: return show_model(load_program(request, builder), request);
+    case Request::Action::ops: return list_ops();
+  }
+}
+
+ExitStatus report(ExitStatus status, std::string_view lead, const char* message) {
+  std::fprintf(stderr, "%.*s%s\n", static_cast<int>(lead.size()), lead.data(), message);
+  return status;
+}
+
+}  // namespace
+
+int run_cli(int argc, const char* const* argv, Builder builder) {
+  try {
+    if (const auto request = parse_request(argc, argv, !builder)) perform(*request, builder);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout)) fail("cannot write to standard output");
+    return done;
+  } catch (const Error& error) {
+    return report(model_at_fault, error.has_origin() ? "" : "primfuse: ", error.what());
+  } catch (const UsageError& error) {
+    return report(usage_at_fault, "primfuse: ", error.what());
+  } catch (const std::bad_alloc&) {
+    return report(model_at_fault, "primfuse: ", "the model needs more memory than there is");
+  } catch (const std::exception& error) {
+    return report(internal_error, "primfuse: internal error, please report it: ", error.what());
+  }
+}
+
+}  // namespace primfuse

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cli/request.h"
+#include "frontends/program.h"
+
+namespace primfuse {
+
+void compile_model(const Program& program, const Request& request);
+void run_model(const Program& program, const Request& request);
+void show_model(const Program& program, const Request& request);
+void list_ops();
+
+}  // namespace primfuse

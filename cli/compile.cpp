@@ -1,0 +1,39 @@
+#include "aot/compile.h"
+
+#include "cli/commands.h"
+#include "frontends/files.h"
+
+namespace primfuse {
+namespace {
+
+std::string make_word(const std::filesystem::path& path) {
+  std::string word;
+  for (const char c : std::filesystem::absolute(path).string()) {
+    if (c == ' ' || c == '#') word += '\\';
+    if (c == '$') word += '$';
+    word += c;
+  }
+  return word;
+}
+
+/// A rule in Make's syntax, with the library's first file as its target.
+std::string depfile_text(const Library& library, const Program& program, const Request& request) {
+  if (library.files.empty()) return "";
+  std::vector<std::filesystem::path> sources = program.dependencies;
+  if (!request.model.empty()) sources.push_back(request.model);
+  for (const auto& [name, file] : request.constants) sources.push_back(file);
+
+  std::string text = make_word(request.output / library.files.front().name) + ":";
+  for (const std::filesystem::path& source : sources) text += " \\\n  " + make_word(source);
+  return text + "\n";
+}
+
+}  // namespace
+
+void compile_model(const Program& program, const Request& request) {
+  const Library library = compile(program, request.options);
+  write_files(library.files, request.output);
+  if (!request.depfile.empty()) write_file(request.depfile, depfile_text(library, program, request));
+}
+
+}  // namespace primfuse

@@ -1,0 +1,173 @@
+#include "cli/request.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <charconv>
+
+namespace primfuse {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// The options whose values have a syntax of their own.
+struct RawOptions {
+  Words dims, hints, constants, inputs, keep, cc_flags;
+  std::string model, output, depfile, target, cc;
+  std::string scheduler = "auto";
+  std::string stage = "kernels";
+};
+
+template <typename Enum, size_t count>
+Enum parse_choice(std::string_view flag, const std::string& text, const std::string_view (&names)[count]) {
+  const auto found = std::ranges::find(names, text);
+  if (found == std::end(names)) {
+    throw UsageError(fmt::format("{} must be one of {}, but is {}", flag, joined(names), quoted_text(text)));
+  }
+  return static_cast<Enum>(found - names);
+}
+
+std::optional<int64_t> parse_size(std::string_view text) {
+  int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || !Range().contains(value)) return std::nullopt;
+  return value;
+}
+
+std::optional<Range> parse_range(std::string_view text) {
+  const size_t dots = text.find("..");
+  const auto low = parse_size(text.substr(0, dots));
+  const auto high = dots == std::string_view::npos ? low : parse_size(text.substr(dots + 2));
+  if (!low || !high || *low > *high) return std::nullopt;
+  return Range{*low, *high};
+}
+
+std::optional<std::filesystem::path> parse_path(std::string_view text) {
+  if (text.empty()) return std::nullopt;
+  return text;
+}
+
+/// Reads NAME=VALUE words into `into`. A dim's name may hold `=`, and so may a path.
+template <typename Map, typename Parse>
+void parse_pairs(std::string_view flag, std::string_view form, const Words& words, Parse parse, Map& into) {
+  constexpr bool values_are_paths = std::is_same_v<Map, Request::Files>;
+  for (const std::string& word : words) {
+    const size_t equals = values_are_paths ? word.find('=') : word.rfind('=');
+    const auto value = equals == std::string::npos ? std::nullopt : parse(word.substr(equals + 1));
+    if (!value) throw UsageError(fmt::format("{} needs {}, but got {}", flag, form, quoted_text(word)));
+    if (!into.emplace(word.substr(0, equals), *value).second) {
+      throw UsageError(fmt::format("{} gives {} twice", flag, quoted_if_needed(word.substr(0, equals))));
+    }
+  }
+}
+
+void interpret(const RawOptions& raw, Request& request) {
+  request.model = raw.model;
+  request.output = raw.output;
+  request.depfile = raw.depfile;
+  request.stage = parse_choice<Stage>("--stage", raw.stage, stage_names);
+  request.keep = {raw.keep.begin(), raw.keep.end()};
+  parse_pairs("--dim", fmt::format("NAME=SIZE or NAME=LOW..HIGH within 0..{}", max_extent), raw.dims,
+              parse_range, request.dims);
+  parse_pairs("--const", "NAME=FILE.npy", raw.constants, parse_path, request.constants);
+  parse_pairs("--input", "NAME=FILE.npy", raw.inputs, parse_path, request.inputs);
+
+  CompileOptions& options = request.options;
+  parse_pairs("--hint", "NAME=SIZE", raw.hints, parse_size, options.hints);
+  options.scheduler = parse_choice<Scheduler>("--schedule", raw.scheduler, scheduler_names);
+  options.target = request.action == Request::Action::compile ? portable_target : Target::host;
+  if (!raw.target.empty()) options.target = parse_choice<Target>("--target", raw.target, target_names);
+  if (!raw.cc.empty()) options.cc = c_compiler_command(raw.cc);
+  options.cc = concatenated(options.cc, raw.cc_flags);
+}
+
+/// An option that may be repeated, and takes one word each time.
+CLI::Option* add_list(CLI::App& command, const std::string& flag, const std::string& form, Words& words,
+                      const std::string& help) {
+  return command.add_option(flag, words, help)->allow_extra_args(false)->option_text(form);
+}
+
+CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::string& form, std::string& text,
+                      const std::string& help) {
+  return command.add_option(flag, text, help)->option_text(form);
+}
+
+void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& options) {
+  add_list(command, "--dim", "NAME=SIZE", raw.dims, "Pin a dim, or bound it with NAME=LOW..HIGH");
+  add_list(command, "--hint", "NAME=SIZE", raw.hints, "The size that Halide's autoschedulers schedule for");
+  add_list(command, "--const", "NAME=FILE.npy", raw.constants, "Make an input a constant");
+  add_text(command, "--target", "TARGET", raw.target, joined(target_names));
+  add_text(command, "--schedule", "SCHEDULE", raw.scheduler, joined(scheduler_names));
+  add_text(command, "--name", "NAME", options.name, "The prefix of the library's files and symbols");
+  add_text(command, "--cc", "COMMAND", raw.cc, "The C compiler (default: $CC, then cc)");
+  add_list(command, "--cc-flag", "FLAG", raw.cc_flags, "One more argument for it: --cc-flag=--sysroot=DIR");
+}
+
+constexpr const char* compile_examples = R"(Examples:
+  primfuse compile encoder.onnx -o out --name encoder --dim batch=1 --dim seq=1..512
+  primfuse compile norm.pf -o out --target aarch64 --cc aarch64-linux-gnu-gcc)";
+
+constexpr const char* run_examples = R"(Example:
+  primfuse run norm.pf --input x=x.npy --const scale=scale.npy -o results)";
+
+constexpr const char* show_examples = R"(Examples:
+  primfuse show encoder.onnx --stage kernels --dim batch=1
+  primfuse show norm.pf --stage primitives --keep softmax,gelu
+  primfuse show norm.pf --stage kernels --dot | dot -Tsvg -o kernels.svg)";
+
+constexpr const char* top_examples = R"(Examples:
+  primfuse compile encoder.onnx -o out --dim batch=1
+  primfuse run norm.pf --input x=x.npy -o results
+  primfuse show norm.pf --stage kernels
+
+Exit status: 0 done; 1 the model or its data is at fault; 2 the command line is; 70 a bug in primfuse.)";
+
+}  // namespace
+
+std::optional<Request> parse_request(int argc, const char* const* argv, bool takes_model) {
+  using Action = Request::Action;
+  Request request;
+  RawOptions raw;
+  CLI::App app("Compiles a tensor program into a static library and a C header.", "primfuse");
+  app.set_version_flag("--version", "primfuse " PRIMFUSE_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(top_examples);
+
+  const auto add_command = [&](Action action, const char* name, const char* help, const char* examples) {
+    CLI::App* command = app.add_subcommand(name, help)->footer(examples);
+    command->callback([&request, action] { request.action = action; });
+    if (action == Action::ops) return command;
+    if (takes_model) command->add_option("MODEL", raw.model, "A .pf or .onnx file")->required();
+    add_shared_options(*command, raw, request.options);
+    return command;
+  };
+
+  CLI::App* compile = add_command(Action::compile, "compile", "Write libNAME.a and NAME.h", compile_examples);
+  add_text(*compile, "-o,--output", "DIR", raw.output, "Where to write them")->required();
+  add_text(*compile, "--depfile", "FILE", raw.depfile, "List the files that were read, for Make or Ninja");
+
+  CLI::App* run = add_command(Action::run, "run", "Compile, and run on .npy files", run_examples);
+  add_list(*run, "--input", "NAME=FILE.npy", raw.inputs, "The value of an input");
+  add_text(*run, "-o,--output", "DIR", raw.output, "Where to write an .npy for each output")->required();
+
+  CLI::App* show = add_command(Action::show, "show", "Print a stage of the compiler", show_examples);
+  add_text(*show, "--stage", "STAGE", raw.stage, joined(stage_names) + " (default: kernels)");
+  add_list(*show, "--keep", "OP,...", raw.keep, "Composites to leave whole in primitives")->delimiter(',');
+  add_text(*show, "-o,--output", "DIR", raw.output, "Also save the text, with its large constants");
+  show->add_flag("--dot", request.dot, "Draw input, primitives or kernels for Graphviz");
+
+  add_command(Action::ops, "ops", "List the primitives, composite rules and importable ops", "");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    app.exit(help);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(fmt::format("{}; --help lists the options", error.what()));
+  }
+  if (app.get_subcommands().empty()) throw UsageError("a command is needed: compile, run, show or ops");
+  interpret(raw, request);
+  return request;
+}
+
+}  // namespace primfuse

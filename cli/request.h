@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "aot/options.h"
+
+namespace primfuse {
+
+enum class Stage { input, primitives, kernels, schedule, assembly, driver };
+
+inline constexpr std::string_view stage_names[] = {"input",    "primitives", "kernels",
+                                                   "schedule", "assembly",   "driver"};
+
+constexpr std::string_view to_text(Stage stage) { return stage_names[static_cast<int>(stage)]; }
+
+/// What the command line asks for. No file has been read yet.
+struct Request {
+  enum class Action { compile, run, show, ops };
+  using Files = std::map<std::string, std::filesystem::path>;
+
+  Action action;
+  std::filesystem::path model;
+  std::filesystem::path output;  ///< A folder, or empty.
+  std::map<std::string, Range> dims;
+  Files constants;
+  CompileOptions options;
+
+  std::filesystem::path depfile;  ///< For compile.
+  Files inputs;                   ///< For run.
+
+  // For show.
+  Stage stage = Stage::kernels;
+  std::set<std::string> keep;
+  bool dot = false;
+};
+
+/// Empty if it has printed the help or the version. Throws UsageError.
+std::optional<Request> parse_request(int argc, const char* const* argv, bool takes_model);
+
+}  // namespace primfuse

@@ -1,0 +1,76 @@
+#include "aot/compile.h"
+#include "aot/driver.h"
+#include "aot/kernel_files.h"
+#include "cli/commands.h"
+#include "cli/dot.h"
+#include "decomp/decompose.h"
+#include "frontends/files.h"
+#include "frontends/text/text.h"
+
+namespace primfuse {
+namespace {
+
+void check_flags(const Request& request) {
+  if (request.dot && request.stage > Stage::kernels) {
+    throw UsageError(fmt::format("--dot draws input, primitives or kernels, not {}", request.stage));
+  }
+  if (!request.keep.empty() && request.stage != Stage::primitives) {
+    throw UsageError(fmt::format("--keep is for --stage primitives, not {}", request.stage));
+  }
+  if (request.stage == Stage::driver && request.options.target == Target::cuda) {
+    throw UsageError("--target cuda makes no host library, so it has no driver");
+  }
+}
+
+std::string graph_text(const Graph& graph, const Rules& rules, const Request& request) {
+  if (request.dot) return to_dot(graph);
+  PrintOptions options{.rules = &rules};
+  if (!request.output.empty()) options.folder = request.output;
+  return print_text(graph, options);
+}
+
+/// Of the target's best variant.
+std::string code_text(const Plan& plan, const std::string& name, Emit what, const CompileOptions& options) {
+  std::string text;
+  for (const KernelFile& file :
+       kernel_files(plan, name, {variants_of(options.target).front()}, what, options)) {
+    text += fmt::format("// kernel {}, for {}\n{}\n", file.kernel, machine_for(file.isa).name, file.contents);
+  }
+  return text;
+}
+
+std::string stage_text(const Program& program, const std::string& name, const Request& request) {
+  if (request.stage == Stage::input) return graph_text(program.graph, program.rules, request);
+  const Graph primitives = decompose(program.graph, program.rules, request.keep);
+  if (request.stage == Stage::primitives) return graph_text(primitives, program.rules, request);
+
+  const CompileOptions& options = request.options;
+  const Plan plan = make_plan(primitives, options.plan);
+  if (request.stage == Stage::kernels) return request.dot ? to_dot(plan) : to_text(plan);
+  if (request.stage == Stage::driver) {
+    return driver_text(plan, interface_of(plan, name), variants_of(options.target));
+  }
+  return code_text(plan, name, request.stage == Stage::schedule ? Emit::statement : Emit::assembly, options);
+}
+
+std::string_view extension_for(const Request& request) {
+  if (request.dot) return "dot";
+  if (request.stage <= Stage::primitives) return "pf";
+  return request.stage == Stage::driver ? "c" : "txt";
+}
+
+}  // namespace
+
+void show_model(const Program& program, const Request& request) {
+  check_flags(request);
+  check_hints(program.graph, request.options.hints);
+  const std::string name = interface_of(program.graph, request.options.name).name;
+  if (!request.output.empty()) make_folder(request.output);
+  const std::string text = stage_text(program, name, request);
+  if (!request.output.empty()) {
+    write_file(request.output / fmt::format("{}.{}.{}", name, request.stage, extension_for(request)), text);
+  }
+  std::fwrite(text.data(), 1, text.size(), stdout);
+}
+
+}  // namespace primfuse

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "decomp/ops.h"
+#include "decomp/rules.h"
+#include "ir/graph.h"
+#include "ir/prim.h"
+
+namespace primfuse {
+
+/// Define this in the file that you give to `primfuse_add_library(NAME GRAPH file.cpp)`:
+///
+///     void primfuse::build_graph(Graph& graph) {
+///       const Tensor x = graph.input("x", {DType::f32, {graph.dim("rows"), 768}});
+///       graph.output("y", x * rsqrt(x));
+///     }
+///
+/// Take dims from Graph::dim, so that DIMS can pin and bound them. It runs at build time.
+void build_graph(Graph& graph);
+
+}  // namespace primfuse

@@ -1,0 +1,130 @@
+/* The start and end of a call: its options, its workspace and its errors. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver_abi.h"
+#include "pool.h"
+
+__attribute__((weak, visibility("default"))) const char* pf_status_message(pf_status status) {
+  switch (status) {
+    case PF_OK: return "success";
+    case PF_ERROR_NULL_POINTER: return "a pointer that is needed is NULL";
+    case PF_ERROR_DIMS: return "the dims break a constraint of the model";
+    case PF_ERROR_TOO_LARGE: return "the dims make a tensor too large";
+    case PF_ERROR_WORKSPACE: return "the workspace is too small";
+    case PF_ERROR_INDEX: return "an index is out of range";
+    case PF_ERROR_OUT_OF_MEMORY: return "out of memory";
+    case PF_ERROR_CPU: return "the library has no code for this CPU";
+    case PF_ERROR_OPTIONS: return "the options are invalid";
+    default: return "unknown status";
+  }
+}
+
+PF_V1_DEFINE pf_status pf_v1_fail(const pf_v1_call* call, pf_status status, const char* format, ...) {
+  if (call->options.error_message) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(call->options.error_message, call->options.error_message_bytes, format, arguments);
+    va_end(arguments);
+  }
+  return status;
+}
+
+static pf_status read_options(pf_v1_call* call, const pf_options* options) {
+  /* A struct_size of zero must keep its meaning as fields are added. */
+  const size_t first_version = offsetof(pf_options, error_message_bytes) + sizeof(size_t);
+  const size_t given = options->struct_size ? options->struct_size : first_version;
+  if (given % sizeof(int) != 0) return PF_ERROR_OPTIONS;
+  memcpy(&call->options, options, given < sizeof *options ? given : sizeof *options);
+
+  for (size_t i = sizeof *options; i < given; ++i) {
+    if (((const char*)options)[i] != 0) {
+      return pf_v1_fail(call, PF_ERROR_OPTIONS, "the options set a field that is newer than this library");
+    }
+  }
+  if (call->options.threads < 0) {
+    return pf_v1_fail(call, PF_ERROR_OPTIONS, "threads must be 0 or more, but is %d", call->options.threads);
+  }
+  return PF_OK;
+}
+
+PF_V1_DEFINE pf_status pf_v1_open(pf_v1_call* call, const pf_options* options) {
+  *call = (pf_v1_call){0};
+  if (options) PF_V1_TRY(read_options(call, options));
+
+  const int asked = call->options.threads;
+  if (asked == 1 || (asked > 1 && call->options.parallel_for)) {
+    call->threads = asked;
+  } else {
+    const int pool = pf_v1_pool_size();
+    call->threads = asked > 0 && asked < pool ? asked : pool;
+  }
+  return PF_OK;
+}
+
+/* A workspace from the heap. Its bytes follow. */
+typedef struct {
+  size_t bytes;
+} heap_block;
+
+/* The last call's block. Its pages are mapped and may be in cache, where a large malloc's are neither. */
+static heap_block* spare_block;
+
+static heap_block* swap_spare(heap_block* block) {
+  return __atomic_exchange_n(&spare_block, block, __ATOMIC_ACQ_REL);
+}
+
+__attribute__((destructor)) static void free_spare(void) { free(swap_spare(NULL)); }
+
+static heap_block* take_block(size_t bytes) {
+  heap_block* block = swap_spare(NULL);
+  if (block && block->bytes >= bytes) return block;
+  free(block);
+  block = malloc(sizeof *block + bytes);
+  if (block) block->bytes = bytes;
+  return block;
+}
+
+PF_V1_DEFINE size_t pf_v1_workspace_bytes(const pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
+  if (slot_bytes == 0 && scratch_bytes == 0) return 0;
+  int64_t total = 0;
+  const bool overflows = slot_bytes < 0 || scratch_bytes < 0 ||
+                         __builtin_mul_overflow(scratch_bytes, call->threads, &total) ||
+                         __builtin_add_overflow(total, slot_bytes, &total);
+  return overflows ? SIZE_MAX : (size_t)total + PF_V1_ALIGNMENT - 1;
+}
+
+PF_V1_DEFINE pf_status pf_v1_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
+  const size_t bytes = pf_v1_workspace_bytes(call, slot_bytes, scratch_bytes);
+  if (bytes == 0) return PF_OK;
+  if (bytes == SIZE_MAX) return pf_v1_fail(call, PF_ERROR_TOO_LARGE, "the workspace's size overflows");
+
+  char* start = call->options.workspace;
+  if (!start) {
+    heap_block* block = take_block(bytes);
+    if (!block) return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate %zu bytes", bytes);
+    call->heap_block = block;
+    start = (char*)(block + 1);
+  } else if (call->options.workspace_bytes < bytes) {
+    return pf_v1_fail(call, PF_ERROR_WORKSPACE, "the workspace needs %zu bytes, but has %zu", bytes,
+                      call->options.workspace_bytes);
+  }
+  call->slots = start + (-(uintptr_t)start % PF_V1_ALIGNMENT);
+  call->scratch = call->slots + slot_bytes;
+  call->scratch_bytes = (size_t)scratch_bytes;
+  return PF_OK;
+}
+
+PF_V1_DEFINE pf_status pf_v1_close(pf_v1_call* call, pf_status status) {
+  if (call->holds_pool) pf_v1_pool_release();
+  if (call->heap_block) free(swap_spare(call->heap_block));
+  if (!call->out_of_memory) return status;
+  return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "a kernel cannot allocate its scratch memory");
+}
+
+PF_V1_DEFINE void* pf_v1_nothing(void) {
+  static char nothing[PF_V1_ALIGNMENT] __attribute__((aligned(PF_V1_ALIGNMENT)));
+  return nothing;
+}

@@ -1,0 +1,72 @@
+/* What generated drivers call. */
+#ifndef PF_DRIVER_ABI_H
+#define PF_DRIVER_ABI_H
+
+#include "pf_runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PF_V1_HIDDEN __attribute__((visibility("hidden")))
+/* Marks each definition. Every archive carries the runtime, and a program keeps the first copy. */
+#define PF_V1_DEFINE __attribute__((weak, visibility("hidden")))
+
+#define PF_V1_TRY(expression)              \
+  do {                                     \
+    const pf_status failed = (expression); \
+    if (failed != PF_OK) return failed;    \
+  } while (0)
+
+enum { PF_V1_ALIGNMENT = 64 };
+
+/* One call of a model. It lives on the caller's stack. */
+typedef struct {
+  pf_options options; /* Complete, whichever version the caller has. */
+  int threads;
+  char* slots;
+  char* scratch; /* scratch_bytes for each thread. */
+  size_t scratch_bytes;
+  void* heap_block;
+  bool holds_pool;
+  bool out_of_memory; /* Atomic. */
+} pf_v1_call;
+
+/* The first argument of a kernel. A driver passes one that is zero but for `call`. */
+typedef struct {
+  pf_v1_call* call;
+  size_t scratch_used;
+  int index;
+  bool in_task;
+} pf_v1_worker;
+
+/* Reads the options, which may be NULL. Acquires nothing. */
+PF_V1_HIDDEN pf_status pf_v1_open(pf_v1_call* call, const pf_options* options);
+/* Writes the caller's error message, and returns `status`. */
+PF_V1_HIDDEN __attribute__((cold, format(printf, 3, 4))) pf_status pf_v1_fail(const pf_v1_call* call,
+                                                                              pf_status status,
+                                                                              const char* format, ...);
+/* Both sizes are multiples of the alignment, and the second is for one thread. SIZE_MAX on overflow. */
+PF_V1_HIDDEN size_t pf_v1_workspace_bytes(const pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
+/* Finds the workspace. If it succeeds, pf_v1_close must follow. */
+PF_V1_HIDDEN pf_status pf_v1_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
+/* Gives back what the call holds. Returns `status`, unless a kernel ran out of memory. */
+PF_V1_HIDDEN pf_status pf_v1_close(pf_v1_call* call, pf_status status);
+
+/* Stands in for an empty tensor, whose element 0 a kernel may load and ignore. */
+PF_V1_HIDDEN void* pf_v1_nothing(void);
+
+/* Each includes those after it. */
+typedef enum { PF_V1_AVX512, PF_V1_AVX2, PF_V1_SSE41, PF_V1_BELOW_SSE41, PF_V1_BAD_CAP } pf_v1_x86_level;
+
+/* The best that the CPU, the operating system and PRIMFUSE_ISA allow. Found once. */
+PF_V1_HIDDEN pf_v1_x86_level pf_v1_detect_x86(void);
+/* The variant to run, counted from `best`, of a library that has all from `best` to `least`. */
+PF_V1_HIDDEN pf_status pf_v1_choose_x86(const pf_v1_call* call, pf_v1_x86_level best, pf_v1_x86_level least,
+                                        int* variant);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

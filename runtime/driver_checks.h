@@ -1,0 +1,97 @@
+/* The arithmetic and the checks that a generated driver applies to its arguments. */
+#ifndef PF_DRIVER_CHECKS_H
+#define PF_DRIVER_CHECKS_H
+
+#include "driver_abi.h"
+
+/* The result of arithmetic that overflowed. Like NaN, it goes through every operation. */
+#define PF_OVERFLOW INT64_MIN
+
+static inline bool pf_overflowed(int64_t a, int64_t b) { return a == PF_OVERFLOW || b == PF_OVERFLOW; }
+
+static inline int64_t pf_add(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  return pf_overflowed(a, b) || __builtin_add_overflow(a, b, &sum) ? PF_OVERFLOW : sum;
+}
+
+static inline int64_t pf_mul(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return pf_overflowed(a, b) || __builtin_mul_overflow(a, b, &product) ? PF_OVERFLOW : product;
+}
+
+static inline int64_t pf_floor_div(int64_t a, int64_t b) {
+  if (pf_overflowed(a, b)) return PF_OVERFLOW;
+  return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+static inline int64_t pf_min(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static inline int64_t pf_max(int64_t a, int64_t b) {
+  if (pf_overflowed(a, b)) return PF_OVERFLOW;
+  return a > b ? a : b;
+}
+
+static inline int64_t pf_broadcast(int64_t a, int64_t b) {
+  if (pf_overflowed(a, b)) return PF_OVERFLOW;
+  return a != 1 ? a : b;
+}
+
+/* Rounds up to the alignment. */
+static inline int64_t pf_align(int64_t bytes) {
+  return pf_mul(pf_floor_div(pf_add(bytes, PF_V1_ALIGNMENT - 1), PF_V1_ALIGNMENT), PF_V1_ALIGNMENT);
+}
+
+/* Where the slot after this one starts. An empty slot still has room for an element 0. */
+static inline int64_t pf_after_slot(int64_t offset, int64_t bytes) {
+  return pf_add(offset, pf_align(pf_max(bytes, 1)));
+}
+
+static inline pf_status pf_check_pointer(const pf_v1_call* call, const void* pointer, const char* what) {
+  return pointer ? PF_OK : pf_v1_fail(call, PF_ERROR_NULL_POINTER, "%s is NULL", what);
+}
+
+static inline pf_status pf_check_range(const pf_v1_call* call, int64_t value, int64_t low, int64_t high,
+                                       const char* name) {
+  if (low <= value && value <= high) return PF_OK;
+  return pf_v1_fail(call, PF_ERROR_DIMS, "the dim %s must be in %lld..%lld, but is %lld", name,
+                    (long long)low, (long long)high, (long long)value);
+}
+
+static inline pf_status pf_check_overflow(const pf_v1_call* call, const int64_t* values, int count) {
+  for (int i = 0; i < count; ++i) {
+    if (values[i] == PF_OVERFLOW) {
+      return pf_v1_fail(call, PF_ERROR_TOO_LARGE, "the dims are so large that a size overflows 64 bits");
+    }
+  }
+  return PF_OK;
+}
+
+static inline pf_status pf_check_limit(const pf_v1_call* call, int64_t value, const char* what) {
+  if (-INT32_MAX <= value && value <= INT32_MAX) return PF_OK;
+  return pf_v1_fail(call, PF_ERROR_TOO_LARGE, "%s is %lld, but a tensor may have at most %d elements", what,
+                    (long long)value, INT32_MAX);
+}
+
+static inline pf_status pf_check_equal(const pf_v1_call* call, int64_t a, int64_t b, const char* why) {
+  if (a == b) return PF_OK;
+  return pf_v1_fail(call, PF_ERROR_DIMS, "%s: %lld != %lld", why, (long long)a, (long long)b);
+}
+
+static inline pf_status pf_check_at_most(const pf_v1_call* call, int64_t a, int64_t b, const char* why) {
+  if (a <= b) return PF_OK;
+  return pf_v1_fail(call, PF_ERROR_DIMS, "%s: %lld > %lld", why, (long long)a, (long long)b);
+}
+
+static inline pf_status pf_check_equal_or_one(const pf_v1_call* call, int64_t a, int64_t b, const char* why) {
+  if (a == b || a == 1) return PF_OK;
+  return pf_v1_fail(call, PF_ERROR_DIMS, "%s: %lld is neither %lld nor 1", why, (long long)a, (long long)b);
+}
+
+/* Sets *buffer to what kernels get for one of the caller's tensors. */
+static inline pf_status pf_bind(const pf_v1_call* call, const void* tensor, int64_t elements,
+                                const char* what, void** buffer) {
+  *buffer = elements == 0 ? pf_v1_nothing() : (void*)tensor;
+  return pf_check_pointer(call, *buffer, what);
+}
+
+#endif

@@ -1,0 +1,64 @@
+/* The functions that kernels import. */
+#define _POSIX_C_SOURCE 200112L
+
+#include <stdlib.h>
+
+#include "kernel_abi.h"
+#include "pool.h"
+
+static void run_for_caller(void* loop, int index, int worker) {
+  pf_v1_run_tasks(loop, worker, index, index + 1);
+}
+
+PF_V1_DEFINE int pf_v1_parallel_for(void* worker, pf_v1_task task, int first, int count, uint8_t* closure) {
+  const pf_v1_worker* self = worker;
+  pf_v1_call* call = self->call;
+  if (count > 1 && !self->in_task && call->threads > 1) {
+    pf_v1_loop loop = {task, closure, call, self->scratch_used, first, count};
+    if (call->options.parallel_for) {
+      call->options.parallel_for(call->options.parallel_for_context, run_for_caller, &loop, count);
+      return 0;
+    }
+    if (!call->holds_pool && pf_v1_pool_acquire()) call->holds_pool = true;
+    if (call->holds_pool) {
+      pf_v1_pool_run(&loop, call->threads);
+      return 0;
+    }
+  }
+  for (int i = 0; i < count; ++i) task(worker, first + i, closure);
+  return 0;
+}
+
+/* NULL if there is none, as for an index that the caller's parallel-for should not have given. */
+static char* scratch_of(const pf_v1_worker* worker) {
+  const pf_v1_call* call = worker->call;
+  if (!call->scratch || worker->index < 0 || worker->index >= call->threads) return NULL;
+  return call->scratch + (size_t)worker->index * call->scratch_bytes;
+}
+
+PF_V1_DEFINE void* pf_v1_allocate(void* worker, uint64_t bytes) {
+  if (bytes == 0) return pf_v1_nothing();
+  pf_v1_worker* self = worker;
+  char* scratch = scratch_of(self);
+  void* block = NULL;
+  if (scratch && bytes <= self->call->scratch_bytes - self->scratch_used) {
+    block = scratch + self->scratch_used;
+    self->scratch_used += bytes + -bytes % PF_V1_ALIGNMENT;
+  } else if (bytes > PTRDIFF_MAX || posix_memalign(&block, PF_V1_ALIGNMENT, bytes) != 0) {
+    __atomic_store_n(&self->call->out_of_memory, true, __ATOMIC_RELAXED);
+    return NULL;
+  }
+  return block;
+}
+
+PF_V1_DEFINE int pf_v1_release(void* worker, void* block) {
+  pf_v1_worker* self = worker;
+  const char* scratch = scratch_of(self);
+  const uintptr_t offset = (uintptr_t)block - (uintptr_t)scratch;
+  if (scratch && offset < self->call->scratch_bytes) {
+    self->scratch_used = offset;
+  } else if (block != pf_v1_nothing()) {
+    free(block);
+  }
+  return 0;
+}

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "aot/executable.h"
+
+namespace primfuse {
+
+/// For this CPU alone, and under one name so that tests share the cache. A warning fails the test.
+CompileOptions test_options();
+/// The same, with each primitive in a kernel of its own.
+CompileOptions unfused_options();
+
+/// A model that is compiled once and then runs at any size.
+class Compiled {
+ public:
+  /// The graph may call the standard rules.
+  explicit Compiled(const Graph& graph, const CompileOptions& options = test_options());
+  explicit Compiled(const Program& program, const CompileOptions& options = test_options());
+  /// From .pf source.
+  explicit Compiled(std::string_view text, const CompileOptions& options = test_options());
+
+  /// All outputs. Throws Error if the library returns one.
+  std::vector<Array> run(const std::vector<Array>& inputs, const pf_options& options = {}) const {
+    return executable_.run(inputs, options);
+  }
+  /// The first output.
+  template <typename... Arrays>
+  Array operator()(const Arrays&... inputs) const {
+    return run({inputs...}).at(0);
+  }
+
+  const Executable& executable() const { return executable_; }
+
+ private:
+  Executable executable_;
+};
+
+/// The plan of .pf source, for tests of fusion and memory.
+Plan plan_of(std::string_view text, const PlanOptions& options = {});
+
+}  // namespace primfuse
