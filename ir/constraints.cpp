@@ -65,6 +65,18 @@ Dim Constraints::broadcast(const Dim& first, const Dim& second, const Message& m
   return canonical(extent);
 }
 
+void Constraints::pin(const Dim& symbol, int64_t value, const Message& message) {
+  require(Kind::equal, symbol, value, message);
+  const auto pinned = [&](const Dim& atom) {
+    return atom == symbol ? std::optional<Dim>(value) : std::nullopt;
+  };
+  for (Constraint& check : checks_) {
+    check.a = substitute(check.a, pinned);
+    check.b = substitute(check.b, pinned);
+  }
+  std::erase_if(checks_, [](const Constraint& c) { return c.a.constant() && c.b.constant() && c.holds({}); });
+}
+
 void Constraints::unify(const Dim& a, const Dim& b) {
   const auto replaceable = [](const Dim& atom, const Dim& value) {
     return atom.atom() && !mentions(value, atom);

@@ -52,6 +52,9 @@ class Constraints {
   /// The extent that `a` and `b` broadcast to. Requires that they are equal, or that one is 1.
   Dim broadcast(const Dim& a, const Dim& b, const Message& message);
 
+  /// Requires that a symbol has this value, and takes it out of all checks, as no caller will supply it.
+  void pin(const Dim& symbol, int64_t value, const Message& message);
+
   /// One form for dims that the recorded equalities make equal.
   Dim canonical(const Dim& dim) const;
   std::vector<Dim> canonical(std::vector<Dim> dims) const;

@@ -12,7 +12,22 @@ namespace {
 
 using Kind = Atom::Kind;
 
+/// How many atoms `dims` hold, at any depth.
+size_t atom_count(const std::vector<Dim>& dims) {
+  size_t count = 0;
+  for (const Dim& dim : dims) {
+    for (const Dim::Term& term : dim.terms()) {
+      for (const AtomPtr& factor : term.factors) count += 1 + atom_count(factor->operands);
+    }
+  }
+  return count;
+}
+
 Dim make_atom(Kind kind, std::vector<Dim> operands, Range range) {
+  // Everything that walks a dim recurses, and an operand that is used twice is walked twice.
+  constexpr size_t max_atoms = 1024;
+  if (atom_count(operands) > max_atoms)
+    fail("a size has more than {} parts: pin its dims with --dim", max_atoms);
   return Dim::of(std::make_shared<const Atom>(Atom{kind, {}, std::move(operands), range}));
 }
 

@@ -32,6 +32,16 @@ void canonicalize(Op& op, const Constraints& shapes) {
   }
 }
 
+TensorType with_pinned_dims(TensorType type, const Bindings& bindings) {
+  const auto pinned = [&](const Dim& factor) -> std::optional<Dim> {
+    const auto bound = bindings.dims.find(factor.atom()->name);
+    if (factor.atom()->kind != Atom::Kind::symbol || bound == bindings.dims.end()) return std::nullopt;
+    return bound->second.low == bound->second.high ? std::optional<Dim>(bound->second.low) : std::nullopt;
+  };
+  for (Dim& extent : type.shape) extent = substitute(extent, pinned);
+  return type;
+}
+
 void check_limits(const TensorType& type) {
   if (type.rank() > max_rank) fail("a tensor may have {} axes, and {} has more", max_rank, type);
   const auto too_large = [](const Dim& count) { return count.range().low > max_extent; };
@@ -78,8 +88,9 @@ Tensor Graph::input(const std::string& name, const TensorType& type) {
   if (const auto bound = bindings_.constants.find(name); bound != bindings_.constants.end()) {
     return bound_input(name, type, bound->second);
   }
-  const Tensor value = add(Input{name, type});
-  inputs_.push_back({name, value.id(), type});
+  const TensorType declared = with_pinned_dims(type, bindings_);
+  const Tensor value = add(Input{name, declared});
+  inputs_.push_back({name, value.id(), declared});
   return value;
 }
 
@@ -93,8 +104,19 @@ Tensor Graph::bound_input(const std::string& name, const TensorType& type, const
   if ((value.dtype() != type.dtype && !stands_in) || value.type().rank() != type.rank())
     fail("{}", message());
   for (int axis = 0; axis < type.rank(); ++axis) {
-    constraints_.require(Constraint::Kind::equal, type.shape[axis], value.shape()[axis], message);
+    const Dim& extent = type.shape[axis];
+    const int64_t actual = value.shape()[axis];
+    if (!extent.atom() || extent.atom()->kind != Atom::Kind::symbol) {
+      constraints_.require(Constraint::Kind::equal, with_pinned_dims(type, bindings_).shape[axis], actual,
+                           message);
+      continue;
+    }
+    constraints_.pin(extent, actual, message);
+    const std::string& symbol = extent.atom()->name;
+    if (std::ranges::count(dim_names_, symbol) == 0) dim_names_.push_back(symbol);
+    bindings_.dims[symbol] = {actual, actual};
   }
+  for (Port& port : inputs_) port.type = with_pinned_dims(port.type, bindings_);
   return add(Constant{value.cast(type.dtype)});
 }
 

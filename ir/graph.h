@@ -101,7 +101,7 @@ class Graph {
 
   /// The symbol of this name, with its bounds, or its value if it is pinned.
   Dim dim(const std::string& name);
-  /// Gives a constant if the bindings hold one of this name.
+  /// Gives a constant if the bindings hold one of this name, whose extents then pin the dims of `type`.
   Tensor input(const std::string& name, const TensorType& type);
   void output(const std::string& name, Tensor value);
   /// Appends a node, with its type and facts inferred. Throws Error if the op rejects its operands.
