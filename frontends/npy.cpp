@@ -14,7 +14,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr int64_t max_header_bytes = 1 << 16;
+constexpr int64_t max_header_bytes = 65535;
 constexpr size_t data_alignment = 64;
 
 /// NumPy's name without the byte order, such as `f4`.
