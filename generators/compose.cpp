@@ -1,6 +1,6 @@
 #include "generators/compose.h"
 
-#include "generators/literal.h"
+#include "generators/scalar_value.h"
 #include "generators/registry.h"
 
 namespace primfuse {
@@ -153,7 +153,7 @@ class Composer {
         .result();
   }
 
-  Func define(const step::Literal& constant, StepId /*id*/) const { return full(literal(constant.value)); }
+  Func define(const step::Literal& constant, StepId /*id*/) const { return full(to_expr(constant.value)); }
 
   Func define(const step::Index& index, StepId id) const {
     if (varying_[id].empty()) return full(result_.sizes(index.value.offset, Halide::Int(64)));

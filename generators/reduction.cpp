@@ -2,7 +2,7 @@
 
 #include "generators/reduction.h"
 
-#include "generators/literal.h"
+#include "generators/scalar_value.h"
 #include "generators/primitive.h"
 #include "generators/reduction_layout.h"
 #include "generators/scalar.h"
@@ -57,7 +57,7 @@ class StageBuilder {
   }
 
  private:
-  Expr identity(Halide::Type type) const { return literal(identity_of(r_.op, dtype_of(type))); }
+  Expr identity(Halide::Type type) const { return to_expr(identity_of(r_.op, dtype_of(type))); }
   Expr combine(const Expr& a, const Expr& b) const { return scalar::apply(r_.op, {a, b}, target_); }
   Exprs at_lane(const Expr& lane) const { return concatenated({lane}, kept_); }
 

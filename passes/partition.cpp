@@ -65,12 +65,13 @@ void cut_costly_broadcasts(const Graph& graph, Cuts& cuts) {
       continue;
     }
     statistic[id] = node.is<Reduce>();
-    if (cuts.reasons.contains(id) || !(is_pointwise(node) || is_view(node.op))) continue;
+    if (cuts.alone.contains(id) || !(is_pointwise(node) || is_view(node.op))) continue;
     costly[id] = is_costly(node);
     for (const NodeId operand : node.operands) {
       costly[id] = costly[id] || costly[operand];
       statistic[id] = statistic[id] || statistic[operand];
     }
+    if (cuts.reasons.contains(id)) costly[id] = false;
   }
 }
 

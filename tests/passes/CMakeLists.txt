@@ -1,0 +1,1 @@
+primfuse_tests(passes SOURCES fusion_test.cpp simplify_test.cpp USES primfuse_passes primfuse_text)

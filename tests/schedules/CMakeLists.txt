@@ -1,0 +1,5 @@
+primfuse_tests(schedules
+  SOURCES interpret.cpp kernel_check.cpp kernels_test.cpp random_graph.cpp random_graph_test.cpp
+  USES primfuse_aot primfuse_text)
+primfuse_tests(lowered SOURCES lowered_test.cpp
+  USES primfuse_aot primfuse_codegen primfuse_files primfuse_schedules primfuse_text)

@@ -9,7 +9,7 @@
 namespace primfuse {
 
 /// Of any dtype but the half ones.
-inline Halide::Expr literal(const Scalar& value) {
+inline Halide::Expr to_expr(const Scalar& value) {
   const Halide::Type type = scalar::halide_type(value.dtype());
   if (is_real(value.dtype())) return scalar::real_constant(type, value.as_real());
   if (is_signed(value.dtype())) return Halide::Internal::make_const(type, value.as_integer());

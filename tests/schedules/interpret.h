@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace primfuse::testing {
+
+/// Runs a graph of primitives one node at a time with the compile-time evaluator, which shares no code with
+/// the kernels and computes in float64 before it rounds.
+std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& inputs, const DimValues& dims);
+
+/// Seeded values in [-2, 2] for each input of the graph, at these dims. Integers are whole numbers in it.
+std::vector<Array> random_inputs(const Graph& graph, const DimValues& dims);
+
+}  // namespace primfuse::testing

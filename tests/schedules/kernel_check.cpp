@@ -1,0 +1,95 @@
+#include "tests/schedules/kernel_check.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstring>
+#include <list>
+
+#include "aot/executable.h"
+#include "tests/schedules/interpret.h"
+
+namespace primfuse::testing {
+namespace {
+
+enum class Guard { after, before };
+
+/// Poisoned memory that touches an unmapped page. Sanitizers cannot see into kernels, but this can.
+class GuardedMemory {
+ public:
+  GuardedMemory(size_t bytes, Guard guard) {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    const size_t usable = (bytes + page - 1) / page * page;
+    mapped_ = usable + 2 * page;
+    base_ = static_cast<std::byte*>(mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(base_ + page, usable, PROT_READ | PROT_WRITE);
+    std::memset(base_ + page, 0x7b, usable);
+    data_ = base_ + page + (guard == Guard::after ? usable - bytes : 0);
+  }
+  GuardedMemory(const GuardedMemory&) = delete;
+  GuardedMemory& operator=(const GuardedMemory&) = delete;
+  ~GuardedMemory() { munmap(base_, mapped_); }
+
+  std::byte* data() const { return data_; }
+
+ private:
+  std::byte *base_, *data_;
+  size_t mapped_;
+};
+
+void expect_close(const Array& expected, const std::byte* got, double tolerance) {
+  const DType dtype = expected.dtype();
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    const Scalar want = expected.at(i);
+    const Scalar have = Scalar::load(dtype, got + i * byte_size(dtype));
+    const double allowed = tolerance * (1 + std::abs(want.as_real()));
+    const bool close = is_real(dtype) && std::isfinite(want.as_real()) &&
+                       std::abs(have.as_real() - want.as_real()) <= allowed;
+    ASSERT_TRUE(have == want || close)
+        << fmt::format("element {} of {} is {}, not {}", i, expected.type(), have, want);
+  }
+}
+
+void run_guarded(const Executable& library, const Ints& dims, const std::vector<Array>& inputs,
+                 const std::vector<Array>& expected, double tolerance, Guard guard) {
+  std::list<GuardedMemory> memory;
+  std::vector<void*> sources;
+  std::vector<void*> results;
+  for (const Array& input : inputs) {
+    sources.push_back(memory.emplace_back(input.bytes().size(), guard).data());
+    std::ranges::copy(input.bytes(), memory.back().data());
+  }
+  for (const Array& output : expected)
+    results.push_back(memory.emplace_back(output.bytes().size(), guard).data());
+  pf_options options{.struct_size = sizeof(pf_options), .threads = guard == Guard::after ? 1 : 2};
+  options.workspace_bytes =
+      library.function<Executable::WorkspaceBytes>("workspace_bytes")(dims.data(), &options);
+  options.workspace = memory.emplace_back(options.workspace_bytes, guard).data();
+
+  ASSERT_EQ(library.function<Executable::Run>("run")(dims.data(), sources.data(), results.data(), &options),
+            0);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    SCOPED_TRACE(fmt::format("output {}", i));
+    expect_close(expected[i], static_cast<const std::byte*>(results[i]), tolerance);
+  }
+}
+
+}  // namespace
+
+void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>& sizes, double tolerance,
+                                const PlanOptions& options) {
+  const Executable library(compile(graph, {.name = "test", .target = Target::host, .plan = options}));
+  for (const DimValues& values : sizes) {
+    Ints dims;
+    for (const Dim& dim : graph.free_dims()) dims.push_back(evaluate(dim, values));
+    SCOPED_TRACE(fmt::format("at {} = {}", graph.free_dims(), to_shape(dims)));
+    const std::vector<Array> inputs = random_inputs(graph, values);
+    const std::vector<Array> expected = interpret(graph, inputs, values);
+    for (const Guard guard : {Guard::after, Guard::before})
+      run_guarded(library, dims, inputs, expected, tolerance, guard);
+    if (::testing::Test::HasFailure()) return;
+  }
+}
+
+}  // namespace primfuse::testing

@@ -1,0 +1,89 @@
+// Each kind of kernel and each of its versions, at sizes around their thresholds.
+
+#include "tests/passes/plan_of.h"
+#include "tests/schedules/kernel_check.h"
+
+namespace primfuse::testing {
+namespace {
+
+std::vector<DimValues> grid(const Ints& n, const Ints& d = {0}, const Ints& k = {0}) {
+  std::vector<DimValues> sizes;
+  for (const int64_t a : n) {
+    for (const int64_t b : d) {
+      for (const int64_t c : k) sizes.push_back({{"n", a}, {"d", b}, {"k", c}});
+    }
+  }
+  return sizes;
+}
+
+const Ints around_vectors = {0, 1, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 130};
+const std::vector<DimValues> rows = grid({0, 1, 5, 17, 35}, around_vectors);
+const std::vector<DimValues> matrices = grid({1, 5, 6, 7, 50}, {1, 7, 16, 17, 65}, {0, 1, 9, 40});
+
+struct Case {
+  std::string name, inputs, body;
+  std::vector<DimValues> sizes;
+  std::string outputs = "y";
+  double tolerance = 2e-6;
+};
+
+const std::string weights = "w = reshape(sin(cast(arange(0, 1680), f32)), [24, 70])\n";
+
+// clang-format off
+const Case cases[] = {
+    {"Map", "a: f32[n, d], b: f32[d]", "y = silu(a + b)", rows},
+    {"MapInManyTasks", "a: f32[n, d], b: f32[d]", "y = exp(a) * b", {{{"n", 3}, {"d", 20011}}, {{"n", 301}, {"d", 77}}}},
+    {"MapOfHalves", "a: f16[n], b: bf16[n]", "y = a * cast(b, f16)\n z = cast(a, bf16) + b", grid(around_vectors), "y, z", 0},
+    {"MapOfBytes", "a: i8[n], b: bool[n]", "y = where(b, a * 77, -a)\n z = less_than(a, y)", grid(around_vectors), "y, z"},
+    {"MapOfDoubles", "a: f64[n]", "y = exp(a) / (a * a + 1)", grid(around_vectors), "y", 1e-15},
+    {"MapOfAScalar", "a: f32[]", "y = tanh(a)", grid({0})},
+    {"MapOverShortPixels", "a: f32[n, 3], b: f32[3]", "y = a * b", grid(around_vectors)},
+    {"DimThatMayBeOne", "a: f32[n], b: f32[d]", "y = a + b", {{{"n", 40}, {"d", 1}}, {{"n", 1}, {"d", 40}}, {{"n", 40}, {"d", 40}}, {{"n", 0}, {"d", 1}}}},
+    {"DimThatMayBeOneInARow", "a: f32[5, d], b: f32[40]", "y = softmax(a + b)", grid({0}, {1, 40})},
+    {"DimsAsValues", "a: f32[n, d]", "y = shape(a)\n z = arange(2, 3 * d + 2, 3) * n", rows, "y, z"},
+    {"Transpose", "a: f32[n, d]", "y = transpose(a, [1, 0])", rows},
+    {"InputsAsOutputs", "a: i16[n]", "y = a\n z = a", grid({0, 5, 40}), "y, z"},
+    {"Stack", "a: f32[n, d], b: f32[n, d]", "y = relu(stack([a, b], axis=-1))", rows},
+    {"Rotation", "a: f32[n, 3, 24]", "y = a + concat([-slice(a, [2], [12], [24]), slice(a, [2], [0], [12])], axis=2)", grid({0, 1, 9})},
+    {"UnevenConcat", "a: f16[n, d], b: f16[n, k]", "y = concat([a, abs(b), a], axis=1)", grid({0, 3}, {0, 1, 20}, {0, 9})},
+    {"Embedding", "table: f32[5, d], ids: i64[n]", "y = layer_norm(gather(table, ids))", rows, "y", 1e-3},
+    {"GatherAlongRows", "table: i32[n, 5], ids: i8[d]", "y = gather(table, ids, axis=1)", rows},
+    {"Softmax", "a: f32[n, d]", "y = softmax(a)", rows},
+    {"SoftmaxOfLongRows", "a: f32[n, d]", "y = softmax(a) * d", grid({3}, {2047, 2048, 2049, 4097, 9000})},
+    {"SoftmaxOfShortRows", "a: f32[n, 10]", "y = softmax(a)", grid(around_vectors)},
+    {"SoftmaxOfAMiddleAxis", "a: f32[n, 24, 37]", "y = softmax(a, axis=1)", grid({0, 1, 9})},
+    {"SoftmaxOfTheOuterAxis", "a: f32[n, d]", "y = softmax(a, axis=0)", grid({0, 3, 127, 128, 200}, {1, 8, 17, 127, 128, 300})},
+    {"SoftmaxOfOneRow", "a: f32[n]", "y = softmax(a) * n", grid({1, 100, 65535, 65536, 70001})},
+    {"LayerNormWithStatistics", "a: f16[n, d], g: f16[d]", "y, m, v = layer_norm(a, g, g, epsilon=0.1)", rows, "y, m, v", 2e-3},
+    {"ResidualStoredInPassing", "a: f32[n, d], b: f32[n, d]", "z = a + b\n y = rms_norm(z)", rows, "y, z"},
+    {"NormOverGroups", "a: f32[n, 6, d], g: f32[6, 1]", "y = reshape(layer_norm(reshape(a, [n, 2, 3 * d]), epsilon=0.1, begin_norm_axis=2), [n, 6, d]) * g", rows},
+    {"MeanOfColumns", "a: f32[n, 100]", "y = mean(a, axis=[0])", grid({0, 1, 64, 65, 128, 1000})},
+    {"SumOverPartedAxes", "a: f32[n, 5, d]", "y = sum(a, axis=[0, 2])", rows, "y", 1e-5},
+    {"IntegerReductions", "a: i8[n, d]", "y = prod(a + 3, axis=[1])\n z = min(a, axis=[0])", rows, "y, z"},
+    {"BoolReduction", "a: bool[n, d]", "y = min(a, axis=[1])", rows},
+    {"Argmax", "a: i32[n, d]", "y = argmax(a, axis=1)", grid({0, 1, 17}, {1, 9, 16, 67})},
+    {"Dot", "a: f32[n, k], b: f32[k, d], c: f32[d]", "y = relu(matmul(a, b) + c)", matrices, "y", 1e-5},
+    {"DeepDot", "a: f32[n, k], b: f32[d, k]", "y = matmul(a, b, transpose_y=true) / 32", grid({7}, {20}, {511, 512, 513, 1500}), "y", 1e-5},
+    {"DotWithWeights", "a: f32[n, 24]", weights + "y = gelu(matmul(a, w))", grid({0, 1, 5, 6, 7, 13, 3000}), "y", 1e-5},
+    {"OneRowWithWeights", "a: f32[24]", weights + "y = matmul(a, w)", grid({0}), "y", 1e-5},
+    {"DotOfDoubles", "a: f64[n, k], b: f64[k, d]", "y = matmul(a, b)", matrices, "y", 1e-14},
+    {"DotOfIntegers", "a: i32[n, k], b: i32[k, d]", "y = matmul(a, b)", matrices},
+    {"MatrixTimesVector", "a: f32[n, d], b: f32[d]", "y = matmul(a, b)", rows, "y", 1e-5},
+    {"Attention", "x: f32[d, n, 48]",
+     "h = transpose(reshape(x, [d, n, 3, 16]), [0, 2, 1, 3])\n p = softmax(matmul(h, h, transpose_y=true) / 16)\n"
+     "y = reshape(transpose(matmul(p, h), [0, 2, 1, 3]), [d, n, 48])", grid({1, 15, 16, 35}, {1, 3})},
+};
+// clang-format on
+
+class Kernels : public ::testing::TestWithParam<Case> {};
+
+TEST_P(Kernels, MatchTheInterpreter) {
+  const Case& test = GetParam();
+  expect_matches_interpreter(primitives_of(test.inputs, test.body, test.outputs), test.sizes, test.tolerance);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::ValuesIn(cases),
+                         [](const auto& test) { return test.param.name; });
+
+}  // namespace
+}  // namespace primfuse::testing

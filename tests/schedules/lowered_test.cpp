@@ -1,0 +1,140 @@
+// The causes of speed, read off the lowered loops and the assembly instead of a clock.
+
+#include <gmock/gmock.h>
+
+#include <regex>
+
+#include "aot/codegen.h"
+#include "aot/temporary_folder.h"
+#include "frontends/files.h"
+#include "schedules/kernel_module.h"
+#include "schedules/schedule.h"
+#include "tests/passes/plan_of.h"
+
+namespace primfuse::testing {
+namespace {
+
+namespace ir = Halide::Internal;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+/// The accesses of a kernel to its buffers.
+struct Accesses : ir::IRVisitor {
+  int dense = 0, strided = 0, gathered = 0, scalar_stores = 0, parallel_loops = 0;
+
+  using IRVisitor::visit;
+  void count(const Halide::Expr& index) {
+    const auto* ramp = index.as<ir::Ramp>();
+    ++(!ramp ? gathered : ir::is_const_one(ramp->stride) ? dense : strided);
+  }
+  void visit(const ir::Load* load) override {
+    if (load->param.defined() && load->type.is_vector()) count(load->index);
+    IRVisitor::visit(load);
+  }
+  void visit(const ir::Store* store) override {
+    if (store->param.defined()) store->value.type().is_vector() ? count(store->index) : void(++scalar_stores);
+    IRVisitor::visit(store);
+  }
+  void visit(const ir::For* loop) override {
+    parallel_loops += loop->for_type == ir::ForType::Parallel;
+    IRVisitor::visit(loop);
+  }
+};
+
+/// Of the first version of the last kernel, which is the one for large sizes.
+Accesses accesses_of(const Plan& plan, Isa isa) {
+  const Machine& machine = machine_for(isa);
+  const Halide::Target target(std::string(machine.halide_target) +
+                              "-strict_float-no_asserts-no_bounds_query");
+  const Version version = plan_versions(plan.kernels.back(), machine).front();
+  Accesses accesses;
+  lower_pipeline(schedule_for_cpu(version, machine, target), "kernel", target)
+      .get_conceptual_stmt()
+      .accept(&accesses);
+  return accesses;
+}
+
+std::string assembly_of(const Plan& plan, Isa isa) {
+  const TemporaryFolder folder;
+  emit_kernel({.kernel = plan.kernels.back(), .isa = isa, .symbol = "kernel"}, Emit::assembly,
+              folder.path() / "kernel.s");
+  return read_file(folder.path() / "kernel.s");
+}
+
+int count_of(const std::string& text, const char* pattern) {
+  const std::regex expression(pattern);
+  return static_cast<int>(std::distance(std::sregex_iterator(text.begin(), text.end(), expression), {}));
+}
+
+/// The straight run of instructions, from a label to a jump, with the most matches.
+std::string hottest_block(const std::string& assembly, const char* pattern) {
+  std::string best;
+  for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = std::min(
+        {assembly.find("\n.LBB", start), assembly.find("\n\tj", start), assembly.find("\n\tb.", start)});
+    const std::string block = assembly.substr(start, end - start);
+    if (count_of(block, pattern) > count_of(best, pattern)) best = block;
+  }
+  return best;
+}
+
+const std::string weights = "w = reshape(sin(cast(arange(0, 4096), f32)), [32, 128])\n";
+
+TEST(Lowered, DynamicDimsGetDenseVectorsAndThreads) {
+  const std::pair<std::string, std::string> programs[] = {
+      {"x: f32[n, d], b: f32[d]", "y = gelu(x + b)"},
+      {"x: f16[n, d]", "y = rsqrt(x)"},
+      {"x: f32[n, d], b: f32[k]", "y = x + b"},
+      {"x: f32[n, 768]", "y = relu(transpose(reshape(x, [n, 12, 64]), [1, 0, 2]))"},
+      {"x: f32[n, d], z: f32[n, d]", "y = stack([x, z], axis=-1)"},
+      {"x: f32[n, d]", "y = softmax(x)"},
+      {"x: f32[n, d]", "y = softmax(x, axis=0)"},
+      {"x: f32[n, d], g: f32[d]", "y = layer_norm(x, g, g)"},
+      {"x: f32[9, d], i: i64[n]", "y = gather(x, i)"},
+      {"x: f32[n, 32]", weights + "y = relu(matmul(x, w))"},
+      {"x: f32[n, k], z: f32[k, d]", "y = matmul(x, z)"},
+  };
+  for (const auto& [inputs, body] : programs) {
+    for (const Isa isa : {Isa::avx512, Isa::avx2, Isa::sse41, Isa::neon}) {
+      SCOPED_TRACE(fmt::format("{} on {}", body, machine_for(isa).name));
+      const Accesses accesses = accesses_of(plan_of(inputs, body), isa);
+      EXPECT_GT(accesses.dense, 0);
+      // An address that divided the vectorized variable would be a gather.
+      EXPECT_EQ(accesses.strided + accesses.gathered + accesses.scalar_stores, 0);
+      EXPECT_GT(accesses.parallel_loops, 0);
+    }
+  }
+}
+
+TEST(Lowered, ASmallKernelStaysOnOneThread) {
+  EXPECT_EQ(accesses_of(plan_of("x: f32[4, 96]", "y = softmax(x)"), Isa::avx2).parallel_loops, 0);
+}
+
+TEST(Lowered, TheInnerLoopOfADotIsPackedMultiplyAddsWithNoSpills) {
+  const Plan plan = plan_of("x: f32[n, 32]", weights + "y = gelu(matmul(x, w))");
+  const struct {
+    Isa isa;
+    const char *multiply_add, *stack;
+    int accumulators;
+  } machines[] = {{Isa::avx2, "vfmadd231ps.*ymm", "(Spill|Reload)", 12},
+                  {Isa::avx512, "vfmadd231ps.*zmm", "(Spill|Reload)", 24},
+                  {Isa::neon, "fmla\tv[0-9]+.4s, v[0-9]+.4s, v[0-9]+.s", "(Spill|Reload)", 24}};
+  for (const auto& machine : machines) {
+    const std::string loop = hottest_block(assembly_of(plan, machine.isa), machine.multiply_add);
+    EXPECT_GE(count_of(loop, machine.multiply_add), machine.accumulators) << loop;
+    EXPECT_EQ(count_of(loop, machine.stack), 0) << loop;
+  }
+}
+
+TEST(Lowered, RowsOfAKnownLengthAllocateNothing) {
+  EXPECT_THAT(assembly_of(plan_of("x: f32[n, 768]", "y = softmax(x)"), Isa::avx2),
+              Not(HasSubstr("pf_v1_allocate")));
+}
+
+TEST(Lowered, AUsersMultiplyAndAddRoundTwice) {
+  EXPECT_THAT(assembly_of(plan_of("a: f32[n], b: f32[n]", "y = a * b + a"), Isa::avx2),
+              Not(HasSubstr("vfmadd")));
+}
+
+}  // namespace
+}  // namespace primfuse::testing

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace primfuse::testing {
+
+/// A graph of primitives over the dims `n` and `d`, valid at all their values, whose results are well
+/// conditioned. It mixes maps, views, concats, gathers, reductions and dots.
+Graph random_graph(unsigned seed);
+
+}  // namespace primfuse::testing

@@ -1,0 +1,32 @@
+#include "tests/schedules/random_graph.h"
+
+#include <cstdlib>
+
+#include "tests/schedules/kernel_check.h"
+
+namespace primfuse::testing {
+namespace {
+
+/// PRIMFUSE_RANDOM_GRAPHS asks for a longer run.
+unsigned graph_count() {
+  const char* count = std::getenv("PRIMFUSE_RANDOM_GRAPHS");
+  return count ? std::stoi(count) : 24;
+}
+
+class RandomGraph : public ::testing::TestWithParam<unsigned> {};
+
+TEST_P(RandomGraph, MatchesTheInterpreterWithAndWithoutFusion) {
+  const Graph graph = random_graph(GetParam());
+  const std::vector<DimValues> sizes = {{{"n", 1}, {"d", 1}},   {{"n", 3}, {"d", 17}}, {{"n", 19}, {"d", 5}},
+                                        {{"n", 18}, {"d", 33}}, {{"n", 0}, {"d", 4}},  {{"n", 2}, {"d", 0}}};
+  for (const bool fuse : {true, false}) {
+    SCOPED_TRACE(fuse ? "fused" : "not fused");
+    expect_matches_interpreter(graph, sizes, 2e-5, {.fuse = fuse});
+    if (HasFailure()) FAIL() << to_text(make_plan(graph, {.fuse = fuse}));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeded, RandomGraph, ::testing::Range(0U, graph_count()));
+
+}  // namespace
+}  // namespace primfuse::testing
