@@ -31,6 +31,7 @@ add_subdirectory(schedules)
 add_subdirectory(runtime)
 add_subdirectory(aot)
 add_subdirectory(cli)
+include(cmake/Package.cmake)
 
 if(PRIMFUSE_BUILD_TESTS)
   enable_testing()

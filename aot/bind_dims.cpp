@@ -21,11 +21,6 @@ bool solve(const Dim& extent, int64_t actual, DimValues& values) {
   return values.emplace(factors[0]->name, -*offset / slope).second;
 }
 
-std::string mismatch(const Interface::Tensor& input, const Array& array) {
-  return fmt::format("the input {} must be {}, but is {}", quoted_if_needed(input.name), input.type,
-                     array.type());
-}
-
 /// Dims that stand alone are bound first, since they need no rounding.
 DimValues solve_all(const Interface& interface, std::span<const Array> arrays) {
   DimValues values;
@@ -45,27 +40,23 @@ DimValues solve_all(const Interface& interface, std::span<const Array> arrays) {
   return values;
 }
 
-void check_shape(const Interface::Tensor& input, const Array& array, const DimValues& values) {
-  for (int axis = 0; axis < input.type.rank(); ++axis) {
-    const Dim& extent = input.type.shape[axis];
-    const int64_t expected = evaluate(extent, values);
-    if (expected == array.shape()[axis]) continue;
-    if (extent.constant()) fail("{}", mismatch(input, array));
-    fail("{}, where {} is {}", mismatch(input, array), extent, expected);
-  }
-}
-
 }  // namespace
 
-Ints bind_dims(const Interface& interface, std::span<const Array> inputs) {
+Ints bind_dims(const Interface& interface, std::span<const Array> inputs,
+               std::span<const std::string> origins) {
   if (inputs.size() != interface.inputs.size()) {
     fail("the model takes {} inputs, but got {}", interface.inputs.size(), inputs.size());
   }
+  const auto reject = [&](size_t i, std::string_view detail) {
+    const Interface::Tensor& input = interface.inputs[i];
+    const std::string message =
+        fmt::format("the input {} must be {}, but is {}{}", quoted_if_needed(input.name), input.type,
+                    inputs[i].type(), detail);
+    throw origins.empty() ? Error(message) : Error(origins[i], message);
+  };
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorType& type = interface.inputs[i].type;
-    if (inputs[i].dtype() != type.dtype || inputs[i].type().rank() != type.rank()) {
-      fail("{}", mismatch(interface.inputs[i], inputs[i]));
-    }
+    if (inputs[i].dtype() != type.dtype || inputs[i].type().rank() != type.rank()) reject(i, "");
   }
   const DimValues values = solve_all(interface, inputs);
   Ints dims;
@@ -75,7 +66,14 @@ Ints bind_dims(const Interface& interface, std::span<const Array> inputs) {
     }
     dims.push_back(values.at(dim.name));
   }
-  for (size_t i = 0; i < inputs.size(); ++i) check_shape(interface.inputs[i], inputs[i], values);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& shape = interface.inputs[i].type.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const int64_t expected = evaluate(shape[axis], values);
+      if (expected == inputs[i].shape()[axis]) continue;
+      reject(i, shape[axis].constant() ? "" : fmt::format(", where {} is {}", shape[axis], expected));
+    }
+  }
   return dims;
 }
 

@@ -9,14 +9,14 @@ namespace primfuse {
 namespace {
 
 /// The file for each input. An input goes by its own name or by its C identifier.
-std::vector<std::filesystem::path> input_files(const Interface& interface, const Request::Files& given) {
+std::vector<std::string> input_files(const Interface& interface, const Request::Files& given) {
   std::vector<std::string> names, identifiers;
   for (const Interface::Tensor& input : interface.inputs) {
     names.push_back(input.name);
     identifiers.push_back(input.identifier);
   }
 
-  std::vector<std::filesystem::path> files(names.size());
+  std::vector<std::string> files(names.size());
   for (const auto& [name, file] : given) {
     size_t position = std::ranges::find(names, name) - names.begin();
     if (position == names.size()) position = std::ranges::find(identifiers, name) - identifiers.begin();
@@ -35,7 +35,7 @@ std::vector<std::filesystem::path> input_files(const Interface& interface, const
   return files;
 }
 
-std::vector<Array> read_inputs(const Interface& interface, const std::vector<std::filesystem::path>& files) {
+std::vector<Array> read_inputs(const Interface& interface, const std::vector<std::string>& files) {
   std::vector<Array> arrays;
   for (size_t i = 0; i < files.size(); ++i) {
     const Array array = read_npy(files[i]);
@@ -55,9 +55,10 @@ void run_model(const Program& program, const Request& request) {
         fmt::format("run needs code for this machine: --target host or {}, not {}", portable_target, target));
   }
   const Interface interface = interface_of(program.graph, request.options.name);
-  const std::vector<Array> inputs = read_inputs(interface, input_files(interface, request.inputs));
+  const std::vector<std::string> files = input_files(interface, request.inputs);
+  const std::vector<Array> inputs = read_inputs(interface, files);
   // Before the slow part, so that a wrong file is reported at once.
-  bind_dims(interface, inputs);
+  bind_dims(interface, inputs, files);
 
   const Executable executable(compile(program, request.options), request.options.cc);
   const std::vector<Array> outputs = executable.run(inputs);

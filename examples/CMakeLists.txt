@@ -1,0 +1,2 @@
+# minilm/ is a project of its own, since it downloads its model.
+add_subdirectory(demo)

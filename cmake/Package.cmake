@@ -1,0 +1,33 @@
+# Makes the build folder a package for find_package(primfuse), and gives this build the same names.
+
+add_executable(primfuse::primfuse ALIAS primfuse)
+add_library(primfuse::builder ALIAS primfuse_builder)
+set_target_properties(primfuse_builder PROPERTIES EXPORT_NAME builder)
+include("${CMAKE_CURRENT_LIST_DIR}/PrimfuseAddLibrary.cmake")
+
+# `root`, and those of our libraries that it links, at any depth.
+function(primfuse_linked_layers result root)
+  set(layers ${root})
+  get_target_property(links ${root} LINK_LIBRARIES)
+  list(FILTER links INCLUDE REGEX "^primfuse_")
+  foreach(link IN LISTS links)
+    primfuse_linked_layers(below ${link})
+    list(APPEND layers ${below})
+  endforeach()
+  list(REMOVE_DUPLICATES layers)
+  set(${result} ${layers} PARENT_SCOPE)
+endfunction()
+
+primfuse_linked_layers(builder_layers primfuse_builder)
+export(TARGETS primfuse NAMESPACE primfuse:: FILE "${PROJECT_BINARY_DIR}/primfuseTargets.cmake")
+export(TARGETS ${builder_layers} NAMESPACE primfuse:: FILE "${PROJECT_BINARY_DIR}/primfuseBuilderTargets.cmake")
+
+configure_file("${CMAKE_CURRENT_LIST_DIR}/primfuseBuilder.cmake.in" "${PROJECT_BINARY_DIR}/primfuseBuilder.cmake"
+               @ONLY)
+foreach(file IN ITEMS primfuseConfig.cmake PrimfuseAddLibrary.cmake)
+  configure_file("${CMAKE_CURRENT_LIST_DIR}/${file}" "${PROJECT_BINARY_DIR}/${file}" COPYONLY)
+endforeach()
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file("${PROJECT_BINARY_DIR}/primfuseConfigVersion.cmake"
+                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)

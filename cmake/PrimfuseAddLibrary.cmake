@@ -1,0 +1,113 @@
+# primfuse_add_library(<name> MODEL <file> | GRAPH <file.cpp>...
+#                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...]
+#                      [CONSTS <input>=<file.npy>...] [TARGET <target>] [SCHEDULE <schedule>])
+#
+# Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
+# functions. docs/cmake.md has the details.
+
+function(_primfuse_toolchain_target result)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+    set(${result} x86-64 PARENT_SCOPE)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+    set(${result} aarch64 PARENT_SCOPE)
+  else()
+    message(FATAL_ERROR "primfuse compiles for x86_64 and aarch64, "
+                        "but CMAKE_SYSTEM_PROCESSOR is '${CMAKE_SYSTEM_PROCESSOR}'.")
+  endif()
+endfunction()
+
+function(_primfuse_c_compiler_flags result)
+  if(NOT CMAKE_C_COMPILER_LOADED)
+    message(FATAL_ERROR "primfuse_add_library needs a C compiler: add C to the project's LANGUAGES.")
+  endif()
+  separate_arguments(words UNIX_COMMAND "${CMAKE_C_COMPILER_ARG1}")
+  if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILE_OPTIONS_TARGET)
+    list(APPEND words "${CMAKE_C_COMPILE_OPTIONS_TARGET}${CMAKE_C_COMPILER_TARGET}")
+  endif()
+  if(CMAKE_SYSROOT)
+    list(APPEND words "--sysroot=${CMAKE_SYSROOT}")
+  endif()
+  list(TRANSFORM words PREPEND "--cc-flag=")
+  set(${result} --cc "${CMAKE_C_COMPILER}" ${words} PARENT_SCOPE)
+endfunction()
+
+# The primfuse command with the sources' build_graph in place of a model file.
+function(_primfuse_add_builder name)
+  if(CMAKE_CROSSCOMPILING)
+    message(FATAL_ERROR "primfuse_add_library: GRAPH runs C++ on the build machine, which a cross build "
+                        "cannot compile. Give the model as a .pf file with MODEL.")
+  endif()
+  if(NOT CMAKE_CXX_COMPILER_LOADED)
+    message(FATAL_ERROR "primfuse_add_library: GRAPH needs CXX among the project's LANGUAGES.")
+  endif()
+  if(NOT TARGET primfuse::builder)
+    include("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/primfuseBuilder.cmake")
+  endif()
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE primfuse::builder)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
+                                           CXX_SCAN_FOR_MODULES OFF)
+endfunction()
+
+function(primfuse_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;TARGET;SCHEDULE" "GRAPH;DIMS;HINTS;CONSTS")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT name MATCHES "^[A-Za-z][A-Za-z0-9_]*$")
+    message(FATAL_ERROR "primfuse_add_library(${name}): the name must be a C identifier.")
+  endif()
+  if((arg_MODEL AND arg_GRAPH) OR NOT (arg_MODEL OR arg_GRAPH))
+    message(FATAL_ERROR "primfuse_add_library(${name}) needs either MODEL or GRAPH.")
+  endif()
+  if(arg_TARGET STREQUAL "cuda")
+    message(FATAL_ERROR "primfuse_add_library(${name}): TARGET cuda gives PTX and no library to link.")
+  endif()
+
+  if(arg_MODEL)
+    cmake_path(ABSOLUTE_PATH arg_MODEL NORMALIZE)
+    set(compiler primfuse::primfuse)
+    set(sources "${arg_MODEL}")
+  else()
+    set(compiler ${name}_builder)
+    set(sources "")
+    _primfuse_add_builder(${compiler} ${arg_GRAPH})
+  endif()
+
+  if(NOT arg_TARGET)
+    _primfuse_toolchain_target(arg_TARGET)
+  endif()
+  _primfuse_c_compiler_flags(flags)
+  list(APPEND flags --name ${name} --target ${arg_TARGET})
+  if(arg_SCHEDULE)
+    list(APPEND flags --schedule ${arg_SCHEDULE})
+  endif()
+  list(TRANSFORM arg_DIMS PREPEND "--dim=")
+  list(TRANSFORM arg_HINTS PREPEND "--hint=")
+  foreach(constant IN LISTS arg_CONSTS)
+    if(NOT constant MATCHES "^([^=]+)=(.+)$")
+      message(FATAL_ERROR "primfuse_add_library(${name}): CONSTS needs INPUT=FILE.npy, but got ${constant}")
+    endif()
+    set(file "${CMAKE_MATCH_2}")
+    cmake_path(ABSOLUTE_PATH file NORMALIZE)
+    list(APPEND flags "--const=${CMAKE_MATCH_1}=${file}")
+    list(APPEND sources "${file}")
+  endforeach()
+
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.primfuse")
+  set(archive "${folder}/lib${name}.a")
+  set(headers "${folder}/${name}.h" "${folder}/pf_runtime.h")
+  add_custom_command(
+    OUTPUT "${archive}" ${headers}
+    COMMAND ${compiler} compile ${arg_MODEL} -o "${folder}" --depfile "${folder}/${name}.d" ${flags}
+            ${arg_DIMS} ${arg_HINTS}
+    DEPENDS ${compiler} ${sources}
+    DEPFILE "${folder}/${name}.d"
+    COMMENT "Compiling ${name} with primfuse"
+    VERBATIM)
+
+  # With sources, an interface library is built before whatever links it.
+  add_library(${name} INTERFACE "${archive}" ${headers})
+  target_include_directories(${name} INTERFACE "$<BUILD_INTERFACE:${folder}>")
+  target_link_libraries(${name} INTERFACE "${archive}" m pthread)
+endfunction()
