@@ -1,7 +1,7 @@
 #include "generators/compose.h"
 
-#include "generators/scalar_value.h"
 #include "generators/registry.h"
+#include "generators/scalar_value.h"
 
 namespace primfuse {
 namespace {
@@ -283,6 +283,15 @@ Expr Sizes::operator()(const Dim& dim, Halide::Type type) const {
     sum += product;
   }
   return Halide::Internal::simplify(sum);
+}
+
+Expr Sizes::derive(const std::string& name, const Expr& count) {
+  Expr value = Halide::Internal::simplify(count);
+  if (Halide::Internal::is_const(value)) return value;
+  Halide::Param<int32_t> param(fmt::format("{}{}", name, derived_.size()));
+  param.set_min_value(1);
+  derived_.emplace_back(param, value);
+  return param;
 }
 
 ComposedKernel compose(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target) {

@@ -2,10 +2,10 @@
 
 #include "generators/reduction.h"
 
-#include "generators/scalar_value.h"
 #include "generators/primitive.h"
 #include "generators/reduction_layout.h"
 #include "generators/scalar.h"
+#include "generators/scalar_value.h"
 #include "ir/ops.h"
 
 namespace primfuse {

@@ -15,7 +15,7 @@ Expr work_of(const std::vector<Expr>& factors) {
   return Halide::Internal::simplify(Halide::cast<int32_t>(work));
 }
 
-Tasks share_out(Halide::Func func, const std::vector<Loop>& loops, const Expr& work_per_item) {
+Tasks share_out(Sizes& sizes, Halide::Func func, const std::vector<Loop>& loops, const Expr& work_per_item) {
   const Tasks tasks;
   Var all = loops.empty() ? Var::outermost() : loops[0].var;
   Expr items = loops.empty() ? 1 : loops[0].extent;
@@ -25,11 +25,9 @@ Tasks share_out(Halide::Func func, const std::vector<Loop>& loops, const Expr& w
     all = fused;
     items *= loops[i].extent;
   }
-  // Equal shares, so that the last task is no stub.
-  const Expr count = max(items / ceil_div(task_work, work_per_item), 1);
-  func.split(all, tasks.task, tasks.item, Halide::Internal::simplify(ceil_div(items, count)),
-             Halide::TailStrategy::GuardWithIf);
-  if (!Halide::Internal::can_prove(count == 1)) func.parallel(tasks.task);
+  const Expr share = sizes.derive("items", items_per_task(items, work_per_item));
+  func.split(all, tasks.task, tasks.item, share, Halide::TailStrategy::GuardWithIf);
+  if (!Halide::Internal::can_prove(items <= share)) func.parallel(tasks.task);
   // The tails here are cheap, and peeling them would copy the whole body.
   func.never_partition_all();
   return tasks;

@@ -24,7 +24,8 @@ inline constexpr int task_work = 1 << 16;
 
 /// Makes a pure stage's outermost loops, given innermost first, into tasks of at least `task_work`. A
 /// kernel that is smaller is one task, which the runtime runs on the caller's thread.
-Tasks share_out(Halide::Func func, const std::vector<Loop>& loops, const Halide::Expr& work_per_item);
+Tasks share_out(Sizes& sizes, Halide::Func func, const std::vector<Loop>& loops,
+                const Halide::Expr& work_per_item);
 
 /// Makes these the innermost loops, in this order. The others keep theirs.
 void move_inwards(Halide::Stage stage, std::vector<Halide::VarOrRVar> vars);
@@ -36,6 +37,11 @@ Halide::Var vectorize(Halide::Stage stage, const Halide::Var& var, int lanes,
                       Halide::TailStrategy tail = Halide::TailStrategy::RoundUp);
 
 inline Halide::Expr ceil_div(const Halide::Expr& a, const Halide::Expr& b) { return (a - 1) / b + 1; }
+
+/// How many of `items` make one task. The shares are equal, so that the last is no stub.
+inline Halide::Expr items_per_task(const Halide::Expr& items, const Halide::Expr& work_per_item) {
+  return max(ceil_div(items, max(items / ceil_div(task_work, work_per_item), 1)), 1);
+}
 
 /// Saturates, since only the comparison with task_work matters.
 Halide::Expr work_of(const std::vector<Halide::Expr>& factors);

@@ -10,7 +10,7 @@ using Halide::LoopLevel;
 using Halide::Stage;
 using Halide::TailStrategy;
 using Halide::Var;
-using Halide::Internal::simplify;
+
 using Vars = std::vector<Halide::VarOrRVar>;
 
 /// From the inside out: a register tile, a block of rows that stays in L2 and so reuses one panel of `b`
@@ -53,7 +53,8 @@ class DotSchedule {
       const Var in_tile("in_tile");
       const Expr tiles = ceil_div(extent(*roles_.row), tiling_.rows);
       const int fitting = machine_.l2_bytes / 2 / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
-      const Expr per_block = simplify(ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
+      const Expr per_block =
+          composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
       func.split(row, row, in_tile, tiling_.rows, TailStrategy::GuardWithIf);
       func.split(row, row, row_tile_, per_block, TailStrategy::GuardWithIf);
       inner = concatenated(inner, {in_tile, row_tile_});
@@ -62,7 +63,7 @@ class DotSchedule {
     }
 
     const Expr panels = ceil_div(extent(*roles_.column), tiling_.columns);
-    const Expr per_task = simplify(ceil_div(panels, max(panels / ceil_div(task_work, work), 1)));
+    const Expr per_task = composed_.sizes.derive("panels", items_per_task(panels, work));
     func.split(column, column, panel_, per_task, TailStrategy::GuardWithIf);
     inner.emplace_back(panel_);
     outer.insert(outer.begin(), {column, ceil_div(panels, per_task)});
@@ -72,13 +73,13 @@ class DotSchedule {
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);
-    return share_out(func, outer, work_of({work, per_task}));
+    return share_out(composed_.sizes, func, outer, work_of({work, per_task}));
   }
 
   /// Unrolls a stage over the whole tile. Returns its loops, innermost first.
   Vars unroll_tile(Stage stage) const {
     const Var column = dot_.var(*roles_.column);
-    Vars loops = {vectorize(stage, column, tiling_.lanes), column};
+    Vars loops = {vectorize(stage, column, std::min(tiling_.columns, panel_width)), column};
     stage.unroll(column);
     if (roles_.row) {
       stage.unroll(dot_.var(*roles_.row));

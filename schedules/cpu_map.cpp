@@ -34,8 +34,7 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
     } else if (outer.empty()) {
       // A plain loop over a run of this axis keeps the divisions of the fused loops out of the hot one.
       const Var within("run");
-      const Expr runs = Halide::Internal::simplify(max(count / ceil_div(task_work, work), 1));
-      const Expr length = Halide::Internal::simplify(ceil_div(count, runs));
+      const Expr length = composed.sizes.derive("run", items_per_task(count, work));
       func.split(var, var, within, length, TailStrategy::GuardWithIf);
       inner.emplace_back(within);
       outer.push_back({var, ceil_div(count, length)});
@@ -45,7 +44,7 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
     }
   }
   move_inwards(func, inner);
-  share_out(func, outer, work);
+  share_out(composed.sizes, func, outer, work);
 }
 
 }  // namespace primfuse::cpu

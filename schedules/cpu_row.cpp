@@ -152,7 +152,7 @@ class RowSchedule {
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);
-    return share_out(func, outer, work);
+    return share_out(composed_.sizes, func, outer, work);
   }
 
   void place(Func func, const Value& value, const LoopLevel& level, int rows) const {

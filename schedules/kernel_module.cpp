@@ -145,6 +145,13 @@ class Detach : public ir::IRMutator {
   std::set<std::string> moved_;
 };
 
+Stmt with_derived_counts(const Sizes& sizes, Stmt body) {
+  for (auto count = sizes.derived().rbegin(); count != sizes.derived().rend(); ++count) {
+    body = ir::LetStmt::make(count->first.name(), count->second, body);
+  }
+  return body;
+}
+
 ir::LoweredArgument scalar_argument(const std::string& name, Halide::Type type) {
   return {name, Halide::Argument::InputScalar, type, 0, {}};
 }
@@ -156,6 +163,7 @@ Halide::Module lower_pipeline(const ComposedKernel& composed, const std::string&
   std::vector<Halide::Argument> arguments;
   for (const auto& [buffer, input] : composed.inputs) arguments.push_back(input);
   for (const auto& size : composed.sizes.params()) arguments.push_back(size);
+  for (const auto& [count, value] : composed.sizes.derived()) arguments.push_back(count);
   return Halide::Pipeline(composed.output.func)
       .compile_to_module(arguments, name, target, Halide::LinkageType::Internal);
 }
@@ -178,7 +186,10 @@ void KernelModule::add(const ComposedKernel& composed, const Kernel& version, co
   Detach detach(buffer_facts(composed, version));
   for (ir::LoweredFunc function : lowered.functions()) {
     function.body = detach.mutate(function.body);
-    if (function.name == name) function.args = arguments_;
+    if (function.name == name) {
+      function.args = arguments_;
+      function.body = with_derived_counts(composed.sizes, function.body);
+    }
     module_.append(function);
   }
 
@@ -187,7 +198,7 @@ void KernelModule::add(const ComposedKernel& composed, const Kernel& version, co
   choices_.push_back({ir::simplify(holds), name});
   std::ostringstream text;
   text << (choices_.size() > 1 ? "otherwise, where " : "where ") << choices_.back().guard << ":\n"
-       << lowered.get_conceptual_stmt() << '\n';
+       << with_derived_counts(composed.sizes, lowered.get_conceptual_stmt()) << '\n';
   text_ += text.str();
 }
 
