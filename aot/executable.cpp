@@ -9,16 +9,6 @@
 #include "frontends/files.h"
 
 namespace primfuse {
-namespace {
-
-/// A check's message starts with its origin, and the runtime's own have no colon.
-[[noreturn]] void throw_library_error(std::string_view message) {
-  const size_t colon = message.find(": ");
-  if (colon == std::string_view::npos) throw Error(std::string(message));
-  throw Error(message.substr(0, colon), message.substr(colon + 2));
-}
-
-}  // namespace
 
 Executable::Executable(const Library& library, const Command& cc) : interface_(library.interface) {
   const TemporaryFolder folder;
@@ -62,7 +52,7 @@ std::vector<Array> Executable::run(std::span<const Array> inputs, pf_options opt
   options.error_message = message;
   options.error_message_bytes = sizeof message;
   if (function<Run>("run")(dims.data(), input_pointers.data(), output_pointers.data(), &options) != PF_OK) {
-    throw_library_error(message);
+    throw Error(message);
   }
   return outputs;
 }

@@ -46,7 +46,8 @@ int run_cli(int argc, const char* const* argv, Builder builder) {
     if (std::fflush(stdout) != 0 || std::ferror(stdout)) fail("cannot write to standard output");
     return done;
   } catch (const Error& error) {
-    return report(model_at_fault, error.has_origin() ? "" : "primfuse: ", error.what());
+    // It starts with its own place, for editors to jump to.
+    return report(model_at_fault, "", error.what());
   } catch (const UsageError& error) {
     return report(usage_at_fault, "primfuse: ", error.what());
   } catch (const std::bad_alloc&) {

@@ -1,0 +1,1 @@
+primfuse_tests(runtime SOURCES runtime_test.cpp USES primfuse_runtime)

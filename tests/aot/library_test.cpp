@@ -1,0 +1,165 @@
+// Libraries as their users meet them: a header and an archive, given to a C compiler.
+#include <sstream>
+
+#include "aot/temporary_folder.h"
+#include "frontends/files.h"
+#include "frontends/text/text.h"
+#include "ir/prim.h"
+#include "tests/support/arrays.h"
+#include "tests/support/compiled.h"
+#include "tests/support/programs.h"
+
+namespace primfuse {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+/// Its two sums cannot share a kernel, so it needs a workspace.
+Program scale_model() {
+  return parse_text(R"(func scale(x: f32[rows, cols]) -> (y) {
+    y = x / sum(x, axis=[0], keepdim=true) / sum(x)
+  })",
+                    "scale.pf");
+}
+
+Program lookup_model() {
+  Program program{Graph("lookup")};
+  Graph& graph = program.graph;
+  const Tensor table = prim::constant(graph, array_of(DType::f32, {3}, {10, 20, 30}));
+  graph.output("found", prim::gather(table, graph.input("at", {DType::i64, {2}}), 0));
+  return program;
+}
+
+class LibraryTest : public testing::Test {
+ protected:
+  /// Builds caller.c with both models.
+  void build_caller(const CompileOptions& options, const Command& before = {}, const Command& after = {}) {
+    write_files(compile(scale_model(), options).files, folder.path());
+    write_files(compile(lookup_model(), options).files, folder.path());
+    Command command =
+        concatenated(options.cc, {"-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-o", caller,
+                                  CALLER_SOURCE, "-I", folder.path(), "-L", folder.path()});
+    command = concatenated(concatenated(command, before), {"-lscale", "-llookup"});
+    ASSERT_THAT(run_command(concatenated(concatenated(command, after), {"-lm", "-lpthread"})), Succeeded());
+  }
+
+  TemporaryFolder folder;
+  std::string caller = folder / "caller";
+};
+
+TEST_F(LibraryTest, ServesStrictC99InEachVariant) {
+  ASSERT_NO_FATAL_FAILURE(build_caller({}));
+  // A cap above what the CPU has gives the best that it has.
+  for (const std::string cap : {"", "avx512", "avx2", "sse41"}) {
+    EXPECT_THAT(run_command({"env", "PRIMFUSE_ISA=" + cap, caller}), Succeeded()) << cap;
+  }
+}
+
+TEST_F(LibraryTest, TwoModelsLinkWhole) {
+  ASSERT_NO_FATAL_FAILURE(
+      build_caller({.target = Target::host}, {"-Wl,--whole-archive"}, {"-Wl,--no-whole-archive"}));
+  EXPECT_THAT(run_command({caller}), Succeeded());
+}
+
+TEST_F(LibraryTest, PicksAVariantThatOlderCpusRun) {
+  if (portable_target != Target::x86_64 || !has_program("qemu-x86_64")) GTEST_SKIP() << "needs qemu-x86_64";
+  ASSERT_NO_FATAL_FAILURE(build_caller({}));
+  for (const char* cpu : {"Nehalem", "SandyBridge", "Haswell"}) {
+    EXPECT_THAT(run_command({"qemu-x86_64", "-cpu", cpu, caller}), Succeeded()) << cpu;
+  }
+  const Outcome too_old = run_command({"qemu-x86_64", "-cpu", "core2duo", caller});
+  EXPECT_EQ(too_old.end, Outcome::End::exited);
+  EXPECT_THAT(too_old.output, HasSubstr("failed: scale_run"));
+}
+
+TEST_F(LibraryTest, ServesStrictC99OnAarch64) {
+  if (!has_program("aarch64-linux-gnu-gcc") || !has_program("qemu-aarch64")) {
+    GTEST_SKIP() << "needs aarch64-linux-gnu-gcc and qemu-aarch64";
+  }
+  ASSERT_NO_FATAL_FAILURE(
+      build_caller({.target = Target::aarch64, .cc = {"aarch64-linux-gnu-gcc"}}, {"-static"}));
+  EXPECT_THAT(run_command({"qemu-aarch64", caller}), Succeeded());
+}
+
+TEST_F(LibraryTest, ExportsOnlyItsOwnSymbols) {
+  write_files(compile(lookup_model()).files, folder.path());
+  const std::string archive = folder / "liblookup.a";
+  const Outcome exported = run_command({"nm", "--extern-only", "--defined-only", "--portability", archive});
+  ASSERT_THAT(exported, Succeeded());
+  std::istringstream lines(exported.output);
+  for (std::string line; std::getline(lines, line);) {
+    EXPECT_TRUE(line.starts_with(archive) || line.starts_with("lookup_") || line.starts_with("pf_")) << line;
+  }
+  EXPECT_THAT(exported.output, HasSubstr("lookup_run T"));
+  EXPECT_THAT(exported.output, HasSubstr("lookup_weights R"));
+  EXPECT_THAT(run_command({"nm", archive}).output, Not(HasSubstr("halide_")));
+}
+
+TEST_F(LibraryTest, HasTheSameBytesFromAnyCache) {
+  write_file(folder / "file", "");
+  const auto compile_into = [&](const char* output, const char* cache) {
+    return Process{[=, this] {
+      setenv("PRIMFUSE_CACHE_DIR", (folder / cache).c_str(), 1);
+      write_files(compile(lookup_model(), test_options()).files, folder / output);
+    }};
+  };
+  for (const Process& process : {compile_into("cold", "cache"), compile_into("warm", "cache"),
+                                 compile_into("unwritable", "file/cache")}) {
+    ASSERT_THAT(run_processes({process}).front(), Succeeded());
+  }
+  const std::string cold = read_file(folder / "cold/libmodel.a");
+  EXPECT_TRUE(cold == read_file(folder / "warm/libmodel.a"));
+  EXPECT_TRUE(cold == read_file(folder / "unwritable/libmodel.a"));
+}
+
+TEST_F(LibraryTest, KeepsHostileNamesAsText) {
+  const std::vector<std::string> names = {"int",
+                                          "class",
+                                          "a*/b",
+                                          "x\"; y",
+                                          "%s%n",
+                                          "line\nbreak\\",
+                                          "??"
+                                          "/",
+                                          "NULL",
+                                          "errno",
+                                          "int64_t",
+                                          "0",
+                                          "a.b",
+                                          "a_b",
+                                          "größe",
+                                          "\xe2\x80\xae\xff"};
+  Graph graph("9 */ lives");
+  for (const std::string& name : names) {
+    graph.with_origin(name, [&] {
+      const Tensor x = graph.input(name, {DType::f32, {graph.dim(name)}});
+      graph.constraints().require_at_most(x.dim(0), 2, "{}", name);
+      graph.output(name, prim::elementwise(ScalarOp::negate, {x}));
+    });
+  }
+  const Library library = compile(graph, {.target = Target::host});
+  write_files(library.files, folder.path());
+  for (const std::string language : {"c", "c++"}) {
+    EXPECT_THAT(run_command({"cc", "-x", language, "-fsyntax-only", "-pedantic", "-Wall", "-Werror",
+                             "-include", "errno.h", folder / (library.interface.name + ".h")}),
+                Succeeded());
+  }
+
+  const Executable executable(library);
+  for (size_t i = 0; i < names.size(); ++i) {
+    std::vector<Array> inputs(names.size(), Array(DType::f32, {2}));
+    inputs[i] = Array(DType::f32, {3});
+    EXPECT_THAT([&] { executable.run(inputs); },
+                testing::ThrowsMessage<Error>(testing::StrEq(fmt::format("{0}: {0}: 3 > 2", names[i]))));
+  }
+}
+
+TEST_F(LibraryTest, RejectsACompilerForAnotherArchitecture) {
+  const Target other = portable_target == Target::x86_64 ? Target::aarch64 : Target::x86_64;
+  EXPECT_THAT([&] { compile(lookup_model(), {.target = other}); },
+              testing::ThrowsMessage<UsageError>(HasSubstr("-linux-gnu-gcc")));
+}
+
+}  // namespace
+}  // namespace primfuse

@@ -1,0 +1,150 @@
+#include "aot/temporary_folder.h"
+#include "frontends/files.h"
+#include "frontends/npy.h"
+#include "tests/support/arrays.h"
+#include "tests/support/programs.h"
+
+namespace primfuse {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+std::string func(std::string_view parameters, std::string_view value) {
+  return fmt::format("func f({}) -> (y) {{\n  y = {}\n}}\n", parameters, value);
+}
+
+class Cli : public testing::Test {
+ protected:
+  Cli() {
+    write_file(folder / "relu.pf", func("x: f32[n]", "relu(x)"));
+    write_file(folder / "add.pf", func("x: f32[n], w: f32[m]", "x + w"));
+    write_file(folder / "syntax.pf", func("x: f32[n]", "relu(x) )"));
+    write_file(folder / "unknown.pf", func("x: f32[n]", "rsqr(x)"));
+    write_file(folder / "shapes.pf", func("a: f32[2], b: f32[3]", "a + b"));
+    write_file(folder / "cut.pf", "func f(x: f32[n]) -> (y) {\n  y = re");
+    write_file(folder / "cut.onnx", "\x08\x08\x3a\x7f\x0a");
+    write_npy(folder / "x.npy", array_of(DType::f32, {3}, {-1, 0, 2}));
+    write_npy(folder / "pair.npy", Array(DType::f32, {2}));
+    write_npy(folder / "f64.npy", Array(DType::f64, {3}));
+    write_npy(folder / "matrix.npy", Array(DType::f32, {3, 1}));
+    write_file(folder / "cut.npy", read_file(folder / "x.npy").substr(0, 70));
+  }
+
+  /// Runs in the folder.
+  Outcome primfuse(const Command& arguments) const {
+    return run_processes({{[&] {
+      std::filesystem::current_path(folder.path());
+      exec(concatenated({PRIMFUSE_COMMAND}, arguments));
+    }}})[0];
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_F(Cli, RunNamesEachOutputByItsIdentifier) {
+  write_file(folder / "half.pf", "func f(x: bf16[n]) -> (\"a/b\") {\n  \"a/b\" = relu(x)\n}\n");
+  ASSERT_THAT(primfuse({"run", "half.pf", "--input", "x=x.npy", "-o", "out"}), Succeeded());
+  EXPECT_EQ(read_npy(folder / "out/a_b.npy"), array_of(DType::f32, {3}, {0, 0, 2}));
+}
+
+TEST_F(Cli, CompileWritesALibraryAndADepfile) {
+  ASSERT_THAT(primfuse({"compile", "--dim", "n=1..8", "add.pf", "--const", "w=x.npy", "-o", "my out",
+                        "--name", "add", "--target", "host", "--depfile", "add.d"}),
+              Succeeded());
+  EXPECT_THAT(read_file(folder / "my out/add.h"), HasSubstr("int64_t n; /* n: 1..8 */"));
+  EXPECT_THAT(read_file(folder / "add.d"), testing::ContainsRegex("my\\\\ out/libadd.a:.*/add.pf.*/x.npy"));
+}
+
+TEST_F(Cli, AFailedCompileLeavesEarlierOutputsWhole) {
+  const Command compile = {"compile", "-o", "out", "--name", "f", "--target", "host"};
+  ASSERT_THAT(primfuse(concatenated(compile, {"relu.pf"})), Succeeded());
+  const auto outputs = [&] { return read_file(folder / "out/libf.a") + read_file(folder / "out/f.h"); };
+  const std::string before = outputs();
+  EXPECT_FALSE(primfuse(concatenated(compile, {"add.pf", "--cc", "false"})).ok());
+  EXPECT_TRUE(outputs() == before);
+}
+
+TEST_F(Cli, PrintsWhatItIsAskedFor) {
+  const std::pair<Command, std::string> cases[] = {
+      {{"show", "relu.pf", "--stage", "input"}, "relu("},
+      {{"show", "relu.pf", "--stage", "primitives"}, "prim.maximum("},
+      {{"show", "relu.pf", "--stage", "primitives", "--keep", "gelu,relu"}, "relu("},
+      {{"show", "relu.pf", "--stage", "primitives", "--dot"}, "label=\"maximum\""},
+      {{"show", "relu.pf", "--stage", "kernels"}, "map"},
+      {{"show", "relu.pf", "--stage", "kernels", "--dot"}, "launch0 -> out0"},
+      {{"show", "relu.pf", "--stage", "schedule"}, "for ("},
+      {{"show", "relu.pf", "--stage", "assembly"}, ".text"},
+      {{"show", "relu.pf", "--stage", "driver"}, "k0[variant]("},
+      {{"ops"}, "softmax(x: Tensor"},
+      {{"ops"}, "LayerNormalization"},
+      {{"--help"}, "Examples:"},
+      {{"compile", "--help"}, "--dim batch=1"},
+  };
+  for (const auto& [arguments, text] : cases) {
+    const Outcome outcome = primfuse(arguments);
+    EXPECT_THAT(outcome, Succeeded());
+    EXPECT_THAT(outcome.output, HasSubstr(text)) << joined(arguments, " ");
+  }
+}
+
+struct BadCall {
+  Command arguments;
+  std::string start, detail;
+};
+
+TEST_F(Cli, BlamesTheModelOrItsDataWithStatus1) {
+  const BadCall calls[] = {
+      {{"compile", "syntax.pf"}, "syntax.pf:2", ")"},
+      {{"compile", "unknown.pf"}, "unknown.pf:2", "rsqr"},
+      {{"compile", "shapes.pf"}, "shapes.pf:2", "[2] with [3]"},
+      {{"compile", "cut.pf"}, "cut.pf:2", ""},
+      {{"compile", "cut.onnx"}, "cut.onnx", ""},
+      {{"compile", "absent.pf"}, "absent.pf", "No such file"},
+      {{"run", "relu.pf", "--input", "x=cut.npy"}, "cut.npy", ""},
+      {{"run", "relu.pf", "--input", "x=f64.npy"}, "f64.npy", "must be f32[n], but is f64[3]"},
+      {{"run", "relu.pf", "--input", "x=matrix.npy"}, "matrix.npy", "but is f32[3, 1]"},
+      {{"run", "relu.pf", "--input", "x=x.npy", "--dim", "n=4"}, "x.npy", "must be f32[4]"},
+      {{"run", "relu.pf", "--input", "x=x.npy", "--dim", "n=1..2"}, "the dim n", "must be in 1..2, but is 3"},
+      {{"run", "add.pf", "--input", "x=x.npy", "--input", "w=pair.npy"}, "add.pf:2", "3 is neither 2 nor 1"},
+  };
+  for (const auto& [arguments, start, detail] : calls) {
+    const Outcome outcome = primfuse(concatenated(arguments, {"-o", "out"}));
+    EXPECT_THAT(to_text(outcome), StartsWith("exited with status 1:\n" + start));
+    EXPECT_THAT(outcome.output, HasSubstr(detail));
+  }
+  EXPECT_FALSE(std::filesystem::exists(folder / "out"));
+}
+
+TEST_F(Cli, BlamesTheCommandLineWithStatus2) {
+  const std::pair<Command, std::string> calls[] = {
+      {{}, "a command is needed"},
+      {{"compile", "relu.pf"}, "--output is required"},
+      {{"show", "relu.pf", "--frobnicate"}, "--frobnicate"},
+      {{"show", "relu.pf", "--dim", "n=5..2"}, "NAME=LOW..HIGH"},
+      {{"show", "relu.pf", "--dim", "n=1", "--dim", "n=2"}, "twice"},
+      {{"show", "relu.pf", "--dim", "k=2"}, "no such dim; it has n"},
+      {{"show", "relu.pf", "--hint", "k=2"}, "no such dim; it has n"},
+      {{"show", "relu.pf", "--target", "mips"}, "x86-64, aarch64, cuda, host"},
+      {{"show", "relu.pf", "--name", "my-model"}, "C identifier"},
+      {{"show", "relu.pf", "--stage", "primitives", "--keep", "rleu"}, "rleu"},
+      {{"show", "relu.pf", "--stage", "schedule", "--dot"}, "--dot draws"},
+      {{"compile", "relu.pf", "-o", "out", "--cc", "no-such-compiler"}, "cannot run no-such-compiler"},
+      {{"run", "relu.pf", "-o", "out"}, "--input x=FILE.npy"},
+      {{"run", "relu.pf", "-o", "out", "--input", "z=x.npy"}, "no such input; it has x"},
+      {{"run", "relu.pf", "-o", "out", "--target", "cuda"}, "--target host"},
+  };
+  for (const auto& [arguments, detail] : calls) {
+    const Outcome outcome = primfuse(arguments);
+    EXPECT_THAT(to_text(outcome), StartsWith("exited with status 2:\nprimfuse: "));
+    EXPECT_THAT(outcome.output, HasSubstr(detail));
+  }
+}
+
+TEST_F(Cli, TakesTheBlameForADriverThatDoesNotCompile) {
+  const Outcome outcome = primfuse({"compile", "relu.pf", "-o", "out", "--cc-flag=-Dlaunch=!"});
+  EXPECT_THAT(to_text(outcome), StartsWith("exited with status 70:\nprimfuse: internal error"));
+}
+
+}  // namespace
+}  // namespace primfuse

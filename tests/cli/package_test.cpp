@@ -1,0 +1,80 @@
+// primfuse_add_library in a project of its own, which finds this build as a package.
+#include "aot/temporary_folder.h"
+#include "frontends/files.h"
+#include "frontends/npy.h"
+#include "tests/support/arrays.h"
+#include "tests/support/programs.h"
+
+namespace primfuse {
+namespace {
+
+constexpr std::string_view project_text = R"(
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+find_package(primfuse REQUIRED)
+primfuse_add_library(affine MODEL affine.pf DIMS n=2 CONSTS bias=bias.npy)
+add_executable(app main.c)
+target_link_libraries(app PRIVATE affine)
+)";
+
+constexpr std::string_view main_text = R"(
+#include <stdio.h>
+#include "affine.h"
+int main(void) {
+  float x[2] = {1, 2}, y[2];
+  const affine_inputs inputs = {x};
+  const affine_outputs outputs = {y};
+  if (affine_run(NULL, &inputs, &outputs, NULL) != PF_OK) return 1;
+  printf("%g %g", y[0], y[1]);
+  return 0;
+})";
+
+class Package : public testing::Test {
+ protected:
+  Package() {
+    std::filesystem::create_directory(source);
+    write_file(source / "CMakeLists.txt", project_text);
+    write_file(source / "main.c", main_text);
+    write_file(source / "affine.pf",
+               "func f(x: f32[n], bias: f32[n]) -> (y) {\n  y = x * load(\"weight.npy\") + bias\n}\n");
+    write_npy(source / "weight.npy", array_of(DType::f32, {2}, {10, 20}));
+    write_npy(source / "bias.npy", array_of(DType::f32, {2}, {1, 3}));
+  }
+
+  Outcome configure(const Command& settings = {}) const {
+    return run_command(
+        concatenated({CMAKE_COMMAND, "-S", source, "-B", binary, "-G", CMAKE_GENERATOR,
+                      "-DCMAKE_MAKE_PROGRAM=" CMAKE_MAKE_PROGRAM, "-Dprimfuse_DIR=" PACKAGE_FOLDER},
+                     settings));
+  }
+  Outcome build() const { return run_command({CMAKE_COMMAND, "--build", binary}); }
+
+  TemporaryFolder folder;
+  std::filesystem::path source = folder / "my source";
+  std::filesystem::path binary = folder / "my build";
+};
+
+TEST_F(Package, RebuildsWhenAWeightFileChanges) {
+  ASSERT_THAT(configure(), Succeeded());
+  ASSERT_THAT(build(), Succeeded());
+  EXPECT_EQ(run_command({binary / "app"}).output, "11 43");
+  EXPECT_THAT(build().output, testing::Not(testing::HasSubstr("with primfuse")));
+
+  write_npy(source / "weight.npy", array_of(DType::f32, {2}, {30, 40}));
+  ASSERT_THAT(build(), Succeeded());
+  EXPECT_EQ(run_command({binary / "app"}).output, "31 83");
+}
+
+TEST_F(Package, FollowsTheToolchain) {
+  if (!has_program("aarch64-linux-gnu-gcc") || !has_program("qemu-aarch64")) {
+    GTEST_SKIP() << "needs aarch64-linux-gnu-gcc and qemu-aarch64";
+  }
+  ASSERT_THAT(configure({"-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
+                         "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc", "-DCMAKE_EXE_LINKER_FLAGS=-static"}),
+              Succeeded());
+  ASSERT_THAT(build(), Succeeded());
+  EXPECT_EQ(run_command({"qemu-aarch64", binary / "app"}).output, "11 43");
+}
+
+}  // namespace
+}  // namespace primfuse
