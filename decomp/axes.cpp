@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 namespace primfuse {
@@ -29,7 +30,7 @@ Shape with_unit_axes(Shape shape, const Ints& axes) {
 }
 
 Shape without_axes(Shape shape, const Axes& axes) {
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
+  for (const int axis : std::views::reverse(axes)) shape.erase(shape.begin() + axis);
   return shape;
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 /// The elements of a tensor that stands for an attribute, if they are known.
 std::optional<ArgValue::List> known_elements(const Tensor& tensor) {
-  constexpr int64_t max_attribute_size = 1 << 16;
+  constexpr int64_t max_attribute_size = 65536;
   const auto data = tensor.data();
   if (data && is_integer(tensor.dtype())) return ArgValue::List(data->begin(), data->end());
   if (!provably_at_most(element_count(tensor.shape()), max_attribute_size)) return std::nullopt;

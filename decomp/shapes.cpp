@@ -173,7 +173,7 @@ Tensors split(Tensor x, std::vector<Dim> sections, int64_t axis) {
 }
 
 Tensors split_with_num(Tensor x, int64_t num, int64_t axis) {
-  constexpr int64_t max_pieces = 1 << 16;
+  constexpr int64_t max_pieces = 65536;
   if (num < 1 || num > max_pieces) fail("num must be from 1 to {}, got {}", max_pieces, num);
   return split(x, std::vector<Dim>(num, floor_div(x.dim(resolve_axis(axis, x.rank())), num)), axis);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 namespace primfuse {
@@ -186,13 +187,13 @@ std::optional<Array> constant_value(const Tensor& tensor) {
     to_compute.push_back(next.id());
     pending.insert(next.node().operands.begin(), next.node().operands.end());
   }
-  for (auto id = to_compute.rbegin(); id != to_compute.rend(); ++id) {
-    const Tensor next(tensor.graph(), *id);
+  for (const NodeId id : std::views::reverse(to_compute)) {
+    const Tensor next(tensor.graph(), id);
     std::vector<Array> operands;
     for (const NodeId operand : next.node().operands) operands.push_back(values.at(operand));
     auto value = evaluate(next.node().op, operands, next.type());
     if (!value) return std::nullopt;
-    values.emplace(*id, std::move(*value));
+    values.emplace(id, std::move(*value));
   }
   return values.at(tensor.id());
 }

@@ -17,7 +17,8 @@ bool fits(const Dim& dim, DType dtype) {
   const Range range = dim.range();
   if (!is_real(dtype)) return fits(range.low, dtype) && fits(range.high, dtype);
   const int digits = dtype == DType::f64 ? 53 : dtype == DType::f32 ? 24 : dtype == DType::f16 ? 11 : 8;
-  return range.low >= -(int64_t{1} << digits) && range.high <= int64_t{1} << digits;
+  const auto limit = static_cast<int64_t>(std::ldexp(1.0, digits));
+  return range.low >= -limit && range.high <= limit;
 }
 
 /// Whether a kernel gives the very bits that `compute` does. Math functions are only near.
@@ -138,7 +139,7 @@ std::optional<Data> whole_values(int64_t size, Value value) {
 }
 
 std::optional<Data> cast_data(const Tensor& x, DType to) {
-  const auto data = x.data();
+  auto data = x.data();
   const auto values = data ? constant_values(*data) : std::nullopt;
   if (!values) return data;
   return whole_values(std::ssize(*values),

@@ -12,10 +12,14 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// A 16-bit IEEE format.
 struct HalfFormat {
+  static constexpr int sign_bit = 0x8000;
+
   int fraction_bits;
   int bias;
 
   int top_exponent() const { return 2 * bias + 1; }
+  /// The lowest bit of the exponent field.
+  int hidden_bit() const { return static_cast<int>(1U << static_cast<unsigned>(fraction_bits)); }
   /// The exponent of the last place of a number of this magnitude.
   int last_place(double magnitude) const { return std::max(std::ilogb(magnitude), 1 - bias) - fraction_bits; }
 
@@ -27,26 +31,26 @@ struct HalfFormat {
   }
 
   double decode(uint16_t bits) const {
-    const int exponent = (bits & 0x7fff) >> fraction_bits;
-    const int fraction = bits & ((1 << fraction_bits) - 1);
+    const int exponent = bits % sign_bit / hidden_bit();
+    const int fraction = bits % hidden_bit();
     double magnitude = fraction == 0 ? infinity : std::nan("");
     if (exponent != top_exponent()) {
-      const int hidden_bit = exponent == 0 ? 0 : 1 << fraction_bits;
-      magnitude = std::ldexp(hidden_bit + fraction, std::max(exponent, 1) - bias - fraction_bits);
+      const int significand = exponent == 0 ? fraction : hidden_bit() + fraction;
+      magnitude = std::ldexp(significand, std::max(exponent, 1) - bias - fraction_bits);
     }
-    return bits & 0x8000 ? -magnitude : magnitude;
+    return bits >= sign_bit ? -magnitude : magnitude;
   }
 
   /// Of a value that is already rounded.
   uint16_t encode(double value) const {
-    const int sign = std::signbit(value) ? 0x8000 : 0;
+    const int sign = std::signbit(value) ? sign_bit : 0;
     if (value == 0) return sign;
-    if (std::isinf(value)) return sign | top_exponent() << fraction_bits;
-    if (std::isnan(value)) return top_exponent() << fraction_bits | 1 << (fraction_bits - 1);
+    if (std::isinf(value)) return sign + top_exponent() * hidden_bit();
+    if (std::isnan(value)) return top_exponent() * hidden_bit() + hidden_bit() / 2;
     const int place = last_place(value);
     // The hidden bit of a normal number carries into the exponent field.
     const int below = place + fraction_bits + bias - 1;
-    return sign | ((below << fraction_bits) + static_cast<int>(std::ldexp(std::abs(value), -place)));
+    return sign + below * hidden_bit() + static_cast<int>(std::ldexp(std::abs(value), -place));
   }
 };
 
@@ -58,6 +62,8 @@ double round_to(DType dtype, long double value) {
   if (is_half(dtype)) return half_format(dtype).round(value);
   return dtype == DType::f32 ? static_cast<float>(value) : static_cast<double>(value);
 }
+
+uint64_t all_bits(DType dtype) { return ~uint64_t{0} >> static_cast<unsigned>(64 - 8 * byte_size(dtype)); }
 
 template <typename T>
 T read(const void* address) {
@@ -86,20 +92,20 @@ Scalar Scalar::real(double value, DType dtype) {
 Scalar Scalar::integer(int64_t value, DType dtype) {
   if (is_real(dtype)) return {dtype, std::bit_cast<int64_t>(round_to(dtype, value))};
   if (dtype == DType::boolean) return {dtype, value != 0};
-  const int spare = 64 - 8 * byte_size(dtype);
-  const uint64_t top = static_cast<uint64_t>(value) << spare;
-  return {dtype, is_signed(dtype) ? static_cast<int64_t>(top) >> spare : static_cast<int64_t>(top >> spare)};
+  const uint64_t mask = all_bits(dtype);
+  const uint64_t kept = static_cast<uint64_t>(value) & mask;
+  return {dtype, static_cast<int64_t>(is_signed(dtype) && kept > mask / 2 ? kept | ~mask : kept)};
 }
 
 Scalar Scalar::lowest(DType dtype) {
   if (is_real(dtype)) return real(-infinity, dtype);
-  return {dtype, is_signed(dtype) ? ~highest(dtype).bits_ : 0};
+  return {dtype, is_signed(dtype) ? -highest(dtype).bits_ - 1 : 0};
 }
 
 Scalar Scalar::highest(DType dtype) {
   if (is_real(dtype)) return real(infinity, dtype);
   if (!is_signed(dtype)) return integer(-1, dtype);
-  return {dtype, std::numeric_limits<int64_t>::max() >> (64 - 8 * byte_size(dtype))};
+  return {dtype, static_cast<int64_t>(all_bits(dtype) / 2)};
 }
 
 Scalar Scalar::load(DType dtype, const void* address) {

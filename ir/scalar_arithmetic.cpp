@@ -42,8 +42,8 @@ double apply_real(ScalarOp op, double a, double b, double c) {
 uint64_t integer_power(uint64_t base, uint64_t exponent, bool has_sign) {
   if (has_sign && static_cast<int64_t>(exponent) < 0 && base != 1 && base != ~uint64_t{0}) return 0;
   uint64_t power = 1;
-  for (; exponent != 0; exponent >>= 1, base *= base) {
-    if (exponent & 1) power *= base;
+  for (; exponent != 0; exponent >>= 1U, base *= base) {
+    if (exponent & 1U) power *= base;
   }
   return power;
 }
@@ -54,7 +54,8 @@ uint64_t apply_integer(ScalarOp op, DType dtype, uint64_t a, uint64_t b, uint64_
   const auto x = static_cast<int64_t>(a);
   const auto y = static_cast<int64_t>(b);
   const bool less = has_sign ? x < y : a < b;
-  const bool shifts_out = b >= 8U * byte_size(dtype);
+  const uint64_t sign_fill = has_sign && x < 0 ? ~uint64_t{0} : 0;
+  const bool shifts_out = b / 8 >= byte_size(dtype);
   switch (op) {
     case ScalarOp::add: return a + b;
     case ScalarOp::subtract: return a - b;
@@ -73,9 +74,9 @@ uint64_t apply_integer(ScalarOp op, DType dtype, uint64_t a, uint64_t b, uint64_
     case ScalarOp::bitwise_and: return a & b;
     case ScalarOp::bitwise_or: return a | b;
     case ScalarOp::bitwise_xor: return a ^ b;
-    case ScalarOp::bitwise_not: return dtype == DType::boolean ? a ^ 1 : ~a;
+    case ScalarOp::bitwise_not: return dtype == DType::boolean ? a ^ 1U : ~a;
     case ScalarOp::shift_left: return shifts_out ? 0 : a << b;
-    case ScalarOp::shift_right: return has_sign ? x >> (shifts_out ? 63 : b) : shifts_out ? 0 : a >> b;
+    case ScalarOp::shift_right: return sign_fill ^ (shifts_out ? 0 : (a ^ sign_fill) >> b);
     default: unreachable("not an op on integers");
   }
 }

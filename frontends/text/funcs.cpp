@@ -94,7 +94,7 @@ Graph::Results run_as_rule(const Func& func, Graph& graph, const Rules& rules,
     interpreter.define(parameter.name.local, operands[i]);
   }
   for (const DimBound& bound : func.bounds) {
-    const Dim dim = interpreter.dim(bound.dim);
+    const Dim& dim = interpreter.dim(bound.dim);
     const auto message = [&] {
       return fmt::format("the dim {} must be in {}..{}", quoted_if_needed(bound.dim), bound.range.low,
                          bound.range.high);

@@ -110,7 +110,7 @@ class Printer {
 
   /// The type, and the data where the statement does not show it.
   std::string note(const Node& node) const {
-    const std::string type = to_text(TensorType{node.type.dtype, canonical(node.type.shape)});
+    std::string type = to_text(TensorType{node.type.dtype, canonical(node.type.shape)});
     const auto& data = node.facts.data;
     if (!data || data->size() > max_noted_size || node.is<Constant>() || node.is<Full>()) return type;
     return fmt::format("{} = {}", type, canonical(*data));

@@ -52,7 +52,8 @@ RuleCase binary(const char* rule, const std::vector<DType>& dtypes, double (*f)(
   return {rule, dtypes, {small, right}, op(rule), each(f), tolerance};
 }
 
-int64_t whole(double x) { return static_cast<int64_t>(x); }
+uint64_t pattern(double x) { return static_cast<int64_t>(x); }
+double from_pattern(uint64_t bits) { return static_cast<int64_t>(bits); }
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 double floored_mod(double a, double b) { return std::fmod(a, b) + (std::fmod(a, b) * b < 0 ? b : 0); }
 double largest(const Line& v) { return v.empty() ? -inf : std::ranges::max(v); }
@@ -133,9 +134,9 @@ Cases elementwise_cases() {
       binary("less_equal", numbers, [](double a, double b) -> double { return a <= b; }),
       binary("greater_than", numbers, [](double a, double b) -> double { return a > b; }),
       binary("greater_equal", numbers, [](double a, double b) -> double { return a >= b; }),
-      binary("bitwise_and", bits, [](double a, double b) -> double { return whole(a) & whole(b); }),
-      binary("bitwise_or", bits, [](double a, double b) -> double { return whole(a) | whole(b); }),
-      binary("bitwise_xor", bits, [](double a, double b) -> double { return whole(a) ^ whole(b); }),
+      binary("bitwise_and", bits, [](double a, double b) { return from_pattern(pattern(a) & pattern(b)); }),
+      binary("bitwise_or", bits, [](double a, double b) { return from_pattern(pattern(a) | pattern(b)); }),
+      binary("bitwise_xor", bits, [](double a, double b) { return from_pattern(pattern(a) ^ pattern(b)); }),
       binary(
           "bitwise_left_shift", integers, [](double a, double b) { return a * std::exp2(b); }, shift),
       binary(

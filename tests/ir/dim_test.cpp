@@ -115,7 +115,7 @@ TEST(Dim, IsWrittenAsTheTextFormatReadsIt) {
 }
 
 TEST(Dim, RefusesWhatWouldOverflow) {
-  EXPECT_ERROR(Dim(int64_t{1} << 62) * 2, "64 bits");
+  EXPECT_ERROR(Dim(max_extent) * max_extent * 4, "64 bits");
   Dim nested = n;
   EXPECT_ERROR(for (int i = 0; i < 64; ++i) nested = floor_div(nested, nested + m), "parts");
   EXPECT_ERROR(evaluate(n, {}), "n has no value");

@@ -16,7 +16,7 @@ TEST_F(TypeRule, Sources) {
   EXPECT_EQ(type_of(prim::iota(graph, n - 1)), "i64[n - 1]");
   EXPECT_EQ(checks(), "0 <= n - 1");
   EXPECT_ERROR(prim::iota(graph, -1), "negative extent");
-  EXPECT_ERROR(input({1 << 16, 1 << 16}), "elements");
+  EXPECT_ERROR(input({65536, 65536}), "elements");
   EXPECT_ERROR(input(Shape(max_rank + 1, 1)), "axes");
 }
 

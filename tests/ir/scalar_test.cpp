@@ -27,7 +27,7 @@ TEST(Scalar, HalvesHaveTheirIeeeValues) {
   EXPECT_EQ(decoded(DType::f16, 0x7bff), 65504);
   EXPECT_EQ(decoded(DType::f16, 0xfc00), -inf);
   for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
-    const double value = std::bit_cast<float>(bits << 16);
+    const double value = std::bit_cast<float>(bits << 16U);
     const double got = decoded(DType::bf16, bits);
     ASSERT_TRUE(std::isnan(value) ? std::isnan(got) : got == value) << bits;
   }
@@ -37,7 +37,7 @@ TEST(Scalar, HalvesRoundToNearestEven) {
   for (const DType dtype : {DType::f16, DType::bf16}) {
     for (uint16_t bits = 0; bits + 1 < encoded(dtype, inf); ++bits) {
       const double middle = (decoded(dtype, bits) + decoded(dtype, bits + 1)) / 2;
-      ASSERT_EQ(encoded(dtype, -decoded(dtype, bits)), bits | 0x8000);
+      ASSERT_EQ(encoded(dtype, -decoded(dtype, bits)), bits + 0x8000);
       ASSERT_EQ(encoded(dtype, middle), bits + bits % 2);
       ASSERT_EQ(encoded(dtype, std::nextafter(middle, 0)), bits);
       ASSERT_EQ(encoded(dtype, std::nextafter(middle, inf)), bits + 1);
@@ -48,7 +48,7 @@ TEST(Scalar, HalvesRoundToNearestEven) {
 }
 
 TEST(Scalar, LargeIntegersRoundOnce) {
-  const int64_t above_a_tie = (int64_t{1} << 60) + (int64_t{1} << 52) + 1;
+  const int64_t above_a_tie = 0x1010'0000'0000'0001;
   EXPECT_EQ(Scalar::integer(above_a_tie, DType::bf16).as_real(), 0x1p60 + 0x1p53);
 }
 
