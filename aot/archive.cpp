@@ -20,7 +20,7 @@ T read_at(std::string_view bytes, size_t offset) {
 
 std::string big_endian(size_t value) {
   invariant(value <= UINT32_MAX, "an archive is too large for its index");
-  return {static_cast<char>(value >> 24), static_cast<char>(value >> 16), static_cast<char>(value >> 8),
+  return {static_cast<char>(value >> 24U), static_cast<char>(value >> 16U), static_cast<char>(value >> 8U),
           static_cast<char>(value)};
 }
 

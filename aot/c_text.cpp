@@ -50,10 +50,10 @@ size_t plain_character_length(std::string_view text) {
   }
   const size_t length = std::countl_one(lead);
   if (length < 2 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7f >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if ((c & 0xc0) != 0x80) return 0;
-    code = code << 6 | (c & 0x3f);
+  char32_t code = lead & (0x7fU >> length);
+  for (const unsigned char c : text.substr(1, length - 1)) {
+    if ((c & 0xc0U) != 0x80) return 0;
+    code = code << 6U | (c & 0x3fU);
   }
   constexpr char32_t least_code[] = {0, 0, 0xa0, 0x800, 0x10000};
   const bool is_valid = code >= least_code[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);

@@ -10,6 +10,8 @@ namespace primfuse {
 namespace {
 
 constexpr int64_t default_hint = 128;
+/// Halide's errors may go on to print a whole pipeline.
+constexpr int max_reason_length = 300;
 
 DimValues hint_for_each_dim(const Plan& plan, DimValues hints) {
   for (const Dim& dim : plan.dims) {
@@ -75,9 +77,8 @@ std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& librar
   std::vector<KernelJob> fallbacks;
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (products[i].outcome.ok() || options.scheduler == Scheduler::automatic) continue;
-    const bool timed_out = products[i].outcome.end == Outcome::End::timed_out;
-    options.warn(fmt::format("{} {} on {}, which gets the auto schedule", options.scheduler,
-                             timed_out ? "ran out of time" : "failed", describe(files[i])));
+    options.warn(fmt::format("{} gets the auto schedule, because {} {:.{}}", describe(files[i]),
+                             options.scheduler, products[i].outcome, max_reason_length));
     retried.push_back(i);
     fallbacks.push_back(jobs[i]);
     fallbacks.back().scheduler = Scheduler::automatic;

@@ -84,7 +84,7 @@ class Child {
 
  private:
   bool read_some() {
-    char buffer[1 << 14];
+    char buffer[16384];
     const ssize_t count = read(pipe_, buffer, sizeof buffer);
     if (count > 0) outcome_.output.append(buffer, count);
     return count > 0 || (count < 0 && errno == EINTR);
@@ -96,7 +96,8 @@ class Child {
   }
 
   void reap() {
-    int status = 0;
+    // If the status is lost, as when SIGCHLD is ignored, the work cannot be trusted.
+    int status = W_EXITCODE(1, 0);
     while (waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
     outcome_.end = WIFSIGNALED(status) ? Outcome::End::signalled : Outcome::End::exited;
     outcome_.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);

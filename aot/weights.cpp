@@ -8,8 +8,9 @@
 namespace primfuse {
 namespace {
 
+constexpr int64_t mebibyte = int64_t{1024} * 1024;
 /// Code reaches data across the block by 32-bit offsets, and the rest of the program needs room too.
-constexpr int64_t max_block_bytes = int64_t{1900} << 20;
+constexpr int64_t max_block_bytes = 1900 * mebibyte;
 
 constexpr std::string_view assembly_template = R"(  .section .rodata.{symbol}, "a"
   .balign {alignment}
@@ -34,8 +35,8 @@ Ints weight_offsets(const std::vector<Array>& constants) {
     offsets.push_back(offsets.back() + lines * PF_V1_ALIGNMENT);
   }
   if (offsets.back() > max_block_bytes) {
-    fail("a library holds at most {} MiB of weights, but the model has {} MiB", max_block_bytes >> 20,
-         offsets.back() >> 20);
+    fail("a library holds at most {} MiB of weights, but the model has {} MiB", max_block_bytes / mebibyte,
+         offsets.back() / mebibyte);
   }
   return offsets;
 }

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 
+#include <csignal>
 #include <cstdio>
 #include <string_view>
 
@@ -41,6 +42,8 @@ ExitStatus report(ExitStatus status, std::string_view lead, const char* message)
 }  // namespace
 
 int run_cli(int argc, const char* const* argv, Builder builder) {
+  // A parent may have left it ignored, which discards the exit status of workers.
+  std::signal(SIGCHLD, SIG_DFL);
   try {
     if (const auto request = parse_request(argc, argv, !builder)) perform(*request, builder);
     if (std::fflush(stdout) != 0 || std::ferror(stdout)) fail("cannot write to standard output");

@@ -4,7 +4,7 @@
    from the front of its share, and then steals from the back of the others. A claim is one compare-exchange,
    and only a thread with a claim reads the loop, so a loop ends when its chunks are done: nobody joins or
    leaves it, and nobody waits for a thread that is asleep. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 
 #include "pool.h"
 

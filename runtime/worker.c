@@ -1,5 +1,5 @@
 /* The functions that kernels import. */
-#define _POSIX_C_SOURCE 200112L
+#define _POSIX_C_SOURCE 200112L /* NOLINT(bugprone-reserved-identifier) */
 
 #include <stdlib.h>
 

@@ -114,22 +114,9 @@ TEST_F(LibraryTest, HasTheSameBytesFromAnyCache) {
 }
 
 TEST_F(LibraryTest, KeepsHostileNamesAsText) {
-  const std::vector<std::string> names = {"int",
-                                          "class",
-                                          "a*/b",
-                                          "x\"; y",
-                                          "%s%n",
-                                          "line\nbreak\\",
-                                          "??"
-                                          "/",
-                                          "NULL",
-                                          "errno",
-                                          "int64_t",
-                                          "0",
-                                          "a.b",
-                                          "a_b",
-                                          "größe",
-                                          "\xe2\x80\xae\xff"};
+  const std::vector<std::string> names = {
+      "int",     "class", "a*/b", "x\"; y", "%s%n",  "line\nbreak\\",   "?\?/", "NULL", "errno",
+      "int64_t", "0",     "a.b",  "a_b",    "größe", "\xe2\x80\xae\xff"};
   Graph graph("9 */ lives");
   for (const std::string& name : names) {
     graph.with_origin(name, [&] {

@@ -105,7 +105,7 @@ TEST_P(BackEnd, GetsOurScheduleIfAnAutoschedulerRunsOutOfTime) {
   options.autoscheduler_time_limit = {};
   options.warn = [&](const std::string& text) { warning = text; };
   EXPECT_THAT(Compiled(program(), options)(x), IsClose(expected, tolerance));
-  EXPECT_THAT(warning, testing::StartsWith("adams2019 ran out of time on kernel 0"));
+  EXPECT_THAT(warning, testing::EndsWith("gets the auto schedule, because adams2019 ran out of time"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, BackEnd,

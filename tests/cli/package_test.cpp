@@ -42,10 +42,10 @@ class Package : public testing::Test {
   }
 
   Outcome configure(const Command& settings = {}) const {
-    return run_command(
-        concatenated({CMAKE_COMMAND, "-S", source, "-B", binary, "-G", CMAKE_GENERATOR,
-                      "-DCMAKE_MAKE_PROGRAM=" CMAKE_MAKE_PROGRAM, "-Dprimfuse_DIR=" PACKAGE_FOLDER},
-                     settings));
+    return run_command(concatenated({CMAKE_COMMAND, "-S", source, "-B", binary, "-G", CMAKE_GENERATOR,
+                                     fmt::format("-DCMAKE_MAKE_PROGRAM={}", CMAKE_MAKE_PROGRAM),
+                                     fmt::format("-Dprimfuse_DIR={}", PACKAGE_FOLDER)},
+                                    settings));
   }
   Outcome build() const { return run_command({CMAKE_COMMAND, "--build", binary}); }
 

@@ -61,7 +61,7 @@ Array uniform(DType dtype, Ints shape, double low, double high, Seed seed) {
   std::mt19937_64 engine(static_cast<uint64_t>(seed));
   Array array(dtype, std::move(shape));
   for (int64_t i = 0; i < array.size(); ++i) {
-    const double unit = std::ldexp(static_cast<double>(engine() >> 11), -53);
+    const double unit = std::ldexp(static_cast<double>(engine() >> 11U), -53);
     const double value = is_real(dtype) ? std::lerp(low, high, unit)
                                         : std::min(std::floor(std::lerp(low, high + 1, unit)), high);
     array.set(i, Scalar::real(value));

@@ -10,7 +10,7 @@ namespace primfuse {
 bool has_program(const std::string& name);
 
 /// Of an Outcome.
-MATCHER(Succeeded, "") { return arg.ok(); }
+MATCHER(Succeeded, "") { return arg.ok(); }  // NOLINT(*-identifier-naming)
 
 inline void PrintTo(const Outcome& outcome, std::ostream* out) {  // NOLINT(*-identifier-naming)
   *out << to_text(outcome);
