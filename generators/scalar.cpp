@@ -145,7 +145,10 @@ Expr real_remainder(const Expr& a, const Expr& b, const Target& target) {
 
 Expr real_extreme(ScalarOp op, const Expr& a, const Expr& b, const Target& target) {
   const Expr extreme = op == ScalarOp::maximum ? at_least(a, b, target) : at_most(a, b, target);
-  return max_keeps_nan(target) ? extreme : select(is_nan(b), b, extreme);
+  if (max_keeps_nan(target)) return extreme;
+  // All ones are a NaN. An `or` after the one-instruction extreme beats a blend.
+  const Expr none = Halide::Internal::make_zero(bits_of(b).type());
+  return from_bits(bits_of(extreme) | select(is_nan(b), ~none, none));
 }
 
 Expr apply_to_reals(ScalarOp op, const std::vector<Expr>& x, const Target& target) {

@@ -137,7 +137,9 @@ class Detach : public ir::IRMutator {
     if (call.name == ir::Call::buffer_get_dimensions) return static_cast<int>(buffer.extents.size());
     if (call.name == ir::Call::buffer_get_type)
       return ir::make_const(call.type, halide_type_t(buffer.type).as_u32());
-    if (call.name == ir::Call::buffer_get_device_dirty) return ir::const_false();
+    if (call.name == ir::Call::buffer_get_device_dirty || call.name == ir::Call::buffer_is_bounds_query) {
+      return ir::const_false();
+    }
     unreachable("a kernel asks a buffer for " + call.name);
   }
 

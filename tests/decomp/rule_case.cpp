@@ -29,13 +29,17 @@ bool is_close(double got, double want, DType dtype, RuleCase::Tolerance toleranc
 
 Graph RuleCase::graph(DType dtype, const Dim& rows, const Dim& cols) const {
   Graph result(name);
+  add_output(result, dtype, rows, cols);
+  return result;
+}
+
+void RuleCase::add_output(Graph& graph, DType dtype, const Dim& rows, const Dim& cols) const {
   Tensors operands;
   for (const Input& input : inputs) {
     const Shape shape = input.is_vector ? Shape{cols} : Shape{rows, cols};
-    operands.push_back(result.input(fmt::format("x{}", operands.size()), {dtype, shape}));
+    operands.push_back(graph.input(fmt::format("x{}", graph.inputs().size()), {dtype, shape}));
   }
-  result.output("y", build(operands));
-  return result;
+  graph.output(fmt::format("y{}", graph.outputs().size()), build(operands));
 }
 
 std::vector<Array> RuleCase::random_inputs(DType dtype, int64_t rows, int64_t cols) const {

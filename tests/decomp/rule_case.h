@@ -47,6 +47,8 @@ struct RuleCase {
   /// The graph of composites, with one output.
   Graph graph(DType dtype, const Dim& rows = Dim::symbol("rows"),
               const Dim& cols = Dim::symbol("cols")) const;
+  /// Adds the case to a graph, with inputs of its own.
+  void add_output(Graph& graph, DType dtype, const Dim& rows, const Dim& cols) const;
   /// The same for the same arguments.
   std::vector<Array> random_inputs(DType dtype, int64_t rows, int64_t cols) const;
   testing::AssertionResult accepts(const std::vector<Array>& arrays, const Array& result) const;

@@ -3,7 +3,7 @@
 #include "passes/dot_axes.h"
 #include "tests/passes/plan_of.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 namespace {
 
 using ::testing::ElementsAre;
@@ -122,4 +122,4 @@ TEST(Plan, WithoutFusionEachPrimitiveIsAKernel) {
 }
 
 }  // namespace
-}  // namespace primfuse::testing
+}  // namespace primfuse

@@ -6,7 +6,7 @@
 #include "frontends/text/text.h"
 #include "passes/plan.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 
 /// The primitives of `func f(inputs) -> (outputs) { body }`.
 inline Graph primitives_of(std::string_view inputs, std::string_view body, std::string_view outputs = "y") {
@@ -19,4 +19,4 @@ inline Plan plan_of(std::string_view inputs, std::string_view body, std::string_
   return make_plan(primitives_of(inputs, body, outputs));
 }
 
-}  // namespace primfuse::testing
+}  // namespace primfuse

@@ -4,7 +4,7 @@
 
 #include "tests/passes/plan_of.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 namespace {
 
 using ::testing::ElementsAre;
@@ -69,4 +69,4 @@ TEST(Simplify, UsesNoIdentityOfTheRealNumbersAlone) {
 }
 
 }  // namespace
-}  // namespace primfuse::testing
+}  // namespace primfuse

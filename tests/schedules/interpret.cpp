@@ -4,7 +4,7 @@
 
 #include "ir/evaluate.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 namespace {
 
 Shape at(Shape shape, const DimValues& dims) {
@@ -47,4 +47,4 @@ std::vector<Array> random_inputs(const Graph& graph, const DimValues& dims) {
   return inputs;
 }
 
-}  // namespace primfuse::testing
+}  // namespace primfuse

@@ -4,7 +4,7 @@
 
 #include "ir/graph.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 
 /// Runs a graph of primitives one node at a time with the compile-time evaluator, which shares no code with
 /// the kernels and computes in float64 before it rounds.
@@ -13,4 +13,4 @@ std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& input
 /// Seeded values in [-2, 2] for each input of the graph, at these dims. Integers are whole numbers in it.
 std::vector<Array> random_inputs(const Graph& graph, const DimValues& dims);
 
-}  // namespace primfuse::testing
+}  // namespace primfuse

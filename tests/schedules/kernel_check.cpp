@@ -10,7 +10,7 @@
 #include "aot/executable.h"
 #include "tests/schedules/interpret.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 namespace {
 
 enum class Guard { after, before };
@@ -92,4 +92,4 @@ void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>
   }
 }
 
-}  // namespace primfuse::testing
+}  // namespace primfuse

@@ -6,7 +6,7 @@
 
 #include "passes/plan.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 
 /// Compiles once for this CPU, runs at each of `sizes`, and compares with the interpreter. Reals must be
 /// within tolerance * (1 + |expected|), and other types equal. Every buffer ends at an unmapped page and then
@@ -14,4 +14,4 @@ namespace primfuse::testing {
 void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>& sizes, double tolerance,
                                 const PlanOptions& options = {});
 
-}  // namespace primfuse::testing
+}  // namespace primfuse

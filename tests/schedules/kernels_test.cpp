@@ -3,7 +3,7 @@
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/kernel_check.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 namespace {
 
 std::vector<DimValues> grid(const Ints& n, const Ints& d = {0}, const Ints& k = {0}) {
@@ -86,4 +86,4 @@ INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::ValuesIn(cases),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace
-}  // namespace primfuse::testing
+}  // namespace primfuse

@@ -11,7 +11,7 @@
 #include "schedules/schedule.h"
 #include "tests/passes/plan_of.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 namespace {
 
 namespace ir = Halide::Internal;
@@ -137,4 +137,4 @@ TEST(Lowered, AUsersMultiplyAndAddRoundTwice) {
 }
 
 }  // namespace
-}  // namespace primfuse::testing
+}  // namespace primfuse

@@ -7,7 +7,7 @@
 #include "decomp/ops.h"
 #include "ir/prim.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 namespace {
 
 class Maker {
@@ -165,4 +165,4 @@ Graph random_graph(unsigned seed) {
   return graph;
 }
 
-}  // namespace primfuse::testing
+}  // namespace primfuse

@@ -2,10 +2,10 @@
 
 #include "ir/graph.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 
 /// A graph of primitives over the dims `n` and `d`, valid at all their values, whose results are well
 /// conditioned. It mixes maps, views, concats, gathers, reductions and dots.
 Graph random_graph(unsigned seed);
 
-}  // namespace primfuse::testing
+}  // namespace primfuse

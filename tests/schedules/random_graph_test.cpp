@@ -4,7 +4,7 @@
 
 #include "tests/schedules/kernel_check.h"
 
-namespace primfuse::testing {
+namespace primfuse {
 namespace {
 
 /// PRIMFUSE_RANDOM_GRAPHS asks for a longer run.
@@ -29,4 +29,4 @@ TEST_P(RandomGraph, MatchesTheInterpreterWithAndWithoutFusion) {
 INSTANTIATE_TEST_SUITE_P(Seeded, RandomGraph, ::testing::Range(0U, graph_count()));
 
 }  // namespace
-}  // namespace primfuse::testing
+}  // namespace primfuse
