@@ -52,7 +52,8 @@ class DotSchedule {
       const Var row = output_.var(*roles_.row);
       const Var in_tile("in_tile");
       const Expr tiles = ceil_div(extent(*roles_.row), tiling_.rows);
-      const int fitting = machine_.l2_bytes / 2 / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
+      const int fitting =
+          machine_.l2_kib * 1024 / 2 / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
       const Expr per_block =
           composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
       func.split(row, row, in_tile, tiling_.rows, TailStrategy::GuardWithIf);

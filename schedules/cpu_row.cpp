@@ -1,3 +1,5 @@
+#include <set>
+
 #include "schedules/cpu.h"
 
 namespace primfuse::cpu {
@@ -14,6 +16,24 @@ using Vars = std::vector<VarOrRVar>;
 
 /// More vectors than this go through memory in a loop.
 constexpr int vectors_in_registers = 4;
+
+/// The buffers that the last cached step reads in dense vectors, anew for each coordinate of `outer`.
+std::set<int> streamed_buffers(const Kernel& kernel, const RowTiling& tiling, int outer) {
+  std::set<int> buffers;
+  for (std::set<StepId> pending = {tiling.cached.back()}; !pending.empty();) {
+    const StepId id = pending.extract(std::prev(pending.end())).value();
+    const Step& step = kernel.steps[id];
+    const bool staged = std::ranges::count(tiling.statistics, id) + std::ranges::count(tiling.cached, id) > 0;
+    if (staged && id != tiling.cached.back()) continue;
+    pending.insert(step.operands.begin(), step.operands.end());
+    const auto* load = step.as<step::Load>();
+    if (load && load->address.strides[tiling.across.value_or(tiling.first_reduced)] == 1 &&
+        load->address.strides[outer] != 0) {
+      buffers.insert(load->buffer);
+    }
+  }
+  return buffers;
+}
 
 class RowSchedule {
  public:
@@ -41,6 +61,7 @@ class RowSchedule {
         store_inwards(func, {value.var(tiling_.first_reduced)});
       move_inwards(func, concatenated(vectorize_across(func, value, tiling_.tile), within_row_loops(value)));
       func.never_partition_all();
+      if (tiling_.prefetches && id == tiling_.cached.back()) prefetch_next_row(value);
     }
     for (const StepId id : tiling_.statistics) {
       const Value& value = composed_.steps.at(id);
@@ -90,6 +111,18 @@ class RowSchedule {
   Expr size(const Dim& dim) const { return composed_.sizes(dim); }
   Expr extent(int axis) const { return size(kernel_.axes[axis].extent); }
 
+  /// While a stage does costly math on a row that is in cache, memory would otherwise be idle.
+  void prefetch_next_row(const Value& value) const {
+    Axes outer = kernel_.kept_axes();
+    if (tiling_.across) std::erase(outer, *tiling_.across);
+    if (outer.empty() || !value.has(outer.back()) || !value.has(tiling_.first_reduced)) return;
+    for (const int buffer : streamed_buffers(kernel_, tiling_, outer.back())) {
+      Func(value.func)
+          .prefetch(composed_.inputs.at(buffer), value.var(tiling_.first_reduced), value.var(outer.back()), 1,
+                    Halide::PrefetchBoundStrategy::NonFaulting);
+    }
+  }
+
   /// A reduction's stages have their result's Vars, after some of their own.
   static Var var_of(const Value& value, int axis) {
     const std::vector<Var> vars = value.func.args();
@@ -124,7 +157,8 @@ class RowSchedule {
     if (value.has(tiling_.first_reduced)) {
       const Var var = value.var(tiling_.first_reduced);
       if (layout_.lanes > 1)
-        loops.emplace_back(vectorize(value.func, var, layout_.lanes, TailStrategy::ShiftInwards));
+        loops.emplace_back(
+            vectorize(value.func, var, layout_.lanes * tiling_.interleave, TailStrategy::ShiftInwards));
       loops.emplace_back(var);
     }
     for (auto axis = value.axes.rbegin(); axis != value.axes.rend(); ++axis) {

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "ir/error.h"
+#include "schedules/prefetch.h"
 
 namespace primfuse {
 namespace {
@@ -187,7 +188,7 @@ void KernelModule::add(const ComposedKernel& composed, const Kernel& version, co
       lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts));
   Detach detach(buffer_facts(composed, version));
   for (ir::LoweredFunc function : lowered.functions()) {
-    function.body = detach.mutate(function.body);
+    function.body = detach.mutate(prefetch_outputs_too(function.body, composed, version));
     if (function.name == name) {
       function.args = arguments_;
       function.body = with_derived_counts(composed.sizes, function.body);

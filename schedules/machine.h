@@ -13,16 +13,16 @@ struct Machine {
   std::string_view halide_target;
   int vector_bytes;
   int registers;
-  int l2_bytes;  ///< Of one core, and on the small side for its family.
+  int l2_kib;  ///< Of one core, and on the small side for its family.
 };
 
 // clang-format off
 inline constexpr Machine machines[] = {
-    {Isa::avx512, "avx512", "x86-64-linux-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake", 64, 32, 1 << 20},
-    {Isa::avx2,   "avx2",   "x86-64-linux-sse41-avx-avx2-fma-f16c",                       32, 16, 1 << 19},
-    {Isa::sse41,  "sse41",  "x86-64-linux-sse41",                                         16, 16, 1 << 18},
-    {Isa::neon,   "neon",   "arm-64-linux",                                               16, 32, 1 << 19},
-    {Isa::cuda,   "cuda",   "x86-64-linux-cuda-cuda_capability_80",                       16, 64, 1 << 20},
+    {Isa::avx512, "avx512", "x86-64-linux-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake", 64, 32, 1024},
+    {Isa::avx2,   "avx2",   "x86-64-linux-sse41-avx-avx2-fma-f16c",                       32, 16,  512},
+    {Isa::sse41,  "sse41",  "x86-64-linux-sse41",                                         16, 16,  256},
+    {Isa::neon,   "neon",   "arm-64-linux",                                               16, 32,  512},
+    {Isa::cuda,   "cuda",   "x86-64-linux-cuda-cuda_capability_80",                       16, 64, 1024},
 };
 // clang-format on
 

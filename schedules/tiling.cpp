@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "ir/error.h"
 #include "passes/dot_axes.h"
@@ -21,6 +22,10 @@ constexpr int64_t long_row = 1 << 16;
 /// Columns that a thread sums at once when it streams down long rows: 4 KiB of f32 accumulators.
 constexpr int streamed_columns = 1024;
 constexpr int max_unrolled = 16;
+/// A polynomial is one long chain, so this many vectors go through it side by side.
+constexpr int interleaved_vectors = 4;
+/// Fewer elements than this are likely to be in cache, where prefetching only costs.
+constexpr int64_t cached_elements = 1 << 20;
 
 /// A tiling, the least extent that it needs of some axes, and the axis of its vectors.
 struct Candidate {
@@ -41,6 +46,22 @@ int native_lanes(const Kernel& kernel, const Machine& machine) {
 int fitting_lanes(const Dim& extent, int lanes) {
   return static_cast<int>(
       std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(extent.range().high, 1, lanes))));
+}
+
+bool has_polynomials(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.steps, [](const Step& step) {
+    if (step.dtype != DType::f32 || !is_costly(step)) return false;
+    // The others are one instruction, products, or a call for each lane.
+    if (const auto* power = step.as<step::Power>()) return std::fmod(power->exponent.as_real(), 0.5) != 0;
+    return step.as<Elementwise>()->op != ScalarOp::divide &&
+           step.as<Elementwise>()->op != ScalarOp::truncated_mod;
+  });
+}
+
+/// The least extent at which little is lost to the overlap of the last interleaved vectors.
+int64_t extent_to_interleave(const Dim& extent, int lanes) {
+  const int64_t width = int64_t{lanes} * interleaved_vectors;
+  return exact_quotient(extent, width) ? width : 8 * width;
 }
 
 Kernel with_flags_set(Kernel kernel, const std::vector<Dim>& flags) {
@@ -82,7 +103,13 @@ MapTiling map_tiling(const Kernel& kernel, const Machine& machine) {
 Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
   const MapTiling tiling = map_tiling(kernel, machine);
   if (!tiling.axis) return {{tiling}};
-  return {{tiling, {{*tiling.axis, tiling.lanes}}, tiling.axis}, {MapTiling{}}};
+  Candidates candidates = {{tiling, {{*tiling.axis, tiling.lanes}}, tiling.axis}, {MapTiling{}}};
+  if (has_polynomials(kernel) && tiling.unrolled.empty()) {
+    const int64_t least = extent_to_interleave(kernel.axes[*tiling.axis].extent, tiling.lanes);
+    const MapTiling wide{tiling.axis, tiling.lanes * interleaved_vectors};
+    candidates.insert(candidates.begin(), {wide, {{*tiling.axis, least}}, tiling.axis});
+  }
+  return candidates;
 }
 
 /// How well vectors would run along an axis: the accesses within rows that are contiguous there.
@@ -129,7 +156,15 @@ class RowCandidates {
   RowTiling finished(RowTiling tiling) const {
     const std::optional<int> vector_axis = tiling.layout.lanes > 1 ? tiling.first_reduced : tiling.across;
     tiling.statistics = row_statistics(kernel_);
-    if (!tiling.split_rows) tiling.cached = steps_worth_caching(kernel_, vector_axis);
+    if (tiling.split_rows) return tiling;
+    tiling.cached = steps_worth_caching(kernel_, vector_axis);
+    const Dim elements = kernel_.extent_of(concatenated(kernel_.kept_axes(), kernel_.reduced_axes()));
+    tiling.prefetches = vector_axis && !provably_at_most(elements, cached_elements);
+    const Dim& length = extent(tiling.first_reduced);
+    if (tiling.layout.lanes > 1 && has_polynomials(kernel_) &&
+        provably_at_most(extent_to_interleave(length, lanes_), length)) {
+      tiling.interleave = interleaved_vectors;
+    }
     return tiling;
   }
 

@@ -27,6 +27,8 @@ struct RowTiling {
   std::optional<int> across;  ///< The kept axis of the vectors.
   int lanes = 1;              ///< Of a vector across.
   int tile = 1;               ///< The rows that advance together: a multiple of `lanes`.
+  int interleave = 1;         ///< Vectors along a row that go through its maps side by side.
+  bool prefetches = false;    ///< The last cached step fetches the next row.
   /// Threads share out the blocks of the rows instead of the rows, and the result is a map of its own.
   std::optional<MapTiling> split_rows;
 

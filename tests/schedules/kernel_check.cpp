@@ -1,14 +1,27 @@
 #include "tests/schedules/kernel_check.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <list>
 
 #include "aot/executable.h"
 #include "tests/schedules/interpret.h"
+
+namespace {
+std::atomic<int> heap_blocks = 0;
+}  // namespace
+
+/// Where the runtime turns when a kernel's scratch is short. This definition takes the place of libc's.
+extern "C" int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
+  ++heap_blocks;
+  *block = memalign(alignment, bytes);
+  return *block ? 0 : ENOMEM;
+}
 
 namespace primfuse {
 namespace {
@@ -67,8 +80,11 @@ void run_guarded(const Executable& library, const Ints& dims, const std::vector<
       library.function<Executable::WorkspaceBytes>("workspace_bytes")(dims.data(), &options);
   options.workspace = memory.emplace_back(options.workspace_bytes, guard).data();
 
+  const int blocks_before = heap_blocks;
   ASSERT_EQ(library.function<Executable::Run>("run")(dims.data(), sources.data(), results.data(), &options),
             0);
+  // With more threads, the pool takes a block when it starts.
+  EXPECT_TRUE(options.threads > 1 || heap_blocks == blocks_before) << "a kernel went beyond its workspace";
   for (size_t i = 0; i < expected.size(); ++i) {
     SCOPED_TRACE(fmt::format("output {}", i));
     expect_close(expected[i], static_cast<const std::byte*>(results[i]), tolerance);

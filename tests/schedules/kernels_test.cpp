@@ -1,7 +1,9 @@
 // Each kind of kernel and each of its versions, at sizes around their thresholds.
 
 #include "tests/passes/plan_of.h"
+#include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
+#include "tests/support/compiled.h"
 
 namespace primfuse {
 namespace {
@@ -50,6 +52,7 @@ const Case cases[] = {
     {"GatherAlongRows", "table: i32[n, 5], ids: i8[d]", "y = gather(table, ids, axis=1)", rows},
     {"Softmax", "a: f32[n, d]", "y = softmax(a)", rows},
     {"SoftmaxOfLongRows", "a: f32[n, d]", "y = softmax(a) * d", grid({3}, {2047, 2048, 2049, 4097, 9000})},
+    {"SoftmaxOfFixedRows", "a: f16[n, 300]", "y = softmax(a)", grid({0, 1, 40}), "y", 1e-3},
     {"SoftmaxOfShortRows", "a: f32[n, 10]", "y = softmax(a)", grid(around_vectors)},
     {"SoftmaxOfAMiddleAxis", "a: f32[n, 24, 37]", "y = softmax(a, axis=1)", grid({0, 1, 9})},
     {"SoftmaxOfTheOuterAxis", "a: f32[n, d]", "y = softmax(a, axis=0)", grid({0, 3, 127, 128, 200}, {1, 8, 17, 127, 128, 300})},
@@ -80,6 +83,14 @@ class Kernels : public ::testing::TestWithParam<Case> {};
 TEST_P(Kernels, MatchTheInterpreter) {
   const Case& test = GetParam();
   expect_matches_interpreter(primitives_of(test.inputs, test.body, test.outputs), test.sizes, test.tolerance);
+}
+
+TEST(Threads, DoNotChangeABitOfTheResult) {
+  const Graph graph = primitives_of(
+      "a: f32[n, d]", "s = sum(a)\n c = softmax(a, axis=0)\n p = matmul(a, a, transpose_y=true)", "s, c, p");
+  const Compiled compiled(graph);
+  const std::vector<Array> inputs = random_inputs(graph, {{"n", 300}, {"d", 700}});
+  EXPECT_TRUE(compiled.run(inputs, {.threads = 1}) == compiled.run(inputs, {.threads = 2}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::ValuesIn(cases),

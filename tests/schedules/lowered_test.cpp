@@ -131,6 +131,14 @@ TEST(Lowered, RowsOfAKnownLengthAllocateNothing) {
               Not(HasSubstr("pf_v1_allocate")));
 }
 
+TEST(Lowered, SoftmaxFetchesTheNextRowOfInputAndOutputUnlessItIsSmall) {
+  const auto prefetches = [](const char* input) {
+    return count_of(assembly_of(plan_of(input, "y = softmax(x)"), Isa::avx2), "\tprefetch");
+  };
+  EXPECT_EQ(prefetches("x: f32[n, 768]"), 2);
+  EXPECT_EQ(prefetches("x: f32[64, 768]"), 0);
+}
+
 TEST(Lowered, AUsersMultiplyAndAddRoundTwice) {
   EXPECT_THAT(assembly_of(plan_of("a: f32[n], b: f32[n]", "y = a * b + a"), Isa::avx2),
               Not(HasSubstr("vfmadd")));
