@@ -24,6 +24,10 @@ class CCompiler {
                                    joined(command, " "), version));
     }
     const Outcome machine = run_command(concatenated(command, {"-dumpmachine"}));
+    if (!machine.ok() || machine.output.empty()) {
+      throw UsageError(fmt::format("--cc must name a GCC or Clang, but `{} -dumpmachine` names no machine",
+                                   joined(command, " ")));
+    }
     identity_ = fmt::format("{}\n{}{}", joined(command, "\n"), version.output, machine.output);
     if (command_[0].find('/') != std::string::npos) command_[0] = std::filesystem::absolute(command_[0]);
     for (const NamedFile& source : runtime_sources()) {

@@ -42,13 +42,14 @@ std::vector<NamedFile> library_files(const Plan& plan, const Interface& interfac
 
 void check_hints(const Graph& graph, const DimValues& hints) {
   std::map<std::string, Range> ranges = graph.bindings().dims;
-  const std::vector<Dim> dims = graph.free_dims();
-  for (const Dim& dim : dims) ranges[dim.atom()->name] = dim.range();
+  for (const Dim& dim : graph.free_dims()) ranges[dim.atom()->name] = dim.range();
   for (const auto& [name, value] : hints) {
     const auto found = ranges.find(name);
     if (found == ranges.end()) {
+      std::vector<std::string> known;
+      for (const auto& [dim, range] : ranges) known.push_back(dim);
       throw UsageError(fmt::format("--hint {}: the model has no such dim; it has {}", name,
-                                   dims.empty() ? "none" : joined(dims)));
+                                   known.empty() ? "none" : joined(known)));
     }
     if (const Range range = found->second; !range.contains(value)) {
       throw UsageError(

@@ -7,8 +7,11 @@
 namespace primfuse {
 namespace {
 
-/// pf_* belongs to the runtime.
-bool is_runtime_prefix(std::string_view name) { return name == "pf" || name.starts_with("pf_"); }
+/// pf_* belongs to our runtime, and halide_* to an application's own.
+bool is_runtime_prefix(std::string_view name) {
+  const std::string_view first_word = name.substr(0, name.find('_'));
+  return first_word == "pf" || first_word == "halide";
+}
 
 std::string library_name(const std::string& asked, const std::string& fallback) {
   if (asked.empty()) {
@@ -19,7 +22,7 @@ std::string library_name(const std::string& asked, const std::string& fallback) 
   const auto may_follow = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_'; };
   if (!is_letter(asked[0]) || !std::ranges::all_of(asked, may_follow) || is_runtime_prefix(asked)) {
     throw UsageError(
-        fmt::format("--name must be a C identifier that starts with a letter and not with pf_, "
+        fmt::format("--name must be a C identifier that starts with a letter and not with pf_ or halide_, "
                     "but is {}",
                     quoted_text(asked)));
   }

@@ -55,6 +55,9 @@ std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, con
 std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library,
                                      const std::vector<Isa>& variants, Emit what,
                                      const CompileOptions& options) {
+  if (options.scheduler == Scheduler::anderson2021 && options.target != Target::cuda) {
+    throw UsageError("--schedule anderson2021 is for GPUs: it needs --target cuda");
+  }
   const DimValues hints = hint_for_each_dim(plan, options.hints);
   const std::vector<const Launch*> launches = first_launches(plan);
   std::vector<KernelFile> files;

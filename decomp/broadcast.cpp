@@ -47,7 +47,8 @@ Tensor broadcast_to(Tensor x, const Shape& shape) {
 }
 
 Tensor full(Graph& graph, const Shape& shape, const TensorLike& value, DType dtype) {
-  if (value.tensor()) return broadcast_to(cast(*value.tensor(), dtype), shape);
+  if (const Tensor* x = value.tensor())
+    return broadcast_to(x->dtype() == dtype ? *x : cast(*x, dtype), shape);
   if (const auto* number = std::get_if<Scalar>(&value.value)) {
     return prim::full(graph, shape, checked_cast(*number, dtype));
   }

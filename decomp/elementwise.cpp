@@ -39,7 +39,9 @@ Tensor truncated_upwards(Tensor rest, Tensor divisor) {
 
 }  // namespace
 
-Tensor cast(Tensor x, DType dtype) { return x.dtype() == dtype ? x : prim::cast(x, dtype); }
+Tensor cast(Tensor x, DType dtype) {
+  return x.dtype() == dtype && !is_half(dtype) ? x : prim::cast(x, dtype);
+}
 
 Tensor require_real(Tensor x) {
   if (!is_real(x.dtype())) fail("needs a floating-point tensor, got {}: cast it to f32", x.type());

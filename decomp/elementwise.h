@@ -6,7 +6,7 @@
 
 namespace primfuse {
 
-/// x itself if it has that dtype.
+/// x itself if it has that dtype, unless that is a half type: then the cast rounds what a kernel held wide.
 Tensor cast(Tensor x, DType dtype);
 
 /// x in f32 if it has a half type, otherwise itself.

@@ -40,8 +40,6 @@ class Instance {
   Halide::Internal::AbstractGeneratorPtr generator_;
 };
 
-Axes reversed(const Axes& axes) { return {axes.rbegin(), axes.rend()}; }
-
 class Composer {
  public:
   Composer(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target)

@@ -15,7 +15,7 @@ namespace {
 using Halide::Expr;
 using Halide::Func;
 using Halide::RDom;
-using Halide::Var;
+
 using Halide::Internal::can_prove;
 using Halide::Internal::promise_clamped;
 using Exprs = std::vector<Expr>;
@@ -175,6 +175,10 @@ struct ReductionGenerator : Halide::Generator<Derived>, HasStages {
                               std::move(accumulate)};
     stages = StageBuilder(reduction, this->get_target()).define(result);
   }
+
+ private:
+  ReductionGenerator() = default;
+  friend Derived;
 };
 
 std::map<std::string, ScalarOp> reduction_ops() {

@@ -144,7 +144,7 @@ Expr real_remainder(const Expr& a, const Expr& b, const Target& target) {
 }
 
 Expr real_extreme(ScalarOp op, const Expr& a, const Expr& b, const Target& target) {
-  const Expr extreme = op == ScalarOp::maximum ? at_least(a, b, target) : at_most(a, b, target);
+  Expr extreme = op == ScalarOp::maximum ? at_least(a, b, target) : at_most(a, b, target);
   if (max_keeps_nan(target)) return extreme;
   // All ones are a NaN. An `or` after the one-instruction extreme beats a blend.
   const Expr none = Halide::Internal::make_zero(bits_of(b).type());

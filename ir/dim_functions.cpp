@@ -132,7 +132,11 @@ bool provably_at_most(const Dim& a, const Dim& b) {
   if (a.range().high != saturating::highest && a.range().high <= b.range().low) return true;
   if (b.range().high < a.range().low) return false;
   constexpr int depth = 4;
-  return provably_nonnegative(b - a, depth);
+  try {
+    return provably_nonnegative(b - a, depth);
+  } catch (const Error&) {
+    return false;  // The proof overflowed, and neither dim did.
+  }
 }
 
 bool provably_different(const Dim& a, const Dim& b) {

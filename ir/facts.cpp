@@ -13,7 +13,12 @@ using Data = std::vector<Dim>;
 /// Whether `dtype` holds every value of the dim exactly.
 bool fits(const Dim& dim, DType dtype) {
   if (const auto value = dim.constant()) return Scalar::integer(*value, dtype).whole() == value;
-  if (dtype == DType::i64) return true;
+  // Products of sizes stay far below 2^63, as tensors do. With a huge coefficient they may wrap.
+  if (dtype == DType::i64) {
+    return std::ranges::all_of(dim.terms(), [](const Dim::Term& term) {
+      return term.factors.empty() || (term.coefficient >= -max_extent && term.coefficient <= max_extent);
+    });
+  }
   const Range range = dim.range();
   if (!is_real(dtype)) return fits(range.low, dtype) && fits(range.high, dtype);
   const int digits = dtype == DType::f64 ? 53 : dtype == DType::f32 ? 24 : dtype == DType::f16 ? 11 : 8;

@@ -11,7 +11,7 @@ namespace {
 /// A constant of this many elements is always worth storing.
 constexpr int64_t small_constant = 4096;
 /// Folding is interpreted, so a dot of more multiply-adds is left to run time.
-constexpr int64_t max_folded_work = 1 << 24;
+constexpr int64_t max_folded_work = 1U << 24U;
 
 bool is_empty(const Tensor& x) { return element_count(x.shape()) == 0; }
 
@@ -58,7 +58,8 @@ std::optional<std::variant<Scalar, Dim>> single_value(const Tensor& x) {
   const auto data = x.data();
   if (!data || std::ranges::count(*data, data->front()) != std::ssize(*data)) return std::nullopt;
   if (const auto value = data->front().constant()) return Scalar::integer(*value, x.dtype());
-  return x.dtype() == DType::i64 ? std::optional(data->front()) : std::nullopt;
+  return x.dtype() == DType::i64 && fits_a_kernel(data->front()) ? std::optional(data->front())
+                                                                 : std::nullopt;
 }
 
 }  // namespace

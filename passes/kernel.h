@@ -148,6 +148,9 @@ struct Kernel {
   bool operator==(const Kernel&) const = default;
 };
 
+/// Innermost first, as Halide counts.
+inline Axes reversed(const Axes& axes) { return {axes.rbegin(), axes.rend()}; }
+
 /// For each step, the axes along which it varies, in order.
 std::vector<Axes> varying_axes(const Kernel& kernel);
 /// The axes along which any store moves, in order.

@@ -93,7 +93,10 @@ std::optional<LoopSpace::Position> LoopSpace::regroup(const Position& position, 
 std::optional<LoopSpace::Linear> LoopSpace::divide(Linear& linear, const Dim& divisor) {
   for (const auto& [loop, stride] : resolve(linear).strides) {
     const auto inner = exact_quotient(divisor, stride);
-    if (!inner || *inner == 1 || !provably_at_most(0, *inner) || all_[loop].pinned) continue;
+    if (!inner || *inner == 1 || all_[loop].pinned) continue;
+    // The divisor is a product of extents, so it is not negative even where its form, such as n - 1, could
+    // be.
+    if (!provably_at_most(0, stride) && !provably_at_most(0, *inner)) continue;
     const auto outer = exact_quotient(extent(loop), *inner);
     if (outer && *outer != 1) split(loop, *outer, *inner);
   }
@@ -109,7 +112,7 @@ std::optional<LoopSpace::Linear> LoopSpace::divide(Linear& linear, const Dim& di
     (multiple ? quotient : remainder).strides[loop] = multiple.value_or(stride);
   }
   if (!stays_below(remainder, divisor)) return std::nullopt;
-  linear = quotient;
+  linear = std::move(quotient);
   return remainder;
 }
 

@@ -167,7 +167,8 @@ class Lowering {
       if (const auto* transpose = node.as<Transpose>()) {
         source.index[transpose->order[axis]] = own.index[axis];
       } else if (const auto* slice = node.as<Slice>()) {
-        source.index[axis] = Linear{slice->starts[axis], {}}.add(own.index[axis], slice->steps[axis]);
+        source.index[axis].offset = slice->starts[axis];
+        if (own.shape[axis].range().high > 1) source.index[axis].add(own.index[axis], slice->steps[axis]);
       } else if (extent != 1) {
         source.index[axis].add(own.index[axis], extent == own.shape[axis] ? 1 : broadcast_flag(extent));
       }
@@ -238,8 +239,8 @@ class Lowering {
     if (piece != Linear{0, {{loop, 1}}} || space_.extent(loop) != std::ssize(pieces)) {
       throw Refusal{id, "no one loop counts through the pieces of this concat"};
     }
-    if (concat_loops_.insert(loop).second &&
-        (combinations_ *= std::ssize(pieces)) > max_concat_combinations) {
+    if (concat_loops_.insert(loop).second) combinations_ *= std::ssize(pieces);
+    if (combinations_ > max_concat_combinations) {
       throw Refusal{id, "nested concats would unroll too far"};
     }
     space_.pin(loop);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <string>
 #include <variant>
 #include <vector>
@@ -18,7 +19,9 @@ struct BoundKernel {
 };
 
 /// A node that cannot be computed within the kernel that needs it.
-struct Refusal {
+struct Refusal : std::exception {
+  Refusal(NodeId refused, std::string why) : node(refused), reason(std::move(why)) {}
+
   NodeId node;
   std::string reason;
 };

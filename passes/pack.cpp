@@ -82,9 +82,9 @@ void pack_constant_operand(Plan& plan, Kernel& kernel, Launch& launch) {
                     {0, Shape(kernel.rank())},
                     step::Load::Panels{*roles.column, matrices[1] * panel_width}};
   const auto lay_out = [&](const Axes& axes, Dim stride) {
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      packed.address.strides[*axis] = stride;
-      stride *= kernel.axes[*axis].extent;
+    for (const int axis : reversed(axes)) {
+      packed.address.strides[axis] = stride;
+      stride *= kernel.axes[axis].extent;
     }
   };
   lay_out(depth, panel_width);

@@ -49,12 +49,19 @@ Result compute_before_expanding(const Tensor& result, const Emit& emit) {
   return emit(Expand{result.shape()}, {emit(result.node().op, operands)});
 }
 
+/// Whether a kernel may hold x in f32 although it has a half type. Then a cast of it rounds.
+bool may_be_unrounded(Tensor x) {
+  while (is_view(x.node().op)) x = x.operand(0);
+  return is_half(x.dtype()) && (x.node().is<Elementwise>() || x.node().is<Concat>());
+}
+
 // cast(x, x.dtype) -> x;  cast(cast(x, a wider real), x.dtype) -> x
 Result drop_cast(DType to, const Tensor& x) {
-  if (x.dtype() == to) return x;
+  if (x.dtype() == to) return may_be_unrounded(x) ? std::nullopt : Result(x);
   const bool widened =
       x.node().is<Cast>() && is_real(to) && is_real(x.dtype()) && byte_size(x.dtype()) > byte_size(to);
-  return widened && x.operand(0).dtype() == to ? Result(x.operand(0)) : std::nullopt;
+  return widened && x.operand(0).dtype() == to && !may_be_unrounded(x.operand(0)) ? Result(x.operand(0))
+                                                                                  : std::nullopt;
 }
 
 }  // namespace

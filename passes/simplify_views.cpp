@@ -1,6 +1,7 @@
 // Rewrites of the ops that only move elements.
 
 #include <algorithm>
+#include <cmath>
 
 #include "passes/rewrites.h"
 
@@ -60,6 +61,7 @@ Result simplified(const Slice& op, const Tensor& x, const Emit& emit) {
   if (!inner) return std::nullopt;
   Slice merged = op;
   for (int axis = 0; axis < x.rank(); ++axis) {
+    if (std::abs(static_cast<double>(op.steps[axis]) * inner->steps[axis]) > max_extent) return std::nullopt;
     merged.starts[axis] = inner->starts[axis] + op.starts[axis] * inner->steps[axis];
     merged.steps[axis] = op.shape[axis] == 1 ? 1 : *(Dim(op.steps[axis]) * inner->steps[axis]).constant();
   }

@@ -10,7 +10,7 @@ namespace primfuse {
 namespace {
 
 /// Stands in for the extent of a flat input. Autoschedulers only need it to cover the accesses.
-constexpr int input_estimate = 1 << 30;
+constexpr int input_estimate = 1U << 30U;
 /// Terms that one f32 accumulator takes.
 constexpr int sum_block = 512;
 

@@ -20,7 +20,7 @@ struct Tasks {
 };
 
 /// Work that repays a task's overhead, in the unit of cost_per_element: about two microseconds.
-inline constexpr int task_work = 1 << 16;
+inline constexpr int task_work = 64 * 1024;
 
 /// Makes a pure stage's outermost loops, given innermost first, into tasks of at least `task_work`. A
 /// kernel that is smaller is one task, which the runtime runs on the caller's thread.

@@ -69,8 +69,8 @@ class DotSchedule {
     inner.emplace_back(panel_);
     outer.insert(outer.begin(), {column, ceil_div(panels, per_task)});
 
-    for (auto axis = output_.axes.rbegin(); axis != output_.axes.rend(); ++axis) {
-      if (*axis != roles_.row && *axis != roles_.column) outer.push_back({output_.var(*axis), extent(*axis)});
+    for (const int axis : reversed(output_.axes)) {
+      if (axis != roles_.row && axis != roles_.column) outer.push_back({output_.var(axis), extent(axis)});
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);

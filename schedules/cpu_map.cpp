@@ -17,17 +17,17 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
   // Unrolled axes inside the vector's axis interleave with it; those outside it run side by side.
   if (tiling.axis)
     inner.emplace_back(vectorize(func, output.var(*tiling.axis), tiling.lanes, TailStrategy::ShiftInwards));
-  for (auto axis = tiling.unrolled.rbegin(); axis != tiling.unrolled.rend(); ++axis) {
-    func.unroll(output.var(*axis));
-    inner.emplace_back(output.var(*axis));
-    work = work_of({work, extent(*axis)});
+  for (const int axis : reversed(tiling.unrolled)) {
+    func.unroll(output.var(axis));
+    inner.emplace_back(output.var(axis));
+    work = work_of({work, extent(axis)});
   }
   work = work_of({work, tiling.lanes});
 
-  for (auto axis = output.axes.rbegin(); axis != output.axes.rend(); ++axis) {
-    if (std::ranges::count(tiling.unrolled, *axis) != 0) continue;
-    const Var var = output.var(*axis);
-    const Expr count = *axis == tiling.axis ? ceil_div(extent(*axis), tiling.lanes) : extent(*axis);
+  for (const int axis : reversed(output.axes)) {
+    if (std::ranges::count(tiling.unrolled, axis) != 0) continue;
+    const Var var = output.var(axis);
+    const Expr count = axis == tiling.axis ? ceil_div(extent(axis), tiling.lanes) : extent(axis);
     if (outer.empty() && Halide::Internal::can_prove(work_of({work, count}) < task_work)) {
       inner.emplace_back(var);
       work = work_of({work, count});

@@ -89,9 +89,8 @@ class RowSchedule {
       std::vector<Loop> blocks = {
           {stages.block_vars[0], ceil_div(extent(tiling_.first_reduced), layout_.block)}};
       const Axes reduced = kernel_.reduced_axes();
-      for (auto axis = reduced.rbegin(); axis != reduced.rend(); ++axis) {
-        if (*axis != tiling_.first_reduced)
-          blocks.push_back({stages.block_vars[blocks.size()], extent(*axis)});
+      for (const int axis : reversed(reduced)) {
+        if (axis != tiling_.first_reduced) blocks.push_back({stages.block_vars[blocks.size()], extent(axis)});
       }
 
       const Value partials{Func(stages.partial).in().compute_root(), value.axes};
@@ -161,8 +160,8 @@ class RowSchedule {
             vectorize(value.func, var, layout_.lanes * tiling_.interleave, TailStrategy::ShiftInwards));
       loops.emplace_back(var);
     }
-    for (auto axis = value.axes.rbegin(); axis != value.axes.rend(); ++axis) {
-      if (kernel_.axes[*axis].reduced && *axis != tiling_.first_reduced) loops.emplace_back(value.var(*axis));
+    for (const int axis : reversed(value.axes)) {
+      if (kernel_.axes[axis].reduced && axis != tiling_.first_reduced) loops.emplace_back(value.var(axis));
     }
     return loops;
   }
@@ -180,9 +179,9 @@ class RowSchedule {
       outer.push_back({var, ceil_div(extent(*tiling_.across), tile)});
     }
     outer = concatenated(outer, blocks);
-    for (auto axis = value.axes.rbegin(); axis != value.axes.rend(); ++axis) {
-      if (!kernel_.axes[*axis].reduced && *axis != tiling_.across)
-        outer.push_back({var_of(value, *axis), extent(*axis)});
+    for (const int axis : reversed(value.axes)) {
+      if (!kernel_.axes[axis].reduced && axis != tiling_.across)
+        outer.push_back({var_of(value, axis), extent(axis)});
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);

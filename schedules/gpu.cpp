@@ -52,8 +52,7 @@ void schedule_rows(ComposedKernel& composed, const Kernel& kernel) {
   std::erase_if(within, [&](int axis) { return !kernel.axes[axis].reduced; });
   std::vector<Halide::VarOrRVar> order;
   const Axes outermost_first = concatenated(kernel.kept_axes(), within);
-  for (auto axis = outermost_first.rbegin(); axis != outermost_first.rend(); ++axis)
-    order.emplace_back(output.var(*axis));
+  for (const int axis : reversed(outermost_first)) order.emplace_back(output.var(axis));
   if (order.size() > 1) func.reorder(order);
 
   const Var block("block");

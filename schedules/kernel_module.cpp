@@ -1,5 +1,6 @@
 #include "schedules/kernel_module.h"
 
+#include <ranges>
 #include <sstream>
 
 #include "ir/error.h"
@@ -15,7 +16,7 @@ using ir::Stmt;
 /// The runtime's worker goes where Halide passes its user context, so tasks get their own.
 const char* const worker_name = "__user_context";
 /// Larger allocations, and those of dynamic size, come from the workspace.
-constexpr int max_stack_bytes = 16 << 10;
+constexpr int max_stack_bytes = 16 * 1024;
 
 Expr pointer_named(const std::string& name) { return ir::Variable::make(Halide::Handle(), name); }
 std::string pointer_name(int buffer) { return fmt::format("pointer{}", buffer); }
@@ -65,9 +66,9 @@ std::map<std::string, BufferFacts> buffer_facts(const ComposedKernel& composed, 
                        Halide::cast<uint64_t>(offset);
     BufferFacts& output = facts[outputs[i].name() + ".buffer"] = {
         Halide::reinterpret(Halide::Handle(), start), outputs[i].type()};
-    for (auto axis = composed.output.axes.rbegin(); axis != composed.output.axes.rend(); ++axis) {
-      output.extents.push_back(composed.sizes(kernel.axes[*axis].extent));
-      output.strides.push_back(composed.sizes(store.address.strides[*axis]));
+    for (const int axis : reversed(composed.output.axes)) {
+      output.extents.push_back(composed.sizes(kernel.axes[axis].extent));
+      output.strides.push_back(composed.sizes(store.address.strides[axis]));
     }
   }
   return facts;
@@ -149,9 +150,8 @@ class Detach : public ir::IRMutator {
 };
 
 Stmt with_derived_counts(const Sizes& sizes, Stmt body) {
-  for (auto count = sizes.derived().rbegin(); count != sizes.derived().rend(); ++count) {
-    body = ir::LetStmt::make(count->first.name(), count->second, body);
-  }
+  for (const auto& [count, value] : std::views::reverse(sizes.derived()))
+    body = ir::LetStmt::make(count.name(), value, body);
   return body;
 }
 
@@ -221,8 +221,8 @@ Halide::Module KernelModule::finish() && {
     pending = ir::Variable::make(Halide::Bool(), attempts.back().first);
   }
   Stmt body = ir::Evaluate::make(0);
-  for (auto attempt = attempts.rbegin(); attempt != attempts.rend(); ++attempt)
-    body = ir::LetStmt::make(attempt->first, attempt->second, body);
+  for (const auto& [name, attempt] : std::views::reverse(attempts))
+    body = ir::LetStmt::make(name, attempt, body);
   module_.append(ir::LoweredFunc(symbol_, arguments_, body, Halide::LinkageType::External));
   return module_;
 }

@@ -18,14 +18,14 @@ constexpr int terms_per_accumulator = 64;
 /// The same for a dot, whose promise is looser and whose accumulators are dearer to empty.
 constexpr int dot_block = 512;
 /// A row this long is worth sharing between threads.
-constexpr int64_t long_row = 1 << 16;
+constexpr int64_t long_row = 1U << 16U;
 /// Columns that a thread sums at once when it streams down long rows: 4 KiB of f32 accumulators.
 constexpr int streamed_columns = 1024;
 constexpr int max_unrolled = 16;
 /// A polynomial is one long chain, so this many vectors go through it side by side.
 constexpr int interleaved_vectors = 4;
 /// Fewer elements than this are likely to be in cache, where prefetching only costs.
-constexpr int64_t cached_elements = 1 << 20;
+constexpr int64_t cached_elements = 1U << 20U;
 
 /// A tiling, the least extent that it needs of some axes, and the axis of its vectors.
 struct Candidate {

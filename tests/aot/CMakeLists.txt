@@ -1,2 +1,13 @@
 primfuse_tests(aot SOURCES library_test.cpp parts_test.cpp targets_test.cpp USES primfuse_test_support)
-target_compile_definitions(aot_tests PRIVATE CALLER_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/caller.c")
+target_compile_definitions(aot_tests PRIVATE SOURCE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+primfuse_add_library(scale MODEL scale.pf)
+primfuse_add_library(lookup MODEL lookup.pf)
+add_executable(c99_caller caller.c)
+set_target_properties(c99_caller PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_link_libraries(c99_caller PRIVATE scale lookup)
+add_test(NAME aot.CallerBuiltByCMake COMMAND c99_caller)
+
+primfuse_add_library(minilm MODEL minilm_interface.pf TARGET host)
+add_library(minilm_example OBJECT "${PROJECT_SOURCE_DIR}/examples/minilm/similarity.cpp")
+target_link_libraries(minilm_example PRIVATE minilm)

@@ -3,6 +3,7 @@
 
 #include "aot/temporary_folder.h"
 #include "frontends/files.h"
+#include "frontends/load.h"
 #include "frontends/text/text.h"
 #include "ir/prim.h"
 #include "tests/support/arrays.h"
@@ -15,21 +16,8 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-/// Its two sums cannot share a kernel, so it needs a workspace.
-Program scale_model() {
-  return parse_text(R"(func scale(x: f32[rows, cols]) -> (y) {
-    y = x / sum(x, axis=[0], keepdim=true) / sum(x)
-  })",
-                    "scale.pf");
-}
-
-Program lookup_model() {
-  Program program{Graph("lookup")};
-  Graph& graph = program.graph;
-  const Tensor table = prim::constant(graph, array_of(DType::f32, {3}, {10, 20, 30}));
-  graph.output("found", prim::gather(table, graph.input("at", {DType::i64, {2}}), 0));
-  return program;
-}
+Program scale_model() { return load_model(SOURCE_FOLDER "/scale.pf", {}); }
+Program lookup_model() { return load_model(SOURCE_FOLDER "/lookup.pf", {}); }
 
 class LibraryTest : public testing::Test {
  protected:
@@ -37,9 +25,9 @@ class LibraryTest : public testing::Test {
   void build_caller(const CompileOptions& options, const Command& before = {}, const Command& after = {}) {
     write_files(compile(scale_model(), options).files, folder.path());
     write_files(compile(lookup_model(), options).files, folder.path());
-    Command command =
-        concatenated(options.cc, {"-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-o", caller,
-                                  CALLER_SOURCE, "-I", folder.path(), "-L", folder.path()});
+    Command command = concatenated(
+        options.cc, {"-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-o", caller,
+                     std::string(SOURCE_FOLDER) + "/caller.c", "-I", folder.path(), "-L", folder.path()});
     command = concatenated(concatenated(command, before), {"-lscale", "-llookup"});
     ASSERT_THAT(run_command(concatenated(concatenated(command, after), {"-lm", "-lpthread"})), Succeeded());
   }

@@ -26,8 +26,8 @@ TEST(Fusion, SoftmaxAndTheNormsAreOneKernelHoweverTheyAreSpelled) {
       "e = exp(x - max(x, axis=[-1], keepdim=true))\n y = e / sum(e, axis=[-1], keepdim=true)",
       "e = exp(x - unsqueeze(max(x, axis=[1]), axis=[1]))\n y = e / unsqueeze(sum(e, axis=[1]), axis=[1])",
       "y = layer_norm(x, g, g)",
-      "c = x - mean(x, axis=[-1], keepdim=true)\n"
-      "y = c / sqrt(mean(pow(c, 2), axis=[-1], keepdim=true) + 1e-5) * g + g",
+      ("c = x - mean(x, axis=[-1], keepdim=true)\n"
+       "y = c / sqrt(mean(pow(c, 2), axis=[-1], keepdim=true) + 1e-5) * g + g"),
       "y = rms_norm(x, g)",
       "y = x * rsqrt(mean(x * x, axis=[-1], keepdim=true) + 1e-6) * g",
   };

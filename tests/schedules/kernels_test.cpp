@@ -43,6 +43,10 @@ const Case cases[] = {
     {"DimThatMayBeOne", "a: f32[n], b: f32[d]", "y = a + b", {{{"n", 40}, {"d", 1}}, {{"n", 1}, {"d", 40}}, {{"n", 40}, {"d", 40}}, {{"n", 0}, {"d", 1}}}},
     {"DimThatMayBeOneInARow", "a: f32[5, d], b: f32[40]", "y = softmax(a + b)", grid({0}, {1, 40})},
     {"DimsAsValues", "a: f32[n, d]", "y = shape(a)\n z = arange(2, 3 * d + 2, 3) * n", rows, "y, z"},
+    {"DimsAsLargeValues", "a: i64[n]", "y = maximum(shape(a) * 1000000000000, 5000000000000) + shape(a) * 6364136223846793005 / 7\n"
+     "z = a + max(n * n * n, 5) + floor_div(7 - n * n * n, 5)", grid({1, 3, 2000}), "y, z"},
+    {"HugeSteps", "a: f32[n, 768]", "y = slice(a, [0], [0], [n], [100000])\n z = slice(y, [0], [0], [n], [100000])\n w = slice(a, [0], [0], [n], [9999999])", grid({0, 1, 3}), "y, z, w"},
+    {"ConcatOfADifference", "a: f32[n, d - 1]", "y = concat([a, -a], axis=1)\n z = concat([flatten(a, 0, 1), flatten(a, 0, 1)])", grid({0, 3}, {1, 2, 20}), "y, z"},
     {"Transpose", "a: f32[n, d]", "y = transpose(a, [1, 0])", rows},
     {"InputsAsOutputs", "a: i16[n]", "y = a\n z = a", grid({0, 5, 40}), "y, z"},
     {"Stack", "a: f32[n, d], b: f32[n, d]", "y = relu(stack([a, b], axis=-1))", rows},
@@ -83,6 +87,14 @@ class Kernels : public ::testing::TestWithParam<Case> {};
 TEST_P(Kernels, MatchTheInterpreter) {
   const Case& test = GetParam();
   expect_matches_interpreter(primitives_of(test.inputs, test.body, test.outputs), test.sizes, test.tolerance);
+}
+
+TEST(Halves, RoundAtEveryExplicitCast) {
+  const Compiled compiled(
+      primitives_of("a: f16[n]", "y = cast(cast(a * a, f32), f16) / a\n z = cast(a * a, f16) / a", "y, z"));
+  for (const Array& result : compiled.run({Array::of(DType::f16, {1}, {{Scalar::real(300)}})})) {
+    EXPECT_EQ(result.at(0), Scalar::highest(DType::f16));
+  }
 }
 
 TEST(Threads, DoNotChangeABitOfTheResult) {

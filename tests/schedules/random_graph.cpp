@@ -15,8 +15,15 @@ class Maker {
   Maker(Graph& graph, unsigned seed) : graph_(graph), random_(seed), n_(graph.dim("n")), d_(graph.dim("d")) {}
 
   void make() {
-    const std::vector<Shape> shapes = {{n_, d_},    {n_, 24}, {n_, 4, 6}, {3, n_, d_},
-                                       {n_, d_, 2}, {20, 35}, {n_, 2, d_}};
+    const std::vector<Shape> shapes = {{n_, d_},
+                                       {n_, 24},
+                                       {n_, 4, 6},
+                                       {3, n_, d_},
+                                       {n_, d_, 2},
+                                       {20, 35},
+                                       {n_, 2, d_},
+                                       {n_, max(d_, 1) - 1},
+                                       {floor_div(n_, 2), 2 * d_}};
     pool_.push_back(input({n_, d_}));
     pool_.push_back(input(pick(shapes)));
     for (int count = 4 + below(8); count > 0; --count) {

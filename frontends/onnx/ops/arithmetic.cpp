@@ -32,10 +32,14 @@ void add_binary(Importers& ops, const char* op, const char* rule) {
 Tensor pow_v12(const OnnxNode& n) {
   const Tensor x = n.input(0);
   const Tensor y = n.input(1);
-  const DType common = x.dtype() == y.dtype() ? x.dtype()
-                       : is_real(x.dtype())   ? compute_type(x.dtype())
-                       : is_real(y.dtype())   ? DType::f64
-                                              : DType::i64;
+  // f32 would round a large integer exponent, and so lose whether it is odd.
+  const bool f32_holds_y = is_real(y.dtype()) || byte_size(y.dtype()) <= 2 ||
+                           (y.uniform() && y.uniform()->cast(DType::f32).whole() == y.uniform()->whole());
+  const DType common = x.dtype() == y.dtype()               ? x.dtype()
+                       : is_real(x.dtype()) && !f32_holds_y ? DType::f64
+                       : is_real(x.dtype())                 ? compute_type(x.dtype())
+                       : is_real(y.dtype())                 ? DType::f64
+                                                            : DType::i64;
   return cast(call("elementwise_pow", cast(x, common), cast(y, common)), x.dtype());
 }
 
