@@ -17,5 +17,7 @@ primfuse_layer(onnx
           unsupported.cpp
           ops/activations.cpp ops/arithmetic.cpp ops/creation.cpp ops/indexing.cpp ops/linear.cpp
           ops/normalization.cpp ops/reductions.cpp ops/shapes.cpp
+          ops/attention.cpp ops/channel_norms.cpp ops/losses.cpp ops/nonlinearities.cpp ops/positions.cpp
+          ops/quantization.cpp ops/signal.cpp
   USES primfuse_decomp
   PRIVATE primfuse_files primfuse_onnx_schema)

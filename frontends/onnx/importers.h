@@ -62,11 +62,18 @@ class Importers {
 // One for each file of ops/.
 void add_activation_importers(Importers& ops);
 void add_arithmetic_importers(Importers& ops);
+void add_attention_importers(Importers& ops);
+void add_channel_norm_importers(Importers& ops);
 void add_creation_importers(Importers& ops);
 void add_indexing_importers(Importers& ops);
 void add_linear_importers(Importers& ops);
+void add_loss_importers(Importers& ops);
+void add_nonlinearity_importers(Importers& ops);
 void add_normalization_importers(Importers& ops);
+void add_position_importers(Importers& ops);
+void add_quantization_importers(Importers& ops);
 void add_reduction_importers(Importers& ops);
 void add_shape_importers(Importers& ops);
+void add_signal_importers(Importers& ops);
 
 }  // namespace primfuse

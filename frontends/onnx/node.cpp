@@ -70,6 +70,8 @@ Array OnnxNode::array(std::string_view name) const {
   return tensors_.read(require(name, AttributeProto::TENSOR).t());
 }
 
+std::string OnnxNode::text(std::string_view name) const { return require(name, AttributeProto::STRING).s(); }
+
 std::string OnnxNode::choice(std::string_view name, std::initializer_list<std::string_view> choices,
                              std::optional<std::string_view> fallback) const {
   if (fallback && !has(name)) return std::string(*fallback);

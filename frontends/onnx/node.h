@@ -42,6 +42,7 @@ class OnnxNode {
   std::optional<Ints> optional_integers(std::string_view name) const;
   std::vector<double> reals(std::string_view name) const;
   Array array(std::string_view name) const;
+  std::string text(std::string_view name) const;
   /// A string that must be one of `choices`.
   std::string choice(std::string_view name, std::initializer_list<std::string_view> choices,
                      std::optional<std::string_view> fallback = {}) const;

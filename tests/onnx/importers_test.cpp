@@ -207,11 +207,124 @@ const std::vector<Case> indexing = {
     {"Split", 13, {signs, ints({3})}, {}, "error: an extent for each of its 2 outputs", 2},
     {"Split", 18, {signs}, {{"num_outputs", 2}}, "f32[2] -2 0 | f32[1] 3", 2},
 };
+
+const Array channels = f32({1, 2, 2}, {1, 5, 0, 8});
+const Array ones = reals({1, 1});
+const Array zeros = reals({0, 0});
+
+const std::vector<Case> norms = {
+    {"BatchNormalization", 15, {channels, reals({2, 3}), f16({1, 0}), reals({3, 0}), reals({3, 15})},
+     {{"epsilon", 1.0F}}, "f32[1, 2, 2] -1 3 0 6"},
+    {"BatchNormalization", 15, {channels, ones, zeros, ones, zeros},
+     {{"training_mode", 1}, {"momentum", 0.75F}}, "f32[1, 2, 2] -1 1 -1 1 | f32[2] 1.5 1.75 | f32[2] 1 4", 3},
+    {"BatchNormalization", 9, {signs, reals({2}), reals({1}), reals({0}), reals({1})}, {{"epsilon", 0.0F}},
+     "f32[3] -3 1 7"},
+    {"BatchNormalization", 7, {channels, matrix, matrix, matrix, counting({2, 2})},
+     {{"spatial", 0}, {"epsilon", 1.0F}}, "f32[1, 2, 2] 1 -11.899 -2.1962 12"},
+    {"BatchNormalization", 6, {channels, ones, zeros, zeros, ones}, {}, "error: needs inference mode"},
+    {"BatchNormalization", 9, {channels, signs, zeros, zeros, ones}, {}, "error: the scale needs an element"},
+    {"InstanceNormalization", 6, {channels, reals({2, 3}), ones}, {}, "f32[1, 2, 2] -1 3 -2 4"},
+    {"GroupNormalization", 18, {f32({1, 2}, {1, 9}), reals({2}), reals({1})}, {{"num_groups", 1}},
+     "f32[1, 2] -1 3"},
+    {"GroupNormalization", 21, {f32({1, 2}, {1, 9}), reals({2, 3}), ones}, {{"num_groups", 1}}, "f32[1, 2] -1 4"},
+    {"GroupNormalization", 21, {channels, ones, ones}, {{"num_groups", 3}}, "error: must be a multiple of 3"},
+    {"LpNormalization", 1, {f16({3000, 4000})}, {}, "f16[2] 0.6001 0.7998"},
+    {"LpNormalization", 22, {f32({2, 2}, {0, -1, 0, 3})}, {{"p", 1}, {"axis", 0}}, "f32[2, 2] 0 -0.25 0 0.75"},
+    {"MeanVarianceNormalization", 13, {channels}, {{"axes", Ints{2}}}, "f32[1, 2, 2] -1 1 -1 1"},
+};
+
+const std::vector<Case> nonlinearities = {
+    {"PRelu", 6, {f32({1, 2, 2}, {-1, -1, -1, 1}), reals({2, 3})}, {}, "f32[1, 2, 2] -2 -2 -3 1"},
+    {"PRelu", 16, {f32({1, 2, 2}, {-1, -1, -1, 1}), reals({2, 3})}, {}, "f32[1, 2, 2] -2 -3 -2 1"},
+    {"Selu", 6, {signs}, {}, "f32[3] -1.5202 0 3.1521"},
+    {"Celu", 12, {signs}, {{"alpha", 2.0F}}, "f32[3] -1.2642 0 3"},
+    {"Mish", 18, {reals({-2, 500})}, {}, "f32[2] -0.2525 500"},
+    {"Swish", 24, {real(1)}, {{"alpha", 2.0F}}, "f32[] 0.8808"},
+    {"ThresholdedRelu", 10, {reals({1, 2, nan})}, {}, "f32[3] 0 2 0"},
+    {"Shrink", 9, {ints({-5, 1, 5})}, {{"lambd", 1.5F}, {"bias", 1.5F}}, "i64[3] -3 0 3"},
+    {"Tan", 7, {real(1)}, {}, "f32[] 1.5574"},
+    {"Asin", 7, {reals({-1, 1e-30, 0.5, 2})}, {}, "f32[4] -1.5708 1e-30 0.5236 nan"},
+    {"Acos", 7, {reals({-1, 0.5, 1, -2})}, {}, "f32[4] 3.1416 1.0472 0 nan"},
+    {"Atan", 7, {reals({-inf, 0.4, 2, 3})}, {}, "f32[4] -1.5708 0.38051 1.1071 1.249"},
+    {"Sinh", 9, {reals({1e-30, -1, 89, -inf})}, {}, "f32[4] 1e-30 -1.1752 2.2448e+38 -inf"},
+    {"Cosh", 9, {reals({0, 1, -89})}, {}, "f32[3] 1 1.5431 2.2448e+38"},
+    {"Asinh", 9, {reals({1e-30, 1, -1e30})}, {}, "f32[3] 1e-30 0.88137 -69.771"},
+    {"Acosh", 9, {reals({1, 2, 1e30, -1e10})}, {}, "f32[4] 0 1.317 69.771 nan"},
+    {"Atanh", 9, {reals({1e-30, 0.5, -1})}, {}, "f32[3] 1e-30 0.54931 -inf"},
+    {"HannWindow", 17, {integer(4)}, {}, "f32[4] 0 0.5 1 0.5"},
+    {"HammingWindow", 17, {integer(3)}, {{"periodic", 0}}, "f32[3] 0.086957 1 0.086957"},
+    {"BlackmanWindow", 17, {integer(4)}, {{"output_datatype", 10}}, "f16[4] -0 0.34009 1 0.34009"},
+};
+
+const std::vector<Case> positions = {
+    {"Tile", 13, {counting({2, 1}), ints({2, 2})}, {}, "f32[4, 2] 0 0 1 1 0 0 1 1"},
+    {"Tile", 13, {matrix, ints({2})}, {}, "error: a count for each axis"},
+    {"DepthToSpace", 13, {counting({1, 8, 1, 1})}, {{"blocksize", 2}}, "f32[1, 2, 2, 2] 0 2 4 6 1 3 5 7"},
+    {"DepthToSpace", 13, {counting({1, 4, 1, 2})}, {{"blocksize", 2}, {"mode", "CRD"}},
+     "f32[1, 1, 2, 4] 0 2 1 3 4 6 5 7"},
+    {"SpaceToDepth", 13, {counting({1, 2, 2, 2})}, {{"blocksize", 2}}, "f32[1, 8, 1, 1] 0 4 1 5 2 6 3 7"},
+    {"Trilu", 14, {matrix}, {}, "f32[2, 2] 1 -2 0 4"},
+    {"Trilu", 14, {matrix, integer(-1)}, {{"upper", 0}}, "f32[2, 2] 0 0 3 0"},
+    {"EyeLike", 9, {counting({2, 3})}, {{"k", 1}, {"dtype", 6}}, "i32[2, 3] 0 1 0 0 0 1"},
+    {"OneHot", 9, {ints({-1, 1}), integer(2), reals({5, 7})}, {}, "f32[2, 2] 5 5 5 7"},
+    {"OneHot", 11, {reals({-1, 0.5, 2}), real(2), ints({5, 7})}, {{"axis", 0}}, "i64[2, 3] 5 7 5 7 5 5"},
+    {"Hardmax", 11, {logits}, {}, "f32[1, 2, 2] 0 0 0 1"},
+    {"Hardmax", 13, {logits}, {}, "f32[1, 2, 2] 1 0 0 1"},
+    {"GatherElements", 13, {matrix, i32({3, 1}, {-1, 0, 1})}, {}, "f32[3, 1] 3 1 3"},
+    {"GatherElements", 13, {matrix, i64({1, 1}, {2})}, {{"axis", 1}}, "error: out of range"},
+    {"GatherND", 13, {matrix, i64({2, 2}, {0, -1, 1, 0})}, {}, "f32[2] -2 3"},
+    {"GatherND", 13, {counting({2, 2, 2}), i64({2, 1}, {1, 0})}, {{"batch_dims", 1}}, "f32[2, 2] 2 3 4 5"},
+    {"GatherND", 13, {matrix, ints({0, 2})}, {}, "error: out of range"},
+};
+
+Array u8(Ints shape, const std::vector<double>& values) { return array_of(DType::u8, std::move(shape), values); }
+const Array codes = u8({2, 2}, {1, 2, 3, 255});
+
+const std::vector<Case> quantization = {
+    {"QuantizeLinear", 10, {reals({-9, 1, 3, 999}), real(2), u8({}, {1})}, {}, "u8[4] 0 1 3 255"},
+    {"QuantizeLinear", 21, {signs, reals({2, 0.5})}, {{"axis", 0}, {"block_size", 2}, {"output_dtype", 3}},
+     "i8[3] -1 0 6"},
+    {"DequantizeLinear", 19, {codes, f16({1, 2}), u8({2}, {2, 0})}, {{"axis", 0}}, "f16[2, 2] -1 0 6 510"},
+    {"DynamicQuantizeLinear", 11, {reals({-10, 5, 500})}, {}, "u8[3] 0 7 255 | f32[] 2 | u8[] 5", 3},
+    {"DynamicQuantizeLinear", 11, {zeros}, {}, "u8[2] 0 0"},
+    {"MatMulInteger", 10, {codes, codes, u8({2}, {2, 0})}, {}, "i32[2, 2] -1 -2 768 65031"},
+};
+
+const Array tokens = f32({1, 1, 2, 1}, {2, 4});
+const Array blanks = f32({1, 1, 2, 1}, {0, 0});
+
+const std::vector<Case> networks = {
+    {"NegativeLogLikelihoodLoss", 13, {matrix, ints({1, 0}), reals({1, 3})}, {}, "f32[] 0.75"},
+    {"NegativeLogLikelihoodLoss", 13, {matrix, ints({-7, 1})}, {{"ignore_index", -7}, {"reduction", "none"}},
+     "f32[2] 0 -4"},
+    {"NegativeLogLikelihoodLoss", 13, {matrix, ints({-1, 1})}, {}, "error: out of range"},
+    {"SoftmaxCrossEntropyLoss", 13, {logits, i64({1, 2}, {0, 1})}, {{"reduction", "sum"}},
+     "f32[] 0.87547 | f32[1, 2, 2] -0.69315 -1.7918 -0.69315 -0.18232", 2},
+    {"Attention", 23, {blanks, blanks, tokens}, {{"is_causal", 1}}, "f32[1, 1, 2, 1] 2 3"},
+    {"Attention", 23, {blanks, blanks, blanks, none, blanks, tokens}, {{"is_causal", 1}},
+     "f32[1, 1, 2, 1] 2 1.5 | f32[1, 1, 4, 1] 0 0 0 0 | f32[1, 1, 4, 1] 2 4 0 0", 3},
+    {"Attention", 23, {f32({1, 1, 2}, {0, 1}), counting({1, 2, 1}), counting({1, 2, 1})},
+     {{"q_num_heads", 2}, {"kv_num_heads", 1}, {"scale", 2.0F}}, "f32[1, 1, 2] 0.5 0.8808"},
+    {"Attention", 24, {blanks, blanks, tokens, bools({2, 1}, {1, 1})}, {}, "f32[1, 1, 2, 1] 2 2"},
+    {"Attention", 24, {blanks, blanks, tokens, none, none, none, ints({1})}, {}, "f32[1, 1, 2, 1] 2 2"},
+    {"RotaryEmbedding", 23, {counting({1, 1, 1, 4}), f32({1, 1, 2}, {1, 0}), f32({1, 1, 2}, {0, 1})}, {},
+     "f32[1, 1, 1, 4] 0 -3 2 1"},
+    {"RotaryEmbedding", 23, {counting({1, 1, 4}), f32({2, 1}, {1, 0}), counting({2, 1}), i64({1, 1}, {1})},
+     {{"num_heads", 1}, {"interleaved", 1}, {"rotary_embedding_dim", 2}}, "f32[1, 1, 4] -1 0 2 3"},
+    {"Einsum", 12, {matrix, matrix, reals({1, 10})}, {{"equation", "ij, kj, k -> i"}}, "f32[2] -45 245"},
+    {"Einsum", 12, {matrix}, {{"equation", "ba"}}, "f32[2, 2] 1 3 -2 4"},
+    {"Einsum", 12, {matrix}, {{"equation", "ii"}}, "f32[] 5"},
+    {"Einsum", 12, {counting({2, 1, 2}), matrix}, {{"equation", "...i,...i"}}, "f32[2, 2] -2 4 -4 18"},
+    {"Einsum", 12, {ints({1, 2}), ints({3, 4})}, {{"equation", "i,j->ji"}}, "i64[2, 2] 3 6 4 8"},
+    {"Einsum", 12, {matrix}, {{"equation", "i->i"}}, "error: does not fit f32[2, 2]"},
+    {"Einsum", 12, {matrix}, {{"equation", "ij->k"}}, "error: needs distinct letters"},
+};
 // clang-format on
 
 std::vector<Case> all_cases() {
   std::vector<Case> all;
-  for (const auto* family : {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing}) {
+  for (const auto* family : {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing,
+                             &norms, &nonlinearities, &positions, &quantization, &networks}) {
     all.insert(all.end(), family->begin(), family->end());
   }
   return all;

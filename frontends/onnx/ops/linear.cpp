@@ -1,3 +1,4 @@
+#include "decomp/einsum.h"
 #include "decomp/elementwise.h"
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
@@ -28,12 +29,15 @@ Tensor gemm_v1(const OnnxNode& n) {
   return gemm_v7(n);
 }
 
+Tensor einsum_v12(const OnnxNode& n) { return einsum(n.text("equation"), n.inputs()); }
+
 }  // namespace
 
 void add_linear_importers(Importers& ops) {
   ops.add("MatMul", since(1), inputs(2), same_as("matmul"));
   ops.add("Gemm", since(1), inputs(3), gemm_v1);
   ops.add("Gemm", since(7), inputs(2, 3), gemm_v7);
+  ops.add("Einsum", since(12), inputs(1, any_number), einsum_v12);
 }
 
 }  // namespace primfuse

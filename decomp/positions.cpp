@@ -1,0 +1,89 @@
+#include "decomp/positions.h"
+
+#include "decomp/axes.h"
+#include "decomp/elementwise.h"
+#include "decomp/rearrange.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
+#include "ir/prim.h"
+
+namespace primfuse {
+namespace {
+
+/// The indices in [0, extent). Gathering checks them against their own axis, which a flat offset could
+/// overrun unnoticed.
+Tensor checked_indices(Tensor index, const Dim& extent) {
+  return gather(prim::iota(index.graph(), extent), index);
+}
+
+}  // namespace
+
+Tensor coordinates(Tensor x, int64_t axis) {
+  return along_axis(prim::iota(x.graph(), x.dim(resolve_axis(axis, x.rank()))), axis, x.rank());
+}
+
+Tensor diagonal_offsets(Tensor x) {
+  if (x.rank() < 2) fail("needs at least two axes, got {}", x.type());
+  return coordinates(x, -1) - coordinates(x, -2);
+}
+
+Tensor triu(Tensor x, const TensorLike& diagonal) {
+  return where(greater_equal(diagonal_offsets(x), diagonal), x, 0);
+}
+
+Tensor tril(Tensor x, const TensorLike& diagonal) {
+  return where(less_equal(diagonal_offsets(x), diagonal), x, 0);
+}
+
+Tensor one_hot(Tensor index, const Dim& depth, int64_t axis) {
+  index.graph().constraints().require_at_most(0, depth, "the depth cannot be negative, got {}", depth);
+  const int along = resolve_axis(axis, index.rank() + 1);
+  const Tensor classes = along_axis(prim::iota(index.graph(), depth), along, index.rank() + 1);
+  return equal(unsqueeze(cast(index, DType::i64), {along}), classes);
+}
+
+Tensor hardmax(Tensor x, int64_t axis) {
+  return cast(equal(coordinates(x, axis), argmax(x, axis, keep_dims)), x.dtype());
+}
+
+Tensor gather_elements(Tensor x, Tensor index, int64_t axis) {
+  if (index.rank() != x.rank()) fail("needs indices of the rank of {}, got {}", x.type(), index.type());
+  const int along = resolve_axis(axis, x.rank());
+  const Shape strides = dense_strides(x.shape());
+  Tensor offset = checked_indices(index, x.dim(along)) * strides[along];
+  for (int other = 0; other < x.rank(); ++other) {
+    if (other == along) continue;
+    x.graph().constraints().require_at_most(index.dim(other), x.dim(other),
+                                            "the indices {} are longer than {} along axis {}", index.type(),
+                                            x.type(), other);
+    offset = offset + coordinates(index, other) * strides[other];
+  }
+  return gather(flatten(x, 0, -1), offset);
+}
+
+Tensor gather_nd(Tensor x, Tensor index, int64_t batch_rank) {
+  if (batch_rank < 0 || batch_rank >= std::min(x.rank(), index.rank())) {
+    fail("{} and {} cannot share {} batch axes", x.type(), index.type(), batch_rank);
+  }
+  const int batch = static_cast<int>(batch_rank);
+  const std::optional<int64_t> count = index.dim(-1).constant();
+  if (!count || *count < 1 || *count > x.rank() - batch) {
+    fail("the last axis of the indices needs a constant extent from 1 to {}, got {}", x.rank() - batch,
+         index.type());
+  }
+  const int indexed = batch + static_cast<int>(*count);
+  const Shape strides = dense_strides(subshape(x.shape(), 0, indexed));
+  const Tensors columns = split_with_num(index, *count, -1);
+  Tensor offset = full(x.graph(), columns[0].shape(), 0, DType::i64);
+  for (int axis = 0; axis < batch; ++axis) {
+    x.graph().constraints().require_equal(index.dim(axis), x.dim(axis), "{} and {} differ in batch axis {}",
+                                          x.type(), index.type(), axis);
+    offset = offset + coordinates(offset, axis) * strides[axis];
+  }
+  for (int axis = batch; axis < indexed; ++axis) {
+    offset = offset + checked_indices(columns[axis - batch], x.dim(axis)) * strides[axis];
+  }
+  return gather(flatten(x, 0, indexed - 1), squeeze(offset, {-1}));
+}
+
+}  // namespace primfuse

@@ -1,0 +1,100 @@
+#include "decomp/quantization.h"
+
+#include "decomp/axes.h"
+#include "decomp/elementwise.h"
+#include "decomp/linalg.h"
+#include "decomp/rearrange.h"
+#include "decomp/shapes.h"
+#include "frontends/onnx/importers.h"
+
+namespace primfuse {
+namespace {
+
+bool is_single(Tensor x) { return element_count(x.shape()) == 1; }
+
+/// For an attribute where 0 means the default.
+DType dtype_or(const OnnxNode& n, std::string_view name, DType fallback) {
+  return n.integer(name, 0) == 0 ? fallback : n.dtype(name);
+}
+
+Tensor zero_point(const OnnxNode& n, int position, DType dtype) {
+  const auto given = n.optional_input(position);
+  return given ? *given : full(n.graph(), {}, 0, dtype);
+}
+
+/// A scale or zero point of the first input, whether for the tensor, an axis or blocks, so that it
+/// broadcasts.
+Tensor spread(const OnnxNode& n, Tensor parameter) {
+  const Tensor x = n.input(0);
+  const int64_t axis = n.integer("axis", 1);
+  const int64_t block = n.integer("block_size", 0);
+  if (block < 0) fail("the block size cannot be negative, got {}", block);
+  if (is_single(parameter)) return reshape(parameter, {});
+  if (block == 0) return along_axis(parameter, axis, x.rank());
+
+  const int along = resolve_axis(axis, x.rank());
+  const auto message = [&] {
+    return fmt::format("{} needs an element for each block of {} along axis {} of {}", parameter.type(),
+                       block, along, x.type());
+  };
+  if (parameter.rank() != x.rank()) fail("{}", message());
+  n.graph().constraints().require(Constraint::Kind::equal, parameter.dim(along),
+                                  ceil_div(x.dim(along), block), message);
+  return gather(parameter, arange(n.graph(), 0, x.dim(along)) / block, along);
+}
+
+/// The division is rounded to the scale's dtype, unless `precision` names another.
+Tensor quantize_linear_v10(const OnnxNode& n) {
+  n.ignore("saturate");  // Only 8-bit floats heed it.
+  const Tensor zero = zero_point(n, 2, dtype_or(n, "output_dtype", DType::u8));
+  if (const DType asked = dtype_or(n, "output_dtype", zero.dtype()); asked != zero.dtype()) {
+    fail("output_dtype is {}, but the zero point is {}", asked, zero.type());
+  }
+  const Tensor scale = spread(n, n.input(1));
+  const DType precision = dtype_or(n, "precision", is_real(scale.dtype()) ? scale.dtype() : DType::f64);
+  const Tensor x = require_real(cast(n.input(0), precision));
+  const Tensor steps = cast(x / full(n.graph(), x.shape(), scale, precision), precision);
+  return quantize_steps(steps, spread(n, zero));
+}
+
+Tensor dequantize_linear_v10(const OnnxNode& n) {
+  const Tensor x = n.input(0);
+  const Quantized quantized{x, spread(n, n.input(1)), spread(n, zero_point(n, 2, x.dtype()))};
+  return cast(dequantize(quantized), dtype_or(n, "output_dtype", n.input(1).dtype()));
+}
+
+Tensors dynamic_quantize_linear_v11(const OnnxNode& n) {
+  const Quantized y = quantize_dynamically(n.input(0));
+  return {y.values, y.scale, y.zero_point};
+}
+
+/// A vector that describes the left operand of a product has an element for each row.
+Tensor per_row(Tensor parameter) {
+  if (is_single(parameter)) return reshape(parameter, {});
+  return parameter.rank() == 1 ? unsqueeze(parameter, {1}) : parameter;
+}
+
+Tensor per_column(Tensor parameter) { return is_single(parameter) ? reshape(parameter, {}) : parameter; }
+
+Tensor integer_product(Tensor a, Tensor a_zero, Tensor b, Tensor b_zero) {
+  const Tensor left = centered(a, per_row(a_zero));
+  return matmul(left, centered(b, per_column(b_zero)));
+}
+
+Tensor mat_mul_integer_v10(const OnnxNode& n) {
+  const Tensor a = n.input(0);
+  const Tensor b = n.input(1);
+  const Tensor a_zero = zero_point(n, 2, a.dtype());
+  return integer_product(a, a_zero, b, zero_point(n, 3, b.dtype()));
+}
+
+}  // namespace
+
+void add_quantization_importers(Importers& ops) {
+  ops.add("QuantizeLinear", since(10), inputs(2, 3), quantize_linear_v10);
+  ops.add("DequantizeLinear", since(10), inputs(2, 3), dequantize_linear_v10);
+  ops.add("DynamicQuantizeLinear", since(11), inputs(1), dynamic_quantize_linear_v11);
+  ops.add("MatMulInteger", since(10), inputs(2, 4), mat_mul_integer_v10);
+}
+
+}  // namespace primfuse
