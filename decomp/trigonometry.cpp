@@ -1,5 +1,6 @@
 #include "decomp/trigonometry.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -29,8 +30,11 @@ Tensor odd(Tensor x, Tensor (*of_magnitude)(Tensor)) {
 
 /// exp(x) / 2 for large x, also where exp(x) itself overflows, and `moderate` elsewhere.
 Tensor half_exp_if_large(Tensor x, Tensor moderate) {
-  const Tensor root = exp(x * 0.5);
-  const Tensor large = root * 0.5 * root;
+  // ln 2 to 17 binary places subtracts exactly, and a last product makes up for the rest of it.
+  constexpr double most_of_ln2 = 90852 * 0x1p-17;
+  constexpr double rest_of_ln2 = 1.4286068203094172e-6;
+  const Tensor nearly = exp(x - most_of_ln2);
+  const Tensor large = where(isinf(nearly), nearly, multiply_add(nearly, std::expm1(-rest_of_ln2), nearly));
   return where(greater_than(x, one_sided), large, moderate);
 }
 

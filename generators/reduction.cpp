@@ -41,8 +41,8 @@ class StageBuilder {
         blocked_(r_.layout.block > 0 && !can_prove(extent_ <= r_.layout.block)),
         many_blocks_(blocked_ || r_.extents.size() > 1),
         // The blocks of a very long sum would drift in their turn.
-        total_type_(many_blocks_ && r_.op == ScalarOp::add && r_.type.is_float() ? Halide::Float(64)
-                                                                                 : r_.type) {}
+        total_type_(!has_few_blocks() && r_.op == ScalarOp::add && r_.type.is_float() ? Halide::Float(64)
+                                                                                      : r_.type) {}
 
   ReductionStages define(Func result) {
     define_partial();
@@ -57,6 +57,13 @@ class StageBuilder {
   }
 
  private:
+  bool has_few_blocks() const {
+    constexpr int few = 16;
+    Expr blocks = cast(Halide::Int(64), blocked_ ? (extent_ - 1) / r_.layout.block + 1 : 1);
+    for (size_t d = 1; d < r_.extents.size(); ++d) blocks *= r_.extents[d];
+    return can_prove(blocks <= few);
+  }
+
   Expr identity(Halide::Type type) const { return to_expr(identity_of(r_.op, dtype_of(type))); }
   Expr combine(const Expr& a, const Expr& b) const { return scalar::apply(r_.op, {a, b}, target_); }
   Exprs at_lane(const Expr& lane) const { return concatenated({lane}, kept_); }

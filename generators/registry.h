@@ -2,8 +2,8 @@
 
 namespace primfuse {
 
-/// Puts a generator for each computing primitive into Halide's registry, under the primitive's name.
-/// Further calls do nothing.
+/// Puts a generator for each primitive that kernels are composed of into Halide's registry, under the
+/// primitive's name. Further calls do nothing.
 void register_generators();
 
 }  // namespace primfuse

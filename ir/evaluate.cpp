@@ -87,6 +87,29 @@ struct Evaluator {
     return in[0].strided(shape, offset, strides);
   }
 
+  std::optional<Array> operator()(const Window& op) const {
+    Ints strides = dense_strides(in[0].shape());
+    const int64_t pitch = strides[op.axis];
+    strides[op.axis] = shape[op.axis + 1] > 1 ? pitch * op.dilation : 0;
+    strides.insert(strides.begin() + op.axis, shape[op.axis] > 1 ? pitch * op.stride : 0);
+    return in[0].strided(shape, 0, strides);
+  }
+
+  std::optional<Array> operator()(const Pad& op) const {
+    const auto before = constant_values(op.before);
+    if (!before) return std::nullopt;
+    const Ints strides = dense_strides(in[0].shape());
+    return tabulate([&](int64_t rest) {
+      int64_t source = 0;
+      for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
+        const int64_t index = rest % shape[axis] - (*before)[axis];
+        if (index < 0 || index >= in[0].shape()[axis]) return op.value;
+        source += index * strides[axis];
+      }
+      return in[0].at(source);
+    });
+  }
+
   std::optional<Array> operator()(const Concat& op) const {
     Array result(dtype, shape);
     if (result.size() == 0) return result;

@@ -24,6 +24,14 @@ void canonicalize(Op& op, const Constraints& shapes) {
       [&](auto& typed) {
         if constexpr (requires { typed.shape; }) typed.shape = shapes.canonical(typed.shape);
         if constexpr (requires { typed.starts; }) typed.starts = shapes.canonical(typed.starts);
+        if constexpr (requires { typed.count; }) {
+          typed.count = shapes.canonical(typed.count);
+          typed.size = shapes.canonical(typed.size);
+        }
+        if constexpr (requires { typed.before; }) {
+          typed.before = shapes.canonical(typed.before);
+          typed.after = shapes.canonical(typed.after);
+        }
         if constexpr (requires { typed.extent; }) typed.extent = shapes.canonical(typed.extent);
       },
       op);

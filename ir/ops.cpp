@@ -126,6 +126,34 @@ TensorType Slice::infer(OperandTypes operands, Constraints& shapes) const {
   return {x.dtype, shape};
 }
 
+TensorType Window::infer(OperandTypes operands, Constraints& shapes) const {
+  TensorType result = only(name, operands);
+  require_axis(axis, result);
+  if (stride < 1 || dilation < 1)
+    fail("a window's stride and dilation must be positive, got {} and {}", stride, dilation);
+  require_extents({count, size}, shapes);
+  const Dim end = (count - 1) * stride + (size - 1) * dilation + 1;
+  if (!provably_at_most(end, result.shape[axis])) {
+    shapes.require_at_most(min(count, 1) * min(size, 1) * end, result.shape[axis],
+                           "the windows end beyond axis {} of {}", axis, result);
+  }
+  result.shape[axis] = size;
+  result.shape.insert(result.shape.begin() + axis, count);
+  return result;
+}
+
+TensorType Pad::infer(OperandTypes operands, Constraints& shapes) const {
+  TensorType result = only(name, operands);
+  const size_t rank = result.shape.size();
+  if (before.size() != rank || after.size() != rank)
+    fail("padding {} needs {} amounts on each side", result, rank);
+  if (value.dtype() != result.dtype) fail("cannot pad {} with a value of {}", result, value.dtype());
+  for (const Dim& amount : concatenated(before, after))
+    shapes.require_at_most(0, amount, "cannot pad by {}", amount);
+  for (size_t axis = 0; axis < rank; ++axis) result.shape[axis] += before[axis] + after[axis];
+  return result;
+}
+
 TensorType Concat::infer(OperandTypes operands, Constraints& shapes) const {
   if (operands.empty()) fail("concat needs at least one tensor");
   const TensorType& first = operands[0];
@@ -207,16 +235,17 @@ std::string_view name_of(const Op& op) {
 }
 
 std::vector<std::string_view> primitive_names() {
-  std::vector<std::string_view> names = {Constant::name, Full::name,      Iota::name,   Cast::name,
-                                         Reshape::name,  Transpose::name, Expand::name, Slice::name,
-                                         Concat::name,   Gather::name,    Reduce::name, Dot::name};
+  std::vector<std::string_view> names = {
+      Constant::name, Full::name,   Iota::name, Cast::name,   Reshape::name, Transpose::name, Expand::name,
+      Slice::name,    Window::name, Pad::name,  Concat::name, Gather::name,  Reduce::name,    Dot::name};
   for (const ScalarOpInfo& row : scalar_ops) names.push_back(row.name);
   return names;
 }
 
 bool is_view(const Op& op) {
   return std::holds_alternative<Reshape>(op) || std::holds_alternative<Transpose>(op) ||
-         std::holds_alternative<Expand>(op) || std::holds_alternative<Slice>(op);
+         std::holds_alternative<Expand>(op) || std::holds_alternative<Slice>(op) ||
+         std::holds_alternative<Window>(op);
 }
 
 Scalar identity_of(ScalarOp reduction, DType dtype) {

@@ -108,6 +108,28 @@ struct Slice {
   bool operator==(const Slice&) const = default;
 };
 
+/// Replaces `axis` by two: element (i, j) is the operand's element i * stride + j * dilation, for i below
+/// `count` and j below `size`. Convolution and pooling are a dot or a reduction over such windows.
+struct Window {
+  static constexpr std::string_view name = "window";
+  int axis;
+  Dim count, size;
+  int64_t stride, dilation;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Window&) const = default;
+};
+
+/// Puts `value` before and after each axis. No amount is negative.
+struct Pad {
+  static constexpr std::string_view name = "pad";
+  Shape before, after;
+  Scalar value;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Pad&) const = default;
+};
+
 struct Concat {
   static constexpr std::string_view name = "concat";
   int axis;
@@ -187,7 +209,7 @@ struct Result {
 };
 
 using Op = std::variant<Input, Constant, Full, Iota, Elementwise, Cast, Reshape, Transpose, Expand, Slice,
-                        Concat, Gather, Reduce, Dot, Composite, Result>;
+                        Window, Pad, Concat, Gather, Reduce, Dot, Composite, Result>;
 
 /// The primitive's name (`exp`, `reshape`), or the rule's.
 std::string_view name_of(const Op& op);

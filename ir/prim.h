@@ -25,6 +25,12 @@ inline Tensor expand(Tensor x, Shape shape) { return append(Expand{std::move(sha
 inline Tensor slice(Tensor x, std::vector<Dim> starts, Ints steps, Shape shape) {
   return append(Slice{std::move(starts), std::move(steps), std::move(shape)}, {x});
 }
+inline Tensor window(Tensor x, int axis, Dim count, Dim size, int64_t stride, int64_t dilation) {
+  return append(Window{axis, std::move(count), std::move(size), stride, dilation}, {x});
+}
+inline Tensor pad(Tensor x, Shape before, Shape after, Scalar value) {
+  return append(Pad{std::move(before), std::move(after), value}, {x});
+}
 inline Tensor concat(const Tensors& pieces, int axis) { return append(Concat{axis}, pieces); }
 inline Tensor gather(Tensor data, Tensor indices, int axis) { return append(Gather{axis}, {data, indices}); }
 inline Tensor reduce(ScalarOp op, Tensor x, Axes axes) { return append(Reduce{op, std::move(axes)}, {x}); }

@@ -10,6 +10,8 @@ namespace {
 
 /// A constant of this many elements is always worth storing.
 constexpr int64_t small_constant = 4096;
+/// A transpose of this many is worth storing too, as a map would read it with strides. A dot packs its own.
+constexpr int64_t small_transpose = 1U << 16U;
 /// Folding is interpreted, so a dot of more multiply-adds is left to run time.
 constexpr int64_t max_folded_work = 1U << 24U;
 
@@ -44,6 +46,7 @@ bool worth_evaluating(const Tensor& x) {
     if (size * *depth.constant() > max_folded_work) return false;
   }
   if (largest_operand > std::max(stored, max_folded_work)) return false;
+  if (x.node().is<Transpose>()) return size <= std::clamp(stored, small_constant, small_transpose);
   return size <= (is_view(x.node().op) ? small_constant : std::max(stored, small_constant));
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "passes/loop_space.h"
+#include "passes/pieces.h"
 
 namespace primfuse {
 namespace {
@@ -32,20 +33,21 @@ class Lowering {
   Lowering(const Graph& graph, const Partition& partition, NodeId root)
       : graph_(graph), partition_(partition), result_{{}, {}, {}, root} {}
 
-  /// Computes all of `source` and stores it at `offset` in the root's buffer, which has the root's strides.
-  BoundKernel run(NodeId source, const Dim& offset) && {
-    const Position all = space_.add_loops(shape_of(source), false);
-    Linear address{offset, {}};
+  BoundKernel run(const Piece& piece) && {
+    const Position all = space_.add_loops(piece.shape, false);
+    Linear address{piece.offset, {}};
     const Shape strides = dense_strides(shape_of(result_.root));
     for (size_t axis = 0; axis < strides.size(); ++axis) address.add(all.index[axis], strides[axis]);
 
-    store(result_.root, value(source, all), address);
+    const auto* source = std::get_if<NodeId>(&piece.source);
+    const StepId stored = source ? value(*source, all) : literal(std::get<Scalar>(piece.source));
     for (const auto& [id, visits] : visits_) {
       if (id != result_.root && is_ours(id)) store_in_passing(id, visits);
     }
-    for (const auto& [id, stored] : partition_.stored) {
-      if (id != result_.root && is_ours(id) && !visits_.contains(id)) throw Refusal{id, stored.reason};
+    for (const auto& [id, home] : partition_.stored) {
+      if (id != result_.root && is_ours(id) && !visits_.contains(id)) throw Refusal{id, home.reason};
     }
+    store(result_.root, stored, address);
     return finish();
   }
 
@@ -161,6 +163,13 @@ class Lowering {
     const Node& node = graph_[id];
     if (node.is<Reshape>()) return at;
     const Position own = regrouped(id, at, node.type.shape);
+    if (const auto* window = node.as<Window>()) {
+      std::vector<Linear> index = own.index;
+      index[window->axis] =
+          Linear().add(index[window->axis], window->stride).add(index[window->axis + 1], window->dilation);
+      index.erase(index.begin() + window->axis + 1);
+      return {shape_of(node.operands[0]), index};
+    }
     Position source{shape_of(node.operands[0]), std::vector<Linear>(own.shape.size())};
     for (size_t axis = 0; axis < own.shape.size(); ++axis) {
       const Dim& extent = source.shape[axis];
@@ -337,8 +346,7 @@ class Lowering {
 
   /// Needs the kernel to visit each of the node's elements once and in order, in all loops or the kept ones.
   void store_in_passing(NodeId id, const std::vector<Visit>& visits) {
-    const bool whole_root =
-        !graph_[result_.root].is<Concat>() || is_even_concat(graph_, graph_[result_.root]);
+    const bool whole_root = !is_assembled(graph_, graph_[result_.root]);
     if (whole_root && !partition_.roots_with_dots.contains(result_.root)) {
       for (const std::vector<Loop>& loops : {space_.loops(), space_.loops(false)}) {
         const Position dense = space_.position_of(loops);
@@ -381,18 +389,10 @@ class Lowering {
 
 std::variant<std::vector<BoundKernel>, Refusal> lower(const Graph& graph, const Partition& partition,
                                                       NodeId root) {
-  const Node& node = graph[root];
   try {
-    const auto* concat = node.as<Concat>();
-    if (!concat || is_even_concat(graph, node))
-      return std::vector{Lowering(graph, partition, root).run(root, 0)};
     std::vector<BoundKernel> kernels;
-    const Dim stride = dense_strides(node.type.shape)[concat->axis];
-    Dim start;
-    for (const NodeId piece : node.operands) {
-      kernels.push_back(Lowering(graph, partition, root).run(piece, start * stride));
-      start += graph[piece].type.shape[concat->axis];
-    }
+    for (const Piece& piece : pieces_of(graph, root))
+      kernels.push_back(Lowering(graph, partition, root).run(piece));
     return kernels;
   } catch (Refusal& refusal) {
     return std::move(refusal);

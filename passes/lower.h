@@ -13,8 +13,8 @@ namespace primfuse {
 /// A kernel with its ties to the graph.
 struct BoundKernel {
   Kernel kernel;
-  std::vector<NodeId> buffers;
-  std::vector<Dim> sizes;  ///< The value of each of the kernel's sizes.
+  std::vector<NodeId> buffers;  ///< The root's is the last.
+  std::vector<Dim> sizes;       ///< The value of each of the kernel's sizes.
   NodeId root;
 };
 
@@ -26,7 +26,7 @@ struct Refusal : std::exception {
   std::string reason;
 };
 
-/// The kernel that computes `root` and the nodes that it stores in passing, or, for an uneven concat, one
+/// The kernel that computes `root` and the nodes that it stores in passing, or, for an assembled root, one
 /// kernel for each piece. Dims are still the graph's: only broadcast flags are among the sizes.
 std::variant<std::vector<BoundKernel>, Refusal> lower(const Graph& graph, const Partition& partition,
                                                       NodeId root);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "passes/pieces.h"
+
 namespace primfuse {
 namespace {
-
-constexpr size_t max_even_pieces = 8;
 
 bool is_pointwise(const Node& node) { return node.is<Elementwise>() || node.is<Cast>(); }
 
@@ -45,8 +45,10 @@ void cut_operands(const Graph& graph, Cuts& cuts) {
       }
     } else if (node.is<Gather>()) {
       cut(graph, beneath_views(graph, node.operands[0]), "a gather reads it at any index", cuts);
-    } else if (node.is<Concat>() && !is_even_concat(graph, node)) {
-      cut(graph, id, "the pieces of this concat are many, or differ in length", cuts);
+    } else if (node.is<Window>()) {
+      cut(graph, beneath_views(graph, id), "windows read its elements several times", cuts);
+    } else if (is_assembled(graph, node)) {
+      cut(graph, id, "each of its pieces has a kernel of its own", cuts);
     }
   }
 }
@@ -84,7 +86,8 @@ NodeId epilogue_end(const Graph& graph, NodeId dot, const std::vector<std::vecto
   for (std::set<NodeId> pending = {dot}; !pending.empty();) {
     const NodeId id = pending.extract(pending.begin()).value();
     const Node& node = graph[id];
-    const bool joins = is_pointwise(node) || node.is<Reshape>() || (node.is<Transpose>() && pending.empty());
+    const bool joins = is_pointwise(node) || node.is<Reshape>() ||
+                       ((node.is<Transpose>() || node.is<Pad>()) && pending.empty());
     if (id != dot && (!joins || taken.contains(id))) break;
     transposed = transposed || node.is<Transpose>();
     const bool stored = cuts.reasons.contains(id);
@@ -132,13 +135,6 @@ std::vector<bool> free_to_repeat(const Graph& graph) {
 }
 
 }  // namespace
-
-bool is_even_concat(const Graph& graph, const Node& node) {
-  const auto length = [&](NodeId piece) { return graph[piece].type.shape[node.as<Concat>()->axis]; };
-  return node.operands.size() <= max_even_pieces && std::ranges::all_of(node.operands, [&](NodeId piece) {
-           return length(piece) == length(node.operands[0]);
-         });
-}
 
 void add_structural_cuts(const Graph& graph, Cuts& cuts) {
   cut_operands(graph, cuts);

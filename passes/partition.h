@@ -21,7 +21,7 @@ struct Cuts {
   }
 };
 
-/// The cuts that follow from the graph's structure: around dots, gathers, uneven concats and costly
+/// The cuts that follow from the graph's structure: around dots, gathers, windows, assembled nodes and costly
 /// broadcasts. Adds them to `cuts`, which holds the outputs.
 void add_structural_cuts(const Graph& graph, Cuts& cuts);
 
@@ -38,9 +38,6 @@ struct Partition {
 };
 
 Partition partition(const Graph& graph, const Cuts& cuts);
-
-/// Whether the pieces of a concat are few and equally long, so that one loop can count through them.
-bool is_even_concat(const Graph& graph, const Node& node);
 
 /// Whether the node's elements are there before any kernel runs.
 inline bool is_given(const Node& node) { return node.is<Input>() || node.is<Constant>(); }

@@ -14,6 +14,7 @@ using Emit = std::function<Tensor(Op, const Tensors&)>;
 std::optional<Tensor> fold(const Tensor& x, const Emit& emit);
 std::optional<Tensor> simplify_view(const Tensor& x, const Emit& emit);
 std::optional<Tensor> simplify_arithmetic(const Tensor& x, const Emit& emit);
+std::optional<Tensor> sink_transposes(const Tensor& x, const Emit& emit);
 std::optional<Tensor> spell_out_dims(const Tensor& x, const Emit& emit);
 
 /// Whether a kernel can evaluate the dim from its sizes, whatever they are.

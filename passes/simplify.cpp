@@ -29,8 +29,8 @@ class Simplifier {
     const rewrites::Emit again = [&](Op next, const Tensors& inputs) {
       return emit(graph, std::move(next), inputs);
     };
-    for (const auto rewrite :
-         {rewrites::fold, rewrites::simplify_view, rewrites::simplify_arithmetic, rewrites::spell_out_dims}) {
+    for (const auto rewrite : {rewrites::fold, rewrites::simplify_view, rewrites::simplify_arithmetic,
+                               rewrites::sink_transposes, rewrites::spell_out_dims}) {
       if (const auto simpler = rewrite(node, again)) return *simpler;
     }
     return first_equal(node);

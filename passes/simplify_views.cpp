@@ -68,6 +68,22 @@ Result simplified(const Slice& op, const Tensor& x, const Emit& emit) {
   return emit(merged, {x.operand(0)});
 }
 
+// pad(x, nothing) -> x
+Result simplified(const Pad& op, const Tensor& x) {
+  const Shape nothing(x.rank());
+  return op.before == nothing && op.after == nothing ? Result(x) : std::nullopt;
+}
+
+// Windows of one element -> reshape(slice(x))
+Result simplified(const Window& op, const Tensor& result, const Emit& emit) {
+  if (op.size != 1) return std::nullopt;
+  const Tensor x = result.operand(0);
+  Slice taken{Shape(x.rank()), Ints(x.rank(), 1), x.shape()};
+  taken.steps[op.axis] = op.stride;
+  taken.shape[op.axis] = op.count;
+  return emit(Reshape{result.shape()}, {emit(taken, {x})});
+}
+
 // concat(a, empty, b) -> concat(a, b);  concat(a) -> a
 Result simplified(const Concat& op, Tensors pieces, const Emit& emit) {
   if (pieces.size() == 1) return pieces[0];
@@ -96,6 +112,8 @@ std::optional<Tensor> simplify_view(const Tensor& x, const Emit& emit) {
   if (const auto* op = x.producer_as<Transpose>()) return simplified(*op, x.operand(0), emit);
   if (const auto* op = x.producer_as<Expand>()) return simplified(*op, x.operand(0), emit);
   if (const auto* op = x.producer_as<Slice>()) return simplified(*op, x.operand(0), emit);
+  if (const auto* op = x.producer_as<Pad>()) return simplified(*op, x.operand(0));
+  if (const auto* op = x.producer_as<Window>()) return simplified(*op, x, emit);
   if (const auto* op = x.producer_as<Concat>()) return simplified(*op, operands_of(x), emit);
   if (const auto* op = x.producer_as<Gather>()) return simplified(*op, x, emit);
   return std::nullopt;

@@ -17,6 +17,13 @@ Expr work_of(const std::vector<Expr>& factors) {
 
 Tasks share_out(Sizes& sizes, Halide::Func func, const std::vector<Loop>& loops, const Expr& work_per_item) {
   const Tasks tasks;
+  // A split by 1 gives a coordinate a name. Left as a remainder of the fused loop, its bounds would be the
+  // whole axis, and so would the allocations within an item.
+  for (size_t i = 0; i < loops.size() && loops.size() > 1; ++i) {
+    const auto& splits = func.function().definition().schedule().splits();
+    if (std::ranges::count(splits, loops[i].var.name(), &Halide::Internal::Split::old_var) != 0) continue;
+    func.split(loops[i].var, loops[i].var, Var("unit" + std::to_string(i)), 1);
+  }
   Var all = loops.empty() ? Var::outermost() : loops[0].var;
   Expr items = loops.empty() ? 1 : loops[0].extent;
   for (size_t i = 1; i < loops.size(); ++i) {

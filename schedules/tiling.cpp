@@ -35,6 +35,9 @@ struct Candidate {
 };
 using Candidates = std::vector<Candidate>;
 
+/// The range of a product of dims may be unbounded, but no loop is longer than a tensor.
+int64_t longest(const Dim& extent) { return std::clamp<int64_t>(extent.range().high, 1, max_extent); }
+
 /// Eight-byte types take two registers a vector, which also hides their latency.
 int native_lanes(const Kernel& kernel, const Machine& machine) {
   int widest = 1;
@@ -44,8 +47,7 @@ int native_lanes(const Kernel& kernel, const Machine& machine) {
 
 /// Narrower vectors serve an axis that is known to be short.
 int fitting_lanes(const Dim& extent, int lanes) {
-  return static_cast<int>(
-      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(extent.range().high, 1, lanes))));
+  return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::min<int64_t>(longest(extent), lanes))));
 }
 
 bool has_polynomials(const Kernel& kernel) {
@@ -88,7 +90,7 @@ MapTiling map_tiling(const Kernel& kernel, const Machine& machine) {
   for (auto axis = axes.rbegin(); axis != axes.rend() && !tiling.axis; ++axis) {
     if (std::ranges::count(tiling.unrolled, *axis)) continue;
     const Dim& extent = kernel.axes[*axis].extent;
-    if (extent.range().high >= 4) {
+    if (longest(extent) >= 4) {
       tiling.axis = *axis;
       tiling.lanes = fitting_lanes(extent, native_lanes(kernel, machine));
     } else if (const auto copies = (kernel.extent_of(tiling.unrolled) * extent).constant();
@@ -149,7 +151,7 @@ class RowCandidates {
   std::optional<int> best_axis(const Axes& axes, int needed) const {
     if (axes.empty()) return std::nullopt;
     return *std::ranges::max_element(axes.rbegin(), axes.rend(), {}, [&](int axis) {
-      return std::pair(extent(axis).range().high >= needed, contiguous_accesses(kernel_, axis));
+      return std::pair(longest(extent(axis)) >= needed, contiguous_accesses(kernel_, axis));
     });
   }
 
@@ -177,7 +179,7 @@ class RowCandidates {
   }
 
   Candidates along_rows(int axis) const {
-    const int vectors = static_cast<int>(std::clamp<int64_t>(extent(axis).range().high / lanes_, 1, 4));
+    const int vectors = static_cast<int>(std::clamp<int64_t>(longest(extent(axis)) / lanes_, 1, 4));
     const RowTiling tiling{{lanes_, vectors, lanes_ * vectors * terms_per_accumulator}, axis};
     const Candidate by_rows{finished(tiling), {{axis, shortest_vector_row}}, axis};
     const bool few_rows = provably_at_most(kernel_.extent_of(kernel_.kept_axes()), 8);
@@ -190,7 +192,7 @@ class RowCandidates {
     if (lanes < 4) return {};
     const auto tiled = [&](int64_t most) {
       // The fewest tiles of at most this size, as even as whole vectors allow.
-      const int64_t vectors = std::min(extent(axis).range().high, most * 64) / lanes;
+      const int64_t vectors = std::min(longest(extent(axis)), most * 64) / lanes;
       const int64_t tiles = (vectors * lanes + most - 1) / most;
       const int tile = static_cast<int>((vectors + tiles - 1) / tiles) * lanes;
       return Candidate{
@@ -219,14 +221,14 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const DotAxes roles = dot_axes(kernel);
   const bool packed = kernel.steps[roles.b].as<step::Load>()->panels.has_value();
   const int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
-  const int64_t most_rows = roles.row ? kernel.axes[*roles.row].extent.range().high : 1;
-  const int64_t most_columns = kernel.axes[*roles.column].extent.range().high;
+  const int64_t most_rows = roles.row ? longest(kernel.axes[*roles.row].extent) : 1;
+  const int64_t most_columns = longest(kernel.axes[*roles.column].extent);
 
   const auto tiling = [&](int columns, bool shifts) {
     const int vectors = columns / lanes;
     const int64_t fitting = std::clamp((machine.registers - vectors - 2) / vectors, 1, 8);
-    const int64_t tiles = (std::max<int64_t>(most_rows, 1) + fitting - 1) / fitting;
-    const int rows = static_cast<int>((std::max<int64_t>(most_rows, 1) + tiles - 1) / tiles);
+    const int64_t tiles = (most_rows + fitting - 1) / fitting;
+    const int rows = static_cast<int>((most_rows + tiles - 1) / tiles);
     return DotTiling{lanes, rows, columns, dot_block, !packed, shifts};
   };
   // One or two rows leave registers for more columns, and need them to hide the latency.

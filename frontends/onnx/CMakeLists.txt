@@ -16,7 +16,7 @@ primfuse_layer(onnx
   SOURCES import.cpp importers.cpp known_values.cpp model_file.cpp node.cpp node_order.cpp tensors.cpp
           unsupported.cpp
           ops/activations.cpp ops/arithmetic.cpp ops/creation.cpp ops/indexing.cpp ops/linear.cpp
-          ops/normalization.cpp ops/reductions.cpp ops/shapes.cpp
+          ops/normalization.cpp ops/reductions.cpp ops/shapes.cpp ops/resize.cpp ops/spatial.cpp
           ops/attention.cpp ops/channel_norms.cpp ops/losses.cpp ops/nonlinearities.cpp ops/positions.cpp
           ops/quantization.cpp ops/signal.cpp
   USES primfuse_decomp

@@ -29,8 +29,10 @@ const Importers& Importers::standard() {
     add_position_importers(ops);
     add_quantization_importers(ops);
     add_reduction_importers(ops);
+    add_resize_importers(ops);
     add_shape_importers(ops);
     add_signal_importers(ops);
+    add_spatial_importers(ops);
     return ops;
   }();
   return importers;

@@ -50,6 +50,10 @@ Tensor full_primitive(Graph& graph, const Shape& shape, const TensorLike& value,
   return prim::full(graph, shape, std::get<Dim>(value.value));
 }
 
+Tensor pad_primitive(Tensor x, const Shape& before, const Shape& after, Scalar value) {
+  return prim::pad(x, before, after, checked_cast(value, x.dtype()));
+}
+
 Tensor reduce_primitive(Tensor x, const std::string& op, const Axes& axes) {
   return prim::reduce(scalar_op_named(op), x, axes);
 }
@@ -78,6 +82,8 @@ Rules make_builtin_ops() {
   ops.add("prim.transpose", prim::transpose, "x", "order");
   ops.add("prim.expand", prim::expand, "x", "shape");
   ops.add("prim.slice", prim::slice, "x", "starts", "steps", "shape");
+  ops.add("prim.window", prim::window, "x", "axis", "count", "size", "stride", "dilation");
+  ops.add("prim.pad", pad_primitive, "x", "before", "after", "value");
   ops.add("prim.concat", prim::concat, "pieces", "axis");
   ops.add("prim.gather", prim::gather, "data", "indices", "axis");
   ops.add("prim.reduce", reduce_primitive, "x", "op", "axes");

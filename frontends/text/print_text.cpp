@@ -173,6 +173,17 @@ class Printer {
                                        bracketed(op.steps), canonical(op.shape)));
   }
 
+  std::string spell(const Window& op, const Node& node) const {
+    const Shape extents = canonical(Shape{op.count, op.size});
+    return primitive(node, fmt::format("axis={}, count={}, size={}, stride={}, dilation={}", op.axis,
+                                       extents[0], extents[1], op.stride, op.dilation));
+  }
+
+  std::string spell(const Pad& op, const Node& node) const {
+    return primitive(node, fmt::format("before={}, after={}, value={}", canonical(op.before),
+                                       canonical(op.after), op.value));
+  }
+
   std::string spell(const Concat& op, const Node& node) const {
     return fmt::format("prim.concat([{}], axis={})", operands(node), op.axis);
   }

@@ -319,12 +319,38 @@ const std::vector<Case> networks = {
     {"Einsum", 12, {matrix}, {{"equation", "i->i"}}, "error: does not fit f32[2, 2]"},
     {"Einsum", 12, {matrix}, {{"equation", "ij->k"}}, "error: needs distinct letters"},
 };
+const Array line = counting({1, 1, 4});
+const Ints two = {2};
+
+const std::vector<Case> spatial = {
+    {"Pad", 2, {signs}, {{"pads", Ints{1, -1}}, {"value", 7.0F}}, "f32[3] 7 -2 0"},
+    {"Pad", 11, {signs, ints({2, 1})}, {{"mode", "reflect"}}, "f32[6] 3 0 -2 0 3 0"},
+    {"Pad", 18, {matrix, ints({1, 0}), none, ints({-1})}, {{"mode", "edge"}}, "f32[2, 3] 1 1 -2 3 3 4"},
+    {"Pad", 19, {signs, ints({1, 4})}, {{"mode", "wrap"}}, "f32[8] 3 -2 0 3 -2 0 3 -2"},
+    {"Conv", 11, {line, f32({1, 1, 2}, {1, 10}), reals({100})}, {}, "f32[1, 1, 3] 110 121 132"},
+    {"Conv", 11, {line, f32({2, 1, 2}, {1, 10, 1, 0})}, {{"auto_pad", "SAME_LOWER"}}, "f32[1, 2, 4] 0 10 21 32 0 0 1 2"},
+    {"Conv", 11, {line, f32({1, 2, 1}, {1, 10})}, {}, "error: cannot convolve"},
+    {"ConvTranspose", 11, {f32({1, 1, 2}, {1, 2}), f32({1, 1, 3}, {1, 10, 100})}, {{"strides", two}}, "f32[1, 1, 5] 1 10 102 20 200"},
+    {"MaxPool", 12, {line}, {{"kernel_shape", Ints{3}}, {"strides", two}, {"ceil_mode", 1}}, "f32[1, 1, 2] 2 3 | i64[1, 1, 2] 2 3", 2},
+    {"MaxPool", 12, {line}, {{"kernel_shape", two}, {"strides", Ints{0}}}, "error: positive"},
+    {"AveragePool", 11, {line}, {{"kernel_shape", two}, {"pads", Ints{0, 1}}}, "f32[1, 1, 4] 0.5 1.5 2.5 3"},
+    {"AveragePool", 11, {line}, {{"kernel_shape", two}, {"pads", Ints{0, 1}}, {"count_include_pad", 1}}, "f32[1, 1, 4] 0.5 1.5 2.5 1.5"},
+    {"LpPool", 18, {f32({1, 1, 2}, {3, -4})}, {{"kernel_shape", two}}, "f32[1, 1, 1] 5"},
+    {"GlobalAveragePool", 6, {line}, {}, "f32[1, 1, 1] 1.5"},
+    {"Upsample", 7, {signs}, {{"scales", std::vector<float>{2}}}, "f32[6] -2 -2 0 0 3 3"},
+    {"Resize", 10, {reals({0, 4}), reals({2})}, {{"mode", "linear"}}, "f32[4] 0 2 4 4"},
+    {"Resize", 13, {reals({0, 4}), none, reals({2})}, {{"mode", "linear"}}, "f32[4] 0 1 3 4"},
+    {"Resize", 13, {reals({0, 4}), none, none, ints({3})}, {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}, "f32[3] 0 2 4"},
+    {"Resize", 18, {reals({0, 8, 0, 0}), none, reals({0.5})}, {{"mode", "linear"}, {"antialias", 1}}, "f32[2] 3 1"},
+    {"Resize", 13, {signs}, {}, "error: either scales or sizes"},
+    {"GlobalMaxPool", 6, {line}, {}, "f32[1, 1, 1] 3"},
+};
 // clang-format on
 
 std::vector<Case> all_cases() {
   std::vector<Case> all;
   for (const auto* family : {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing,
-                             &norms, &nonlinearities, &positions, &quantization, &networks}) {
+                             &spatial, &norms, &nonlinearities, &positions, &quantization, &networks}) {
     all.insert(all.end(), family->begin(), family->end());
   }
   return all;

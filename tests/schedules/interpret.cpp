@@ -22,6 +22,7 @@ std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& input
     Node node = graph[id];
     if (!live[id] || node.is<Input>()) continue;
     if (auto* slice = std::get_if<Slice>(&node.op)) slice->starts = at(slice->starts, dims);
+    if (auto* pad = std::get_if<Pad>(&node.op)) pad->before = at(pad->before, dims);
     if (auto* full = std::get_if<Full>(&node.op)) {
       if (auto* dim = std::get_if<Dim>(&full->value)) *dim = evaluate(*dim, dims);
     }

@@ -53,6 +53,7 @@ const Case cases[] = {
     {"Rotation", "a: f32[n, 3, 24]", "y = a + concat([-slice(a, [2], [12], [24]), slice(a, [2], [0], [12])], axis=2)", grid({0, 1, 9})},
     {"UnevenConcat", "a: f16[n, d], b: f16[n, k]", "y = concat([a, abs(b), a], axis=1)", grid({0, 3}, {0, 1, 20}, {0, 9})},
     {"Embedding", "table: f32[5, d], ids: i64[n]", "y = layer_norm(gather(table, ids))", rows, "y", 1e-3},
+    {"GatherAtComputedIndices", "table: f32[7], a: i64[n]", "z = a * 3\n y = gather(table, z)", grid(around_vectors), "y, z"},
     {"GatherAlongRows", "table: i32[n, 5], ids: i8[d]", "y = gather(table, ids, axis=1)", rows},
     {"Softmax", "a: f32[n, d]", "y = softmax(a)", rows},
     {"SoftmaxOfLongRows", "a: f32[n, d]", "y = softmax(a) * d", grid({3}, {2047, 2048, 2049, 4097, 9000})},
@@ -72,6 +73,7 @@ const Case cases[] = {
     {"Dot", "a: f32[n, k], b: f32[k, d], c: f32[d]", "y = relu(matmul(a, b) + c)", matrices, "y", 1e-5},
     {"DeepDot", "a: f32[n, k], b: f32[d, k]", "y = matmul(a, b, transpose_y=true) / 32", grid({7}, {20}, {511, 512, 513, 1500}), "y", 1e-5},
     {"DotWithWeights", "a: f32[n, 24]", weights + "y = gelu(matmul(a, w))", grid({0, 1, 5, 6, 7, 13, 3000}), "y", 1e-5},
+    {"DotOverThreeOpenAxes", "a: f32[n, d, k, 24]", weights + "y = matmul(a, w)", grid({2}, {1, 3}, {5}), "y", 1e-5},
     {"OneRowWithWeights", "a: f32[24]", weights + "y = matmul(a, w)", grid({0}), "y", 1e-5},
     {"DotOfDoubles", "a: f64[n, k], b: f64[k, d]", "y = matmul(a, b)", matrices, "y", 1e-14},
     {"DotOfIntegers", "a: i32[n, k], b: i32[k, d]", "y = matmul(a, b)", matrices},
@@ -87,6 +89,15 @@ class Kernels : public ::testing::TestWithParam<Case> {};
 TEST_P(Kernels, MatchTheInterpreter) {
   const Case& test = GetParam();
   expect_matches_interpreter(primitives_of(test.inputs, test.body, test.outputs), test.sizes, test.tolerance);
+}
+
+TEST(Gather, ChecksIndicesThatAreComputed) {
+  const Compiled compiled(primitives_of("table: f32[7], a: i64[2]", "y = gather(table, a * 4)"));
+  const auto indices = [](int64_t last) {
+    return Array::of(DType::i64, {2}, {{Scalar::integer(0), Scalar::integer(last)}});
+  };
+  EXPECT_NO_THROW(compiled(Array(DType::f32, {7}), indices(1)));
+  EXPECT_THROW(compiled(Array(DType::f32, {7}), indices(2)), Error);
 }
 
 TEST(Halves, RoundAtEveryExplicitCast) {

@@ -1,0 +1,59 @@
+#include "decomp/padding.h"
+
+#include "decomp/elementwise.h"
+#include "decomp/shapes.h"
+#include "ir/prim.h"
+
+namespace primfuse {
+namespace {
+
+/// Cuts x by the negative amounts, and leaves the positive ones.
+Tensor cut_negative(Tensor x, Padding& padding) {
+  if (std::ssize(padding.before) != x.rank() || std::ssize(padding.after) != x.rank()) {
+    fail("padding {} needs {} amounts on each side, got {} and {}", x.type(), x.rank(), padding.before,
+         padding.after);
+  }
+  Shape starts;
+  Shape shape = x.shape();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    starts.push_back(max(-padding.before[axis], 0));
+    shape[axis] = shape[axis] - starts.back() - max(-padding.after[axis], 0);
+    padding.before[axis] = max(padding.before[axis], 0);
+    padding.after[axis] = max(padding.after[axis], 0);
+  }
+  return shape == x.shape() ? x : prim::slice(x, starts, Ints(x.rank(), 1), shape);
+}
+
+/// Where the element at `position`, which may lie outside [0, extent), comes from.
+Tensor source_of(Tensor position, const Dim& extent, Border border) {
+  if (border == Border::edge) return maximum(minimum(position, extent - 1), 0);
+  if (border == Border::wrap) return remainder(position, extent);
+  const Dim period = max(2 * extent - 2, 1);
+  const Tensor phase = remainder(position, period);
+  return minimum(phase, period - phase);
+}
+
+}  // namespace
+
+Tensor pad(Tensor x, const Padding& padding, const TensorLike& value) {
+  Padding rest = padding;
+  x = cut_negative(x, rest);
+  const Tensor filler = full(x.graph(), {}, value.tensor() ? reshape(*value.tensor(), {}) : value, x.dtype());
+  if (filler.uniform()) return prim::pad(x, rest.before, rest.after, *filler.uniform());
+  const Tensor inside =
+      prim::pad(full(x.graph(), x.shape(), true, DType::boolean), rest.before, rest.after, literal(false));
+  return where(inside, prim::pad(x, rest.before, rest.after, Scalar::integer(0, x.dtype())), filler);
+}
+
+Tensor pad(Tensor x, const Padding& padding, Border border) {
+  Padding rest = padding;
+  x = cut_negative(x, rest);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (rest.before[axis] == 0 && rest.after[axis] == 0) continue;
+    const Tensor positions = arange(x.graph(), -rest.before[axis], x.dim(axis) + rest.after[axis]);
+    x = gather(x, source_of(positions, x.dim(axis), border), axis);
+  }
+  return x;
+}
+
+}  // namespace primfuse

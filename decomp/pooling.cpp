@@ -1,0 +1,74 @@
+#include "decomp/pooling.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "decomp/elementwise.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
+
+namespace primfuse {
+namespace {
+
+Tensor patches_of(Tensor x, const Windows& windows, Scalar outside) {
+  windows.check(x);
+  return patches(channels_last(x), windows, outside, outside);
+}
+
+Tensor sum_pool(Tensor x, const Windows& windows) {
+  return sum(patches_of(x, windows, Scalar::integer(0, x.dtype())), tap_axes(windows));
+}
+
+/// The row-major index of each element of a tensor of this shape.
+Tensor numbered(Graph& graph, const Shape& shape) {
+  return reshape(arange(graph, 0, element_count(shape)), shape, true);
+}
+
+}  // namespace
+
+Tensor max_pool(Tensor x, const Windows& windows) {
+  return channels_first(max(patches_of(x, windows, Scalar::lowest(x.dtype())), tap_axes(windows)));
+}
+
+Tensor max_pool_indices(Tensor x, const Windows& windows, bool column_major) {
+  const Scalar nowhere = Scalar::highest(DType::i64);
+  const Tensor values = patches_of(x, windows, Scalar::lowest(x.dtype()));
+  const Tensor places = patches_of(numbered(x.graph(), x.shape()), windows, nowhere);
+  const Tensor wins =
+      logical_or(equal(values, max(values, tap_axes(windows), keep_dims)), not_equal(values, values));
+  const Tensor first = channels_first(min(where(wins, places, nowhere), tap_axes(windows)));
+  if (!column_major) return first;
+
+  Shape turned = x.shape();
+  Ints order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::reverse(turned.begin() + 2, turned.end());
+  std::reverse(order.begin() + 2, order.end());
+  return gather(flatten(transpose(numbered(x.graph(), turned), order), 0, -1), first);
+}
+
+Tensor average_pool(Tensor x, const Windows& windows, bool counts_padding) {
+  return in_f32(require_real(x), [&](Tensor wide) {
+    const Tensor sums = sum_pool(wide, windows);
+    const auto is_zero = [](const Dim& amount) { return amount == 0; };
+    const bool padded =
+        !std::ranges::all_of(concatenated(windows.padding.before, windows.padding.after), is_zero);
+    if (!windows.ceil_mode && (counts_padding || !padded))
+      return channels_first(sums / element_count(to_shape(windows.size)));
+
+    const Shape plane = concatenated(concatenated(Shape{1}, subshape(x.shape(), 2, x.rank())), Shape{1});
+    const Tensor counted =
+        patches(full(x.graph(), plane, 1, wide.dtype()), windows,
+                Scalar::integer(counts_padding, wide.dtype()), Scalar::integer(0, wide.dtype()));
+    return channels_first(sums / sum(counted, tap_axes(windows)));
+  });
+}
+
+Tensor lp_pool(Tensor x, const Windows& windows, double p) {
+  if (!(p > 0)) fail("needs a positive p, got {}", p);
+  return in_f32(require_real(x), [&](Tensor wide) {
+    return channels_first(elementwise_pow(sum_pool(elementwise_pow(abs(wide), p), windows), 1 / p));
+  });
+}
+
+}  // namespace primfuse

@@ -1,0 +1,129 @@
+// Convolution and pooling as compiled kernels, with height and width open.
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "decomp/convolution.h"
+#include "decomp/decompose.h"
+#include "decomp/ops.h"
+#include "decomp/pooling.h"
+#include "frontends/text/text.h"
+#include "ir/prim.h"
+#include "tests/schedules/interpret.h"
+#include "tests/schedules/kernel_check.h"
+
+namespace primfuse {
+namespace {
+
+Windows square(int64_t size, int64_t stride, int64_t padding, int64_t dilation = 1) {
+  return {{size, size}, {stride, stride}, {dilation, dilation}, {{padding, padding}, {padding, padding}}};
+}
+
+class Spatial : public testing::Test {
+ protected:
+  Tensor image(int64_t channels) {
+    return graph.input("x", {DType::f32, {graph.dim("n"), channels, graph.dim("h"), graph.dim("w")}});
+  }
+
+  Tensor weights(const Ints& shape) {
+    Array values(DType::f32, shape);
+    for (int64_t i = 0; i < values.size(); ++i)
+      values.set(i, Scalar::real(std::sin(7.0 * static_cast<double>(i)) / 4));
+    return prim::constant(graph, values);
+  }
+
+  void expect_right(Tensor y) {
+    graph.output("y", y);
+    expect_matches_interpreter(
+        graph,
+        {{{"n", 1}, {"h", 5}, {"w", 5}}, {{"n", 2}, {"h", 6}, {"w", 19}}, {{"n", 0}, {"h", 7}, {"w", 8}}},
+        1e-5);
+  }
+
+  Graph graph;
+};
+
+TEST_F(Spatial, AGroupedConvolutionIsItsDefinition) {
+  const Tensor x = image(4);
+  const Tensor w = weights({6, 2, 3, 3});
+  graph.output("y", conv(x, w, {}, square(3, 2, 1, 2), 2));
+  const DimValues dims = {{"n", 1}, {"h", 7}, {"w", 9}};
+  const Array input = random_inputs(graph, dims)[0];
+  const Array y = interpret(graph, {input}, dims)[0];
+  ASSERT_EQ(y.shape(), (Ints{1, 6, 3, 4}));
+  for (int64_t i = 0; i < y.size(); ++i) {
+    const int64_t output = i / 12;
+    double sum = 0;
+    for (int64_t tap = 0; tap < 18; ++tap) {
+      const int64_t row = i / 4 % 3 * 2 + tap / 3 % 3 * 2 - 1;
+      const int64_t column = i % 4 * 2 + tap % 3 * 2 - 1;
+      if (row < 0 || row >= 7 || column < 0 || column >= 9) continue;
+      const int64_t channel = output / 3 * 2 + tap / 9;
+      sum += input.at((channel * 7 + row) * 9 + column).as_real() *
+             w.producer_as<Constant>()->value.at(output * 18 + tap).as_real();
+    }
+    EXPECT_NEAR(y.at(i).as_real(), sum, 1e-6) << i;
+  }
+}
+
+TEST_F(Spatial, StridedConvolution) {
+  expect_right(relu(conv(image(3), weights({20, 3, 3, 3}), weights({20}), square(3, 2, 1), 1)));
+}
+TEST_F(Spatial, GroupedConvolution) {
+  expect_right(conv(image(4), weights({6, 2, 3, 3}), {}, square(3, 1, 1, 2), 2));
+}
+TEST_F(Spatial, DepthwiseConvolution) {
+  expect_right(conv(image(19), weights({19, 1, 3, 3}), weights({19}), square(3, 1, 1), 19));
+}
+TEST_F(Spatial, TransposedConvolution) {
+  expect_right(conv_transpose(image(4), weights({4, 3, 3, 3}), {}, square(3, 2, 1), 2));
+}
+
+TEST_F(Spatial, PoolsWithAnOverhangingWindow) {
+  Windows windows = square(3, 2, 1);
+  windows.ceil_mode = true;
+  const Tensor x = image(9);
+  graph.output("where", max_pool_indices(x, windows, true));
+  expect_right(max_pool(x, windows) + average_pool(x, windows, false));
+}
+
+TEST_F(Spatial, Borders) {
+  const Tensor x = image(2);
+  const Padding padding{{0, 0, 7, -1}, {0, 1, 2, 3}};
+  expect_right(pad(x, padding, 0.5) + pad(x, padding, Border::reflect) * pad(x, padding, Border::wrap));
+}
+
+TEST_F(Spatial, AChainKeepsItsChannelsLastAndFusesItsActivations) {
+  Tensor x = image(16);
+  for (int layer = 0; layer < 3; ++layer)
+    x = relu(conv(x, weights({16, 16, 3, 3}), weights({16}), square(3, 1, 1), 1));
+  graph.output("y", x);
+  const Plan plan = make_plan(graph);
+  int dots = 0;
+  int copies = 0;
+  for (const Launch& launch : plan.launches) {
+    const Kernel& kernel = plan.kernels[launch.kernel];
+    const bool fills_a_border = kernel.buffers.size() == 1;
+    if (!fills_a_border) ++(kernel.kind() == KernelKind::dot ? dots : copies);
+  }
+  EXPECT_EQ(dots, 3) << to_text(plan);
+  EXPECT_EQ(copies, 1) << "only the input is transposed\n" << to_text(plan);
+}
+
+TEST_F(Spatial, WindowsAndPadsPrintAndReadBack) {
+  graph.output("y", max_pool(image(2), square(3, 2, 1)));
+  const Program read = parse_text(print_text(graph), "pool.pf");
+  const DimValues dims = {{"n", 1}, {"h", 4}, {"w", 7}};
+  const std::vector<Array> inputs = random_inputs(graph, dims);
+  EXPECT_TRUE(interpret(decompose(read.graph, read.rules), inputs, dims) == interpret(graph, inputs, dims));
+}
+
+TEST_F(Spatial, AWindowThatCannotFitIsAnError) {
+  const Tensor x = graph.input("x", {DType::f32, {1, 1, 2, 2}});
+  EXPECT_THAT([&] { max_pool(x, square(3, 1, 0)); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("does not fit")));
+}
+
+}  // namespace
+}  // namespace primfuse
