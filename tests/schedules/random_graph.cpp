@@ -123,6 +123,15 @@ class Maker {
     }
   }
 
+  Tensor slide(Tensor x) {
+    const int axis = below(x.rank());
+    Shape before(x.rank());
+    before[axis] = 2;
+    const Tensor padded = prim::pad(x, before, Shape(x.rank(), below(2)), Scalar::real(0.5, DType::f32));
+    const int stride = 1 + below(2);
+    return prim::window(padded, axis, floor_div(x.dim(axis), stride), 3, stride, 1);
+  }
+
   Tensor look_up(Tensor x) {
     const int axis = below(x.rank());
     const int extent = static_cast<int>(x.dim(axis).constant().value_or(0));
@@ -158,10 +167,10 @@ class Maker {
   Dim n_, d_;
   Tensors pool_;
   const std::vector<Tensor (Maker::*)(Tensor)> moves_ = {
-      &Maker::pointwise, &Maker::combine,          &Maker::combine, &Maker::add_positions,
-      &Maker::permute,   &Maker::regroup,          &Maker::regroup, &Maker::cut,
-      &Maker::join,      &Maker::look_up,          &Maker::reduce,  &Maker::reduce,
-      &Maker::normalize, &Maker::multiply_matrices};
+      &Maker::pointwise, &Maker::combine,           &Maker::combine, &Maker::add_positions,
+      &Maker::permute,   &Maker::regroup,           &Maker::regroup, &Maker::cut,
+      &Maker::join,      &Maker::look_up,           &Maker::reduce,  &Maker::reduce,
+      &Maker::normalize, &Maker::multiply_matrices, &Maker::slide};
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace primfuse {
 
 /// A graph of primitives over the dims `n` and `d`, valid at all their values, whose results are well
-/// conditioned. It mixes maps, views, concats, gathers, reductions and dots.
+/// conditioned. It mixes maps, views, pads, concats, gathers, reductions and dots.
 Graph random_graph(unsigned seed);
 
 }  // namespace primfuse
