@@ -44,9 +44,11 @@ std::vector<double> known_reals(Tensor x, std::string_view role) {
 Dim scaled_extent(const Dim& extent, double scale) {
   constexpr double limit = 1U << 20U;
   if (!(scale > 1 / limit && scale < limit)) fail("needs scales between 2^-20 and 2^20, got {}", scale);
+  scale = static_cast<float>(scale);
   int64_t denominator = 1;
-  for (scale = static_cast<float>(scale); scale != std::floor(scale); scale *= 2) denominator *= 2;
-  return floor_div(extent * static_cast<int64_t>(scale), denominator);
+  const auto numerator = [&] { return scale * static_cast<double>(denominator); };
+  while (numerator() != std::floor(numerator())) denominator *= 2;
+  return floor_div(extent * static_cast<int64_t>(numerator()), denominator);
 }
 
 std::vector<ResizedAxis> by_scales(Tensor x, const Ints& axes, const std::vector<double>& scales) {
