@@ -22,6 +22,12 @@ Axes resolve_axes(Tensor x, const Ints& axes) {
   return all;
 }
 
+Ints axis_run(int64_t first, int64_t count, int64_t step) {
+  Ints axes;
+  for (int64_t i = 0; i < count; ++i) axes.push_back(first + i * step);
+  return axes;
+}
+
 Shape with_unit_axes(Shape shape, const Ints& axes) {
   for (const int64_t axis : axes) {
     shape.insert(shape.begin() + resolve_axis(axis, static_cast<int>(shape.size()) + 1), 1);

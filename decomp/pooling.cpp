@@ -1,8 +1,8 @@
 #include "decomp/pooling.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
@@ -40,8 +40,7 @@ Tensor max_pool_indices(Tensor x, const Windows& windows, bool column_major) {
   if (!column_major) return first;
 
   Shape turned = x.shape();
-  Ints order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
+  Ints order = axis_run(0, x.rank());
   std::reverse(turned.begin() + 2, turned.end());
   std::reverse(order.begin() + 2, order.end());
   return gather(flatten(transpose(numbered(x.graph(), turned), order), 0, -1), first);

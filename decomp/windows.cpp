@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
+#include "decomp/axes.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
 namespace {
-
-Ints counting(int64_t first, int64_t count, int64_t step = 1) {
-  Ints values;
-  for (int64_t i = 0; i < count; ++i) values.push_back(first + i * step);
-  return values;
-}
 
 Shape around_spatial(const Shape& amounts) { return concatenated(concatenated(Shape{0}, amounts), Shape{0}); }
 
@@ -35,10 +30,10 @@ void Windows::check(Tensor x) const {
 }
 
 Tensor channels_last(Tensor x) {
-  return transpose(x, concatenated(concatenated({0}, counting(2, x.rank() - 2)), {1}));
+  return transpose(x, concatenated(concatenated({0}, axis_run(2, x.rank() - 2)), {1}));
 }
 Tensor channels_first(Tensor x) {
-  return transpose(x, concatenated({0, x.rank() - 1}, counting(1, x.rank() - 2)));
+  return transpose(x, concatenated({0, x.rank() - 1}, axis_run(1, x.rank() - 2)));
 }
 
 Tensor patches(Tensor x, const Windows& windows, Scalar padded, Scalar overhanging) {
@@ -64,10 +59,10 @@ Tensor patches(Tensor x, const Windows& windows, Scalar padded, Scalar overhangi
     x = prim::window(x, 1 + 2 * axis, counts[axis], windows.size[axis], windows.stride[axis],
                      windows.dilation[axis]);
   }
-  const Ints positions_then_taps = concatenated(counting(1, rank, 2), counting(2, rank, 2));
+  const Ints positions_then_taps = concatenated(axis_run(1, rank, 2), axis_run(2, rank, 2));
   return transpose(x, concatenated(concatenated({0}, positions_then_taps), {x.rank() - 1}));
 }
 
-Ints tap_axes(const Windows& windows) { return counting(1 + windows.rank(), windows.rank()); }
+Ints tap_axes(const Windows& windows) { return axis_run(1 + windows.rank(), windows.rank()); }
 
 }  // namespace primfuse

@@ -13,12 +13,6 @@ CompileOptions test_options() {
           }};
 }
 
-CompileOptions unfused_options() {
-  CompileOptions options = test_options();
-  options.plan.fuse = false;
-  return options;
-}
-
 Compiled::Compiled(const Graph& graph, const CompileOptions& options)
     : executable_(compile(decompose(graph, standard_rules()), options), options.cc) {}
 
@@ -27,10 +21,5 @@ Compiled::Compiled(const Program& program, const CompileOptions& options)
 
 Compiled::Compiled(std::string_view text, const CompileOptions& options)
     : Compiled(parse_text(text, "test.pf"), options) {}
-
-Plan plan_of(std::string_view text, const PlanOptions& options) {
-  const Program program = parse_text(text, "test.pf");
-  return make_plan(decompose(program.graph, program.rules), options);
-}
 
 }  // namespace primfuse

@@ -9,8 +9,6 @@ namespace primfuse {
 
 /// For this CPU alone, and under one name so that tests share the cache. A warning fails the test.
 CompileOptions test_options();
-/// The same, with each primitive in a kernel of its own.
-CompileOptions unfused_options();
 
 /// A model that is compiled once and then runs at any size.
 class Compiled {
@@ -36,8 +34,5 @@ class Compiled {
  private:
   Executable executable_;
 };
-
-/// The plan of .pf source, for tests of fusion and memory.
-Plan plan_of(std::string_view text, const PlanOptions& options = {});
 
 }  // namespace primfuse

@@ -1,4 +1,3 @@
-#include <numeric>
 
 #include "decomp/axes.h"
 #include "decomp/rules.h"
@@ -11,15 +10,9 @@ namespace {
 Tensor gather_v1(const OnnxNode& n) { return call("gather", n.input(0), n.input(1), n.integer("axis", 0)); }
 Tensor concat_v4(const OnnxNode& n) { return call("concat", n.inputs(), n.integer("axis")); }
 
-Ints leading_axes(size_t count) {
-  Ints axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
 Tensor slice_v1(const OnnxNode& n) {
   const Ints starts = n.integers("starts");
-  const Ints axes = n.optional_integers("axes").value_or(leading_axes(starts.size()));
+  const Ints axes = n.optional_integers("axes").value_or(axis_run(0, starts.size()));
   return call("slice", n.input(0), axes, starts, n.integers("ends"));
 }
 
@@ -27,7 +20,7 @@ Tensor slice_v10(const OnnxNode& n) {
   const Tensor x = n.input(0);
   std::vector<Dim> starts = known_dims(n.input(1), "the starts");
   const std::vector<Dim> ends = known_dims(n.input(2), "the ends");
-  const Ints axes = known_integers(n.optional_input(3), "the axes").value_or(leading_axes(starts.size()));
+  const Ints axes = known_integers(n.optional_input(3), "the axes").value_or(axis_run(0, starts.size()));
   const Ints steps = known_integers(n.optional_input(4), "the steps").value_or(Ints(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
     fail("needs as many ends, axes and steps as starts, got {}, {} and {} for {}", ends.size(), axes.size(),

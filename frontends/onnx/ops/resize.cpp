@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
@@ -141,15 +140,10 @@ Tensor resize(Tensor input, const std::vector<ResizedAxis>& axes, Method method)
   return outside ? where(*outside, Scalar::real(method.extrapolation, x.dtype()), x) : x;
 }
 
-Ints all_axes(Tensor x) {
-  Ints axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
 Tensor upsample(const OnnxNode& n, const std::vector<double>& scales) {
   const Tensor x = n.input(0);
-  return resize(x, by_scales(x, all_axes(x), scales), {n.choice("mode", {"nearest", "linear"}, "nearest")});
+  return resize(x, by_scales(x, axis_run(0, x.rank()), scales),
+                {n.choice("mode", {"nearest", "linear"}, "nearest")});
 }
 
 Tensor upsample_v7(const OnnxNode& n) { return upsample(n, n.reals("scales")); }
@@ -180,7 +174,7 @@ std::optional<Tensor> given(const OnnxNode& n, int position) {
 Tensor resize_v11(const OnnxNode& n) {
   const Tensor x = n.input(0);
   const Method method = method_of(n);
-  const Ints axes = n.optional_integers("axes").value_or(all_axes(x));
+  const Ints axes = n.optional_integers("axes").value_or(axis_run(0, x.rank()));
   const std::string policy =
       n.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}, "stretch");
   const auto scales = given(n, 2);

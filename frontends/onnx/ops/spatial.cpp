@@ -1,6 +1,5 @@
 // Padding, convolution and pooling.
 
-#include <numeric>
 #include <utility>
 
 #include "decomp/axes.h"
@@ -137,9 +136,8 @@ Import over_spatial_axes(const char* reduction) {
   return [reduction](const OnnxNode& n) {
     const Tensor x = n.input(0);
     if (x.rank() < 3) fail("needs a tensor of batch, channels and spatial axes, got {}", x.type());
-    Ints axes(x.rank() - 2);
-    std::iota(axes.begin(), axes.end(), 2);
-    return call(reduction, x, arg("axis") = axes, arg("keepdim") = true);
+
+    return call(reduction, x, arg("axis") = axis_run(2, x.rank() - 2), arg("keepdim") = true);
   };
 }
 
