@@ -2,9 +2,11 @@
 #include <unordered_map>
 
 #include "frontends/onnx/importers.h"
+#include "frontends/onnx/local_functions.h"
 #include "frontends/onnx/model_file.h"
 #include "frontends/onnx/node_order.h"
 #include "frontends/onnx/onnx.h"
+#include "frontends/onnx/select_outputs.h"
 #include "frontends/onnx/tensors.h"
 #include "frontends/onnx/unsupported.h"
 #include "ir/prim.h"
@@ -137,12 +139,14 @@ class GraphImporter {
 
 }  // namespace
 
-Program import_onnx(const std::filesystem::path& path, const Bindings& bindings) {
+Program import_onnx(const std::filesystem::path& path, const Bindings& bindings, const OutputNames& outputs) {
   // The path joins the message here. Origins end up in the library, whose bytes must not depend on it.
   try {
-    const onnx::ModelProto model = read_model(path);
+    onnx::ModelProto model = inline_local_functions(read_model(path));
+    if (!outputs.empty()) select_outputs(*model.mutable_graph(), outputs);
     const int opset = default_opset(model);
     refuse_unsupported_ops(model.graph(), opset);
+    refuse_unsupported_types(model.graph());
 
     Program program{Graph(path.stem().string(), bindings)};
     TensorReader tensors(path);

@@ -33,9 +33,12 @@ bool is_default_domain(const std::string& domain) { return domain.empty() || dom
 
 int default_opset(const onnx::ModelProto& model) {
   // The first two versions of the format had no list of opsets, and meant opset 1.
-  if (model.opset_import().empty()) return 1;
+  return model.opset_import().empty() ? 1 : default_opset(model.opset_import());
+}
+
+int default_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
   int64_t opset = 0;
-  for (const onnx::OperatorSetIdProto& used : model.opset_import()) {
+  for (const onnx::OperatorSetIdProto& used : imports) {
     if (is_default_domain(used.domain())) opset = std::max(opset, used.version());
   }
   if (opset > newest_onnx_opset) {

@@ -13,5 +13,6 @@ bool is_default_domain(const std::string& domain);
 
 /// The opset of the default domain, or 0 for a model that uses none of it.
 int default_opset(const onnx::ModelProto& model);
+int default_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
 
 }  // namespace primfuse

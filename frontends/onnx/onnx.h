@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "frontends/program.h"
@@ -12,7 +13,9 @@ namespace primfuse {
 inline constexpr int newest_onnx_opset = 26;
 
 /// Throws Error, led by the path and then the node, if the model is damaged or needs what primfuse lacks.
-Program import_onnx(const std::filesystem::path& path, const Bindings& bindings = {});
+/// `outputs` may name any values of the graph; only what they need is imported.
+Program import_onnx(const std::filesystem::path& path, const Bindings& bindings = {},
+                    const OutputNames& outputs = {});
 
 struct ImportableOp {
   std::string name;
@@ -21,5 +24,13 @@ struct ImportableOp {
 
 /// In order of name.
 std::vector<ImportableOp> importable_onnx_ops();
+
+/// Standard ops that lie outside what a library does.
+struct RefusedOps {
+  std::vector<std::string_view> names;
+  std::string_view reason, remedy;
+};
+
+std::vector<RefusedOps> refused_onnx_ops();
 
 }  // namespace primfuse

@@ -1,37 +1,134 @@
 #include "frontends/onnx/unsupported.h"
 
+#include <algorithm>
 #include <map>
 
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/model_file.h"
 #include "frontends/onnx/node_order.h"
+#include "frontends/onnx/onnx.h"
+#include "frontends/onnx/value_uses.h"
 
 namespace primfuse {
 namespace {
 
+using onnx::TensorProto;
+
+constexpr std::string_view for_strings = "handle the text in the caller, and pass ids or other numbers";
+constexpr std::string_view for_sequences = "stack the tensors into one, or pass each on its own";
+constexpr std::string_view for_optionals = "export a model for each case, with plain tensors";
+
+const RefusedOps refused_families[] = {
+    {{"Compress", "NonZero"},
+     "the shape of the result depends on data",
+     "keep the full shape and apply the mask with Where, or select in the caller"},
+    {{"NonMaxSuppression", "Unique"},
+     "the shape of the result depends on data",
+     "end the model at the op's inputs with --output, and do that step in the caller"},
+    {{"ImageDecoder"},
+     "the shape of the result depends on data",
+     "decode in the caller, and pass the pixels"},
+    {{"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit", "TfIdfVectorizer"},
+     "text processing is not supported",
+     for_strings},
+    {{"ConcatFromSequence", "SequenceAt", "SequenceConstruct", "SequenceEmpty", "SequenceErase",
+      "SequenceInsert", "SequenceLength", "SequenceMap", "SplitToSequence"},
+     "sequences are not supported",
+     "use Split, Concat or the scan outputs of a Loop in place of a list of tensors"},
+    {{"Optional", "OptionalGetElement", "OptionalHasElement"}, "optionals are not supported", for_optionals},
+    {{"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"},
+     "a library has no source of random numbers",
+     "draw them in the caller, and pass them as an input"},
+};
+
+std::string_view remedy_for_domain(std::string_view domain) {
+  if (domain.starts_with("com.microsoft")) return "use the model from before ONNX Runtime optimized it";
+  if (domain == "ai.onnx.ml") return "convert the model to tensor ops, or end it earlier with --output";
+  if (domain.ends_with(".training")) return "export the model for inference";
+  return "export it as standard ops, or define it as a function of the model";
+}
+
+std::string remark(const std::string& domain, const std::string& op, int opset) {
+  if (!domain.empty())
+    return fmt::format(", of the domain {}: {}", quoted_text(domain), remedy_for_domain(domain));
+  if (const auto known = Importers::standard().all().find(op); known != Importers::standard().all().end()) {
+    return fmt::format(": needs opset {} or newer, got {}; export it again, or use onnx.version_converter",
+                       known->second.begin()->first, opset);
+  }
+  for (const RefusedOps& family : refused_families) {
+    if (std::ranges::count(family.names, op) != 0)
+      return fmt::format(": {}; {}", family.reason, family.remedy);
+  }
+  return "";
+}
+
 using NodesByOp = std::map<std::pair<std::string, std::string>, std::vector<const onnx::NodeProto*>>;
 
-/// The parser limits how deep graphs nest.
 void collect_unsupported(const onnx::GraphProto& graph, int opset, NodesByOp& found) {
   for (const onnx::NodeProto& node : graph.node()) {
     const bool standard = is_default_domain(node.domain());
     if (!standard || !Importers::standard().find(node.op_type(), opset)) {
       found[{standard ? "" : node.domain(), node.op_type()}].push_back(&node);
     }
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      if (attribute.has_g()) collect_unsupported(attribute.g(), opset, found);
-    }
+    for (const onnx::GraphProto* subgraph : subgraphs_of(node)) collect_unsupported(*subgraph, opset, found);
   }
 }
 
-std::string remark(const std::string& domain, const std::string& op, int opset) {
-  if (!domain.empty()) return fmt::format(", of the domain {}", quoted_text(domain));
-  const auto known = Importers::standard().all().find(op);
-  if (known == Importers::standard().all().end()) return "";
-  return fmt::format(": needs opset {} or newer, got {}", known->second.begin()->first, opset);
+struct TypeRefusal {
+  std::string type;
+  std::string_view remedy;
+};
+
+/// Types go by name, as an older schema lacks some. A number that names none is the importer's to report.
+std::optional<TypeRefusal> refusal_of(int64_t data_type) {
+  constexpr std::string_view for_small_reals = "export it with 8-bit integers or float16 instead";
+  constexpr std::string_view for_small_integers = "quantize it to 8 bits instead";
+  constexpr std::pair<std::string_view, std::string_view> remedies[] = {
+      {"STRING", for_strings},      {"COMPLEX", "keep the real and imaginary parts on a last axis of 2"},
+      {"FLOAT8", for_small_reals},  {"FLOAT4", for_small_reals},
+      {"INT4", for_small_integers}, {"UINT4", for_small_integers},
+      {"INT2", for_small_integers}, {"UINT2", for_small_integers},
+  };
+  if (data_type < TensorProto::DataType_MIN || data_type > TensorProto::DataType_MAX) return std::nullopt;
+  const std::string& name = TensorProto::DataType_Name(static_cast<int>(data_type));
+  for (const auto& [prefix, remedy] : remedies) {
+    if (name.starts_with(prefix)) return TypeRefusal{name, remedy};
+  }
+  return std::nullopt;
+}
+
+std::optional<TypeRefusal> refusal_of(const onnx::TypeProto& type) {
+  if (type.has_sequence_type()) return TypeRefusal{"a sequence", for_sequences};
+  if (type.has_optional_type()) return TypeRefusal{"an optional", for_optionals};
+  if (type.has_map_type()) return TypeRefusal{"a map", "use a tensor with one position for each key"};
+  if (type.has_sparse_tensor_type()) return TypeRefusal{"a sparse tensor", "make it dense"};
+  return refusal_of(type.tensor_type().elem_type());
+}
+
+std::optional<TypeRefusal> refusal_of(const onnx::AttributeProto& attribute) {
+  const std::string& name = attribute.name();
+  if (name == "to" || name.ends_with("dtype")) return refusal_of(attribute.i());
+  if (name.starts_with("value_string")) return refusal_of(TensorProto::STRING);
+  return refusal_of(attribute.t().data_type());
+}
+
+[[noreturn]] void refuse(const std::string& origin, const TypeRefusal& refusal) {
+  throw Error(origin,
+              fmt::format("needs a tensor of bool, of integers of 8 to 64 bits or of reals of 16 to 64 "
+                          "bits, got {}; {}",
+                          refusal.type, refusal.remedy));
 }
 
 }  // namespace
+
+std::vector<RefusedOps> refused_onnx_ops() {
+  std::vector<RefusedOps> families;
+  for (RefusedOps family : refused_families) {
+    std::erase_if(family.names, [](std::string_view op) { return Importers::standard().all().contains(op); });
+    if (!family.names.empty()) families.push_back(std::move(family));
+  }
+  return families;
+}
 
 void refuse_unsupported_ops(const onnx::GraphProto& graph, int opset) {
   NodesByOp found;
@@ -42,8 +139,37 @@ void refuse_unsupported_ops(const onnx::GraphProto& graph, int opset) {
     const std::string others = nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
     list += fmt::format("\n  {}{}{}", describe(*nodes.front()), others, remark(key.first, key.second, opset));
   }
-  fail("{} unsupported op{} (`primfuse ops` lists the supported ones):{}", found.size(),
-       found.size() == 1 ? "" : "s", list);
+  fail(
+      "{} unsupported op{}:{}\n`primfuse ops` lists the supported ones; --output NAME imports only what NAME "
+      "needs",
+      found.size(), found.size() == 1 ? "" : "s", list);
 }
+
+void refuse_unsupported_types(const onnx::GraphProto& graph) {
+  const ValueNames used = values_used_in(graph);
+  ValueNames stored;
+  for (const TensorProto& tensor : graph.initializer()) {
+    stored.insert(tensor.name());
+    const auto refusal = refusal_of(tensor.data_type());
+    if (refusal && used.contains(tensor.name()))
+      refuse("initializer " + quoted_text(tensor.name()), *refusal);
+  }
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    const auto refusal = refusal_of(input.type());
+    if (refusal && !stored.contains(input.name())) refuse("input " + quoted_text(input.name()), *refusal);
+  }
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (const auto refusal = refusal_of(attribute)) refuse(describe(node), *refusal);
+    }
+    for (const onnx::GraphProto* subgraph : subgraphs_of(node)) refuse_unsupported_types(*subgraph);
+  }
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    if (const auto refusal = refusal_of(output.type()))
+      refuse("output " + quoted_text(output.name()), *refusal);
+  }
+}
+
+bool is_refused(const onnx::TypeProto& type) { return refusal_of(type).has_value(); }
 
 }  // namespace primfuse

@@ -4,7 +4,15 @@
 
 namespace primfuse {
 
-/// Throws one Error that lists every op without an importer, in the graph and in its subgraphs.
+// These look into subgraphs too, and their errors say what the user can do.
+
+/// Throws one Error that lists every op without an importer.
 void refuse_unsupported_ops(const onnx::GraphProto& graph, int opset);
+
+/// Throws Error for the first input, output, used initializer or attribute that has a refused type.
+void refuse_unsupported_types(const onnx::GraphProto& graph);
+
+/// Whether ONNX defines the type and primfuse has none like it, as with strings, sequences and float8.
+bool is_refused(const onnx::TypeProto& type);
 
 }  // namespace primfuse
