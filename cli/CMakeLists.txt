@@ -1,5 +1,5 @@
 primfuse_layer(cli
-  SOURCES cli.cpp compile.cpp dot.cpp ops.cpp request.cpp run.cpp show.cpp
+  SOURCES cli.cpp comparison.cpp compile.cpp dot.cpp ops.cpp request.cpp run.cpp show.cpp
   USES primfuse_ir
   PRIVATE primfuse_aot primfuse_frontends "$<BUILD_LOCAL_INTERFACE:CLI11::CLI11>")
 target_compile_definitions(primfuse_cli PRIVATE PRIMFUSE_VERSION="${PROJECT_VERSION}")

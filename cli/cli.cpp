@@ -16,11 +16,12 @@ enum ExitStatus { done = 0, model_at_fault = 1, usage_at_fault = 2, internal_err
 Program load_program(const Request& request, Builder builder) {
   Bindings bindings{request.dims};
   for (const auto& [name, file] : request.constants) bindings.constants.emplace(name, read_npy(file));
-  if (!builder) return load_model(request.model, bindings);
+  if (!builder) return load_model(request.model, bindings, request.selected_outputs);
 
   Program program{Graph("model", bindings)};
   builder(program.graph);
   program.graph.check_bindings_used();
+  program.graph = with_outputs(std::move(program.graph), request.selected_outputs);
   return program;
 }
 
@@ -30,7 +31,7 @@ void perform(Request request, Builder builder) {
     case Request::Action::compile: return compile_model(load_program(request, builder), request);
     case Request::Action::run: return run_model(load_program(request, builder), request);
     case Request::Action::show: return show_model(load_program(request, builder), request);
-    case Request::Action::ops: return list_ops();
+    case Request::Action::ops: return list_ops(request);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 namespace primfuse {
 namespace {
@@ -11,8 +12,9 @@ using Words = std::vector<std::string>;
 
 /// The options whose values have a syntax of their own.
 struct RawOptions {
-  Words dims, hints, constants, inputs, keep, cc_flags;
+  Words dims, hints, constants, inputs, references, selected_outputs, keep, cc_flags;
   std::string model, output, depfile, target, cc;
+  std::optional<std::string> rtol, atol;
   std::string scheduler = "auto";
   std::string stage = "kernels";
 };
@@ -60,6 +62,25 @@ void parse_pairs(std::string_view flag, std::string_view form, const Words& word
   }
 }
 
+std::optional<double> parse_tolerance(std::string_view flag, const std::optional<std::string>& text) {
+  if (!text) return std::nullopt;
+  double value = 0;
+  const auto [end, error] = std::from_chars(text->data(), text->data() + text->size(), value);
+  if (error != std::errc() || end != text->data() + text->size() || !std::isfinite(value) || value < 0) {
+    throw UsageError(fmt::format("{} needs a number of 0 or more, but got {}", flag, quoted_text(*text)));
+  }
+  return value;
+}
+
+void interpret_run(const RawOptions& raw, Request& request) {
+  parse_pairs("--input", "NAME=FILE.npy", raw.inputs, parse_path, request.inputs);
+  parse_pairs("--expect", "NAME=FILE.npy", raw.references, parse_path, request.references);
+  request.allowed_error = {parse_tolerance("--rtol", raw.rtol), parse_tolerance("--atol", raw.atol)};
+  if (raw.output.empty() && raw.references.empty()) {
+    throw UsageError("run needs -o DIR to save the outputs, or --expect NAME=FILE.npy to check one");
+  }
+}
+
 void interpret(const RawOptions& raw, Request& request) {
   request.model = raw.model;
   request.output = raw.output;
@@ -69,7 +90,12 @@ void interpret(const RawOptions& raw, Request& request) {
   parse_pairs("--dim", fmt::format("NAME=SIZE or NAME=LOW..HIGH within 0..{}", max_extent), raw.dims,
               parse_range, request.dims);
   parse_pairs("--const", "NAME=FILE.npy", raw.constants, parse_path, request.constants);
-  parse_pairs("--input", "NAME=FILE.npy", raw.inputs, parse_path, request.inputs);
+  request.selected_outputs = raw.selected_outputs;
+  for (const std::string& name : raw.selected_outputs) {
+    if (std::ranges::count(raw.selected_outputs, name) == 1) continue;
+    throw UsageError(fmt::format("--output gives {} twice", quoted_if_needed(name)));
+  }
+  if (request.action == Request::Action::run) interpret_run(raw, request);
 
   CompileOptions& options = request.options;
   parse_pairs("--hint", "NAME=SIZE", raw.hints, parse_size, options.hints);
@@ -95,6 +121,8 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
   add_list(command, "--dim", "NAME=SIZE", raw.dims, "Pin a dim, or bound it with NAME=LOW..HIGH");
   add_list(command, "--hint", "NAME=SIZE", raw.hints, "The size that Halide's autoschedulers schedule for");
   add_list(command, "--const", "NAME=FILE.npy", raw.constants, "Make an input a constant");
+  add_list(command, "--output", "NAME", raw.selected_outputs,
+           "Keep this output, or this value of an ONNX graph (default: all outputs)");
   add_text(command, "--target", "TARGET", raw.target, joined(target_names));
   add_text(command, "--schedule", "SCHEDULE", raw.scheduler, joined(scheduler_names));
   add_text(command, "--name", "NAME", options.name, "The prefix of the library's files and symbols");
@@ -106,8 +134,9 @@ constexpr const char* compile_examples = R"(Examples:
   primfuse compile encoder.onnx -o out --name encoder --dim batch=1 --dim seq=1..512
   primfuse compile norm.pf -o out --target aarch64 --cc aarch64-linux-gnu-gcc)";
 
-constexpr const char* run_examples = R"(Example:
-  primfuse run norm.pf --input x=x.npy --const scale=scale.npy -o results)";
+constexpr const char* run_examples = R"(Examples:
+  primfuse run norm.pf --input x=x.npy --const scale=scale.npy -o results
+  primfuse run encoder.onnx --input ids=ids.npy --output hidden --expect hidden=torch.npy --atol 1e-4)";
 
 constexpr const char* show_examples = R"(Examples:
   primfuse show encoder.onnx --stage kernels --dim batch=1
@@ -142,20 +171,30 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
   };
 
   CLI::App* compile = add_command(Action::compile, "compile", "Write libNAME.a and NAME.h", compile_examples);
-  add_text(*compile, "-o,--output", "DIR", raw.output, "Where to write them")->required();
+  add_text(*compile, "-o", "DIR", raw.output, "Where to write them")->required();
   add_text(*compile, "--depfile", "FILE", raw.depfile, "List the files that were read, for Make or Ninja");
 
   CLI::App* run = add_command(Action::run, "run", "Compile, and run on .npy files", run_examples);
   add_list(*run, "--input", "NAME=FILE.npy", raw.inputs, "The value of an input");
-  add_text(*run, "-o,--output", "DIR", raw.output, "Where to write an .npy for each output")->required();
+  add_text(*run, "-o", "DIR", raw.output, "Where to write an .npy for each output");
+  CLI::Option* expect =
+      add_list(*run, "--expect", "NAME=FILE.npy", raw.references, "Compare an output with a reference");
+  run->add_option("--rtol", raw.rtol, "The error allowed in proportion to the reference (default: by dtype)")
+      ->option_text("NUMBER")
+      ->needs(expect);
+  run->add_option("--atol", raw.atol, "The error allowed besides (default: by dtype)")
+      ->option_text("NUMBER")
+      ->needs(expect);
 
   CLI::App* show = add_command(Action::show, "show", "Print a stage of the compiler", show_examples);
   add_text(*show, "--stage", "STAGE", raw.stage, joined(stage_names) + " (default: kernels)");
   add_list(*show, "--keep", "OP,...", raw.keep, "Composites to leave whole in primitives")->delimiter(',');
-  add_text(*show, "-o,--output", "DIR", raw.output, "Also save the text, with its large constants");
+  add_text(*show, "-o", "DIR", raw.output, "Also save the text, with its large constants");
   show->add_flag("--dot", request.dot, "Draw input, primitives or kernels for Graphviz");
 
-  add_command(Action::ops, "ops", "List the primitives, composite rules and importable ops", "");
+  CLI::App* ops =
+      add_command(Action::ops, "ops", "List the primitives, composite rules and importable ops", "");
+  ops->add_flag("--markdown", request.markdown, "As a page of documentation");
 
   try {
     app.parse(argc, argv);

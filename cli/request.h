@@ -5,8 +5,10 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "aot/options.h"
+#include "cli/comparison.h"
 
 namespace primfuse {
 
@@ -27,10 +29,15 @@ struct Request {
   std::filesystem::path output;  ///< A folder, or empty.
   std::map<std::string, Range> dims;
   Files constants;
+  std::vector<std::string> selected_outputs;
   CompileOptions options;
 
   std::filesystem::path depfile;  ///< For compile.
-  Files inputs;                   ///< For run.
+  bool markdown = false;          ///< For ops.
+
+  // For run.
+  Files inputs, references;
+  AllowedError allowed_error;
 
   // For show.
   Stage stage = Stage::kernels;

@@ -1,6 +1,7 @@
 # primfuse_add_library(<name> MODEL <file> | GRAPH <file.cpp>...
 #                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...]
-#                      [CONSTS <input>=<file.npy>...] [TARGET <target>] [SCHEDULE <schedule>])
+#                      [CONSTS <input>=<file.npy>...] [OUTPUTS <output>...]
+#                      [TARGET <target>] [SCHEDULE <schedule>])
 #
 # Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
 # functions. docs/cmake.md has the details.
@@ -50,7 +51,7 @@ function(_primfuse_add_builder name)
 endfunction()
 
 function(primfuse_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;TARGET;SCHEDULE" "GRAPH;DIMS;HINTS;CONSTS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;TARGET;SCHEDULE" "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -84,6 +85,7 @@ function(primfuse_add_library name)
   endif()
   list(TRANSFORM arg_DIMS PREPEND "--dim=")
   list(TRANSFORM arg_HINTS PREPEND "--hint=")
+  list(TRANSFORM arg_OUTPUTS PREPEND "--output=")
   foreach(constant IN LISTS arg_CONSTS)
     if(NOT constant MATCHES "^([^=]+)=(.+)$")
       message(FATAL_ERROR "primfuse_add_library(${name}): CONSTS needs INPUT=FILE.npy, but got ${constant}")
@@ -100,7 +102,7 @@ function(primfuse_add_library name)
   add_custom_command(
     OUTPUT "${archive}" ${headers}
     COMMAND ${compiler} compile ${arg_MODEL} -o "${folder}" --depfile "${folder}/${name}.d" ${flags}
-            ${arg_DIMS} ${arg_HINTS}
+            ${arg_DIMS} ${arg_HINTS} ${arg_OUTPUTS}
     DEPENDS ${compiler} ${sources}
     DEPFILE "${folder}/${name}.d"
     COMMENT "Compiling ${name} with primfuse"

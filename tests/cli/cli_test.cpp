@@ -27,6 +27,7 @@ class Cli : public testing::Test {
     write_npy(folder / "x.npy", array_of(DType::f32, {3}, {-1, 0, 2}));
     write_npy(folder / "pair.npy", Array(DType::f32, {2}));
     write_npy(folder / "f64.npy", Array(DType::f64, {3}));
+    write_npy(folder / "i32.npy", Array(DType::i32, {3}));
     write_npy(folder / "matrix.npy", Array(DType::f32, {3, 1}));
     write_file(folder / "cut.npy", read_file(folder / "x.npy").substr(0, 70));
   }
@@ -46,6 +47,30 @@ TEST_F(Cli, RunNamesEachOutputByItsIdentifier) {
   write_file(folder / "half.pf", "func f(x: bf16[n]) -> (\"a/b\") {\n  \"a/b\" = relu(x)\n}\n");
   ASSERT_THAT(primfuse({"run", "half.pf", "--input", "x=x.npy", "-o", "out"}), Succeeded());
   EXPECT_EQ(read_npy(folder / "out/a_b.npy"), array_of(DType::f32, {3}, {0, 0, 2}));
+}
+
+TEST_F(Cli, RunComparesOutputsWithReferences) {
+  write_npy(folder / "y.npy", array_of(DType::f64, {3}, {0, 0, 2.5}));
+  const Command run = {"run", "relu.pf", "--input", "x=x.npy", "--expect", "y=y.npy"};
+  const Outcome loose = primfuse(concatenated(run, {"--atol", "0.5"}));
+  EXPECT_THAT(loose, Succeeded());
+  EXPECT_THAT(loose.output, StartsWith("y matches: largest error 0.5 at [2]"));
+
+  const Outcome strict = primfuse(concatenated(run, {"-o", "out"}));
+  EXPECT_THAT(to_text(strict), StartsWith("exited with status 1:\ny differs in 1 of 3 elements"));
+  EXPECT_THAT(strict.output, HasSubstr("y.npy: the output y does not match it"));
+  EXPECT_TRUE(std::filesystem::exists(folder / "out/y.npy"));
+}
+
+TEST_F(Cli, SelectsOutputsInTheOrderGiven) {
+  write_file(folder / "three.pf",
+             "func f(x: f32[n]) -> (a, b, c) {\n  a = relu(x)\n  b = exp(x)\n  c = a + x\n}\n");
+  const Outcome shown = primfuse({"show", "--output", "c", "--output", "a", "three.pf", "--stage", "input"});
+  EXPECT_THAT(shown.output, testing::AllOf(HasSubstr("-> (c, a)"), testing::Not(HasSubstr("exp"))));
+}
+
+TEST_F(Cli, TheOpsPageIsCurrent) {
+  EXPECT_EQ(primfuse({"ops", "--markdown"}).output, read_file(OPS_PAGE)) << "./dev docs rewrites it";
 }
 
 TEST_F(Cli, CompileWritesALibraryAndADepfile) {
@@ -106,6 +131,7 @@ TEST_F(Cli, BlamesTheModelOrItsDataWithStatus1) {
       {{"run", "relu.pf", "--input", "x=matrix.npy"}, "matrix.npy", "but is f32[3, 1]"},
       {{"run", "relu.pf", "--input", "x=x.npy", "--dim", "n=4"}, "x.npy", "must be f32[4]"},
       {{"run", "relu.pf", "--input", "x=x.npy", "--dim", "n=1..2"}, "the dim n", "must be in 1..2, but is 3"},
+      {{"run", "relu.pf", "--input", "x=x.npy", "--expect", "y=i32.npy"}, "i32.npy", "compared with i32[3]"},
       {{"run", "add.pf", "--input", "x=x.npy", "--input", "w=pair.npy"}, "add.pf:2", "3 is neither 2 nor 1"},
   };
   for (const auto& [arguments, start, detail] : calls) {
@@ -119,7 +145,7 @@ TEST_F(Cli, BlamesTheModelOrItsDataWithStatus1) {
 TEST_F(Cli, BlamesTheCommandLineWithStatus2) {
   const std::pair<Command, std::string> calls[] = {
       {{}, "a command is needed"},
-      {{"compile", "relu.pf"}, "--output is required"},
+      {{"compile", "relu.pf"}, "-o is required"},
       {{"show", "relu.pf", "--frobnicate"}, "--frobnicate"},
       {{"show", "relu.pf", "--dim", "n=5..2"}, "NAME=LOW..HIGH"},
       {{"show", "relu.pf", "--dim", "n=1", "--dim", "n=2"}, "twice"},
@@ -134,6 +160,12 @@ TEST_F(Cli, BlamesTheCommandLineWithStatus2) {
       {{"show", "relu.pf", "--stage", "primitives", "--keep", "rleu"}, "rleu"},
       {{"show", "relu.pf", "--stage", "schedule", "--dot"}, "--dot draws"},
       {{"compile", "relu.pf", "-o", "out", "--cc", "no-such-compiler"}, "cannot run no-such-compiler"},
+      {{"show", "relu.pf", "--output", "z"}, "no such output; it has y"},
+      {{"show", "relu.pf", "--output", "y", "--output", "y"}, "twice"},
+      {{"run", "relu.pf", "--input", "x=x.npy"}, "-o DIR"},
+      {{"run", "relu.pf", "--input", "x=x.npy", "--expect", "z=x.npy"}, "no such output; it has y"},
+      {{"run", "relu.pf", "--expect", "y=x.npy", "--rtol", "nan"}, "--rtol needs a number"},
+      {{"run", "relu.pf", "-o", "out", "--atol", "1"}, "--expect"},
       {{"run", "relu.pf", "-o", "out"}, "--input x=FILE.npy"},
       {{"run", "relu.pf", "-o", "out", "--input", "z=x.npy"}, "no such input; it has x"},
       {{"run", "relu.pf", "-o", "out", "--target", "cuda"}, "--target host"},

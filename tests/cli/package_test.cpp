@@ -12,7 +12,7 @@ constexpr std::string_view project_text = R"(
 cmake_minimum_required(VERSION 3.22)
 project(consumer C)
 find_package(primfuse REQUIRED)
-primfuse_add_library(affine MODEL affine.pf DIMS n=2 CONSTS bias=bias.npy)
+primfuse_add_library(affine MODEL affine.pf DIMS n=2 CONSTS bias=bias.npy OUTPUTS y)
 add_executable(app main.c)
 target_link_libraries(app PRIVATE affine)
 )";
@@ -35,8 +35,9 @@ class Package : public testing::Test {
     std::filesystem::create_directory(source);
     write_file(source / "CMakeLists.txt", project_text);
     write_file(source / "main.c", main_text);
-    write_file(source / "affine.pf",
-               "func f(x: f32[n], bias: f32[n]) -> (y) {\n  y = x * load(\"weight.npy\") + bias\n}\n");
+    write_file(
+        source / "affine.pf",
+        "func f(x: f32[n], bias: f32[n]) -> (z, y) {\n  z = -x\n  y = x * load(\"weight.npy\") + bias\n}\n");
     write_npy(source / "weight.npy", array_of(DType::f32, {2}, {10, 20}));
     write_npy(source / "bias.npy", array_of(DType::f32, {2}, {1, 3}));
   }
