@@ -1,0 +1,226 @@
+"""Runs the backend test data of the installed onnx package through the primfuse command.
+
+A case whose ops and types are all supported must match its stored outputs. Any other must match them or be
+refused. The exit status is 1 if some case does neither.
+"""
+
+import argparse
+import enum
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, numpy_helper
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+SUITES = ["node", "simple", "pytorch-converted", "pytorch-operator"]
+SECONDS_PER_CALL = 600
+
+# Those of ONNX's own test runner.
+RELATIVE_TOLERANCE = 1e-3
+BF16_RELATIVE_TOLERANCE = 2**-6
+ABSOLUTE_TOLERANCE = 1e-7
+
+SUPPORTED_TYPES = {
+    TensorProto.DataType.Value(name)
+    for name in ["BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE"]
+    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+}
+
+# Cases of supported ops that may be refused, as patterns for their names, each with its reason.
+KNOWN_REFUSALS = {
+    r"^test_training_dropout(_default)?(_mask)?$": "the stored mask comes from NumPy's random numbers",
+}
+
+
+class Verdict(enum.Enum):
+    PASSED = "passed"
+    UNSUPPORTED = "unsupported"
+    REFUSED = "REFUSED"
+    WRONG = "WRONG"
+    CRASHED = "CRASHED"
+
+    @property
+    def is_failure(self) -> bool:
+        return self not in (Verdict.PASSED, Verdict.UNSUPPORTED)
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    detail: str = ""
+
+
+def name_of(case: Path) -> str:
+    return case.relative_to(DATA).as_posix()
+
+
+def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs_in(attribute.g)
+
+
+def has_supported_types(graph: onnx.GraphProto) -> bool:
+    declared = [value.type for value in [*graph.input, *graph.output] if value.type.WhichOneof("value")]
+    if not all(kind.HasField("tensor_type") for kind in declared):
+        return False
+    used = {kind.tensor_type.elem_type for kind in declared}
+    used |= {tensor.data_type for tensor in graph.initializer}
+    return used - {TensorProto.UNDEFINED} <= SUPPORTED_TYPES
+
+
+def convert_tensors(
+    values: Iterable[onnx.ValueInfoProto], stem: str, case: Path, scratch: Path
+) -> dict[str, Path]:
+    """Saves the case's tensor for each value as .npy, in which bf16 travels as f32."""
+    files = {}
+    for position, value in enumerate(values):
+        tensor = onnx.load_tensor(case / "test_data_set_0" / f"{stem}_{position}.pb")
+        array = numpy_helper.to_array(tensor)
+        if tensor.data_type == TensorProto.BFLOAT16:
+            array = array.astype(np.float32)
+        files[value.name] = scratch / f"{stem}_{position}.npy"
+        np.save(files[value.name], array)
+    return files
+
+
+def flags_for(flag: str, files: dict[str, Path]) -> list[str]:
+    return [f"{flag}={name}={file}" for name, file in files.items()]
+
+
+class Runner:
+    def __init__(self, primfuse: Path, import_only: bool) -> None:
+        self.primfuse = primfuse
+        self.import_only = import_only
+        listing = self.call(["ops"])
+        listing.check_returncode()
+        rows = re.findall(r"^  (\w+) (\d+)", listing.stdout.partition("\nONNX ops")[2], re.MULTILINE)
+        if not rows:
+            sys.exit(f"`{primfuse} ops` lists no ONNX ops")
+        self.first_opsets = {op: int(opset) for op, opset in rows}
+
+    def check(self, case: Path) -> Result:
+        model = onnx.load(case / "model.onnx")
+        try:
+            if has_supported_types(model.graph):
+                outcome = self.run(case, model.graph)
+            else:
+                outcome = self.call(["show", str(case / "model.onnx")])
+                if outcome.returncode == 0:
+                    return Result(Verdict.WRONG, "a model with an unsupported type was accepted")
+        except subprocess.TimeoutExpired:
+            return Result(Verdict.CRASHED, f"no end after {SECONDS_PER_CALL} s")
+
+        message = outcome.stderr.replace(f"{case / 'model.onnx'}: ", "").strip()
+        if outcome.returncode == 0:
+            return Result(Verdict.PASSED)
+        if outcome.returncode != 1:
+            return Result(Verdict.CRASHED, f"status {outcome.returncode}: {message}")
+        if outcome.stdout:
+            return Result(Verdict.WRONG, outcome.stdout.strip())
+        excused = any(re.search(pattern, case.name) for pattern in KNOWN_REFUSALS)
+        return Result(
+            Verdict.REFUSED if self.supports(model) and not excused else Verdict.UNSUPPORTED, message
+        )
+
+    def supports(self, model: onnx.ModelProto) -> bool:
+        opset = max((used.version for used in model.opset_import if not used.domain), default=0)
+        return all(
+            has_supported_types(graph)
+            and all(
+                not node.domain and self.first_opsets.get(node.op_type, opset + 1) <= opset
+                for node in graph.node
+            )
+            for graph in graphs_in(model.graph)
+        )
+
+    def run(self, case: Path, graph: onnx.GraphProto) -> subprocess.CompletedProcess[str]:
+        """Every input is given at run time, until primfuse says that it needs one as a constant."""
+        stored = {tensor.name for tensor in graph.initializer}
+        has_bf16 = any(value.type.tensor_type.elem_type == TensorProto.BFLOAT16 for value in graph.output)
+        relative = BF16_RELATIVE_TOLERANCE if has_bf16 else RELATIVE_TOLERANCE
+        with tempfile.TemporaryDirectory() as scratch:
+            given = [value for value in graph.input if value.name not in stored]
+            inputs = convert_tensors(given, "input", case, Path(scratch))
+            references = convert_tensors(graph.output, "output", case, Path(scratch))
+            constants: dict[str, Path] = {}
+            while True:
+                arguments = [str(case / "model.onnx"), *flags_for("--const", constants)]
+                if self.import_only:
+                    outcome = self.call(["show", *arguments])
+                else:
+                    arguments += flags_for("--input", inputs) + flags_for("--expect", references)
+                    outcome = self.call(
+                        ["run", *arguments, f"--rtol={relative}", f"--atol={ABSOLUTE_TOLERANCE}"]
+                    )
+                wanted = [name for name in inputs if f"--const {name}=" in outcome.stderr]
+                if outcome.returncode != 1 or not wanted:
+                    return outcome
+                constants |= {name: inputs.pop(name) for name in wanted}
+
+    def call(self, arguments: list[str]) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [self.primfuse, *arguments], capture_output=True, text=True, timeout=SECONDS_PER_CALL
+        )
+
+
+def choose_cases(pattern: str, sample: int | None, seed: int) -> list[Path]:
+    cases = [model.parent for suite in SUITES for model in (DATA / suite).glob("*/model.onnx")]
+    cases = [case for case in cases if re.search(pattern, name_of(case))]
+    # By hash, so that a sample stays nearly the same when a release of onnx adds cases.
+    cases.sort(key=lambda case: hashlib.sha256(f"{seed} {name_of(case)}".encode()).digest())
+    return sorted(cases[:sample])
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("primfuse", type=Path, help="the command to test")
+    parser.add_argument(
+        "--match", default="", metavar="REGEX", help="only cases whose SUITE/NAME has a match"
+    )
+    parser.add_argument(
+        "--sample", type=int, metavar="COUNT", help="only this many cases, chosen by the seed"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--import-only", action="store_true", help="stop after fusion, and compare nothing")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="cases at a time")
+    parser.add_argument("--verbose", action="store_true", help="print every case, not only the failures")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    cases = choose_cases(options.match, options.sample, options.seed)
+    if not cases:
+        sys.exit(f"no case in {DATA} matches")
+    runner = Runner(options.primfuse.resolve(), options.import_only)
+
+    counts: dict[str, Counter[Verdict]] = {}
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for case, result in zip(cases, pool.map(runner.check, cases), strict=True):
+            counts.setdefault(case.parent.name, Counter())[result.verdict] += 1
+            if options.verbose or result.verdict.is_failure:
+                print(result.verdict.value, name_of(case), result.detail.replace("\n", "\n    "), flush=True)
+    for suite, count in counts.items():
+        print(
+            f"{suite}:",
+            ", ".join(f"{count[verdict]} {verdict.value}" for verdict in Verdict if count[verdict]),
+        )
+    return int(any(verdict.is_failure for count in counts.values() for verdict in count))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
