@@ -91,7 +91,7 @@ struct Scope {
   const Scope* outer = nullptr;
   std::unordered_map<std::string_view, std::string> names;
 
-  const std::string& resolve(const std::string& name) const {
+  std::string resolve(const std::string& name) const {
     if (name.empty()) return name;
     if (const auto found = names.find(name); found != names.end()) return found->second;
     if (outer) return outer->resolve(name);
@@ -106,7 +106,7 @@ class Inliner {
   explicit Inliner(const onnx::ModelProto& model)
       : model_opset_(default_opset(model)),
         opsets_(model_opset_),
-        bytes_left_(static_cast<int64_t>(model.ByteSizeLong()) + (max_added_mebibytes << 20)) {
+        bytes_left_(static_cast<int64_t>(model.ByteSizeLong()) + max_added_mebibytes * 1024 * 1024) {
     for (const FunctionProto& function : model.functions()) {
       const FunctionKey key = key_of(function.domain(), function.name(), function.overload());
       if (!functions_.emplace(key, &function).second) {
@@ -225,19 +225,24 @@ class Inliner {
 
   /// A reference that neither the call nor a default fills leaves the attribute out.
   void copy_attribute(const AttributeProto& source, const Scope& scope, NodeProto& into) {
-    const std::string& reference = source.ref_attr_name();
-    const AttributeProto* given =
-        reference.empty() ? nullptr : find_attribute(scope.call.node.attribute(), reference);
-    const AttributeProto* value = given ? given
-                                  : reference.empty()
-                                      ? &source
-                                      : find_attribute(scope.call.function.attribute_proto(), reference);
-    if (!value) return;
-    spend(given && given->has_g() ? count_nodes(given->g()) : 0, value->ByteSizeLong());
-    AttributeProto& copy = *into.add_attribute() = *value;
-    copy.set_name(source.name());
-    // A graph from the caller is in the model's terms already.
-    if (!given && value->has_g()) adapt_subgraph(value->g(), scope, *copy.mutable_g());
+    const auto append = [&](const AttributeProto& value) -> AttributeProto& {
+      spend(0, value.ByteSizeLong());
+      AttributeProto& copy = *into.add_attribute() = value;
+      copy.set_name(source.name());
+      return copy;
+    };
+    const AttributeProto* own = &source;
+    if (const std::string& reference = source.ref_attr_name(); !reference.empty()) {
+      if (const AttributeProto* given = find_attribute(scope.call.node.attribute(), reference)) {
+        // A graph from the caller is in the model's terms already.
+        spend(count_nodes(append(*given).g()), 0);
+        return;
+      }
+      own = find_attribute(scope.call.function.attribute_proto(), reference);
+    }
+    if (!own) return;
+    AttributeProto& copy = append(*own);
+    if (own->has_g()) adapt_subgraph(own->g(), scope, *copy.mutable_g());
   }
 
   /// `copy` starts out equal to `source`.

@@ -184,7 +184,7 @@ TEST_F(LocalFunctions, ExponentialGrowthIsRefused) {
 
 TEST_F(LocalFunctions, CopiesOfALargeConstantAreRefused) {
   NodeProto& constant = add_node(define_chain(12, 2), "Constant", {}, {"y"});
-  add_attribute(constant, "value").mutable_t()->set_raw_data(std::string(1 << 20, 'w'));
+  add_attribute(constant, "value").mutable_t()->set_raw_data(std::string(1'000'000, 'w'));
   EXPECT_THAT(error(), HasSubstr("here they add more"));
 }
 
