@@ -7,19 +7,40 @@
 namespace primfuse {
 namespace {
 
-/// From [outer, depth, columns] to [outer, panels, depth, panel_width].
-Array to_panels(const Array& matrices, int64_t panels) {
-  const int64_t outer = matrices.shape()[0];
-  const int64_t depth = matrices.shape()[1];
-  const int64_t columns = matrices.shape()[2];
-  const int bytes = byte_size(matrices.dtype());
-  Array packed(matrices.dtype(), {outer, panels, depth, panel_width});
-  for (int64_t row = 0; row < outer * depth; ++row) {
+/// Matrices within a constant. The first `outer_rank` axes count them, the last is their columns, and those
+/// between are their depth.
+struct Matrices {
+  Array source;
+  int64_t offset;
+  Ints shape, strides;
+  size_t outer_rank;
+
+  /// Columns `first` to `first + count` of one matrix, as a dense array.
+  Array columns(int64_t matrix, int64_t first, int64_t count) const {
+    int64_t start = offset + first * strides.back();
+    for (size_t axis = outer_rank; axis-- > 0; matrix /= shape[axis]) {
+      start += matrix % shape[axis] * strides[axis];
+    }
+    Ints part(shape.begin() + outer_rank, shape.end());
+    part.back() = count;
+    return source.strided(part, start, {strides.begin() + outer_rank, strides.end()});
+  }
+};
+
+/// Gives [outer, panels, depth, panel_width]. It goes a panel at a time, as the source may be gigabytes.
+Array to_panels(const Matrices& matrices, int64_t outer, int64_t panels, int64_t depth) {
+  const int64_t columns = matrices.shape.back();
+  const int bytes = byte_size(matrices.source.dtype());
+  Array packed(matrices.source.dtype(), {outer, panels, depth, panel_width});
+  for (int64_t matrix = 0; matrix < outer; ++matrix) {
     for (int64_t first = 0; first < columns; first += panel_width) {
-      const int64_t to = ((row / depth * panels + first / panel_width) * depth + row % depth) * panel_width;
       const int64_t count = std::min<int64_t>(panel_width, columns - first);
-      std::ranges::copy(matrices.bytes().subspan((row * columns + first) * bytes, count * bytes),
-                        packed.bytes().begin() + to * bytes);
+      const Array panel = matrices.columns(matrix, first, count);
+      const int64_t first_row = (matrix * panels + first / panel_width) * depth;
+      for (int64_t row = 0; row < depth; ++row) {
+        std::ranges::copy(panel.bytes().subspan(row * count * bytes, count * bytes),
+                          packed.bytes().begin() + (first_row + row) * panel_width * bytes);
+      }
     }
   }
   return packed;
@@ -74,9 +95,9 @@ void pack_constant_operand(Plan& plan, Kernel& kernel, Launch& launch) {
   const int64_t padded = (matrices[2] + packed_columns - 1) / packed_columns * packed_columns;
   if (matrices[0] * matrices[1] > max_extent / padded) return;
 
-  const Array dense = plan.constants[source.index].strided(
-      *constant_values(shape), *load.address.offset.constant(), *constant_values(strides));
-  const int buffer = constant_buffer(plan, to_panels(dense.reshaped(matrices), padded / panel_width));
+  const Matrices view = {plan.constants[source.index], *load.address.offset.constant(),
+                         *constant_values(shape), *constant_values(strides), outer.size()};
+  const int buffer = constant_buffer(plan, to_panels(view, matrices[0], padded / panel_width, matrices[1]));
 
   step::Load packed{rebind(kernel, launch, roles.b, buffer),
                     {0, Shape(kernel.rank())},
