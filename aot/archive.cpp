@@ -27,12 +27,17 @@ std::string big_endian(size_t value) {
 /// Members start at even offsets.
 size_t member_bytes(size_t contents) { return sizeof(ar_hdr) + contents + contents % 2; }
 
-void append_member(std::string& archive, const std::string& name, std::string_view contents) {
-  invariant(name.size() < sizeof(ar_hdr::ar_name), "the name of an archive's member is too long");
-  archive +=
-      fmt::format("{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}" ARFMAG, name + "/", 0, 0, 0, 644, contents.size());
-  archive += contents;
-  archive.append(contents.size() % 2, '\n');
+void append_member(NamedFile& archive, const NamedFile& member) {
+  invariant(member.name.size() < sizeof(ar_hdr::ar_name), "the name of an archive's member is too long");
+  invariant(archive.tail.empty(), "only the last member of an archive has a tail");
+  const std::string header =
+      fmt::format("{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}" ARFMAG, member.name + "/", 0, 0, 0, 644, member.size());
+  invariant(header.size() == sizeof(ar_hdr), "a member is too large for an archive");
+  archive.contents.append(header).append(member.contents);
+  archive.tail = member.tail;
+  if (member.size() % 2 == 0) return;
+  invariant(member.tail.empty(), "a member with a tail has an even size");
+  archive.contents += '\n';
 }
 
 /// The number of symbols, the offset of each one's member, and then their names.
@@ -45,7 +50,7 @@ std::string symbol_index(const std::vector<NamedFile>& objects) {
       names.append(symbol).push_back('\0');
       offsets.push_back(offset);
     }
-    offset += member_bytes(object.contents.size());
+    offset += member_bytes(object.size());
   }
   const size_t first_object = SARMAG + member_bytes(4 * (1 + offsets.size()) + names.size());
   std::string index = big_endian(offsets.size());
@@ -82,13 +87,10 @@ std::vector<std::string> defined_symbols(std::string_view object) {
   return symbols;
 }
 
-std::string make_archive(const std::vector<NamedFile>& objects) {
-  std::string archive = ARMAG;
-  append_member(archive, "", symbol_index(objects));
-  size_t total = archive.size();
-  for (const NamedFile& object : objects) total += member_bytes(object.contents.size());
-  archive.reserve(total);
-  for (const NamedFile& object : objects) append_member(archive, object.name, object.contents);
+NamedFile make_archive(std::string name, const std::vector<NamedFile>& objects) {
+  NamedFile archive = {std::move(name), ARMAG};
+  append_member(archive, {"", symbol_index(objects)});
+  for (const NamedFile& object : objects) append_member(archive, object);
   return archive;
 }
 

@@ -16,6 +16,7 @@ std::vector<std::string> defined_symbols(std::string_view object);
 
 /// A static library with its symbol index, and with no dates or owners. Names have at most 15 characters.
 /// Writing it here needs no `ar` for the target.
-std::string make_archive(const std::vector<NamedFile>& objects);
+/// Only the last object may have a tail, which becomes the archive's, or end beyond the index's 4 GiB.
+NamedFile make_archive(std::string name, const std::vector<NamedFile>& objects);
 
 }  // namespace primfuse

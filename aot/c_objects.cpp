@@ -7,7 +7,6 @@
 #include "aot/embedded.h"
 #include "aot/recipe.h"
 #include "aot/temporary_folder.h"
-#include "aot/weights.h"
 #include "frontends/files.h"
 
 namespace primfuse {
@@ -39,8 +38,7 @@ class CCompiler {
   void add(const NamedFile& file) const { write_file(folder_ / file.name, file.contents); }
 
   /// The object of a file that was added. `key` holds what decides it, apart from the runtime's sources.
-  Recipe recipe(const std::string& source, std::string_view optimization,
-                std::optional<std::string_view> key) const {
+  Recipe recipe(const std::string& source, std::string_view optimization, std::string_view key) const {
     // The C library's checked functions and the stack protector would add imports that not every libc has.
     const Command flags = {"-std=c99",
                            std::string(optimization),
@@ -55,7 +53,7 @@ class CCompiler {
       std::filesystem::current_path(folder_.path());
       exec(concatenated(concatenated(command_, flags), {"-o", object}));
     };
-    return {key ? fmt::format("{}\n{}\n{}", identity_, joined(flags, " "), *key) : "", write};
+    return {fmt::format("{}\n{}\n{}", identity_, joined(flags, " "), key), write};
   }
 
   void check_architecture(std::string_view object) const {
@@ -94,25 +92,13 @@ std::vector<NamedFile> runtime_objects(const CCompiler& compiler) {
   return objects;
 }
 
-std::vector<NamedFile> model_objects(const CCompiler& compiler, const std::string& driver, const Plan& plan,
-                                     const std::string& library) {
+NamedFile driver_object(const CCompiler& compiler, const std::string& driver) {
   compiler.add({"driver.c", driver});
-  std::vector<NamedFile> objects = {{"driver.o"}};
-  std::vector<Recipe> recipes = {compiler.recipe("driver.c", "-O1", driver)};
-  if (!plan.constants.empty()) {
-    compiler.add({"weights.bin", weights_block(plan.constants)});
-    compiler.add({"weights.s", weights_assembly(library, "weights.bin")});
-    objects.push_back({"weights.o"});
-    recipes.push_back(compiler.recipe("weights.s", "-O0", std::nullopt));
+  Product product = make_all({compiler.recipe("driver.c", "-O1", driver)}, Cache::from_environment()).front();
+  if (!product.outcome.ok()) {
+    throw InternalError(fmt::format("making driver.o, the C compiler {}", product.outcome));
   }
-  std::vector<Product> products = make_all(recipes, Cache::from_environment());
-  for (size_t i = 0; i < products.size(); ++i) {
-    if (!products[i].outcome.ok()) {
-      throw InternalError(fmt::format("making {}, the C compiler {}", objects[i].name, products[i].outcome));
-    }
-    objects[i].contents = std::move(products[i].contents);
-  }
-  return objects;
+  return {"driver.o", std::move(product.contents)};
 }
 
 }  // namespace
@@ -123,8 +109,9 @@ std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
   const std::string driver = driver_text(plan, interface, variants);
   const CCompiler compiler(options.cc, variants.front());
   // The runtime goes first: if it does not compile, the compiler is at fault and not the driver.
-  const std::vector<NamedFile> runtime = runtime_objects(compiler);
-  return concatenated(model_objects(compiler, driver, plan, interface.name), runtime);
+  std::vector<NamedFile> objects = runtime_objects(compiler);
+  objects.insert(objects.begin(), driver_object(compiler, driver));
+  return objects;
 }
 
 }  // namespace primfuse

@@ -6,7 +6,7 @@
 
 namespace primfuse {
 
-/// What the C compiler makes of a library: the driver, the weights and the runtime.
+/// What the C compiler makes of a library: the driver and the runtime.
 /// Throws UsageError if the compiler does not work, or is for another architecture than the target.
 std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface, const CompileOptions& options);
 

@@ -6,6 +6,7 @@
 #include "aot/c_objects.h"
 #include "aot/embedded.h"
 #include "aot/kernel_files.h"
+#include "aot/weights.h"
 #include "decomp/decompose.h"
 #include "frontends/files.h"
 
@@ -23,16 +24,18 @@ std::vector<NamedFile> ptx_files(const Plan& plan, const std::string& name, cons
 
 std::vector<NamedFile> library_files(const Plan& plan, const Interface& interface,
                                      const CompileOptions& options) {
-  // The C comes first, so that a wrong compiler is reported before the slow part.
+  const std::vector<Isa> variants = variants_of(options.target);
+  // These come first, so that too many weights or a wrong compiler are reported before the slow part.
+  NamedFile weights = weights_object(interface.name, plan.constants, variants.front());
   std::vector<NamedFile> objects = c_objects(plan, interface, options);
-  for (KernelFile& file :
-       kernel_files(plan, interface.name, variants_of(options.target), Emit::object, options)) {
+  for (KernelFile& file : kernel_files(plan, interface.name, variants, Emit::object, options)) {
     objects.push_back(
         {fmt::format("k{}_{}.o", file.kernel, machine_for(file.isa).name), std::move(file.contents)});
   }
+  if (!plan.constants.empty()) objects.push_back(std::move(weights));
   const std::vector<NamedFile> runtime = runtime_sources();
   std::vector<NamedFile> files;
-  files.push_back({fmt::format("lib{}.a", interface.name), make_archive(objects)});
+  files.push_back(make_archive(fmt::format("lib{}.a", interface.name), objects));
   files.push_back({interface.name + ".h", header_text(interface)});
   files.push_back(*std::ranges::find(runtime, "pf_runtime.h", &NamedFile::name));
   return files;
@@ -72,7 +75,11 @@ Library compile(const Program& program, const CompileOptions& options) {
 
 void write_files(const std::vector<NamedFile>& files, const std::filesystem::path& folder) {
   make_folder(folder);
-  for (const NamedFile& file : files) write_file(folder / file.name, file.contents);
+  for (const NamedFile& file : files) {
+    std::vector<std::span<const std::byte>> parts = {std::as_bytes(std::span(file.contents))};
+    for (const Array& part : file.tail) parts.push_back(part.bytes());
+    write_file_in_parts(folder / file.name, parts);
+  }
 }
 
 void make_folder(const std::filesystem::path& folder) {

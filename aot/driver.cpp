@@ -136,7 +136,7 @@ class DriverWriter {
   std::string declarations() const {
     std::string text;
     if (!plan_.constants.empty()) {
-      text += fmt::format("extern PF_V1_HIDDEN char {}[];\n\n", weights_symbol(interface_.name));
+      text += fmt::format("extern PF_V1_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
     }
     for (size_t k = 0; k < plan_.kernels.size(); ++k) {
       const Kernel& kernel = plan_.kernels[k];

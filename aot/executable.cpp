@@ -6,15 +6,14 @@
 
 #include "aot/bind_dims.h"
 #include "aot/temporary_folder.h"
-#include "frontends/files.h"
 
 namespace primfuse {
 
 Executable::Executable(const Library& library, const Command& cc) : interface_(library.interface) {
   const TemporaryFolder folder;
-  const std::string archive = folder / "model.a";
+  const std::string archive = folder / library.files.at(0).name;
   const std::string shared = folder / "model.so";
-  write_file(archive, library.files.at(0).contents);
+  write_files({library.files.at(0)}, folder.path());
   const Outcome linked =
       run_command(concatenated(cc, {"-shared", "-o", shared, "-Wl,-z,defs", "-Wl,--whole-archive", archive,
                                     "-Wl,--no-whole-archive", "-lm", "-lpthread"}));

@@ -13,7 +13,7 @@ std::vector<Product> make_all(const std::vector<Recipe>& recipes, const Cache& c
   std::vector<size_t> missing;
   std::vector<Process> processes;
   for (size_t i = 0; i < recipes.size(); ++i) {
-    if (auto contents = recipes[i].key.empty() ? std::nullopt : cache.find(recipes[i].key)) {
+    if (auto contents = cache.find(recipes[i].key)) {
       products[i].contents = std::move(*contents);
       continue;
     }
@@ -27,7 +27,7 @@ std::vector<Product> make_all(const std::vector<Recipe>& recipes, const Cache& c
     products[i].outcome = std::move(outcomes[n]);
     if (!products[i].outcome.ok()) continue;
     products[i].contents = read_file(file_of(i));
-    if (!recipes[i].key.empty()) cache.store(recipes[i].key, products[i].contents);
+    cache.store(recipes[i].key, products[i].contents);
   }
   return products;
 }

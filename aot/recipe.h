@@ -9,7 +9,7 @@ namespace primfuse {
 
 /// How to make one file in a worker process.
 struct Recipe {
-  /// Holds everything that decides the file's bytes. If it is empty, the file is not cached.
+  /// Holds everything that decides the file's bytes.
   std::string key;
   std::function<void(const std::filesystem::path& file)> write;
   std::optional<std::chrono::milliseconds> time_limit;

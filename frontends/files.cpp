@@ -21,11 +21,13 @@ std::error_code last_error() { return {errno, std::generic_category()}; }
   throw Error(path.string(), fmt::format("cannot {} it: {}", verb, reason));
 }
 
-std::error_code write_in_place(const fs::path& path, std::string_view contents) {
+std::error_code write_in_place(const fs::path& path, std::span<const std::span<const std::byte>> parts) {
   std::FILE* file = std::fopen(path.c_str(), "wbe");
   if (!file) return last_error();
   std::error_code error;
-  if (!contents.empty() && std::fwrite(contents.data(), contents.size(), 1, file) != 1) error = last_error();
+  for (const std::span<const std::byte> part : parts) {
+    if (!error && !part.empty() && std::fwrite(part.data(), part.size(), 1, file) != 1) error = last_error();
+  }
   if (std::fclose(file) != 0 && !error) error = last_error();
   return error;
 }
@@ -38,9 +40,14 @@ std::string read_file(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
+  const std::span<const std::byte> whole = std::as_bytes(std::span(contents));
+  write_file_in_parts(path, {&whole, 1});
+}
+
+void write_file_in_parts(const fs::path& path, std::span<const std::span<const std::byte>> parts) {
   static std::atomic<int> serial;
   const fs::path temporary = path.parent_path() / fmt::format(".primfuse-{}-{}.tmp", getpid(), serial++);
-  std::error_code error = write_in_place(temporary, contents);
+  std::error_code error = write_in_place(temporary, parts);
   if (!error) fs::rename(temporary, path, error);
   if (!error) return;
   std::error_code ignored;

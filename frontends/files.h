@@ -15,6 +15,9 @@ std::string read_file(const std::filesystem::path& path);
 
 /// Writes under a temporary name and renames, so that a failure leaves the old file whole.
 void write_file(const std::filesystem::path& path, std::string_view contents);
+/// Likewise, of the parts one after another.
+void write_file_in_parts(const std::filesystem::path& path,
+                         std::span<const std::span<const std::byte>> parts);
 
 /// A regular file, for reading in parts.
 class InputFile {

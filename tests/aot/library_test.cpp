@@ -2,6 +2,8 @@
 #include <sstream>
 
 #include "aot/temporary_folder.h"
+#include "aot/weights.h"
+#include "decomp/decompose.h"
 #include "frontends/files.h"
 #include "frontends/load.h"
 #include "frontends/text/text.h"
@@ -70,6 +72,28 @@ TEST_F(LibraryTest, ServesStrictC99OnAarch64) {
   EXPECT_THAT(run_command({"qemu-aarch64", caller}), Succeeded());
 }
 
+TEST_F(LibraryTest, LinksStatically) {
+  ASSERT_NO_FATAL_FAILURE(build_caller({.target = Target::host}, {"-static"}));
+  // To read these, glibc writes past the program's last section, so that must not be the weights.
+  EXPECT_THAT(run_command({"env", "GLIBC_TUNABLES=glibc.malloc.check=0", caller}), Succeeded());
+}
+
+TEST_F(LibraryTest, ReachesWeightsThatAreGigabytesAway) {
+  if (portable_target != Target::x86_64) GTEST_SKIP() << "only x86-64 has large sections";
+  // This object, made as for a large model, takes the place of the archive's own.
+  const Program model = lookup_model();
+  const Plan plan = make_plan(decompose(model.graph, model.rules));
+  write_files({weights_object("lookup", plan.constants, Isa::sse41, 0)}, folder.path());
+  for (const char* kind : {"-pie", "-no-pie"}) {
+    ASSERT_NO_FATAL_FAILURE(
+        build_caller({.target = Target::host},
+                     {"-fPIE", kind, folder / "weights.o", "-Wl,--section-start=.lrodata=0x200000000"}));
+    EXPECT_THAT(run_command({caller}), Succeeded()) << kind;
+    EXPECT_THAT(run_command({"nm", "--portability", caller}).output,
+                HasSubstr("lookup_weights_block r 200000000 "));
+  }
+}
+
 TEST_F(LibraryTest, ExportsOnlyItsOwnSymbols) {
   write_files(compile(lookup_model()).files, folder.path());
   const std::string archive = folder / "liblookup.a";
@@ -80,7 +104,7 @@ TEST_F(LibraryTest, ExportsOnlyItsOwnSymbols) {
     EXPECT_TRUE(line.starts_with(archive) || line.starts_with("lookup_") || line.starts_with("pf_")) << line;
   }
   EXPECT_THAT(exported.output, HasSubstr("lookup_run T"));
-  EXPECT_THAT(exported.output, HasSubstr("lookup_weights R"));
+  EXPECT_THAT(exported.output, HasSubstr("lookup_weights D"));
   EXPECT_THAT(run_command({"nm", archive}).output, Not(HasSubstr("halide_")));
 }
 
