@@ -24,16 +24,16 @@ Tensor cut_negative(Tensor x, Padding& padding) {
   return shape == x.shape() ? x : prim::slice(x, starts, Ints(x.rank(), 1), shape);
 }
 
-/// Where the element at `position`, which may lie outside [0, extent), comes from.
+}  // namespace
+
 Tensor source_of(Tensor position, const Dim& extent, Border border) {
   if (border == Border::edge) return maximum(minimum(position, extent - 1), 0);
   if (border == Border::wrap) return remainder(position, extent);
-  const Dim period = max(2 * extent - 2, 1);
+  const bool repeats_edge = border == Border::symmetric;
+  const Dim period = max(repeats_edge ? 2 * extent : 2 * extent - 2, 1);
   const Tensor phase = remainder(position, period);
-  return minimum(phase, period - phase);
+  return minimum(phase, (repeats_edge ? period - 1 : period) - phase);
 }
-
-}  // namespace
 
 Tensor pad(Tensor x, const Padding& padding, const TensorLike& value) {
   Padding rest = padding;
@@ -54,6 +54,23 @@ Tensor pad(Tensor x, const Padding& padding, Border border) {
     x = gather(x, source_of(positions, x.dim(axis), border), axis);
   }
   return x;
+}
+
+Tensor crop_or_pad(Tensor x, const Shape& shape, Anchor anchor) {
+  const auto share_before = [&](const Dim& total) {
+    return anchor == Anchor::start ? 0 : floor_div(total, 2);
+  };
+  Shape starts, kept;
+  Padding padding;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    x.graph().constraints().require_at_most(0, shape[axis], "no extent may be negative, got {}", shape);
+    kept.push_back(min(x.dim(axis), shape[axis]));
+    starts.push_back(share_before(max(x.dim(axis) - shape[axis], 0)));
+    padding.before.push_back(share_before(max(shape[axis] - x.dim(axis), 0)));
+    padding.after.push_back(shape[axis] - kept.back() - padding.before.back());
+  }
+  if (kept != x.shape()) x = prim::slice(x, starts, Ints(x.rank(), 1), kept);
+  return kept == shape ? x : prim::pad(x, padding.before, padding.after, Scalar::integer(0, x.dtype()));
 }
 
 }  // namespace primfuse

@@ -6,6 +6,7 @@
 #include "decomp/elementwise.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
+#include "ir/prim.h"
 
 namespace primfuse {
 namespace {
@@ -67,6 +68,28 @@ Tensor lp_pool(Tensor x, const Windows& windows, double p) {
   if (!(p > 0)) fail("needs a positive p, got {}", p);
   return in_f32(require_real(x), [&](Tensor wide) {
     return channels_first(elementwise_pow(sum_pool(elementwise_pow(abs(wide), p), windows), 1 / p));
+  });
+}
+
+Tensor global_lp_pool(Tensor x, double p) {
+  if (!(p > 0)) fail("needs a positive p, got {}", p);
+  if (x.rank() < 3) fail("needs a tensor of batch, channels and spatial axes, got {}", x.type());
+  return in_f32(require_real(x), [&](Tensor wide) {
+    return elementwise_pow(sum(elementwise_pow(abs(wide), p), axis_run(2, x.rank() - 2), keep_dims), 1 / p);
+  });
+}
+
+Tensor local_response_norm(Tensor x, const LocalResponse& response) {
+  const int64_t size = response.size;
+  if (x.rank() < 2) fail("needs a tensor of batch and channels, got {}", x.type());
+  if (size < 1 || size > max_extent) fail("the size must be from 1 to {}, got {}", max_extent, size);
+  return in_f32(require_real(x), [&](Tensor wide) {
+    Padding padding{Shape(x.rank()), Shape(x.rank())};
+    padding.before[1] = (size - 1) / 2;
+    padding.after[1] = size / 2;
+    const Tensor squares = prim::window(pad(wide * wide, padding, 0), 1, x.dim(1), size, 1, 1);
+    const double factor = response.alpha / static_cast<double>(size);
+    return wide * elementwise_pow(response.bias + factor * sum(squares, {2}), -response.beta);
   });
 }
 

@@ -13,5 +13,14 @@ Tensor max_pool_indices(Tensor x, const Windows& windows, bool column_major);
 Tensor average_pool(Tensor x, const Windows& windows, bool counts_padding);
 /// The p-norm of each window.
 Tensor lp_pool(Tensor x, const Windows& windows, double p);
+/// The p-norm over all spatial axes, which stay with extent 1.
+Tensor global_lp_pool(Tensor x, double p);
+
+struct LocalResponse {
+  int64_t size;
+  double alpha, beta, bias;
+};
+/// x / (bias + alpha * m)^beta, where m is the mean square in a window of `size` channels padded with zeros.
+Tensor local_response_norm(Tensor x, const LocalResponse& response);
 
 }  // namespace primfuse

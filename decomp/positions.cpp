@@ -86,4 +86,27 @@ Tensor gather_nd(Tensor x, Tensor index, int64_t batch_rank) {
   return gather(flatten(x, 0, indexed - 1), squeeze(offset, {-1}));
 }
 
+Tensor reverse_prefixes(Tensor x, Tensor lengths, int time_axis) {
+  if (x.rank() < 2 || lengths.rank() != 1)
+    fail("needs sequences and a vector of lengths, got {} and {}", x.type(), lengths.type());
+  const int batch_axis = 1 - time_axis;
+  x.graph().constraints().require_equal(lengths.dim(0), x.dim(batch_axis),
+                                        "needs a length for each sample of {}, got {}", x.type(),
+                                        lengths.type());
+  const auto counting = [&](int axis) { return along_axis(prim::iota(x.graph(), x.dim(axis)), axis, 2); };
+  const Tensor length = along_axis(cast(lengths, DType::i64), batch_axis, 2);
+  const Tensor step = counting(time_axis);
+  const Tensor source =
+      checked_indices(where(less_than(step, length), length - 1 - step, step), x.dim(time_axis));
+  const Shape strides = {x.dim(1), 1};
+  return gather(flatten(x, 0, 1), source * strides[time_axis] + counting(batch_axis) * strides[batch_axis]);
+}
+
+Tensor gather_or_zero(Tensor x, Tensor index, Tensor wanted, int axis) {
+  // The sign carries the condition, so that it is not computed again for each element that shares the index.
+  const Tensor marked = where(wanted, index, -1);
+  const Shape leading = concatenated(marked.shape(), Shape(x.rank() - axis - 1, 1));
+  return where(less_than(prim::reshape(marked, leading), 0), 0, gather(x, marked, axis));
+}
+
 }  // namespace primfuse

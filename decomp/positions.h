@@ -27,4 +27,11 @@ Tensor gather_elements(Tensor x, Tensor index, int64_t axis);
 /// The last axis of `index` holds coordinates in the axes of x that follow the `batch_rank` shared ones.
 Tensor gather_nd(Tensor x, Tensor index, int64_t batch_rank);
 
+/// The first two axes of x are time and batch, in either order. Reverses the first `lengths[b]` steps of each
+/// sample b. A length beyond the axis is an error at run time.
+Tensor reverse_prefixes(Tensor x, Tensor lengths, int time_axis);
+
+/// `gather` at the i64 indices where `wanted` holds, and 0 elsewhere. The axis is not empty.
+Tensor gather_or_zero(Tensor x, Tensor index, Tensor wanted, int axis);
+
 }  // namespace primfuse

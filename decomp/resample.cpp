@@ -7,9 +7,7 @@
 #include "decomp/shapes.h"
 
 namespace primfuse {
-namespace {
 
-/// The weight of a tap at this distance.
 Tensor response(Tensor distance, const Filter& filter) {
   if (!filter.cubic) return maximum(1 - distance, 0);
   const double a = filter.cubic_a;
@@ -17,8 +15,6 @@ Tensor response(Tensor distance, const Filter& filter) {
   const Tensor outer = a * (((distance - 5) * distance + 8) * distance - 4);
   return where(less_equal(distance, 1), inner, where(less_than(distance, 2), outer, 0));
 }
-
-}  // namespace
 
 Tensor take_clamped(Tensor x, int axis, Tensor positions) {
   return gather(x, maximum(minimum(cast(positions, DType::i64), x.dim(axis) - 1), 0), axis);

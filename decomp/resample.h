@@ -15,6 +15,9 @@ struct Filter {
   bool excludes_outside = false;  ///< Taps beyond the ends get no weight.
 };
 
+/// The weight of a tap at this distance.
+Tensor response(Tensor distance, const Filter& filter);
+
 /// `positions` are whole.
 Tensor take_clamped(Tensor x, int axis, Tensor positions);
 /// x has the dtype f32 or f64.

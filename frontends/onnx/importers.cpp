@@ -30,6 +30,7 @@ const Importers& Importers::standard() {
     add_quantization_importers(ops);
     add_reduction_importers(ops);
     add_resize_importers(ops);
+    add_sampling_importers(ops);
     add_shape_importers(ops);
     add_signal_importers(ops);
     add_spatial_importers(ops);

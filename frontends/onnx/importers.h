@@ -74,6 +74,7 @@ void add_position_importers(Importers& ops);
 void add_quantization_importers(Importers& ops);
 void add_reduction_importers(Importers& ops);
 void add_resize_importers(Importers& ops);
+void add_sampling_importers(Importers& ops);
 void add_shape_importers(Importers& ops);
 void add_signal_importers(Importers& ops);
 void add_spatial_importers(Importers& ops);

@@ -43,6 +43,11 @@ Array known_array(Tensor x, std::string_view role) {
        x.type());
 }
 
+Tensor single(Tensor x, std::string_view role) {
+  if (element_count(x.shape()) != 1) fail("needs one value for {}, got {}", role, x.type());
+  return x;
+}
+
 }  // namespace
 
 std::vector<Dim> known_dims(Tensor x, std::string_view role) {
@@ -65,9 +70,12 @@ std::optional<Ints> known_integers(const std::optional<Tensor>& x, std::string_v
   return x ? std::optional(known_integers(*x, role)) : std::nullopt;
 }
 
-Scalar known_scalar(Tensor x, std::string_view role) {
-  if (element_count(x.shape()) != 1) fail("needs one value for {}, got {}", role, x.type());
-  return known_array(x, role).at(0);
+Dim known_dim(Tensor x, std::string_view role) { return known_dims(single(x, role), role).front(); }
+
+int64_t known_integer(Tensor x, std::string_view role) {
+  return known_integers(single(x, role), role).front();
 }
+
+Scalar known_scalar(Tensor x, std::string_view role) { return known_array(single(x, role), role).at(0); }
 
 }  // namespace primfuse

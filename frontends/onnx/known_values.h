@@ -17,6 +17,9 @@ std::vector<Dim> known_dims(Tensor x, std::string_view role);
 Ints known_integers(Tensor x, std::string_view role);
 /// Empty for an input that is left out.
 std::optional<Ints> known_integers(const std::optional<Tensor>& x, std::string_view role);
+/// The only element of an integer scalar or vector, as the functions above give it.
+Dim known_dim(Tensor x, std::string_view role);
+int64_t known_integer(Tensor x, std::string_view role);
 /// The only element of x.
 Scalar known_scalar(Tensor x, std::string_view role);
 

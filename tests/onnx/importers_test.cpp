@@ -165,7 +165,7 @@ const std::vector<Case> shapes = {
     {"Constant", 12, {}, {{"value_ints", Ints{7, 8}}}, "i64[2] 7 8"},
     {"Constant", 12, {}, {{"value_float", 0.5F}}, "f32[] 0.5"},
     {"Constant", 12, {}, {{"value_floats", std::vector{0.5F}}}, "f32[1] 0.5"},
-    {"Constant", 12, {}, {{"value_string", "a"}}, "error: needs dense numbers"},
+    {"Constant", 12, {}, {{"value_string", "a"}}, "error: got STRING"},
     {"ConstantOfShape", 9, {ints({})}, {}, "f32[] 0"},
     {"ConstantOfShape", 9, {ints({2, 1})}, {{"value", i32({1}, {7})}}, "i32[2, 1] 7 7"},
     {"Range", 11, {integer(10), integer(4), integer(-4)}, {}, "i64[2] 10 6"},
@@ -275,9 +275,13 @@ const std::vector<Case> positions = {
     {"GatherND", 13, {matrix, i64({2, 2}, {0, -1, 1, 0})}, {}, "f32[2] -2 3"},
     {"GatherND", 13, {counting({2, 2, 2}), i64({2, 1}, {1, 0})}, {{"batch_dims", 1}}, "f32[2, 2] 2 3 4 5"},
     {"GatherND", 13, {matrix, ints({0, 2})}, {}, "error: out of range"},
+    {"ReverseSequence", 10, {counting({3, 2}), ints({3, 2})}, {}, "f32[3, 2] 4 3 2 1 0 5"},
+    {"ReverseSequence", 10, {counting({2, 3}), ints({0, 2})}, {{"time_axis", 1}, {"batch_axis", 0}}, "f32[2, 3] 0 1 2 4 3 5"},
+    {"ReverseSequence", 10, {counting({3, 2}), ints({4, 2})}, {}, "error: out of range"},
 };
 
 Array u8(Ints shape, const std::vector<double>& values) { return array_of(DType::u8, std::move(shape), values); }
+Array i8(Ints shape, const std::vector<double>& values) { return array_of(DType::i8, std::move(shape), values); }
 const Array codes = u8({2, 2}, {1, 2, 3, 255});
 
 const std::vector<Case> quantization = {
@@ -288,6 +292,14 @@ const std::vector<Case> quantization = {
     {"DynamicQuantizeLinear", 11, {reals({-10, 5, 500})}, {}, "u8[3] 0 7 255 | f32[] 2 | u8[] 5", 3},
     {"DynamicQuantizeLinear", 11, {zeros}, {}, "u8[2] 0 0"},
     {"MatMulInteger", 10, {codes, codes, u8({2}, {2, 0})}, {}, "i32[2, 2] -1 -2 768 65031"},
+    {"QLinearMatMul", 10, {codes, real(1), u8({}, {0}), codes, reals({1, 0.5}), u8({}, {1}), real(2), u8({}, {9})}, {},
+     "u8[2, 2] 11 136 255 255"},
+    {"QLinearMatMul", 21, {i8({1, 1}, {100}), real(1), i8({}, {0}), i8({1, 2}, {-2, 2}), real(1), i8({}, {0}), real(1), i8({}, {0})},
+     {}, "i8[1, 2] -128 127"},
+    {"ConvInteger", 10, {u8({1, 1, 2}, {0, 255}), u8({2, 1, 2}, {1, 2, 1, 2}), u8({}, {5}), u8({2}, {0, 2})},
+     {{"pads", Ints{1, 0}}}, "i32[1, 2, 2] -10 495 0 5"},
+    {"QLinearConv", 10, {u8({1, 1, 2}, {2, 200}), real(1), u8({}, {1}), i8({2, 1, 1}, {1, -1}), reals({4, 1}), i8({}, {0}),
+                         real(2), u8({}, {9}), i32({2}, {0, 6})}, {}, "u8[1, 2, 2] 11 255 11 0"},
 };
 
 const Array tokens = f32({1, 1, 2, 1}, {2, 4});
@@ -344,13 +356,49 @@ const std::vector<Case> spatial = {
     {"Resize", 18, {reals({0, 8, 0, 0}), none, reals({0.5})}, {{"mode", "linear"}, {"antialias", 1}}, "f32[2] 3 1"},
     {"Resize", 13, {signs}, {}, "error: either scales or sizes"},
     {"GlobalMaxPool", 6, {line}, {}, "f32[1, 1, 1] 3"},
+    {"GlobalLpPool", 6, {f32({1, 1, 2}, {3, -4})}, {{"p", 1}}, "f32[1, 1, 1] 7"},
+    {"Upsample", 6, {counting({1, 1, 1, 2})}, {{"height_scale", 1.0F}, {"width_scale", 2.0F}}, "f32[1, 1, 1, 4] 0 0 1 1"},
+    {"LRN", 13, {f32({1, 3}, {1, 2, 3})}, {{"size", 2}, {"alpha", 2.0F}, {"beta", 1.0F}}, "f32[1, 3] 0.16667 0.14286 0.3"},
+    {"CenterCropPad", 18, {counting({4, 1}), ints({1, 4})}, {}, "f32[1, 4] 0 1 0 0"},
+    {"CenterCropPad", 18, {signs, ints({-1})}, {}, "error: negative"},
+    {"Col2Im", 18, {counting({1, 2, 3}), ints({4}), ints({2})}, {}, "f32[1, 1, 4] 0 4 6 5"},
+    {"Col2Im", 18, {counting({1, 2, 3}), ints({5}), ints({2})}, {}, "error: has 4 windows"},
+};
+
+const Array pair = f32({1, 1, 1, 2}, {10, 20});
+const Array grid = f32({1, 1, 3, 2}, {0, 0, 1, 0, -2.5, 0});
+
+const std::vector<Case> sampling = {
+    {"GridSample", 16, {pair, grid}, {{"mode", "bilinear"}}, "f32[1, 1, 1, 3] 15 10 0"},
+    {"GridSample", 20, {pair, grid}, {{"padding_mode", "border"}}, "f32[1, 1, 1, 3] 15 20 10"},
+    {"GridSample", 20, {pair, grid}, {{"padding_mode", "reflection"}, {"mode", "nearest"}}, "f32[1, 1, 1, 3] 10 20 20"},
+    {"GridSample", 20, {pair, grid}, {{"padding_mode", "reflection"}, {"align_corners", 1}}, "f32[1, 1, 1, 3] 15 20 17.5"},
+    {"GridSample", 20, {f32({1, 1, 2}, {inf, inf}), f32({1, 1, 1}, {9})}, {{"mode", "cubic"}}, "f32[1, 1, 1] 0"},
+    {"GridSample", 20, {pair, counting({1, 1, 1, 3})}, {}, "error: needs 2 coordinates"},
+    {"AffineGrid", 20, {f32({1, 2, 3}, {2, 0, 10, 0, 1, 5}), ints({1, 3, 1, 2})}, {}, "f32[1, 1, 2, 2] 9 5 11 5"},
+    {"AffineGrid", 20, {f32({1, 2, 3}, {2, 0, 10, 0, 1, 5}), ints({1, 3, 1, 2})}, {{"align_corners", 1}}, "f32[1, 1, 2, 2] 8 5 12 5"},
+    {"DeformConv", 19, {line, f32({1, 1, 2}, {1, 10}), f32({1, 2, 2}, {0.5, 0, 0, 0.5})}, {{"strides", two}}, "f32[1, 1, 2] 10.5 17"},
+    {"DeformConv", 19, {line, f32({1, 1, 2}, {1, 10}), line}, {}, "error: needs offsets or a mask of [1, 2, 3]"},
+};
+
+const Array ramp = counting({1, 4, 1});
+
+const std::vector<Case> spectra = {
+    {"DFT", 17, {ramp}, {}, "f32[1, 4, 2] 6 0 -2 2 -2 0 -2 -2"},
+    {"DFT", 20, {ramp, integer(2)}, {{"inverse", 1}}, "f32[1, 2, 2] 0.5 0 -0.5 0"},
+    {"DFT", 20, {f32({3, 2}, {6, 0, -2, 2, -2, 0})}, {{"inverse", 1}, {"onesided", 1}}, "f32[4, 1] 0 1 2 3"},
+    {"DFT", 20, {ramp, none, integer(-1)}, {}, "error: holds the parts"},
+    {"STFT", 17, {ramp, integer(2), reals({1, 10})}, {}, "f32[1, 2, 2, 2] 10 0 -10 0 32 0 -28 0"},
+    {"STFT", 17, {ramp, integer(1), none, integer(5)}, {}, "error: does not fit"},
+    {"MelWeightMatrix", 17, {integer(1), integer(8), integer(2700), real(0), real(4900)}, {}, "f32[5, 1] 0 0.5 1 0.8 0.6"},
 };
 // clang-format on
 
 std::vector<Case> all_cases() {
   std::vector<Case> all;
-  for (const auto* family : {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing,
-                             &spatial, &norms, &nonlinearities, &positions, &quantization, &networks}) {
+  for (const auto* family :
+       {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing, &spatial, &norms,
+        &nonlinearities, &positions, &quantization, &networks, &sampling, &spectra}) {
     all.insert(all.end(), family->begin(), family->end());
   }
   return all;

@@ -75,6 +75,15 @@ Tensor gather_nd_v11(const OnnxNode& n) {
   return gather_nd(n.input(0), n.input(1), n.integer("batch_dims", 0));
 }
 
+Tensor reverse_sequence_v10(const OnnxNode& n) {
+  const int64_t time = n.integer("time_axis", 0);
+  const int64_t batch = n.integer("batch_axis", 1);
+  if ((time != 0 && time != 1) || batch != 1 - time) {
+    fail("needs the axes 0 and 1 for time and batch in either order, got {} and {}", time, batch);
+  }
+  return reverse_prefixes(n.input(0), n.input(1), static_cast<int>(time));
+}
+
 }  // namespace
 
 void add_position_importers(Importers& ops) {
@@ -89,6 +98,7 @@ void add_position_importers(Importers& ops) {
   ops.add("Hardmax", since(13), inputs(1), hardmax_v13);
   ops.add("GatherElements", since(11), inputs(2), gather_elements_v11);
   ops.add("GatherND", since(11), inputs(2), gather_nd_v11);
+  ops.add("ReverseSequence", since(10), inputs(2), reverse_sequence_v10);
 }
 
 }  // namespace primfuse

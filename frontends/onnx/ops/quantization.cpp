@@ -1,11 +1,13 @@
 #include "decomp/quantization.h"
 
 #include "decomp/axes.h"
+#include "decomp/convolution.h"
 #include "decomp/elementwise.h"
 #include "decomp/linalg.h"
 #include "decomp/rearrange.h"
 #include "decomp/shapes.h"
 #include "frontends/onnx/importers.h"
+#include "frontends/onnx/ops/window_attributes.h"
 
 namespace primfuse {
 namespace {
@@ -88,6 +90,46 @@ Tensor mat_mul_integer_v10(const OnnxNode& n) {
   return integer_product(a, a_zero, b, zero_point(n, 3, b.dtype()));
 }
 
+Tensor per_tensor(Tensor parameter) {
+  if (!is_single(parameter))
+    fail("needs one scale or zero point for the whole tensor, got {}", parameter.type());
+  return reshape(parameter, {});
+}
+
+Tensor per_channel(Tensor parameter, int axis, int rank) {
+  return is_single(parameter) ? reshape(parameter, {}) : along_axis(parameter, axis, rank);
+}
+
+/// Quantizes the i32 sums of a QLinear op, whose inputs 6 and 7 describe its result.
+Tensor requantized(const OnnxNode& n, Tensor sums, Tensor left_scale, Tensor right_scale) {
+  const auto in_single = [](Tensor scale) { return cast(require_real(scale), DType::f32); };
+  const Tensor factor = in_single(left_scale) * in_single(right_scale) / in_single(per_tensor(n.input(6)));
+  return quantize_steps(cast(sums, DType::f32) * broadcast_to(factor, sums.shape()), per_tensor(n.input(7)));
+}
+
+Tensor q_linear_mat_mul_v10(const OnnxNode& n) {
+  const Tensor sums = integer_product(n.input(0), n.input(2), n.input(3), n.input(5));
+  return requantized(n, sums, per_row(n.input(1)), per_column(n.input(4)));
+}
+
+/// Centring comes first, so that the padding stands for the real number 0.
+Tensor integer_conv(const OnnxNode& n, Tensor x_zero, Tensor w, Tensor w_zero, std::optional<Tensor> bias) {
+  const Tensor x = centered(n.input(0), per_tensor(x_zero));
+  const Tensor weights = centered(w, per_channel(w_zero, 0, w.rank()));
+  return conv(x, weights, bias, sliding_windows(n, kernel_size(n, w)), n.integer("group", 1));
+}
+
+Tensor conv_integer_v10(const OnnxNode& n) {
+  const Tensor w = n.input(1);
+  const Tensor x_zero = zero_point(n, 2, n.input(0).dtype());
+  return integer_conv(n, x_zero, w, zero_point(n, 3, w.dtype()), std::nullopt);
+}
+
+Tensor q_linear_conv_v10(const OnnxNode& n) {
+  const Tensor sums = integer_conv(n, n.input(2), n.input(3), n.input(5), n.optional_input(8));
+  return requantized(n, sums, per_tensor(n.input(1)), per_channel(n.input(4), 1, sums.rank()));
+}
+
 }  // namespace
 
 void add_quantization_importers(Importers& ops) {
@@ -95,6 +137,9 @@ void add_quantization_importers(Importers& ops) {
   ops.add("DequantizeLinear", since(10), inputs(2, 3), dequantize_linear_v10);
   ops.add("DynamicQuantizeLinear", since(11), inputs(1), dynamic_quantize_linear_v11);
   ops.add("MatMulInteger", since(10), inputs(2, 4), mat_mul_integer_v10);
+  ops.add("QLinearMatMul", since(10), inputs(8), q_linear_mat_mul_v10);
+  ops.add("ConvInteger", since(10), inputs(2, 4), conv_integer_v10);
+  ops.add("QLinearConv", since(10), inputs(8, 9), q_linear_conv_v10);
 }
 
 }  // namespace primfuse

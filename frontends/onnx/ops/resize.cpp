@@ -146,6 +146,14 @@ Tensor upsample(const OnnxNode& n, const std::vector<double>& scales) {
                 {n.choice("mode", {"nearest", "linear"}, "nearest")});
 }
 
+Tensor upsample_v1(const OnnxNode& n) {
+  const Tensor x = n.input(0);
+  if (x.rank() != 4) fail("needs the axes [batch, channels, height, width], got {}", x.type());
+  const bool picks = n.choice("mode", {"nearest", "bilinear"}, "nearest") == "nearest";
+  return resize(x, by_scales(x, {2, 3}, {n.real("height_scale"), n.real("width_scale")}),
+                {picks ? "nearest" : "linear"});
+}
+
 Tensor upsample_v7(const OnnxNode& n) { return upsample(n, n.reals("scales")); }
 Tensor upsample_v9(const OnnxNode& n) { return upsample(n, known_reals(n.input(1), "the scales")); }
 
@@ -197,6 +205,7 @@ Tensor resize_v11(const OnnxNode& n) {
 }  // namespace
 
 void add_resize_importers(Importers& ops) {
+  ops.add("Upsample", since(1), inputs(1), upsample_v1);
   ops.add("Upsample", since(7), inputs(1), upsample_v7);
   ops.add("Upsample", since(9), inputs(2), upsample_v9);
   ops.add("Resize", since(10), inputs(2), upsample_v9);

@@ -5,18 +5,15 @@
 #include "decomp/axes.h"
 #include "decomp/convolution.h"
 #include "decomp/elementwise.h"
+#include "decomp/overlap_add.h"
 #include "decomp/pooling.h"
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
+#include "frontends/onnx/ops/window_attributes.h"
 
 namespace primfuse {
 namespace {
-
-/// ONNX lists all the amounts before, then all those after.
-Padding halves(const Shape& pads) {
-  return {subshape(pads, 0, pads.size() / 2), subshape(pads, pads.size() / 2, pads.size())};
-}
 
 Tensor padded(const OnnxNode& n, const Padding& padding, const TensorLike& value) {
   const std::string mode = n.choice("mode", {"constant", "edge", "reflect", "wrap"}, "constant");
@@ -48,53 +45,29 @@ Tensor pad_v11(const OnnxNode& n) {
   return padded(n, padding, value ? TensorLike(*value) : 0);
 }
 
-std::string auto_pad(const OnnxNode& n) {
-  return n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}, "NOTSET");
+Tensor center_crop_pad_v18(const OnnxNode& n) {
+  const Tensor x = n.input(0);
+  const Shape extents = known_dims(n.input(1), "the shape");
+  const Ints axes = n.optional_integers("axes").value_or(axis_run(0, x.rank()));
+  if (extents.size() != axes.size())
+    fail("needs an extent for each of the axes [{}], got {}", joined(axes), extents);
+  Shape shape = x.shape();
+  for (size_t i = 0; i < axes.size(); ++i) shape[resolve_axis(axes[i], x.rank())] = extents[i];
+  return crop_or_pad(x, shape, Anchor::centre);
 }
 
-/// With the padding as it is written.
-Windows written_windows(const OnnxNode& n, const Ints& size) {
-  const Ints ones(size.size(), 1);
-  const Ints pads = n.optional_integers("pads").value_or(Ints(2 * size.size()));
-  Windows windows{size, n.optional_integers("strides").value_or(ones),
-                  n.optional_integers("dilations").value_or(ones), halves(to_shape(pads))};
-  windows.check(n.input(0));
-  if (auto_pad(n) == "VALID") windows.padding = {Shape(size.size()), Shape(size.size())};
-  return windows;
-}
-
-/// An odd total leaves the larger half after the axis for SAME_UPPER, and otherwise before it.
-void share_padding(const OnnxNode& n, Windows& windows, int axis, const Dim& total) {
-  const Dim half = floor_div(total, 2);
-  windows.padding.before[axis] = auto_pad(n) == "SAME_UPPER" ? half : total - half;
-  windows.padding.after[axis] = total - windows.padding.before[axis];
-}
-
-Windows sliding_windows(const OnnxNode& n, const Ints& size) {
-  Windows windows = written_windows(n, size);
-  for (int axis = 0; axis < windows.rank() && auto_pad(n).starts_with("SAME"); ++axis) {
-    const Dim extent = n.input(0).dim(2 + axis);
-    const Dim last_start = (ceil_div(extent, windows.stride[axis]) - 1) * windows.stride[axis];
-    share_padding(n, windows, axis, max(last_start + windows.span(axis) - extent, 0));
-  }
-  return windows;
-}
-
-Ints kernel_size(const OnnxNode& n) {
-  if (const auto given = n.optional_integers("kernel_shape")) return *given;
-  const Shape shape = n.input(1).shape();
-  const auto size = shape.size() > 2 ? constant_values(subshape(shape, 2, shape.size())) : std::nullopt;
-  if (!size) fail("needs weights with fixed spatial axes, got {}", n.input(1).type());
-  return *size;
+Tensor col2im_v18(const OnnxNode& n) {
+  return overlap_add(n.input(0), known_dims(n.input(1), "the image's shape"),
+                     listed_windows(n, known_integers(n.input(2), "the block's shape")));
 }
 
 Tensor conv_v1(const OnnxNode& n) {
-  return conv(n.input(0), n.input(1), n.optional_input(2), sliding_windows(n, kernel_size(n)),
+  return conv(n.input(0), n.input(1), n.optional_input(2), sliding_windows(n, kernel_size(n, n.input(1))),
               n.integer("group", 1));
 }
 
 Tensor conv_transpose_v1(const OnnxNode& n) {
-  Windows windows = written_windows(n, kernel_size(n));
+  Windows windows = written_windows(n, kernel_size(n, n.input(1)));
   const size_t rank = windows.rank();
   const Ints extra = n.optional_integers("output_padding").value_or(Ints(rank));
   const auto wanted = n.optional_integers("output_shape");
@@ -132,6 +105,15 @@ Tensor lp_pool_v2(const OnnxNode& n) {
   return lp_pool(n.input(0), pool_windows(n), static_cast<double>(n.integer("p", 2)));
 }
 
+Tensor global_lp_pool_v2(const OnnxNode& n) {
+  return global_lp_pool(n.input(0), static_cast<double>(n.integer("p", 2)));
+}
+
+Tensor lrn_v1(const OnnxNode& n) {
+  return local_response_norm(
+      n.input(0), {n.integer("size"), n.real("alpha", 1e-4), n.real("beta", 0.75), n.real("bias", 1)});
+}
+
 Import over_spatial_axes(const char* reduction) {
   return [reduction](const OnnxNode& n) {
     const Tensor x = n.input(0);
@@ -147,11 +129,15 @@ void add_spatial_importers(Importers& ops) {
   ops.add("Pad", since(2), inputs(1), pad_v2);
   ops.add("Pad", since(11), inputs(2, 3), pad_v11);
   ops.add("Pad", since(18), inputs(2, 4), pad_v11);
+  ops.add("CenterCropPad", since(18), inputs(2), center_crop_pad_v18);
+  ops.add("Col2Im", since(18), inputs(3), col2im_v18);
   ops.add("Conv", since(1), inputs(2, 3), conv_v1);
   ops.add("ConvTranspose", since(1), inputs(2, 3), conv_transpose_v1);
   ops.add("MaxPool", since(1), inputs(1), max_pool_v1);
   ops.add("AveragePool", since(1), inputs(1), average_pool_v1);
   ops.add("LpPool", since(2), inputs(1), lp_pool_v2);
+  ops.add("LRN", since(1), inputs(1), lrn_v1);
+  ops.add("GlobalLpPool", since(2), inputs(1), global_lp_pool_v2);
   ops.add("GlobalAveragePool", since(1), inputs(1), over_spatial_axes("mean"));
   ops.add("GlobalMaxPool", since(1), inputs(1), over_spatial_axes("max"));
 }
