@@ -1,7 +1,7 @@
 """Runs the backend test data of the installed onnx package through the primfuse command.
 
 A case whose ops and types are all supported must match its stored outputs. Any other must match them or be
-refused. The exit status is 1 if some case does neither.
+refused. The exit status is 1 if some case does neither, but for the exceptions listed in this file.
 """
 
 import argparse
@@ -42,17 +42,24 @@ KNOWN_REFUSALS = {
     r"^test_training_dropout(_default)?(_mask)?$": "the stored mask comes from NumPy's random numbers",
 }
 
+# Cases whose stored outputs are at fault. They must still compile and run.
+FAULTY_REFERENCES = {
+    r"^test_qlinearmatmul_\dD_int8_": "it wraps where the operator text saturates",
+    r"^test_dft_inverse(_opset19)?$": "it has 1.9e-7 where the exact result is 0, beyond the tolerance",
+}
+
 
 class Verdict(enum.Enum):
     PASSED = "passed"
     UNSUPPORTED = "unsupported"
+    DISPUTED = "disputed"
     REFUSED = "REFUSED"
     WRONG = "WRONG"
     CRASHED = "CRASHED"
 
     @property
     def is_failure(self) -> bool:
-        return self not in (Verdict.PASSED, Verdict.UNSUPPORTED)
+        return self in (Verdict.REFUSED, Verdict.WRONG, Verdict.CRASHED)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,10 @@ class Result:
 
 def name_of(case: Path) -> str:
     return case.relative_to(DATA).as_posix()
+
+
+def reason_for(case: Path, reasons: dict[str, str]) -> str | None:
+    return next((reason for pattern, reason in reasons.items() if re.search(pattern, case.name)), None)
 
 
 def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -130,8 +141,10 @@ class Runner:
         if outcome.returncode != 1:
             return Result(Verdict.CRASHED, f"status {outcome.returncode}: {message}")
         if outcome.stdout:
+            if reason := reason_for(case, FAULTY_REFERENCES):
+                return Result(Verdict.DISPUTED, f"differs from the stored output: {reason}")
             return Result(Verdict.WRONG, outcome.stdout.strip())
-        excused = any(re.search(pattern, case.name) for pattern in KNOWN_REFUSALS)
+        excused = reason_for(case, KNOWN_REFUSALS)
         return Result(
             Verdict.REFUSED if self.supports(model) and not excused else Verdict.UNSUPPORTED, message
         )
