@@ -25,11 +25,16 @@ void write_text(const std::filesystem::path& path, std::string_view text) {
   if (!file) fail("cannot write {}", path.string());
 }
 
+/// An update in place leaves a scheduler nothing to choose, and cannot run again if it declines halfway.
+bool uses_halides_scheduler(const KernelJob& job) {
+  return job.scheduler != Scheduler::automatic && !job.kernel.updates();
+}
+
 void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
                   const std::filesystem::path& path) {
   const Halide::Target target = target_for(machine);
   KernelModule module(job.kernel, job.symbol, target);
-  if (job.scheduler != Scheduler::automatic) {
+  if (uses_halides_scheduler(job)) {
     // It goes first, and ours take the sizes that it declines.
     std::vector<Dim> not_empty;
     for (const LoopAxis& axis : job.kernel.axes) not_empty.push_back(axis.extent);
@@ -50,9 +55,8 @@ void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
   invariant(what != Emit::object, "CUDA kernels are emitted as PTX");
   const Halide::Target target = target_for(machine).with_feature(Halide::Target::NoAsserts);
   const ComposedKernel composed =
-      job.scheduler == Scheduler::automatic
-          ? schedule_for_gpu(job.kernel, target)
-          : schedule_with_halide(job.kernel, job.scheduler, job.size_hints, target);
+      uses_halides_scheduler(job) ? schedule_with_halide(job.kernel, job.scheduler, job.size_hints, target)
+                                  : schedule_for_gpu(job.kernel, target);
   const Halide::Module module = lower_pipeline(composed, job.symbol, target);
   if (what == Emit::statement) {
     std::ostringstream text;

@@ -6,6 +6,7 @@
 #include "aot/c_text.h"
 #include "aot/cache.h"
 #include "aot/size_table.h"
+#include "aot/statements.h"
 #include "aot/target.h"
 #include "aot/weights.h"
 #include "schedules/scratch.h"
@@ -79,15 +80,6 @@ std::string try_call(fmt::format_string<Args...> call, Args&&... args) {
   return fmt::format("  PF_V1_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
 }
 
-std::string_view check_function(Constraint::Kind kind) {
-  switch (kind) {
-    case Constraint::Kind::equal: return "pf_check_equal";
-    case Constraint::Kind::at_most: return "pf_check_at_most";
-    case Constraint::Kind::equal_or_one: return "pf_check_equal_or_one";
-  }
-  unreachable("unknown constraint");
-}
-
 std::string_view x86_level(Isa isa) {
   if (isa == Isa::avx512) return "PF_V1_AVX512";
   return isa == Isa::avx2 ? "PF_V1_AVX2" : "PF_V1_SSE41";
@@ -105,17 +97,13 @@ Dim at_launch(const Dim& dim, const Kernel& kernel, const Launch& launch) {
 class DriverWriter {
  public:
   DriverWriter(const Plan& plan, const Interface& interface, const std::vector<Isa>& variants)
-      : plan_(plan),
-        interface_(interface),
-        variants_(variants),
-        weight_offsets_(weight_offsets(plan.constants)),
-        size_(interface.dims) {}
+      : plan_(plan), interface_(interface), variants_(variants), size_(interface.dims) {}
 
   std::string write() {
     // These fill the size table, so they come first, and in a fixed order.
     const std::string checks = check_statements();
     const std::string workspace = workspace_statements();
-    const std::string launches = launch_statements();
+    const std::string launches = statements_text(plan_, interface_.name, size_);
     const std::string shapes = shape_cases();
     std::string bindings = bind_statements(interface_.inputs, "input", "in");
     bindings += bind_statements(interface_.outputs, "output", "out");
@@ -169,11 +157,7 @@ class DriverWriter {
 
   std::string check_statements() {
     std::string text;
-    for (const Constraint& check : plan_.checks) {
-      const std::string a = size_(check.a);
-      const std::string b = size_(check.b);
-      text += try_call("{}(call, {}, {}, {})", check_function(check.kind), a, b, c_string(check.message));
-    }
+    for (const Constraint& check : plan_.checks) text += try_call("{}", check_call(check, size_));
     for (const Dim& limit : plan_.limits) {
       const Range range = limit.range();
       if (-max_extent <= range.low && range.high <= max_extent) continue;
@@ -197,38 +181,6 @@ class DriverWriter {
     }
     needs.erase(0);
     for (const Dim& bytes : needs) text += fmt::format("  scratch = pf_max(scratch, {});\n", size_(bytes));
-    return text;
-  }
-
-  std::string address_of(int buffer_index) const {
-    const Buffer& buffer = plan_.buffers[buffer_index];
-    switch (buffer.home) {
-      case Buffer::Home::input: return fmt::format("in[{}]", buffer.index);
-      case Buffer::Home::output: return fmt::format("out[{}]", buffer.index);
-      case Buffer::Home::workspace: return fmt::format("slots + slot[{}]", buffer.index);
-      case Buffer::Home::constant:
-        return fmt::format("{} + {}", weights_symbol(interface_.name), weight_offsets_[buffer.index]);
-    }
-    unreachable("unknown home");
-  }
-
-  std::string launch_statements() {
-    std::string text;
-    for (const Launch& launch : plan_.launches) {
-      std::vector<std::string> arguments = {"&worker"};
-      for (const int buffer : launch.buffers) arguments.push_back(address_of(buffer));
-      for (const Dim& value : launch.sizes) arguments.push_back(size_(value));
-      const std::string call = fmt::format("  k{}[variant]({});\n", launch.kernel, joined(arguments));
-
-      if (!launch.origin.empty()) text += fmt::format("  {}\n", c_comment(launch.origin));
-      if (launch.failure.empty()) {
-        text += call;
-        continue;
-      }
-      const std::string flag = fmt::format("*(uint8_t *)({})", address_of(launch.buffers.back()));
-      text += fmt::format("  {0} = 0;\n{1}  if ({0}) return pf_v1_fail(call, PF_ERROR_INDEX, \"%s\", {2});\n",
-                          flag, call, c_string(launch.failure));
-    }
     return text;
   }
 
@@ -261,7 +213,6 @@ class DriverWriter {
   const Plan& plan_;
   const Interface& interface_;
   const std::vector<Isa>& variants_;
-  Ints weight_offsets_;
   SizeTable size_;
 };
 

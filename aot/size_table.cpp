@@ -1,6 +1,7 @@
 #include "aot/size_table.h"
 
 #include "aot/c_text.h"
+#include "ir/formula.h"
 
 namespace primfuse {
 namespace {
@@ -23,9 +24,40 @@ std::string_view function_for(Atom::Kind kind) {
     case Atom::Kind::min: return "pf_min";
     case Atom::Kind::max: return "pf_max";
     case Atom::Kind::broadcast: return "pf_broadcast";
-    case Atom::Kind::symbol: break;
+    case Atom::Kind::symbol:
+    case Atom::Kind::formula: break;
   }
-  unreachable("a symbol is no function");
+  unreachable("the atom is no function of two dims");
+}
+
+std::string real_op(ScalarOp op, const std::vector<std::string>& x) {
+  switch (op) {
+    case ScalarOp::add: return fmt::format("{} + {}", x[0], x[1]);
+    case ScalarOp::subtract: return fmt::format("{} - {}", x[0], x[1]);
+    case ScalarOp::multiply: return fmt::format("{} * {}", x[0], x[1]);
+    case ScalarOp::divide: return fmt::format("{} / {}", x[0], x[1]);
+    case ScalarOp::maximum: return fmt::format("pf_real_max({})", joined(x));
+    case ScalarOp::minimum: return fmt::format("pf_real_min({})", joined(x));
+    case ScalarOp::elementwise_pow: return fmt::format("sqrt({})", x[0]);
+    case ScalarOp::round: return fmt::format("nearbyint({})", x[0]);
+    default: return fmt::format("{}({})", op, x[0]);
+  }
+}
+
+/// `sizes` are the formula's dims. Each step is done in double and then rounded, which for these ops gives
+/// the bits of f32 arithmetic.
+std::string truncated(const Formula& formula, const std::vector<std::string>& sizes) {
+  using Kind = Formula::Step::Kind;
+  auto next = sizes.begin();
+  const auto value =
+      formula.fold<std::string>([&](const Formula::Step& step, const std::vector<std::string>& x) {
+        if (step.kind == Kind::literal) return fmt::format("({:a})", step.literal);
+        const std::string exact = step.kind == Kind::dim    ? *next++
+                                  : step.kind == Kind::cast ? x[0]
+                                                            : real_op(step.op, x);
+        return fmt::format("pf_as_{}({})", step.dtype, exact);
+      });
+  return fmt::format("pf_truncate({})", value);
 }
 
 }  // namespace
@@ -69,7 +101,7 @@ std::string SizeTable::expression(const Atom& atom) {
   }
   std::vector<std::string> operands;
   for (const Dim& operand : atom.operands) operands.push_back((*this)(operand));
-  return fold(function_for(atom.kind), operands);
+  return atom.formula ? truncated(*atom.formula, operands) : fold(function_for(atom.kind), operands);
 }
 
 }  // namespace primfuse

@@ -1,5 +1,6 @@
 #include "cli/dot.h"
 
+#include <algorithm>
 #include <map>
 
 namespace primfuse {
@@ -43,6 +44,82 @@ class Drawing {
 
 std::string id(std::string_view kind, size_t index) { return fmt::format("{}{}", kind, index); }
 
+/// Draws a plan's statements, with an arrow from each that writes a buffer to each that reads it.
+class Flow {
+ public:
+  Flow(const Plan& plan, Drawing& drawing) : plan_(plan), drawing_(drawing) {}
+
+  void draw(const statement::Block& block) {
+    for (const statement::Any& next : block.statements)
+      std::visit([&](const auto& typed) { draw(typed); }, next.action);
+  }
+
+ private:
+  std::string box(const std::vector<std::string>& lines) {
+    const std::string self = id("step", boxes_++);
+    drawing_.node(self, op_style, lines);
+    return self;
+  }
+
+  void read(const std::string& self, int index) {
+    const Buffer& buffer = plan_.buffers[index];
+    if (buffer.home == Buffer::Home::input) drawing_.edge(id("in", buffer.index), self);
+    for (const std::string& source : writers_[index])
+      drawing_.edge(source, self, fmt::format("{}[{}]", buffer.dtype, buffer.elements));
+  }
+
+  void write(const std::string& self, int index) {
+    const Buffer& buffer = plan_.buffers[index];
+    writers_[index].push_back(self);
+    if (buffer.home == Buffer::Home::output) drawing_.edge(self, id("out", buffer.index));
+  }
+
+  void draw(const statement::Call& call) {
+    const Launch& launch = plan_.launches[call.launch];
+    const Kernel& kernel = plan_.kernels[launch.kernel];
+    const std::string self = box({fmt::format("kernel {}: {}", launch.kernel, kernel.kind()), launch.origin});
+    for (int position = 0; position < std::ssize(launch.buffers); ++position) {
+      const int buffer = launch.buffers[position];
+      std::ranges::count(kernel.stores, position, &Store::buffer) ? write(self, buffer) : read(self, buffer);
+    }
+  }
+
+  void draw(const statement::Sort& sort) {
+    const std::string self = box({"sort"});
+    read(self, sort.keys);
+    write(self, sort.positions);
+  }
+
+  void draw(const statement::If& branches) {
+    const std::string self = box({"if"});
+    read(self, branches.condition);
+    for (const statement::Block* branch : {&branches.then, &branches.otherwise}) {
+      if (!branch->statements.empty())
+        drawing_.edge(self, id("step", boxes_), branch == &branches.then ? "true" : "false");
+      draw(*branch);
+    }
+  }
+
+  void draw(const statement::Loop& loop) {
+    const std::string self = box({"loop", loop.control.trips ? to_text(*loop.control.trips) + " times" : ""});
+    const auto pass = [&](int from, int to) {
+      read(self, from);
+      write(self, to);
+    };
+    write(self, loop.index);
+    for (const auto& value : loop.carried) pass(value.initial, value.current);
+    for (const auto& [whole, part] : loop.sliced) pass(whole, part);
+    draw(loop.body);
+    for (const auto& value : loop.carried) pass(value.next, value.result);
+    for (const auto& [whole, part] : loop.stacked) pass(part, whole);
+  }
+
+  const Plan& plan_;
+  Drawing& drawing_;
+  std::map<int, std::vector<std::string>> writers_;
+  size_t boxes_ = 0;
+};
+
 }  // namespace
 
 std::string to_dot(const Graph& graph) {
@@ -71,29 +148,7 @@ std::string to_dot(const Plan& plan) {
   for (size_t i = 0; i < plan.inputs.size(); ++i) drawing.port(id("in", i), plan.inputs[i]);
   for (size_t i = 0; i < plan.outputs.size(); ++i) drawing.port(id("out", i), plan.outputs[i]);
 
-  std::map<int, std::vector<std::string>> writers;
-  for (size_t i = 0; i < plan.launches.size(); ++i) {
-    const Launch& launch = plan.launches[i];
-    const Kernel& kernel = plan.kernels[launch.kernel];
-    const std::string self = id("launch", i);
-    drawing.node(self, op_style, {fmt::format("kernel {}: {}", launch.kernel, kernel.kind()), launch.origin});
-
-    std::vector<bool> stored(kernel.buffers.size());
-    for (const Store& store : kernel.stores) stored[store.buffer] = true;
-    for (size_t position = 0; position < launch.buffers.size(); ++position) {
-      const Buffer& buffer = plan.buffers[launch.buffers[position]];
-      std::vector<std::string>& sources = writers[launch.buffers[position]];
-      if (stored[position]) {
-        sources.push_back(self);
-        if (buffer.home == Buffer::Home::output) drawing.edge(self, id("out", buffer.index));
-      } else if (buffer.home == Buffer::Home::input) {
-        drawing.edge(id("in", buffer.index), self);
-      } else {
-        const std::string size = fmt::format("{}[{}]", buffer.dtype, buffer.elements);
-        for (const std::string& source : sources) drawing.edge(source, self, size);
-      }
-    }
-  }
+  Flow(plan, drawing).draw(plan.body);
   return drawing.finish(plan.name);
 }
 

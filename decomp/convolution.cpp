@@ -1,23 +1,13 @@
 #include "decomp/convolution.h"
 
-#include <numeric>
-
 #include "decomp/elementwise.h"
+#include "decomp/rearrange.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
 namespace {
-
-/// Moves one axis, and keeps the order of the others.
-Tensor move_axis(Tensor x, int from, int to) {
-  Axes order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, from);
-  return prim::transpose(x, order);
-}
 
 /// Splits an axis into (groups, the rest).
 Tensor split_groups(Tensor x, int axis, int64_t groups) {

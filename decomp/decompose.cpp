@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/regions.h"
+
 namespace primfuse {
 namespace {
 
@@ -39,13 +41,13 @@ Graph::Results run_rule(Graph& graph, const Composite& call, const Tensors& oper
 }
 
 Graph decompose_one_level(const Graph& graph, const Rules& rules, const std::set<std::string>& keep) {
-  std::map<NodeId, Graph::Results> results;
-  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
-    const Node& node = graph[id];
-    if (const auto* result = node.as<Result>()) return *results.at(node.operands[0])[result->index];
+  std::map<const Node*, Graph::Results> results;
+  return rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
+    const Node& node = from[id];
+    if (const auto* result = node.as<Result>()) return *results.at(&from[node.operands[0]])[result->index];
     const auto* call = node.as<Composite>();
     if (!call) return into.add(node.op, operands);
-    const Graph::Results& slots = results[id] =
+    const Graph::Results& slots = results[&node] =
         run_rule(into, *call, operands, rules, keep.contains(call->rule));
     // Only Result nodes use a composite, and they look it up above, so any of its tensors can stand for it.
     return **std::ranges::find_if(slots, [](const auto& slot) { return slot.has_value(); });
@@ -53,7 +55,12 @@ Graph decompose_one_level(const Graph& graph, const Rules& rules, const std::set
 }
 
 bool is_decomposed(const Graph& graph, const std::set<std::string>& keep) {
+  const std::vector<bool> live = live_nodes(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!live[id]) continue;
+    for (const Graph* region : regions_of(graph[id].op)) {
+      if (!is_decomposed(*region, keep)) return false;
+    }
     const auto* call = graph[id].as<Composite>();
     if (call && !keep.contains(call->rule)) return false;
   }

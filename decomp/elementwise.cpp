@@ -43,6 +43,11 @@ Tensor cast(Tensor x, DType dtype) {
   return x.dtype() == dtype && !is_half(dtype) ? x : prim::cast(x, dtype);
 }
 
+Tensor bitcast(Tensor x, DType dtype) {
+  const bool has_bool = x.dtype() == DType::boolean || dtype == DType::boolean;
+  return has_bool && byte_size(x.dtype()) == byte_size(dtype) ? cast(x, dtype) : prim::bitcast(x, dtype);
+}
+
 Tensor require_real(Tensor x) {
   if (!is_real(x.dtype())) fail("needs a floating-point tensor, got {}: cast it to f32", x.type());
   return x;

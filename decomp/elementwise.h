@@ -9,6 +9,9 @@ namespace primfuse {
 /// x itself if it has that dtype, unless that is a half type: then the cast rounds what a kernel held wide.
 Tensor cast(Tensor x, DType dtype);
 
+/// The bits of x as another dtype of their size. A bool is the byte 0 or 1.
+Tensor bitcast(Tensor x, DType dtype);
+
 /// x in f32 if it has a half type, otherwise itself.
 inline Tensor widened(Tensor x) { return cast(x, compute_type(x.dtype())); }
 /// `compute(widened(x))`, cast back to the dtype of x.

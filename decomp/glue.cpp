@@ -12,7 +12,7 @@ namespace {
 /// The elements of a tensor that stands for an attribute, if they are known.
 std::optional<ArgValue::List> known_elements(const Tensor& tensor) {
   constexpr int64_t max_attribute_size = 65536;
-  const auto data = tensor.data();
+  const auto data = tensor.sizes();
   if (data && is_integer(tensor.dtype())) return ArgValue::List(data->begin(), data->end());
   if (!provably_at_most(element_count(tensor.shape()), max_attribute_size)) return std::nullopt;
   const auto array = constant_value(tensor);

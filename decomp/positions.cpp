@@ -46,7 +46,7 @@ Tensor hardmax(Tensor x, int64_t axis) {
   return cast(equal(coordinates(x, axis), argmax(x, axis, keep_dims)), x.dtype());
 }
 
-Tensor gather_elements(Tensor x, Tensor index, int64_t axis) {
+Tensor element_offsets(Tensor x, Tensor index, int64_t axis) {
   if (index.rank() != x.rank()) fail("needs indices of the rank of {}, got {}", x.type(), index.type());
   const int along = resolve_axis(axis, x.rank());
   const Shape strides = dense_strides(x.shape());
@@ -58,10 +58,10 @@ Tensor gather_elements(Tensor x, Tensor index, int64_t axis) {
                                             x.type(), other);
     offset = offset + coordinates(index, other) * strides[other];
   }
-  return gather(flatten(x, 0, -1), offset);
+  return offset;
 }
 
-Tensor gather_nd(Tensor x, Tensor index, int64_t batch_rank) {
+std::pair<Tensor, Tensor> slice_offsets(Tensor x, Tensor index, int64_t batch_rank) {
   if (batch_rank < 0 || batch_rank >= std::min(x.rank(), index.rank())) {
     fail("{} and {} cannot share {} batch axes", x.type(), index.type(), batch_rank);
   }
@@ -83,7 +83,16 @@ Tensor gather_nd(Tensor x, Tensor index, int64_t batch_rank) {
   for (int axis = batch; axis < indexed; ++axis) {
     offset = offset + checked_indices(columns[axis - batch], x.dim(axis)) * strides[axis];
   }
-  return gather(flatten(x, 0, indexed - 1), squeeze(offset, {-1}));
+  return {flatten(x, 0, indexed - 1), squeeze(offset, {-1})};
+}
+
+Tensor gather_elements(Tensor x, Tensor index, int64_t axis) {
+  return gather(flatten(x, 0, -1), element_offsets(x, index, axis));
+}
+
+Tensor gather_nd(Tensor x, Tensor index, int64_t batch_rank) {
+  const auto [slices, offsets] = slice_offsets(x, index, batch_rank);
+  return gather(slices, offsets);
 }
 
 Tensor reverse_prefixes(Tensor x, Tensor lengths, int time_axis) {

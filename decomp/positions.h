@@ -20,7 +20,12 @@ Tensor one_hot(Tensor index, const Dim& depth, int64_t axis);
 /// 1 at the first maximum along the axis, and 0 elsewhere.
 Tensor hardmax(Tensor x, int64_t axis);
 
-// In these two, a negative index counts from the end, and one outside its own axis is an error at run time.
+// In these, a negative index counts from the end, and one outside its own axis is an error at run time.
+
+/// Where gather_elements reads in the flattened x.
+Tensor element_offsets(Tensor x, Tensor index, int64_t axis);
+/// x with the axes that gather_nd indexes merged into its first, and where it reads along that axis.
+std::pair<Tensor, Tensor> slice_offsets(Tensor x, Tensor index, int64_t batch_rank);
 
 /// Of the shape of `index`: each element keeps its coordinates, except that along `axis`.
 Tensor gather_elements(Tensor x, Tensor index, int64_t axis);

@@ -21,6 +21,25 @@ Dim divided_extent(Tensor x, int axis, const Dim& divisor) {
 
 }  // namespace
 
+Tensor move_axis(Tensor x, int64_t from, int64_t to) {
+  Ints order = axis_run(0, x.rank());
+  const int moved = resolve_axis(from, x.rank());
+  order.erase(order.begin() + moved);
+  order.insert(order.begin() + resolve_axis(to, x.rank()), moved);
+  return transpose(x, order);
+}
+
+Tensor flip(Tensor x, const Ints& axes) {
+  Shape starts(x.rank());
+  Ints steps(x.rank(), 1);
+  for (const int64_t axis : axes) {
+    const int along = resolve_axis(axis, x.rank());
+    starts[along] = x.dim(along) - 1;
+    steps[along] = -1;
+  }
+  return prim::slice(x, starts, steps, x.shape());
+}
+
 Tensor tile(Tensor x, const std::vector<Dim>& repeats) {
   if (std::ssize(repeats) != x.rank()) fail("needs a count for each axis of {}, got {}", x.type(), repeats);
   Shape single, repeated, merged;

@@ -6,6 +6,11 @@
 
 namespace primfuse {
 
+/// Moves one axis, and keeps the order of the others.
+Tensor move_axis(Tensor x, int64_t from, int64_t to);
+/// Reverses the order of the elements along each of `axes`.
+Tensor flip(Tensor x, const Ints& axes);
+
 /// Lays `repeats[axis]` copies of x end to end along each axis.
 Tensor tile(Tensor x, const std::vector<Dim>& repeats);
 /// Repeats each element in place: a, b becomes a, a, b, b.

@@ -2,6 +2,7 @@
 
 #include "generators/registry.h"
 #include "generators/scalar_value.h"
+#include "ir/error.h"
 
 namespace primfuse {
 namespace {
@@ -50,13 +51,13 @@ class Composer {
         result_{Sizes(kernel)} {}
 
   ComposedKernel run() && {
-    define_output();
+    kernel_.updates() ? define_updates() : define_output();
+    lay_out_stores();
     return std::move(result_);
   }
 
  private:
-  /// Labels that no axis of the kernel has, for dimensions that exist only between two generators.
-  static constexpr int gathered_axis = -1;
+  /// Labels a dimension that exists only between two generators.
   static constexpr int panel_axis = -2;
 
   Instance use(std::string_view generator) const { return {generator, target_}; }
@@ -143,9 +144,9 @@ class Composer {
   }
 
   Func define(const step::Gather& gather, StepId id) {
-    const Value data = strided(flat_buffer(gather.buffer), gather.address, {{gathered_axis, gather.stride}});
+    const Value data = strided(flat_buffer(gather.buffer), gather.address, {{indexed_axis, gather.stride}});
     return use("gather")
-        .bind("operand", arranged(data, concatenated(varying_[id], {gathered_axis})))
+        .bind("operand", arranged(data, concatenated(varying_[id], {indexed_axis})))
         .bind("indices", operand(id, 0))
         .bind("extent", size(gather.extent))
         .result();
@@ -170,6 +171,15 @@ class Composer {
 
   Func define(const Cast& conversion, StepId id) {
     return cast(operand(id, 0), kernel_.steps[kernel_.steps[id].operands[0]].dtype, conversion.to);
+  }
+
+  Func define(const Bitcast& bits, StepId id) {
+    return use("bitcast").set("to", bits.to).bind("a", operand(id, 0)).result();
+  }
+
+  static Func define(const step::Scan& /*scan*/, StepId /*id*/) { unreachable("a scan is only stored"); }
+  static Func define(const step::Scatter& /*scatter*/, StepId /*id*/) {
+    unreachable("a scatter is only stored");
   }
 
   Func define(const step::Concat& concat, StepId id) {
@@ -244,14 +254,47 @@ class Composer {
     for (const Store& store : kernel_.stores) values.emplace_back(arranged(value(store.step), axes)(at));
     result_.output = {Func("output"), axes};
     result_.output.func(at) = Halide::Tuple(values);
+  }
 
+  /// The generator's result is the output itself, since it is updated in place.
+  void define_updates() {
+    const Step& step = kernel_.steps[kernel_.stores[0].step];
+    const Axes reduced = kernel_.reduced_axes();
+    const Axes all = concatenated(kernel_.kept_axes(), reduced);
+    Exprs extents;
+    for (const int axis : reversed(reduced)) extents.push_back(size(kernel_.axes[axis].extent));
+    const Func terms = arranged(value(step.operands[0]), all);
+    if (const auto* scan = step.as<step::Scan>()) {
+      result_.output = {
+          use("scan").set("op", scan->op).bind("operand", terms).bind("extent", extents[0]).result(), all};
+      return;
+    }
+    const step::Scatter& scatter = *step.as<step::Scatter>();
+    result_.output = {use("scatter")
+                          .set("op", scatter.combine ? to_text(*scatter.combine) : "replace")
+                          .bind("updates", terms)
+                          .bind("indices", arranged(value(step.operands[1]), reduced))
+                          .bind_all("extents", extents)
+                          .bind("extent", size(scatter.extent))
+                          .result(),
+                      concatenated(kernel_.kept_axes(), {indexed_axis})};
+  }
+
+  void lay_out_stores() {
     std::vector<Halide::OutputImageParam> buffers = result_.output.func.output_buffers();
     for (size_t i = 0; i < buffers.size(); ++i) {
-      for (const int axis : axes) {
+      const Store& store = kernel_.stores[i];
+      const auto* scatter = kernel_.steps[store.step].as<step::Scatter>();
+      auto& dimensions = result_.stores.emplace_back();
+      for (const int axis : reversed(result_.output.axes)) {
+        dimensions.push_back(
+            axis == indexed_axis
+                ? ComposedKernel::Dimension{scatter->extent, scatter->stride}
+                : ComposedKernel::Dimension{kernel_.axes[axis].extent, store.address.strides[axis]});
         auto dimension = buffers[i].dim(result_.output.dimension(axis));
-        dimension.set_stride(size(kernel_.stores[i].address.strides[axis]));
+        dimension.set_stride(size(dimensions.back().stride));
         // Halide gives the other elements of a tuple the bounds of the first.
-        if (i == 0) dimension.set_bounds(0, size(kernel_.axes[axis].extent));
+        if (i == 0) dimension.set_bounds(0, size(dimensions.back().extent));
       }
     }
   }

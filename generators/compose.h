@@ -12,6 +12,9 @@
 
 namespace primfuse {
 
+/// Labels the dimension of a gather's data or a scatter's result that the index runs along.
+inline constexpr int indexed_axis = -1;
+
 /// A Func over some of a kernel's axes.
 struct Value {
   Halide::Func func;
@@ -51,12 +54,17 @@ class Sizes {
 
 /// A kernel as the primitives' generators bound to one another, with nothing scheduled.
 struct ComposedKernel {
+  struct Dimension {
+    Dim extent, stride;
+  };
+
   Sizes sizes;
   std::map<int, Halide::ImageParam> inputs;  ///< Flat, by the kernel's number for the buffer.
   /// A tuple with an element for each store, over the axes of them all. A store that has fewer axes has
   /// stride 0 along the rest, so it happens only if those are not empty.
   Value output;
-  std::map<StepId, Value> steps;  ///< Those that the stores need.
+  std::vector<std::vector<Dimension>> stores;  ///< How each element of the tuple lies in memory.
+  std::map<StepId, Value> steps;               ///< Those that the stores need.
   std::map<StepId, ReductionStages> reductions;
   std::optional<Value> dot_columns;  ///< A dot's second operand, as the dot reads it.
 };

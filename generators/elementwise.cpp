@@ -75,6 +75,17 @@ struct Cast : Generator<Cast> {
   }
 };
 
+struct Bitcast : Generator<Bitcast> {
+  GeneratorParam<DType> to{"to", DType::u32, dtypes_by_name()};
+  Input<Func> a{"a"};
+  Output<Func> result{"result"};
+
+  void generate() {
+    const auto at = coordinates(a.dimensions());
+    result(at) = Halide::reinterpret(scalar::halide_type(to), a(at));
+  }
+};
+
 struct Full : Generator<Full> {
   GeneratorParam<int> rank{"rank", 0};
   Input<Expr> value{"value"};
@@ -103,6 +114,7 @@ void register_elementwise_generators() {
   }
   register_generator<ConstantPow>("constant_pow");
   register_generator<Cast>("cast");
+  register_generator<Bitcast>("bitcast");
   register_generator<Full>("full");
   register_generator<Iota>("iota");
 }

@@ -13,6 +13,12 @@ std::vector<Halide::Var> coordinates(int rank) {
   return vars;
 }
 
+Halide::Expr resolved_index(const Halide::Expr& index, const Halide::Expr& extent) {
+  const Halide::Expr limit = Halide::cast<int64_t>(extent);
+  const Halide::Expr narrow = Halide::cast<int32_t>(clamp(Halide::cast<int64_t>(index), -limit, limit));
+  return clamp(select(narrow < 0, narrow + extent, narrow), 0, extent - 1);
+}
+
 std::vector<int> parse_dimensions(const std::string& list) {
   std::vector<int> dimensions;
   std::istringstream items(list);
@@ -27,6 +33,7 @@ void register_generators() {
     generators::register_elementwise_generators();
     generators::register_view_generators();
     generators::register_reduction_generators();
+    generators::register_update_generators();
     return true;
   }();
 }

@@ -16,6 +16,9 @@ inline std::vector<Halide::Expr> as_exprs(const std::vector<Halide::Var>& vars) 
   return {vars.begin(), vars.end()};
 }
 
+/// A negative index counts from the end, and all are clamped to [0, extent).
+Halide::Expr resolved_index(const Halide::Expr& index, const Halide::Expr& extent);
+
 /// Reads "2,0,1".
 std::vector<int> parse_dimensions(const std::string& list);
 
@@ -30,5 +33,6 @@ void register_generator(const std::string& name) {
 void register_elementwise_generators();
 void register_view_generators();
 void register_reduction_generators();
+void register_update_generators();
 
 }  // namespace primfuse::generators

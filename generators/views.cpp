@@ -106,10 +106,8 @@ struct Gather : Generator<Gather> {
 
   void generate() {
     const auto at = coordinates(indices.dimensions());
-    const Expr limit = cast<int64_t>(extent);
-    const Expr index = cast<int32_t>(clamp(cast<int64_t>(indices(at)), -limit, limit));
     std::vector<Expr> source = as_exprs(at);
-    source.insert(source.begin(), clamp(select(index < 0, index + extent, index), 0, extent - 1));
+    source.insert(source.begin(), resolved_index(indices(at), extent));
     result(at) = operand(source);
   }
 };

@@ -46,7 +46,7 @@ void Constraints::require(Kind kind, const Dim& first, const Dim& second, const 
     return require(Kind::equal, a, 1, message);
   }
 
-  const auto same = [&](const Constraint& c) { return c.kind == kind && c.a == a && c.b == b; };
+  const auto same = [&](const Constraint& c) { return c.same_relation({kind, a, b}); };
   if (std::ranges::any_of(checks_, same)) return;
   checks_.push_back({kind, a, b, origin_.empty() ? message() : fmt::format("{}: {}", origin_, message())});
   if (kind == Kind::equal) unify(a, b);
@@ -75,6 +75,14 @@ void Constraints::pin(const Dim& symbol, int64_t value, const Message& message) 
     check.b = substitute(check.b, pinned);
   }
   std::erase_if(checks_, [](const Constraint& c) { return c.a.constant() && c.b.constant() && c.holds({}); });
+}
+
+std::vector<Constraint> Constraints::checks_beyond(const std::vector<Constraint>& given) const {
+  std::vector<Constraint> others = checks_;
+  std::erase_if(others, [&](const Constraint& check) {
+    return std::ranges::any_of(given, [&](const Constraint& held) { return held.same_relation(check); });
+  });
+  return others;
 }
 
 void Constraints::unify(const Dim& a, const Dim& b) {

@@ -24,6 +24,9 @@ struct Constraint {
   std::string message;  ///< Where the need arose, and why.
 
   bool holds(const DimValues& values) const;
+  bool same_relation(const Constraint& other) const {
+    return kind == other.kind && a == other.a && b == other.b;
+  }
 };
 
 /// `a == b`, `a <= b` or `a in [b, 1]`
@@ -61,6 +64,9 @@ class Constraints {
 
   /// In the order of their recording. Each may rely on those before it.
   const std::vector<Constraint>& checks() const { return checks_; }
+
+  /// Those that are not among `given`.
+  std::vector<Constraint> checks_beyond(const std::vector<Constraint>& given) const;
 
   /// Leads the message of each constraint recorded from now on.
   const std::string& origin() const { return origin_; }

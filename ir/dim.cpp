@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/error.h"
+#include "ir/formula.h"
 #include "ir/saturating.h"
 
 namespace primfuse {
@@ -18,7 +19,7 @@ constexpr size_t max_terms = 4096;
 std::strong_ordering atom_order(const AtomPtr& a, const AtomPtr& b) {
   if (a == b) return std::strong_ordering::equal;
   if (a->kind != b->kind) return a->kind <=> b->kind;
-  if (a->kind == Atom::Kind::symbol) return a->name <=> b->name;
+  if (const auto order = a->name <=> b->name; order != 0) return order;
   return std::lexicographical_compare_three_way(a->operands.begin(), a->operands.end(), b->operands.begin(),
                                                 b->operands.end(), structural_order);
 }
@@ -35,6 +36,7 @@ std::strong_ordering monomial_order(const Factors& a, const Factors& b) {
 
 std::string atom_text(const Atom& atom) {
   if (atom.kind == Atom::Kind::symbol) return quoted_if_needed(atom.name);
+  if (atom.formula) return fmt::format("{}({})", atom.kind, *atom.formula);
   return fmt::format("{}({})", atom.kind, joined(atom.operands));
 }
 
@@ -144,7 +146,7 @@ std::optional<Dim> exact_quotient(const Dim& dividend, const Dim& divisor) {
 }
 
 std::string_view to_text(Atom::Kind kind) {
-  constexpr std::string_view names[] = {"symbol", "floor_div", "min", "max", "broadcast"};
+  constexpr std::string_view names[] = {"symbol", "floor_div", "min", "max", "broadcast", "dim"};
   return names[static_cast<int>(kind)];
 }
 

@@ -27,6 +27,7 @@ struct Range {
 };
 
 struct Atom;
+class Formula;
 using AtomPtr = std::shared_ptr<const Atom>;
 
 /// An integer that may depend on sizes known only at run time: a polynomial over atoms, kept in one
@@ -77,12 +78,14 @@ struct Atom {
     min,
     max,
     broadcast,  ///< The first of its operands that is not 1, or else 1.
+    formula,    ///< Formula::truncated, whose dims are the operands.
   };
 
   Kind kind;
-  std::string name;  ///< Of a symbol.
+  std::string name;  ///< Of a symbol or a formula.
   std::vector<Dim> operands;
   Range range;
+  std::shared_ptr<const Formula> formula;
 };
 
 /// An arbitrary but fixed order of expressions, for sorting and as map keys. Not an order of values.
@@ -94,6 +97,8 @@ struct DimOrder {
 std::optional<Dim> exact_quotient(const Dim& dividend, const Dim& divisor);
 Dim floor_div(const Dim& a, const Dim& b);
 Dim ceil_div(const Dim& a, const Dim& b);
+/// Rounds towards zero. Division by zero gives 0.
+Dim truncating_div(const Dim& a, const Dim& b);
 Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
 /// The extent that a and b broadcast to, given that they do. Constraints::broadcast also checks it.

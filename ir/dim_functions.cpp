@@ -5,6 +5,7 @@
 
 #include "ir/dim.h"
 #include "ir/error.h"
+#include "ir/formula.h"
 #include "ir/saturating.h"
 
 namespace primfuse {
@@ -118,9 +119,10 @@ Dim apply(Kind kind, const Dim& a, const Dim& b) {
     case Kind::min: return min(a, b);
     case Kind::max: return max(a, b);
     case Kind::broadcast: return broadcast(a, b);
-    case Kind::symbol: break;
+    case Kind::symbol:
+    case Kind::formula: break;
   }
-  unreachable("a symbol has no operands");
+  unreachable("the atom is no function of two dims");
 }
 
 }  // namespace
@@ -165,6 +167,12 @@ Dim ceil_div(const Dim& a, const Dim& b) {
   return b.range().low > 0 ? floor_div(a + b - 1, b) : -floor_div(-a, b);
 }
 
+// Of the four cases of signs, those that cannot occur simplify to 0, as does a division by 0.
+Dim truncating_div(const Dim& a, const Dim& b) {
+  const auto by_positive = [&](const Dim& d) { return floor_div(max(a, 0), d) - floor_div(max(-a, 0), d); };
+  return by_positive(max(b, 0)) - by_positive(max(-b, 0));
+}
+
 Dim min(const Dim& a, const Dim& b) { return extremum(Kind::min, a, b); }
 Dim max(const Dim& a, const Dim& b) { return extremum(Kind::max, a, b); }
 
@@ -193,6 +201,7 @@ Dim substitute(const Dim& dim, const std::function<std::optional<Dim>(const Dim&
     std::vector<Dim> operands;
     for (const Dim& operand : atom->operands) operands.push_back(substitute(operand, replacement));
     if (operands == atom->operands) return Dim::of(atom);
+    if (atom->formula) return atom->formula->with_dims(std::move(operands)).truncated();
     Dim value = operands[0];
     for (size_t i = 1; i < operands.size(); ++i) value = apply(atom->kind, value, operands[i]);
     return value;

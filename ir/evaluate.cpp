@@ -24,6 +24,25 @@ Array transposed(const Array& x, const Axes& order) {
   return x.strided(shape, 0, strides);
 }
 
+/// Counted from the start of `axis`.
+Ints resolved_indices(const Array& given, int axis, int64_t extent) {
+  Ints indices;
+  for (int64_t i = 0; i < given.size(); ++i) {
+    const int64_t index = given.at(i).as_integer();
+    if (index < -extent || index >= extent) {
+      fail("the index {} is out of range for axis {}, of extent {}", index, axis, extent);
+    }
+    indices.push_back(index < 0 ? index + extent : index);
+  }
+  return indices;
+}
+
+Array copy_as(DType dtype, const Array& x) {
+  Array copy(dtype, x.shape());
+  std::ranges::copy(x.bytes(), copy.bytes().begin());
+  return copy;
+}
+
 /// Visits an op whose result has a constant shape.
 struct Evaluator {
   std::span<const Array> in;
@@ -43,6 +62,9 @@ struct Evaluator {
   std::optional<Array> operator()(const Input&) const { return std::nullopt; }
   std::optional<Array> operator()(const Composite&) const { return std::nullopt; }
   std::optional<Array> operator()(const Result&) const { return std::nullopt; }
+  std::optional<Array> operator()(const If&) const { return std::nullopt; }
+  std::optional<Array> operator()(const Loop&) const { return std::nullopt; }
+  std::optional<Array> operator()(const Bitcast& op) const { return copy_as(op.to, in[0]); }
   std::optional<Array> operator()(const Constant& op) const { return op.value; }
   std::optional<Array> operator()(const Cast& op) const { return in[0].cast(op.to); }
   std::optional<Array> operator()(const Reshape&) const { return in[0].reshaped(shape); }
@@ -127,18 +149,48 @@ struct Evaluator {
   std::optional<Array> operator()(const Gather& op) const {
     const Array& data = in[0];
     const int64_t extent = data.shape()[op.axis];
-    Ints indices;
-    for (int64_t i = 0; i < in[1].size(); ++i) {
-      const int64_t index = in[1].at(i).as_integer();
-      if (index < -extent || index >= extent) {
-        fail("the index {} is out of range for axis {}, of extent {}", index, op.axis, extent);
-      }
-      indices.push_back(index < 0 ? index + extent : index);
-    }
+    const Ints indices = resolved_indices(in[1], op.axis, extent);
     const int64_t inner = product(data.shape(), op.axis + 1, data.shape().size());
     return tabulate([&](int64_t i) {
       const int64_t row = i / inner;
       return data.at((row / in[1].size() * extent + indices[row % in[1].size()]) * inner + i % inner);
+    });
+  }
+
+  std::optional<Array> operator()(const Scatter& op) const {
+    const Ints indices = resolved_indices(in[1], op.axis, shape[op.axis]);
+    const int64_t inner = product(shape, op.axis + 1, shape.size());
+    Array result = copy_as(dtype, in[0]);
+    for (int64_t i = 0; i < in[2].size(); ++i) {
+      const int64_t row = i / inner;
+      const int64_t to =
+          (row / in[1].size() * shape[op.axis] + indices[row % in[1].size()]) * inner + i % inner;
+      result.set(to, op.combine ? compute(*op.combine, {{result.at(to), in[2].at(i)}}) : in[2].at(i));
+    }
+    return result;
+  }
+
+  std::optional<Array> operator()(const Scan& op) const {
+    const int64_t inner = product(shape, op.axis + 1, shape.size());
+    Array result = copy_as(dtype, in[0]);
+    for (int64_t i = 0; i < result.size(); ++i) {
+      if (i / inner % shape[op.axis] > 0)
+        result.set(i, compute(op.op, {{result.at(i - inner), result.at(i)}}));
+    }
+    return result;
+  }
+
+  std::optional<Array> operator()(const Sort&) const {
+    const int64_t length = in[0].shape().back();
+    Ints order(length);
+    return tabulate([&](int64_t i) {
+      if (i % shape.back() == 0) {
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::stable_sort(order, {}, [&](int64_t position) {
+          return static_cast<uint64_t>(in[0].at(i / shape.back() * length + position).as_integer());
+        });
+      }
+      return Scalar::integer(order[i % shape.back()]);
     });
   }
 

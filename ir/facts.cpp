@@ -10,6 +10,14 @@ namespace {
 
 using Data = std::vector<Dim>;
 
+using Formulas = std::vector<Formula>;
+
+/// With its provisos, which the result inherits.
+std::optional<Data> data_of(const Tensor& x) {
+  const auto& data = x.node().facts.data;
+  return data ? std::optional(x.graph().constraints().canonical(*data)) : std::nullopt;
+}
+
 /// Whether `dtype` holds every value of the dim exactly.
 bool fits(const Dim& dim, DType dtype) {
   if (const auto value = dim.constant()) return Scalar::integer(*value, dtype).whole() == value;
@@ -41,23 +49,37 @@ Scalar apply_exact(ScalarOp op, std::span<const Scalar> values) {
   return op == ScalarOp::elementwise_pow ? constant_power(values[0], values[1]) : compute(op, values);
 }
 
-std::optional<Dim> decided(bool proved, bool refuted) {
-  return proved || refuted ? std::optional<Dim>(proved ? 1 : 0) : std::nullopt;
+/// 1 if a < b, and otherwise 0.
+Dim is_less(const Dim& a, const Dim& b) {
+  if (provably_at_most(b, a)) return 0;
+  return provably_at_most(a + 1, b) ? 1 : min(max(b - a, 0), 1);
+}
+
+Dim differs(const Dim& a, const Dim& b) { return provably_different(a, b) ? 1 : min(max(a - b, b - a), 1); }
+
+std::optional<Dim> apply_logic(ScalarOp op, std::span<const Dim> x) {
+  switch (op) {
+    case ScalarOp::bitwise_and: return min(x[0], x[1]);
+    case ScalarOp::bitwise_or: return max(x[0], x[1]);
+    case ScalarOp::bitwise_xor: return differs(x[0], x[1]);
+    case ScalarOp::bitwise_not: return 1 - x[0];
+    default: return std::nullopt;
+  }
 }
 
 /// `op` on exact integers. Reals take part only where no -0 can arise.
 std::optional<Dim> apply_symbolic(ScalarOp op, DType dtype, std::span<const Dim> x) {
   const bool nonnegative = std::ranges::all_of(x, [](const Dim& d) { return provably_at_most(0, d); });
-  const bool truncation_floors = nonnegative && !is_real(dtype);
+
   switch (op) {
     case ScalarOp::add: return x[0] + x[1];
     case ScalarOp::subtract: return x[0] - x[1];
     case ScalarOp::multiply:
       return nonnegative || !is_real(dtype) ? std::optional(x[0] * x[1]) : std::nullopt;
-    case ScalarOp::divide: return truncation_floors ? std::optional(floor_div(x[0], x[1])) : std::nullopt;
+    case ScalarOp::divide: return is_real(dtype) ? std::nullopt : std::optional(truncating_div(x[0], x[1]));
     case ScalarOp::truncated_mod:
-      if (!truncation_floors) return std::nullopt;
-      return (x[0] - floor_div(x[0], x[1]) * x[1]) * min(x[1], 1);
+      if (is_real(dtype)) return std::nullopt;
+      return (x[0] - truncating_div(x[0], x[1]) * x[1]) * differs(x[1], 0);
     case ScalarOp::maximum: return max(x[0], x[1]);
     case ScalarOp::minimum: return min(x[0], x[1]);
     case ScalarOp::negate: return is_real(dtype) ? std::nullopt : std::optional(-x[0]);
@@ -65,18 +87,18 @@ std::optional<Dim> apply_symbolic(ScalarOp op, DType dtype, std::span<const Dim>
     case ScalarOp::floor:
     case ScalarOp::ceil:
     case ScalarOp::round: return x[0];
-    case ScalarOp::equal: return decided(x[0] == x[1], provably_different(x[0], x[1]));
-    case ScalarOp::less_than: return decided(provably_at_most(x[0] + 1, x[1]), provably_at_most(x[1], x[0]));
-    case ScalarOp::less_equal: return decided(provably_at_most(x[0], x[1]), provably_at_most(x[1] + 1, x[0]));
-    case ScalarOp::where: return x[0].constant() ? std::optional(x[x[0] == 1 ? 1 : 2]) : std::nullopt;
-    default: return std::nullopt;
+    case ScalarOp::equal: return 1 - differs(x[0], x[1]);
+    case ScalarOp::less_than: return is_less(x[0], x[1]);
+    case ScalarOp::less_equal: return 1 - is_less(x[1], x[0]);
+    case ScalarOp::where: return x[0] * x[1] + (1 - x[0]) * x[2];
+    default: return dtype == DType::boolean ? apply_logic(op, x) : std::nullopt;
   }
 }
 
 std::optional<Data> elementwise_data(ScalarOp op, std::span<const Tensor> operands, int64_t size) {
   if (!is_exact(op, operands)) return std::nullopt;
   std::vector<std::optional<Data>> known;
-  for (const Tensor& operand : operands) known.push_back(operand.data());
+  for (const Tensor& operand : operands) known.push_back(data_of(operand));
   Data result;
   for (int64_t i = 0; i < size; ++i) {
     std::vector<Scalar> scalars;
@@ -101,29 +123,46 @@ std::optional<Data> elementwise_data(ScalarOp op, std::span<const Tensor> operan
   return result;
 }
 
-/// For ops that only move elements: runs the op on the elements' numbers to see where each goes.
-std::optional<Data> moved_data(const Op& op, std::span<const Tensor> operands, const TensorType& type) {
-  Data pool;
+bool only_moves(const Op& op) {
+  const auto* scatter = std::get_if<Scatter>(&op);
+  return is_view(op) || std::holds_alternative<Concat>(op) || std::holds_alternative<Gather>(op) ||
+         (scatter && !scatter->combine);
+}
+
+bool takes_indices(const Op& op) {
+  return std::holds_alternative<Gather>(op) || std::holds_alternative<Scatter>(op);
+}
+
+/// Runs an op that only moves elements on the elements' numbers, to see where each goes.
+template <typename Known>
+auto moved(const Op& op, std::span<const Tensor> operands, const TensorType& type, Known known)
+    -> decltype(known(operands[0])) {
+  typename decltype(known(operands[0]))::value_type pool, result;
   std::vector<Array> numbered;
   for (const Tensor& operand : operands) {
-    const auto data = operand.data();
-    const bool are_indices = std::holds_alternative<Gather>(op) && !numbered.empty();
-    if (!data || (are_indices && !constant_values(*data))) return std::nullopt;
+    if (takes_indices(op) && numbered.size() == 1) {
+      const auto data = data_of(operand);
+      if (!data || !constant_values(*data)) return std::nullopt;
+      Array& indices = numbered.emplace_back(DType::i64, *constant_values(operand.shape()));
+      for (int64_t i = 0; i < indices.size(); ++i) indices.set(i, Scalar::integer(*(*data)[i].constant()));
+      continue;
+    }
+    const auto elements = known(operand);
+    if (!elements) return std::nullopt;
     Array& array = numbered.emplace_back(DType::i64, *constant_values(operand.shape()));
     for (int64_t i = 0; i < array.size(); ++i) {
-      array.set(i, Scalar::integer(are_indices ? *(*data)[i].constant() : std::ssize(pool)));
-      pool.push_back((*data)[i]);
+      array.set(i, Scalar::integer(std::ssize(pool)));
+      pool.push_back((*elements)[i]);
     }
   }
-  const auto moved = evaluate(op, numbered, {DType::i64, type.shape});
-  if (!moved) return std::nullopt;
-  Data result;
-  for (int64_t i = 0; i < moved->size(); ++i) result.push_back(pool[moved->at(i).as_integer()]);
+  const auto sources = evaluate(op, numbered, {DType::i64, type.shape});
+  if (!sources) return std::nullopt;
+  for (int64_t i = 0; i < sources->size(); ++i) result.push_back(pool[sources->at(i).as_integer()]);
   return result;
 }
 
 std::optional<Data> reduced_data(const Reduce& reduce, const Tensor& x, int64_t size) {
-  const auto data = x.data();
+  const auto data = data_of(x);
   if (size != 1 || !data || data->empty() || is_real(x.dtype())) return std::nullopt;
   Dim total = data->front();
   for (size_t i = 1; i < data->size(); ++i)
@@ -131,24 +170,90 @@ std::optional<Data> reduced_data(const Reduce& reduce, const Tensor& x, int64_t 
   return Data{total};
 }
 
-/// The integers that `value(i)` gives for each i below `size`, if all are whole.
+/// What `element(i)` gives for each i below `size`, if it gives something for all.
+template <typename T, typename Element>
+std::optional<std::vector<T>> all_or_nothing(int64_t size, Element element) {
+  std::vector<T> elements;
+  for (int64_t i = 0; i < size; ++i) {
+    const auto next = element(i);
+    if (!next) return std::nullopt;
+    elements.emplace_back(*next);
+  }
+  return elements;
+}
+
 template <typename Value>
 std::optional<Data> whole_values(int64_t size, Value value) {
-  Data data;
-  for (int64_t i = 0; i < size; ++i) {
-    const std::optional<int64_t> whole = value(i).whole();
-    if (!whole) return std::nullopt;
-    data.emplace_back(*whole);
+  return all_or_nothing<Dim>(size, [&](int64_t i) { return value(i).whole(); });
+}
+
+std::optional<Data> cast_data(const Tensor& x, DType to) {
+  auto data = data_of(x);
+  if (const auto values = data ? constant_values(*data) : std::nullopt) {
+    return whole_values(std::ssize(*values),
+                        [&](int64_t i) { return Scalar::integer((*values)[i], x.dtype()).cast(to); });
+  }
+  if (data && to == DType::boolean) {
+    for (Dim& dim : *data) dim = differs(dim, 0);
   }
   return data;
 }
 
-std::optional<Data> cast_data(const Tensor& x, DType to) {
-  auto data = x.data();
-  const auto values = data ? constant_values(*data) : std::nullopt;
-  if (!values) return data;
-  return whole_values(std::ssize(*values),
-                      [&](int64_t i) { return Scalar::integer((*values)[i], x.dtype()).cast(to); });
+std::optional<Formulas> formulas_of(const Tensor& x) {
+  if (const auto data = data_of(x))
+    return all_or_nothing<Formula>(std::ssize(*data),
+                                   [&](int64_t i) { return Formula::of((*data)[i], x.dtype()); });
+  return x.node().facts.formulas;
+}
+
+std::optional<Formulas> infer_formulas(const Op& op, std::span<const Tensor> operands, const TensorType& type,
+                                       const Facts& facts, int64_t size) {
+  const auto each = [&](auto element) { return all_or_nothing<Formula>(size, element); };
+  if (facts.uniform) return each([&](int64_t) { return Formula::of(*facts.uniform); });
+  if (const auto* constant = std::get_if<Constant>(&op))
+    return each([&](int64_t i) { return Formula::of(constant->value.at(i)); });
+  if (only_moves(op)) return moved(op, operands, type, formulas_of);
+  if (std::holds_alternative<Cast>(op) && !is_real(operands[0].dtype())) {
+    const auto data = data_of(operands[0]);
+    return data ? each([&](int64_t i) { return Formula::of((*data)[i], type.dtype); }) : std::nullopt;
+  }
+  const auto* scalar = std::get_if<Elementwise>(&op);
+  if (!scalar && !std::holds_alternative<Cast>(op)) return std::nullopt;
+  const auto known =
+      all_or_nothing<Formulas>(std::ssize(operands), [&](int64_t k) { return formulas_of(operands[k]); });
+  if (!known) return std::nullopt;
+  return each([&](int64_t i) {
+    Formulas elements;
+    for (const Formulas& operand : *known) elements.push_back(operand[i]);
+    return scalar ? Formula::apply(scalar->op, elements) : elements[0].cast(type.dtype);
+  });
+}
+
+void add_proviso(Facts& facts, const Facts::Proviso& proviso) {
+  const Range range = proviso.value.range();
+  const bool proved = proviso.range.contains(range.low) && proviso.range.contains(range.high);
+  if (!proved && std::ranges::count(facts.provisos, proviso) == 0) facts.provisos.push_back(proviso);
+}
+
+/// The data of reals that are cast to an integer type, provided that no formula is clamped.
+void add_truncated(Facts& facts, const Formulas& formulas, DType to) {
+  Data data;
+  for (const Formula& formula : formulas) {
+    const auto value = formula.constant();
+    if (value && !value->cast(to).whole()) return;
+    data.push_back(value ? *value->cast(to).whole() : formula.truncated());
+    if (!value) add_proviso(facts, {data.back(), {1 - max_extent, max_extent - 1}});
+  }
+  facts.data = std::move(data);
+}
+
+/// Where the dtype may not hold the data, an integer's gets a proviso and any other is dropped.
+void fit_data(Facts& facts, DType dtype) {
+  for (const Dim& dim : *facts.data) {
+    if (fits(dim, dtype)) continue;
+    if (dim.constant() || !is_integer(dtype) || byte_size(dtype) == 8) return facts.data.reset();
+    add_proviso(facts, {dim, {Scalar::lowest(dtype).as_integer(), Scalar::highest(dtype).as_integer()}});
+  }
 }
 
 std::optional<Data> infer_data(const Op& op, std::span<const Tensor> operands, const TensorType& type,
@@ -164,10 +269,7 @@ std::optional<Data> infer_data(const Op& op, std::span<const Tensor> operands, c
   if (const auto* scalar = std::get_if<Elementwise>(&op)) return elementwise_data(scalar->op, operands, size);
   if (const auto* reduce = std::get_if<Reduce>(&op)) return reduced_data(*reduce, operands[0], size);
   if (std::holds_alternative<Cast>(op)) return cast_data(operands[0], type.dtype);
-  if (is_view(op) || std::holds_alternative<Concat>(op) || std::holds_alternative<Gather>(op)) {
-    return moved_data(op, operands, type);
-  }
-  return std::nullopt;
+  return only_moves(op) ? moved(op, operands, type, data_of) : std::nullopt;
 }
 
 std::optional<Scalar> infer_uniform(const Op& op, std::span<const Tensor> operands) {
@@ -199,13 +301,20 @@ Facts infer_facts(const Op& op, std::span<const Tensor> operands, const TensorTy
   try {
     facts.data = facts.uniform ? whole_values(size, [&](int64_t) { return *facts.uniform; })
                                : infer_data(op, operands, type, size);
+    if (!facts.data && std::holds_alternative<Cast>(op) && is_integer(type.dtype)) {
+      if (const auto& formulas = operands[0].node().facts.formulas)
+        add_truncated(facts, *formulas, type.dtype);
+    }
+    if (facts.data) fit_data(facts, type.dtype);
+    if (!facts.data && is_real(type.dtype)) facts.formulas = infer_formulas(op, operands, type, facts, size);
   } catch (const Error&) {
     // A constant index out of range is an error. Arithmetic that overflows wraps, and only has no data.
-    if (std::holds_alternative<Gather>(op)) throw;
-    return facts;
+    if (takes_indices(op)) throw;
+    return {std::nullopt, facts.uniform};
   }
-  if (facts.data && !std::ranges::all_of(*facts.data, [&](const Dim& d) { return fits(d, type.dtype); })) {
-    facts.data.reset();
+  if (facts.uniform || (!facts.data && !facts.formulas)) return {facts.data, facts.uniform, facts.formulas};
+  for (const Tensor& operand : operands) {
+    for (const Facts::Proviso& proviso : operand.node().facts.provisos) add_proviso(facts, proviso);
   }
   return facts;
 }

@@ -9,7 +9,8 @@ bool starts_identifier(char c) { return c == '_' || (c >= 'a' && c <= 'z') || (c
 bool continues_identifier(char c) { return starts_identifier(c) || (c >= '0' && c <= '9'); }
 
 bool is_reserved(std::string_view name) {
-  constexpr std::string_view words[] = {"func", "none", "true", "false", "inf", "nan", "prim"};
+  constexpr std::string_view words[] = {"func", "none", "true", "false", "inf",
+                                        "nan",  "prim", "if",   "for",   "yield"};
   return std::ranges::find(words, name) != std::end(words);
 }
 

@@ -24,10 +24,8 @@ void canonicalize(Op& op, const Constraints& shapes) {
       [&](auto& typed) {
         if constexpr (requires { typed.shape; }) typed.shape = shapes.canonical(typed.shape);
         if constexpr (requires { typed.starts; }) typed.starts = shapes.canonical(typed.starts);
-        if constexpr (requires { typed.count; }) {
-          typed.count = shapes.canonical(typed.count);
-          typed.size = shapes.canonical(typed.size);
-        }
+        if constexpr (requires { typed.count; }) typed.count = shapes.canonical(typed.count);
+        if constexpr (requires { typed.size; }) typed.size = shapes.canonical(typed.size);
         if constexpr (requires { typed.before; }) {
           typed.before = shapes.canonical(typed.before);
           typed.after = shapes.canonical(typed.after);
@@ -68,8 +66,21 @@ Dim Tensor::dim(int axis) const {
 }
 
 std::optional<std::vector<Dim>> Tensor::data() const {
-  const auto& data = node().facts.data;
-  return data ? std::optional(graph_->constraints().canonical(*data)) : std::nullopt;
+  return node().facts.provisos.empty() ? sizes() : std::nullopt;
+}
+
+std::optional<std::vector<Dim>> Tensor::sizes() const {
+  const Facts& facts = node().facts;
+  if (!facts.data) return std::nullopt;
+  Constraints& shapes = graph_->constraints();
+  for (const Facts::Proviso& proviso : facts.provisos) {
+    const auto message = [&] {
+      return fmt::format("the size {} overflows the type that holds it", proviso.value);
+    };
+    shapes.require(Constraint::Kind::at_most, proviso.range.low, proviso.value, message);
+    shapes.require(Constraint::Kind::at_most, proviso.value, proviso.range.high, message);
+  }
+  return shapes.canonical(*facts.data);
 }
 
 Graph::Graph(std::string name, Bindings bindings) : name_(std::move(name)), bindings_(std::move(bindings)) {}
@@ -82,6 +93,18 @@ Graph Graph::empty_like(const Graph& other) {
     if (std::ranges::count(other.input_names_, name) != 0) graph.input_names_.push_back(name);
   }
   return graph;
+}
+
+Graph Graph::region_within(const Graph& outer) {
+  Graph graph("region");
+  graph.constraints_ = outer.constraints_;
+  return graph;
+}
+
+Graph::Trial::~Trial() {
+  if (!graph_) return;
+  while (graph_->size() > size_) graph_->nodes_.pop_back();
+  graph_->constraints_ = std::move(constraints_);
 }
 
 Dim Graph::dim(const std::string& name) {
@@ -146,6 +169,10 @@ Tensor Graph::add(Op op, std::span<const Tensor> operands) {
   check_limits(node.type);
   canonicalize(node.op, constraints_);
   node.facts = infer_facts(node.op, operands, node.type);
+  return adopt(std::move(node));
+}
+
+Tensor Graph::adopt(Node node) {
   nodes_.push_back(std::move(node));
   return {*this, size() - 1};
 }
@@ -191,8 +218,15 @@ void Graph::check_bindings_used() const {
 }
 
 std::vector<bool> live_nodes(const Graph& graph) {
+  std::vector<NodeId> roots;
+  for (const Port& port : graph.outputs()) roots.push_back(port.node);
+  return live_nodes(graph, roots);
+}
+
+std::vector<bool> live_nodes(const Graph& graph, const std::vector<NodeId>& roots) {
   std::vector<bool> live(graph.size());
-  for (const Port& port : concatenated(graph.inputs(), graph.outputs())) live[port.node] = true;
+  for (const Port& port : graph.inputs()) live[port.node] = true;
+  for (const NodeId root : roots) live[root] = true;
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     if (!live[id]) continue;
     for (const NodeId operand : graph[id].operands) live[operand] = true;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/error.h"
+#include "ir/formula.h"
 #include "ir/ops.h"
 
 namespace primfuse {
@@ -22,6 +23,17 @@ struct Facts {
   std::optional<std::vector<Dim>> data;
   /// The one value that all elements have.
   std::optional<Scalar> uniform;
+  /// Every element of a small real tensor that follows from the dims.
+  std::optional<std::vector<Formula>> formulas;
+
+  struct Proviso {
+    Dim value;
+    Range range;
+    bool operator==(const Proviso&) const = default;
+  };
+  /// `data` and `formulas` hold only where each of these values is in its range, as when a product of dims
+  /// was cast to i32.
+  std::vector<Proviso> provisos;
 };
 
 struct Node {
@@ -58,6 +70,8 @@ class Tensor {
   /// A negative axis counts from the end. Throws Error if there is no such axis.
   Dim dim(int axis) const;
   std::optional<std::vector<Dim>> data() const;
+  /// The data, for use as sizes. Where it has provisos, they become checks at the library's entry.
+  std::optional<std::vector<Dim>> sizes() const;
 
   DType dtype() const { return node().type.dtype; }
   int rank() const { return node().type.rank(); }
@@ -98,6 +112,8 @@ class Graph {
   explicit Graph(std::string name = "model", Bindings bindings = {});
   /// A graph with the name, bindings and constraints of `other`, and no nodes.
   static Graph empty_like(const Graph& other);
+  /// A graph with the constraints of `outer`, and nothing else.
+  static Graph region_within(const Graph& outer);
 
   /// The symbol of this name, with its bounds, or its value if it is pinned.
   Dim dim(const std::string& name);
@@ -106,6 +122,25 @@ class Graph {
   void output(const std::string& name, Tensor value);
   /// Appends a node, with its type and facts inferred. Throws Error if the op rejects its operands.
   Tensor add(Op op, std::span<const Tensor> operands = {});
+
+  /// Appends a node whose type and facts are already inferred, under these constraints.
+  Tensor adopt(Node node);
+
+  /// When it ends, the nodes and constraints that were added during its life are gone, unless it is kept.
+  class Trial {
+   public:
+    explicit Trial(Graph& graph) : graph_(&graph), size_(graph.size()), constraints_(graph.constraints_) {}
+    Trial(const Trial&) = delete;
+    Trial& operator=(const Trial&) = delete;
+    ~Trial();
+
+    void keep() { graph_ = nullptr; }
+
+   private:
+    Graph* graph_;
+    int size_;
+    Constraints constraints_;
+  };
 
   /// Appends `call` and a Result for each result that is not empty. `trace` runs the call's rule on this
   /// graph to find the results' types and facts; its nodes are then dropped, and its constraints stay.
@@ -170,6 +205,8 @@ inline const Node& Tensor::node() const { return (*graph_)[id_]; }
 
 /// For each node, whether an output depends on it. Inputs always count.
 std::vector<bool> live_nodes(const Graph& graph);
+/// The same for `roots` in place of the outputs.
+std::vector<bool> live_nodes(const Graph& graph, const std::vector<NodeId>& roots);
 
 /// Gives the new graph's version of a node, whose operands are already there.
 using Rewrite = std::function<Tensor(Graph& into, NodeId old, const Tensors& operands)>;

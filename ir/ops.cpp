@@ -30,6 +30,19 @@ void require_wide(std::string_view op, const TensorType& type) {
   if (is_half(type.dtype)) fail("the primitive {} does not take {}: cast it to f32", op, type.dtype);
 }
 
+void require_combiner(std::string_view name, ScalarOp op, const TensorType& type) {
+  const bool arithmetic = op == ScalarOp::add || op == ScalarOp::multiply;
+  if (!arithmetic && op != ScalarOp::maximum && op != ScalarOp::minimum) fail("cannot {} with {}", name, op);
+  if (!accepts(info(op).domain, type.dtype)) fail("cannot {} {} with {}", name, type, op);
+  require_wide(name, type);
+}
+
+void require_indices(const TensorType& indices) {
+  if (!is_integer(indices.dtype) || indices.dtype == DType::u64) {
+    fail("indices must be integers that fit in i64, got {}", indices);
+  }
+}
+
 }  // namespace
 
 TensorType Input::infer(OperandTypes /*operands*/, Constraints& shapes) const {
@@ -75,6 +88,13 @@ TensorType Elementwise::infer(OperandTypes operands, Constraints& shapes) const 
 
 TensorType Cast::infer(OperandTypes operands, Constraints& /*shapes*/) const {
   return {to, only(name, operands).shape};
+}
+
+TensorType Bitcast::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  const TensorType& x = only(name, operands);
+  if (byte_size(x.dtype) != byte_size(to) || x.dtype == DType::boolean || to == DType::boolean)
+    fail("cannot read the bits of {} as {}", x, to);
+  return {to, x.shape};
 }
 
 TensorType Reshape::infer(OperandTypes operands, Constraints& shapes) const {
@@ -178,19 +198,52 @@ TensorType Gather::infer(OperandTypes operands, Constraints& /*shapes*/) const {
   const TensorType& data = operands[0];
   const TensorType& indices = operands[1];
   require_axis(axis, data);
-  if (!is_integer(indices.dtype) || indices.dtype == DType::u64) {
-    fail("indices must be integers that fit in i64, got {}", indices);
-  }
+  require_indices(indices);
   const Shape front = concatenated(subshape(data.shape, 0, axis), indices.shape);
   return {data.dtype, concatenated(front, subshape(data.shape, axis + 1, data.rank()))};
 }
 
+TensorType Scatter::infer(OperandTypes operands, Constraints& shapes) const {
+  require_count(name, operands, 3);
+  const TensorType& data = operands[0];
+  const TensorType& indices = operands[1];
+  const TensorType& updates = operands[2];
+  require_axis(axis, data);
+  require_indices(indices);
+  if (combine) require_combiner(name, *combine, data);
+  const auto message = [&] {
+    return fmt::format("cannot scatter {} at {} along axis {} of {}", updates, indices, axis, data);
+  };
+  if (indices.rank() != 1 || updates.rank() != data.rank() || updates.dtype != data.dtype)
+    fail("{}", message());
+  for (int each = 0; each < data.rank(); ++each) {
+    const Dim& needed = each == axis ? indices.shape[0] : data.shape[each];
+    shapes.require(Constraint::Kind::equal, updates.shape[each], needed, message);
+  }
+  return data;
+}
+
+TensorType Scan::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  const TensorType& x = only(name, operands);
+  require_axis(axis, x);
+  require_combiner(name, op, x);
+  return x;
+}
+
+TensorType Sort::infer(OperandTypes operands, Constraints& shapes) const {
+  TensorType result = only(name, operands);
+  if (result.rank() == 0 || (result.dtype != DType::u32 && result.dtype != DType::u64))
+    fail("sort needs rows of u32 or u64 keys, got {}", result);
+  require_extents({count}, shapes);
+  shapes.require_at_most(count, result.shape.back(), "cannot take {} elements of a row of {}", count,
+                         result.shape.back());
+  result.shape.back() = count;
+  return {DType::i64, result.shape};
+}
+
 TensorType Reduce::infer(OperandTypes operands, Constraints& /*shapes*/) const {
   TensorType result = only(name, operands);
-  const bool arithmetic = op == ScalarOp::add || op == ScalarOp::multiply;
-  if (!arithmetic && op != ScalarOp::maximum && op != ScalarOp::minimum) fail("cannot reduce with {}", op);
-  if (!accepts(info(op).domain, result.dtype)) fail("cannot reduce {} with {}", result, op);
-  require_wide(name, result);
+  require_combiner(name, op, result);
   if (std::ranges::adjacent_find(axes, std::greater_equal()) != axes.end()) {
     fail("the axes of a reduction must ascend, got [{}]", joined(axes));
   }
@@ -220,6 +273,18 @@ TensorType Dot::infer(OperandTypes operands, Constraints& shapes) const {
   return {a.dtype, concatenated(subshape(a.shape, 0, kept), subshape(b.shape, shared, b.rank()))};
 }
 
+TensorType If::infer(OperandTypes /*operands*/, Constraints& /*shapes*/) const { return {}; }
+
+TensorType Loop::infer(OperandTypes operands, Constraints& shapes) const {
+  if (control.trips) shapes.require_at_most(0, *control.trips, "a loop cannot run {} times", *control.trips);
+  if (!control.condition) return {};
+  invariant(*control.condition >= 0 && *control.condition < carried, "a loop's condition is carried");
+  const TensorType& condition = operands[*control.condition];
+  if (condition.dtype != DType::boolean || element_count(condition.shape) != 1)
+    fail("a condition must be one bool, got {}", condition);
+  return {};
+}
+
 TensorType Composite::infer(OperandTypes /*operands*/, Constraints& /*shapes*/) const { return {}; }
 
 TensorType Result::infer(OperandTypes operands, Constraints& /*shapes*/) const {
@@ -236,8 +301,9 @@ std::string_view name_of(const Op& op) {
 
 std::vector<std::string_view> primitive_names() {
   std::vector<std::string_view> names = {
-      Constant::name, Full::name,   Iota::name, Cast::name,   Reshape::name, Transpose::name, Expand::name,
-      Slice::name,    Window::name, Pad::name,  Concat::name, Gather::name,  Reduce::name,    Dot::name};
+      Constant::name, Full::name,    Iota::name, Cast::name,   Reshape::name, Transpose::name, Expand::name,
+      Slice::name,    Window::name,  Pad::name,  Concat::name, Gather::name,  Reduce::name,    Dot::name,
+      Bitcast::name,  Scatter::name, Scan::name, Sort::name,   If::name,      Loop::name};
   for (const ScalarOpInfo& row : scalar_ops) names.push_back(row.name);
   return names;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -69,6 +70,15 @@ struct Cast {
 
   TensorType infer(OperandTypes operands, Constraints& shapes) const;
   bool operator==(const Cast&) const = default;
+};
+
+/// The same bits as another dtype of their size. Neither is bool.
+struct Bitcast {
+  static constexpr std::string_view name = "bitcast";
+  DType to;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Bitcast&) const = default;
 };
 
 struct Reshape {
@@ -148,6 +158,37 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
+/// Of (data, indices, updates), where the indices are a vector as for Gather and the updates have its extent
+/// along `axis`. In order, each update replaces the slice of data at its index, or is combined with it.
+struct Scatter {
+  static constexpr std::string_view name = "scatter";
+  int axis;
+  std::optional<ScalarOp> combine;  ///< As for Reduce.
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Scatter&) const = default;
+};
+
+/// Element i along `axis` combines the operand's elements 0 to i, in order.
+struct Scan {
+  static constexpr std::string_view name = "scan";
+  ScalarOp op;  ///< As for Reduce.
+  int axis;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Scan&) const = default;
+};
+
+/// The i64 positions of the `count` least keys along the last axis, least first. Equal keys keep their order.
+/// Keys are u32 or u64.
+struct Sort {
+  static constexpr std::string_view name = "sort";
+  Dim count;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Sort&) const = default;
+};
+
 /// Combines along `axes`, which ascend and stay with extent 1. Half types are widened first.
 struct Reduce {
   static constexpr std::string_view name = "reduce";
@@ -167,6 +208,46 @@ struct Dot {
 
   TensorType infer(OperandTypes operands, Constraints& shapes) const;
   bool operator==(const Dot&) const = default;
+};
+
+class Graph;
+
+/// A graph within an op. Its checks include those of the graph around it. ir/regions.h makes these ops,
+/// which are no tensors themselves: Result nodes give what they compute.
+struct Region {
+  std::shared_ptr<const Graph> graph;
+
+  bool operator==(const Region&) const = default;
+};
+
+/// Of one bool, the inputs of `then`, and those of `otherwise`. Runs one of the two, with its own checks.
+struct If {
+  static constexpr std::string_view name = "if";
+  Region then, otherwise;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const If&) const = default;
+};
+
+struct LoopControl {
+  std::optional<Dim> trips;
+  /// The position of a carried bool. The loop ends before an iteration that would find it false.
+  std::optional<int> condition;
+  bool reversed = false;  ///< The index counts down to 0.
+
+  bool operator==(const LoopControl&) const = default;
+};
+
+/// Of the first carried values, the sliced tensors, and the captured ones. The body takes the index and then
+/// these, and gives the next carried values and then those to be stacked.
+struct Loop {
+  static constexpr std::string_view name = "loop";
+  Region body;
+  LoopControl control;
+  int carried, sliced;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Loop&) const = default;
 };
 
 /// An argument of a composite's call.
@@ -198,7 +279,7 @@ struct Composite {
   bool operator==(const Composite&) const = default;
 };
 
-/// One result of its operand, a Composite.
+/// One result of its operand: a Composite, an If or a Loop.
 struct Result {
   static constexpr std::string_view name = "result";
   int index;
@@ -208,8 +289,9 @@ struct Result {
   bool operator==(const Result&) const = default;
 };
 
-using Op = std::variant<Input, Constant, Full, Iota, Elementwise, Cast, Reshape, Transpose, Expand, Slice,
-                        Window, Pad, Concat, Gather, Reduce, Dot, Composite, Result>;
+using Op =
+    std::variant<Input, Constant, Full, Iota, Elementwise, Cast, Bitcast, Reshape, Transpose, Expand, Slice,
+                 Window, Pad, Concat, Gather, Scatter, Scan, Sort, Reduce, Dot, If, Loop, Composite, Result>;
 
 /// The primitive's name (`exp`, `reshape`), or the rule's.
 std::string_view name_of(const Op& op);

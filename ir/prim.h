@@ -19,6 +19,7 @@ inline Tensor append(Op op, const Tensors& operands) {
 
 inline Tensor elementwise(ScalarOp op, const Tensors& operands) { return append(Elementwise{op}, operands); }
 inline Tensor cast(Tensor x, DType to) { return append(Cast{to}, {x}); }
+inline Tensor bitcast(Tensor x, DType to) { return append(Bitcast{to}, {x}); }
 inline Tensor reshape(Tensor x, Shape shape) { return append(Reshape{std::move(shape)}, {x}); }
 inline Tensor transpose(Tensor x, Axes order) { return append(Transpose{std::move(order)}, {x}); }
 inline Tensor expand(Tensor x, Shape shape) { return append(Expand{std::move(shape)}, {x}); }
@@ -33,6 +34,12 @@ inline Tensor pad(Tensor x, Shape before, Shape after, Scalar value) {
 }
 inline Tensor concat(const Tensors& pieces, int axis) { return append(Concat{axis}, pieces); }
 inline Tensor gather(Tensor data, Tensor indices, int axis) { return append(Gather{axis}, {data, indices}); }
+inline Tensor scatter(Tensor data, Tensor indices, Tensor updates, int axis,
+                      std::optional<ScalarOp> combine) {
+  return append(Scatter{axis, combine}, {data, indices, updates});
+}
+inline Tensor scan(ScalarOp op, Tensor x, int axis) { return append(Scan{op, axis}, {x}); }
+inline Tensor sort(Tensor keys, Dim count) { return append(Sort{std::move(count)}, {keys}); }
 inline Tensor reduce(ScalarOp op, Tensor x, Axes axes) { return append(Reduce{op, std::move(axes)}, {x}); }
 inline Tensor dot(Tensor a, Tensor b, int batch_rank, int contracted_rank) {
   return append(Dot{batch_rank, contracted_rank}, {a, b});

@@ -8,6 +8,8 @@ namespace primfuse {
 namespace {
 
 bool can_merge(Kernel& kernel, int outer, int inner) {
+  // Merging across another axis would change the order of the updates.
+  if (kernel.updates() && inner != outer + 1) return false;
   bool contiguous = kernel.axes[outer].reduced == kernel.axes[inner].reduced;
   for (const Step& step : kernel.steps) {
     const auto* concat = step.as<step::Concat>();

@@ -23,11 +23,11 @@ Graph guard_indices(const Graph& graph) {
   std::vector<std::pair<std::string, NodeId>> guards;
   Graph guarded = rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
     const Node& node = graph[id];
-    if (const auto* gather = node.as<Gather>()) {
-      const std::string message =
-          fmt::format("{}{}an index is out of range for axis {} of {}", node.origin,
-                      node.origin.empty() ? "" : ": ", gather->axis, operands[0].type());
-      guards.emplace_back(message, any_out_of_range(operands[1], operands[0].dim(gather->axis)).id());
+    if (node.is<Gather>() || node.is<Scatter>()) {
+      const int axis = node.is<Gather>() ? node.as<Gather>()->axis : node.as<Scatter>()->axis;
+      const std::string message = fmt::format("{}{}an index is out of range for axis {} of {}", node.origin,
+                                              node.origin.empty() ? "" : ": ", axis, operands[0].type());
+      guards.emplace_back(message, any_out_of_range(operands[1], operands[0].dim(axis)).id());
     }
     return into.add(node.op, operands);
   });

@@ -52,6 +52,13 @@ std::string step_text(const Step& step) {
             return fmt::format("elementwise_pow({}, {})", operands, power.exponent);
           },
           [&](const Cast&) { return fmt::format("cast({})", operands); },
+          [&](const Bitcast&) { return fmt::format("bitcast({})", operands); },
+          [&](const step::Scan& scan) { return fmt::format("scan({}, {})", scan.op, operands); },
+          [&](const step::Scatter& scatter) {
+            return fmt::format("scatter({}, {}) with stride {} below {}",
+                               scatter.combine ? to_text(*scatter.combine) : "replace", operands,
+                               scatter.stride, scatter.extent);
+          },
           [&](const step::Concat& concat) { return fmt::format("concat({}) by i{}", operands, concat.axis); },
           [&](const step::Reduce& reduce) { return fmt::format("reduce({}, {})", reduce.op, operands); },
           [&](const step::Dot&) { return fmt::format("dot({})", operands); }},
@@ -62,6 +69,8 @@ std::string step_text(const Step& step) {
 
 KernelKind Kernel::kind() const {
   if (std::ranges::any_of(steps, &Step::is<step::Dot>)) return KernelKind::dot;
+  if (std::ranges::any_of(steps, &Step::is<step::Scan>)) return KernelKind::scan;
+  if (std::ranges::any_of(steps, &Step::is<step::Scatter>)) return KernelKind::scatter;
   return reduced_axes().empty() ? KernelKind::map : KernelKind::row;
 }
 
@@ -138,12 +147,15 @@ void for_each_dim(Kernel& kernel, const std::function<void(Dim&)>& visit) {
     if (auto* gather = std::get_if<step::Gather>(&step.action)) {
       visit(gather->stride);
       visit(gather->extent);
+    } else if (auto* scatter = std::get_if<step::Scatter>(&step.action)) {
+      visit(scatter->stride);
+      visit(scatter->extent);
     }
   }
 }
 
 std::string_view to_text(KernelKind kind) {
-  constexpr std::string_view names[] = {"map", "row", "dot"};
+  constexpr std::string_view names[] = {"map", "row", "dot", "scan", "scatter"};
   return names[static_cast<int>(kind)];
 }
 

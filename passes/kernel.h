@@ -85,14 +85,29 @@ struct Dot {
   bool operator==(const Dot&) const = default;
 };
 
+/// Combines the operand from the start of the one reduced axis up to each coordinate. It is stored as it is.
+struct Scan {
+  ScalarOp op;
+  bool operator==(const Scan&) const = default;
+};
+
+/// Of (update, index). It is stored as it is, at its store's address + index * stride, in the order of the
+/// reduced axes. The index is read as Gather's.
+struct Scatter {
+  std::optional<ScalarOp> combine;
+  Dim stride, extent;
+  bool operator==(const Scatter&) const = default;
+};
+
 }  // namespace step
 
 using StepId = int;
 
 /// Half types appear only where they are loaded, moved or cast: arithmetic is on wide values.
 struct Step {
-  using Action = std::variant<step::Load, step::Gather, step::Literal, step::Index, Elementwise, step::Power,
-                              Cast, step::Concat, step::Reduce, step::Dot>;
+  using Action =
+      std::variant<step::Load, step::Gather, step::Literal, step::Index, Elementwise, step::Power, Cast,
+                   Bitcast, step::Concat, step::Reduce, step::Dot, step::Scan, step::Scatter>;
 
   Action action;
   std::vector<StepId> operands;
@@ -126,6 +141,8 @@ enum class KernelKind {
   map,  ///< No axis is reduced.
   row,  ///< Reductions over the same axes, and the maps around them.
   dot,  ///< One dot, and the maps after it.
+  scan,
+  scatter,
 };
 
 /// One loop nest over flat buffers. It knows nothing of the graph that it came from, so equal kernels
@@ -140,6 +157,8 @@ struct Kernel {
   std::vector<Dim> broadcast_flags;
 
   KernelKind kind() const;
+  /// Whether the reduced axes run in order and update the result in place, as in a scan or a scatter.
+  bool updates() const { return kind() == KernelKind::scan || kind() == KernelKind::scatter; }
   int rank() const { return static_cast<int>(axes.size()); }
   /// In order.
   Axes kept_axes() const;

@@ -44,10 +44,34 @@ class Lowering {
     for (const auto& [id, visits] : visits_) {
       if (id != result_.root && is_ours(id)) store_in_passing(id, visits);
     }
-    for (const auto& [id, home] : partition_.stored) {
-      if (id != result_.root && is_ours(id) && !visits_.contains(id)) throw Refusal{id, home.reason};
-    }
     store(result_.root, stored, address);
+    return finish();
+  }
+
+  /// The kernel that runs a scan, or a scatter's updates.
+  BoundKernel run_updates() && {
+    const Node& node = graph_[result_.root];
+    updates_ = true;
+    const Position all = space_.add_loops(shape_of(node.operands.back()), false);
+    const auto* scatter = node.as<Scatter>();
+    const int axis = scatter ? scatter->axis : node.as<Scan>()->axis;
+    for (const auto& [loop, stride] : all.index[axis].strides) {
+      space_.mark_reduced(loop);
+      if (!scatter) space_.pin(loop);
+    }
+    const StepId term = converted(value(node.operands.back(), all), node.type.dtype);
+    Position target{node.type.shape, all.index};
+    StepId stored = term;
+    if (scatter) {
+      const StepId index =
+          converted(value(node.operands[1], {{all.shape[axis]}, {all.index[axis]}}), DType::i64);
+      const step::Scatter update{scatter->combine, dense_strides(target.shape)[axis], target.shape[axis]};
+      stored = add(update, {term, index}, node.type.dtype);
+      target.index[axis] = {};
+    } else if (all.shape[axis] != 1) {
+      stored = add(step::Scan{node.as<Scan>()->op}, {term}, node.type.dtype);
+    }
+    store(result_.root, stored, space_.flatten(target));
     return finish();
   }
 
@@ -129,7 +153,8 @@ class Lowering {
     if (++nodes_ > max_nodes) throw Refusal{id, "the kernel would be too large"};
     if (is_view(node.op)) return;
     const auto* scalar = node.as<Elementwise>();
-    const bool cheap = node.is<Cast>() || (scalar && info(scalar->op).cost == Cost::cheap);
+    const bool cheap =
+        node.is<Cast>() || node.is<Bitcast>() || (scalar && info(scalar->op).cost == Cost::cheap);
     if (visits_[id].size() >= (cheap ? 3 : 1))
       throw Refusal{id, "it would be computed once for each of several views"};
   }
@@ -232,6 +257,11 @@ class Lowering {
     return converted(converted(value(source, at), graph_[source].type.dtype), op.to);
   }
 
+  StepId compute(const Bitcast& op, NodeId id, const Position& at) {
+    const NodeId source = graph_[id].operands[0];
+    return add(op, {converted(value(source, at), graph_[source].type.dtype)}, op.to);
+  }
+
   /// Sees the joined axis as (piece, index within the piece).
   StepId compute(const Concat& op, NodeId id, const Position& at) {
     const std::vector<NodeId>& pieces = graph_[id].operands;
@@ -298,6 +328,8 @@ class Lowering {
     if (partition_.roots_with_dots.contains(result_.root))
       throw Refusal{cut, "a dot's kernel has no other reduction"};
 
+    if (updates_) throw Refusal{cut, "a scan or a scatter has no other reduction"};
+
     Position element{shape_of(source), regrouped(id, at, shape_of(id)).index};
     Shape extents;
     for (const int axis : op.axes) extents.push_back(element.shape[axis]);
@@ -361,6 +393,9 @@ class Lowering {
   }
 
   BoundKernel finish() {
+    for (const auto& [id, home] : partition_.stored) {
+      if (is_ours(id) && std::ranges::count(result_.buffers, id) == 0) throw Refusal{id, home.reason};
+    }
     Kernel& kernel = result_.kernel;
     kernel.axes = space_.axes();
     for (size_t i = 0; i < kernel.steps.size(); ++i) {
@@ -383,6 +418,7 @@ class Lowering {
   std::set<Loop> concat_loops_;
   int64_t combinations_ = 1;
   int nodes_ = 0;
+  bool updates_ = false;
 };
 
 }  // namespace
@@ -393,6 +429,8 @@ std::variant<std::vector<BoundKernel>, Refusal> lower(const Graph& graph, const 
     std::vector<BoundKernel> kernels;
     for (const Piece& piece : pieces_of(graph, root))
       kernels.push_back(Lowering(graph, partition, root).run(piece));
+    if (graph[root].is<Scan>() || graph[root].is<Scatter>())
+      kernels.push_back(Lowering(graph, partition, root).run_updates());
     return kernels;
   } catch (Refusal& refusal) {
     return std::move(refusal);

@@ -27,7 +27,8 @@ struct Refusal : std::exception {
 };
 
 /// The kernel that computes `root` and the nodes that it stores in passing, or, for an assembled root, one
-/// kernel for each piece. Dims are still the graph's: only broadcast flags are among the sizes.
+/// kernel for each piece and one for its updates. Dims are still the graph's: only broadcast flags are among
+/// the sizes.
 std::variant<std::vector<BoundKernel>, Refusal> lower(const Graph& graph, const Partition& partition,
                                                       NodeId root);
 

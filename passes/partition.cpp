@@ -7,7 +7,9 @@
 namespace primfuse {
 namespace {
 
-bool is_pointwise(const Node& node) { return node.is<Elementwise>() || node.is<Cast>(); }
+bool is_pointwise(const Node& node) {
+  return node.is<Elementwise>() || node.is<Cast>() || node.is<Bitcast>();
+}
 
 bool is_costly(const Node& node) {
   const auto* scalar = node.as<Elementwise>();
@@ -47,6 +49,13 @@ void cut_operands(const Graph& graph, Cuts& cuts) {
       cut(graph, beneath_views(graph, node.operands[0]), "a gather reads it at any index", cuts);
     } else if (node.is<Window>()) {
       cut(graph, beneath_views(graph, id), "windows read its elements several times", cuts);
+    } else if (node.is<Scan>() || node.is<Scatter>()) {
+      cut(graph, id, "it is updated in place", cuts);
+    } else if (is_run_by_driver(node)) {
+      for (const NodeId operand : node.operands) {
+        cut(graph, beneath_reshapes(graph, operand), fmt::format("{} reads it from memory", name_of(node.op)),
+            cuts);
+      }
     } else if (is_assembled(graph, node)) {
       cut(graph, id, "each of its pieces has a kernel of its own", cuts);
     }
@@ -135,6 +144,11 @@ std::vector<bool> free_to_repeat(const Graph& graph) {
 }
 
 }  // namespace
+
+NodeId beneath_reshapes(const Graph& graph, NodeId id) {
+  while (graph[id].is<Reshape>()) id = graph[id].operands[0];
+  return id;
+}
 
 void add_structural_cuts(const Graph& graph, Cuts& cuts) {
   cut_operands(graph, cuts);

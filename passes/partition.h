@@ -39,7 +39,15 @@ struct Partition {
 
 Partition partition(const Graph& graph, const Cuts& cuts);
 
-/// Whether the node's elements are there before any kernel runs.
-inline bool is_given(const Node& node) { return node.is<Input>() || node.is<Constant>(); }
+/// Whether the driver computes the node, from operands in memory.
+inline bool is_run_by_driver(const Node& node) { return node.is<Sort>() || node.is<If>() || node.is<Loop>(); }
+
+/// Whether the node's elements are in memory without a kernel of this graph.
+inline bool is_given(const Node& node) {
+  return node.is<Input>() || node.is<Constant>() || node.is<Sort>() || node.is<Result>();
+}
+
+/// The node whose memory is also this one's.
+NodeId beneath_reshapes(const Graph& graph, NodeId id);
 
 }  // namespace primfuse

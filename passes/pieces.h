@@ -15,10 +15,11 @@ struct Piece {
 };
 
 /// Whether the node is put together by a kernel for each piece: a pad, or a concat whose pieces are too many
-/// or too unequal for one loop to count through them.
+/// or too unequal for one loop to count through them. A scan and a scatter count too: after their pieces,
+/// a kernel updates them in place.
 bool is_assembled(const Graph& graph, const Node& node);
 
-/// They cover the node once. One that is not assembled is its own only piece.
+/// They cover the node once, but a scan has none. One that is not assembled is its own only piece.
 std::vector<Piece> pieces_of(const Graph& graph, NodeId id);
 
 }  // namespace primfuse

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "passes/fuse.h"
 #include "passes/guard_indices.h"
@@ -12,48 +13,67 @@
 namespace primfuse {
 namespace {
 
-NodeId beneath_reshapes(const Graph& graph, NodeId id) {
-  while (graph[id].is<Reshape>()) id = graph[id].operands[0];
-  return id;
-}
+/// A plan in the making, which a graph shares with its regions.
+struct Draft {
+  PlanOptions options;
+  Plan plan;
+  std::map<std::string, int> kernel_numbers;
+  std::set<Dim, DimOrder> sizes;  ///< Of tensors and kernels.
+  std::vector<Constraint> checks;
 
+  int add_buffer(const TensorType& type, Buffer::Home home, int index = 0) {
+    plan.buffers.push_back({home, index, type.dtype, element_count(type.shape)});
+    return static_cast<int>(plan.buffers.size()) - 1;
+  }
+  int add_temporary(const TensorType& type) { return add_buffer(type, Buffer::Home::workspace); }
+  int add_cursor(const TensorType& type) { return add_buffer(type, Buffer::Home::cursor, plan.cursors++); }
+
+  void add_shape(const Shape& shape) {
+    sizes.insert(shape.begin(), shape.end());
+    sizes.insert(element_count(shape));
+  }
+};
+
+/// Plans one simplified graph, or one region of it.
 class Planner {
  public:
-  Planner(const Graph& source, const PlanOptions& options)
-      : graph_(simplify(guard_indices(simplify(source)))), options_(options) {
-    plan_.name = graph_.name();
-    plan_.dims = graph_.free_dims();
-    plan_.inputs = graph_.inputs();
-    plan_.outputs = graph_.outputs();
-    plan_.outputs.resize(source.outputs().size());
-  }
+  Planner(Draft& draft, const Graph& simple) : draft_(draft), graph_(simplify(guard_indices(simple))) {}
 
-  Plan run() && {
-    bind_ports();
-    if (!options_.fuse) cut_everywhere();
+  const Graph& graph() const { return graph_; }
+
+  /// The buffers are those of the ports. `given` are the checks that hold already.
+  statement::Block run(const std::vector<int>& inputs, const std::vector<int>& outputs,
+                       const std::vector<Constraint>& given) {
+    for (size_t i = 0; i < inputs.size(); ++i) buffers_[graph_.inputs()[i].node] = inputs[i];
+    bind_outputs(outputs);
+    if (!draft_.options.fuse) cut_everywhere();
     Fusion fusion = fuse(graph_, cuts_);
-    for (BoundKernel& kernel : fusion.kernels) add_launch(kernel, fusion);
-    plan_memory(plan_);
-    plan_.checks = graph_.constraints().checks();
-    add_limits();
-    check_dims_are_supplied();
-    return std::move(plan_);
+
+    statement::Block block{graph_.constraints().checks_beyond(given)};
+    draft_.checks = concatenated(std::move(draft_.checks), block.checks);
+    auto kernel = fusion.kernels.begin();
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      // Also of the tensors that are never stored: loops run over them.
+      draft_.add_shape(graph_[id].type.shape);
+      if (is_run_by_driver(graph_[id])) block.statements.push_back(driver_statement(id));
+      for (; kernel != fusion.kernels.end() && kernel->root == id; ++kernel)
+        block.statements.push_back({add_launch(*kernel, fusion)});
+    }
+    return block;
   }
 
  private:
-  void bind_ports() {
-    for (int i = 0; i < std::ssize(plan_.inputs); ++i)
-      add_buffer(plan_.inputs[i].node, Buffer::Home::input, i);
-    for (int i = 0; i < std::ssize(graph_.outputs()); ++i) {
+  void bind_outputs(const std::vector<int>& outputs) {
+    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
       const Port port = graph_.outputs()[i];
       NodeId node = beneath_reshapes(graph_, port.node);
-      if (i >= std::ssize(plan_.outputs)) {
+      if (i >= outputs.size()) {
         add_guard(node, port.name);
         continue;
       }
-      if (is_given(graph_[node]) || buffers_.contains(node)) node = copy_of(node);
+      if (graph_[node].is<Constant>() || buffers_.contains(node)) node = copy_of(node);
       cuts_.reasons[node] = "it is an output";
-      add_buffer(node, Buffer::Home::output, i);
+      buffers_[node] = outputs[i];
     }
   }
 
@@ -81,21 +101,19 @@ class Planner {
     }
   }
 
-  int add_buffer(NodeId node, Buffer::Home home, int index) {
-    const TensorType& type = graph_[node].type;
-    plan_.buffers.push_back({home, index, type.dtype, element_count(type.shape)});
-    return buffers_[node] = static_cast<int>(plan_.buffers.size()) - 1;
-  }
-
   int buffer_of(NodeId node) {
     if (const auto known = buffers_.find(node); known != buffers_.end()) return known->second;
     const auto* constant = graph_[node].as<Constant>();
-    if (!constant) return add_buffer(node, Buffer::Home::workspace, 0);
-    plan_.constants.push_back(constant->value);
-    return add_buffer(node, Buffer::Home::constant, static_cast<int>(plan_.constants.size()) - 1);
+    if (!constant) return buffers_[node] = draft_.add_temporary(graph_[node].type);
+    // Regions have their own copies of a constant.
+    std::vector<Array>& constants = draft_.plan.constants;
+    const auto index = static_cast<int>(std::ranges::find(constants, constant->value) - constants.begin());
+    if (index == std::ssize(constants)) constants.push_back(constant->value);
+    return buffers_[node] = draft_.add_buffer(graph_[node].type, Buffer::Home::constant, index);
   }
 
-  void add_launch(BoundKernel& bound, const Fusion& fusion) {
+  statement::Call add_launch(BoundKernel& bound, const Fusion& fusion) {
+    Plan& plan = draft_.plan;
     Kernel& kernel = bound.kernel;
     Launch launch{.sizes = bound.sizes, .origin = graph_[bound.root].origin};
     if (failures_.contains(bound.root)) launch.failure = failures_[bound.root];
@@ -106,54 +124,129 @@ class Planner {
       launch.refusals.push_back(fmt::format("{} {} is stored: {}", name_of(graph_[node].op),
                                             graph_[node].type, fusion.reasons.at(node)));
     }
-    pack_constant_operand(plan_, kernel, launch);
+    pack_constant_operand(plan, kernel, launch);
 
-    const auto [known, is_new] = kernel_numbers_.try_emplace(to_text(kernel), plan_.kernels.size());
-    if (is_new) plan_.kernels.push_back(std::move(kernel));
+    const auto [known, is_new] = draft_.kernel_numbers.try_emplace(to_text(kernel), plan.kernels.size());
+    if (is_new) plan.kernels.push_back(std::move(kernel));
     launch.kernel = known->second;
-    plan_.launches.push_back(std::move(launch));
+    draft_.sizes.insert(launch.sizes.begin(), launch.sizes.end());
+    plan.launches.push_back(std::move(launch));
+    return {static_cast<int>(plan.launches.size()) - 1};
   }
 
-  void add_limits() {
-    std::set<Dim, DimOrder> limits;
-    const auto add_shape = [&](const Shape& shape) {
-      limits.insert(shape.begin(), shape.end());
-      limits.insert(element_count(shape));
-    };
-    for (const Port& port : concatenated(plan_.inputs, plan_.outputs)) add_shape(port.type.shape);
-    // Also of the tensors that are never stored: loops run over them.
-    for (NodeId id = 0; id < graph_.size(); ++id) add_shape(graph_[id].type.shape);
-    for (const Launch& launch : plan_.launches) limits.insert(launch.sizes.begin(), launch.sizes.end());
-    std::ranges::copy_if(limits, std::back_inserter(plan_.limits), [](const Dim& dim) {
-      return dim.range().high > max_extent || dim.range().low < -max_extent;
-    });
-    used_dims_ = std::move(limits);
+  statement::Any driver_statement(NodeId id) {
+    const Node& node = graph_[id];
+    std::vector<int> operands;
+    for (const NodeId operand : node.operands)
+      operands.push_back(buffer_of(beneath_reshapes(graph_, operand)));
+    if (const auto* branches = node.as<If>()) return {plan_if(id, *branches, operands)};
+    if (const auto* repeated = node.as<Loop>()) return {plan_loop(id, *repeated, operands)};
+    const Shape& keys = graph_[node.operands[0]].type.shape;
+    return {statement::Sort{operands[0], buffer_of(id), element_count(subshape(keys, 0, keys.size() - 1)),
+                            keys.back(), node.type.shape.back()}};
   }
 
-  void check_dims_are_supplied() {
-    for (const Constraint& check : plan_.checks) used_dims_.insert({check.a, check.b});
-    for (const Dim& dim : used_dims_) {
-      substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
-        if (atom.atom()->kind != Atom::Kind::symbol) return std::nullopt;
-        if (std::ranges::count(plan_.dims, atom) != 0) return atom;
-        fail("the dim {0} is in no input's shape, so a caller cannot give it; pin it with --dim {0}=SIZE",
-             atom);
-      });
+  /// Where a result of the op `id` goes. One that nothing uses has the type `unused`.
+  int result_buffer(NodeId id, size_t index, const TensorType& unused) {
+    for (NodeId user = id + 1; user < graph_.size() && graph_[user].is<Result>(); ++user) {
+      if (graph_[user].as<Result>()->index == static_cast<int>(index)) return buffer_of(user);
     }
+    return draft_.add_temporary(unused);
   }
 
+  statement::Block plan_region(const Region& region, const std::vector<int>& inputs,
+                               const std::vector<int>& outputs) {
+    return Planner(draft_, *region.graph).run(inputs, outputs, graph_.constraints().checks());
+  }
+
+  statement::If plan_if(NodeId id, const If& op, const std::vector<int>& operands) {
+    const auto plan_branch = [&](const Region& branch, const std::vector<int>& inputs) {
+      std::vector<int> outputs;
+      for (const Port& port : branch.graph->outputs())
+        outputs.push_back(result_buffer(id, outputs.size(), port.type));
+      return plan_region(branch, inputs, outputs);
+    };
+    const auto middle = operands.begin() + 1 + std::ssize(op.then.graph->inputs());
+    return {operands[0], plan_branch(op.then, {operands.begin() + 1, middle}),
+            plan_branch(op.otherwise, {middle, operands.end()})};
+  }
+
+  statement::Loop plan_loop(NodeId id, const Loop& op, const std::vector<int>& operands) {
+    const Graph& body = *op.body.graph;
+    statement::Loop loop{op.control, draft_.add_temporary(body.inputs()[0].type)};
+    if (op.control.trips) draft_.sizes.insert(*op.control.trips);
+    std::vector<int> inputs = concatenated({loop.index}, operands);
+    std::vector<int> outputs;
+    for (int i = 0; i < op.carried + op.sliced; ++i) {
+      const TensorType& type = body.inputs()[1 + i].type;
+      inputs[1 + i] = draft_.add_cursor(type);
+      if (i >= op.carried) {
+        loop.sliced.push_back({operands[i], inputs[1 + i]});
+        continue;
+      }
+      outputs.push_back(draft_.add_cursor(type));
+      loop.carried.push_back(
+          {operands[i], inputs[1 + i], outputs[i], result_buffer(id, i, type), draft_.add_temporary(type)});
+    }
+    for (size_t i = op.carried; i < body.outputs().size(); ++i) {
+      const TensorType& type = body.outputs()[i].type;
+      outputs.push_back(draft_.add_cursor(type));
+      loop.stacked.push_back(
+          {result_buffer(id, i, {type.dtype, concatenated({*op.control.trips}, type.shape)}), outputs[i]});
+    }
+    loop.body = plan_region(op.body, inputs, outputs);
+    return loop;
+  }
+
+  Draft& draft_;
   Graph graph_;
-  PlanOptions options_;
-  Plan plan_;
   Cuts cuts_;
   std::map<NodeId, int> buffers_;
   std::map<NodeId, std::string> failures_;
-  std::map<std::string, int> kernel_numbers_;
-  std::set<Dim, DimOrder> used_dims_;
 };
+
+void check_dims_are_supplied(const Draft& draft) {
+  std::set<Dim, DimOrder> used = draft.sizes;
+  for (const Constraint& check : draft.checks) used.insert({check.a, check.b});
+  for (const Dim& dim : used) {
+    substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
+      if (atom.atom()->kind != Atom::Kind::symbol) return std::nullopt;
+      if (std::ranges::count(draft.plan.dims, atom) != 0) return atom;
+      fail("the dim {0} is in no input's shape, so a caller cannot give it; pin it with --dim {0}=SIZE",
+           atom);
+    });
+  }
+}
 
 }  // namespace
 
-Plan make_plan(const Graph& graph, const PlanOptions& options) { return Planner(graph, options).run(); }
+Plan make_plan(const Graph& graph, const PlanOptions& options) {
+  Draft draft{options};
+  Plan& plan = draft.plan;
+  Planner planner(draft, simplify(graph));
+  plan.name = graph.name();
+  plan.dims = planner.graph().free_dims();
+  plan.inputs = planner.graph().inputs();
+  plan.outputs = planner.graph().outputs();
+  plan.outputs.resize(graph.outputs().size());
+
+  const auto buffers_of = [&](const std::vector<Port>& ports, Buffer::Home home) {
+    std::vector<int> buffers;
+    for (const Port& port : ports) {
+      draft.add_shape(port.type.shape);
+      buffers.push_back(draft.add_buffer(port.type, home, static_cast<int>(buffers.size())));
+    }
+    return buffers;
+  };
+  const std::vector<int> inputs = buffers_of(plan.inputs, Buffer::Home::input);
+  plan.body = planner.run(inputs, buffers_of(plan.outputs, Buffer::Home::output), {});
+  plan.checks = std::exchange(plan.body.checks, {});
+  plan_memory(plan);
+  std::ranges::copy_if(draft.sizes, std::back_inserter(plan.limits), [](const Dim& dim) {
+    return dim.range().high > max_extent || dim.range().low < -max_extent;
+  });
+  check_dims_are_supplied(draft);
+  return std::move(plan);
+}
 
 }  // namespace primfuse

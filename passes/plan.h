@@ -8,12 +8,12 @@
 
 namespace primfuse {
 
-/// A dense tensor in memory.
+/// A dense tensor in memory. A cursor has no memory of its own: a loop points it into another buffer.
 struct Buffer {
-  enum class Home { input, output, constant, workspace };
+  enum class Home { input, output, constant, workspace, cursor };
 
   Home home;
-  int index;  ///< Into the plan's inputs, outputs, constants or slots.
+  int index;  ///< Into the plan's inputs, outputs, constants, slots or cursors.
   DType dtype;
   Dim elements;
 };
@@ -29,6 +29,53 @@ struct Launch {
   std::vector<std::string> refusals;  ///< Why each computed operand is not fused into this kernel.
 };
 
+/// What a driver does, in order. The ints are buffers.
+namespace statement {
+
+struct Call {
+  int launch;
+};
+
+struct Sort {
+  int keys, positions;
+  Dim rows, length, count;
+};
+
+struct Any;
+
+struct Block {
+  std::vector<Constraint> checks;  ///< Beyond those that hold around the block.
+  std::vector<Any> statements;
+};
+
+struct If {
+  int condition;
+  Block then, otherwise;
+};
+
+struct Loop {
+  /// The body reads `current` and writes `next`, which take turns in `result` and `spare`.
+  struct Carried {
+    int initial, current, next, result, spare;
+  };
+  /// In iteration i, `part` is element i of the first axis of `whole`.
+  struct Sliced {
+    int whole, part;
+  };
+
+  LoopControl control;
+  int index;
+  std::vector<Carried> carried;
+  std::vector<Sliced> sliced, stacked;
+  Block body;
+};
+
+struct Any {
+  std::variant<Call, Sort, If, Loop> action;
+};
+
+}  // namespace statement
+
 /// Everything that a driver does, in terms of the caller's dims.
 struct Plan {
   std::string name;
@@ -42,8 +89,10 @@ struct Plan {
   std::vector<Buffer> buffers;
   /// The bytes of each part of the workspace. Buffers that are never live together share a slot.
   std::vector<Dim> slots;
-  std::vector<Kernel> kernels;  ///< All different.
-  std::vector<Launch> launches;
+  std::vector<Kernel> kernels;   ///< All different.
+  std::vector<Launch> launches;  ///< In the order that `body` names them.
+  int cursors = 0;
+  statement::Block body;
 };
 
 struct PlanOptions {
@@ -53,7 +102,7 @@ struct PlanOptions {
 /// Simplifies, fuses and lays out a graph of primitives.
 Plan make_plan(const Graph& graph, const PlanOptions& options = {});
 
-/// The launches in order, with their kernels, buffers and refusals.
+/// The statements in order, with their kernels, buffers and refusals.
 std::string to_text(const Plan& plan);
 
 }  // namespace primfuse

@@ -9,6 +9,7 @@ std::string buffer_name(const Plan& plan, int id) {
     case Buffer::Home::input: return quoted_if_needed(plan.inputs[buffer.index].name);
     case Buffer::Home::output: return quoted_if_needed(plan.outputs[buffer.index].name);
     case Buffer::Home::constant: return fmt::format("constant{}", buffer.index);
+    case Buffer::Home::cursor: return fmt::format("cursor{}", buffer.index);
     case Buffer::Home::workspace: return fmt::format("slot{}", buffer.index);
   }
   unreachable("a buffer has a home");
@@ -18,6 +19,62 @@ std::string counted(size_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
+class BlockText {
+ public:
+  BlockText(const Plan& plan, std::string indent) : plan_(plan), indent_(std::move(indent)) {}
+
+  std::string operator()(const statement::Block& block) const {
+    std::string text;
+    for (const Constraint& check : block.checks) text += line(fmt::format("require {}", check));
+    for (const statement::Any& next : block.statements) text += std::visit(*this, next.action);
+    return text;
+  }
+
+  std::string operator()(const statement::Call& call) const {
+    const Launch& launch = plan_.launches[call.launch];
+    std::vector<std::string> arguments;
+    for (const int buffer : launch.buffers) arguments.push_back(name(buffer));
+    for (const Dim& size : launch.sizes) arguments.push_back(to_text(size));
+    std::string text = line(fmt::format("k{}({}){}{}", launch.kernel, joined(arguments),
+                                        launch.origin.empty() ? "" : "  # ", launch.origin));
+    if (!launch.failure.empty()) text += line("  if true, fail: " + launch.failure);
+    for (const std::string& refusal : launch.refusals) text += line("  " + refusal);
+    return text;
+  }
+
+  std::string operator()(const statement::Sort& sort) const {
+    return line(fmt::format("sort({}, {}): the least {} of {} keys in each of {} rows", name(sort.keys),
+                            name(sort.positions), sort.count, sort.length, sort.rows));
+  }
+
+  std::string operator()(const statement::If& branches) const {
+    return line(fmt::format("if {} {{", name(branches.condition))) + inner()(branches.then) +
+           line("} else {") + inner()(branches.otherwise) + line("}");
+  }
+
+  std::string operator()(const statement::Loop& loop) const {
+    const auto& [trips, condition, reversed] = loop.control;
+    std::string text = line(fmt::format("for {}{}{}{} {{", name(loop.index),
+                                        trips ? " in " + to_text(*trips) : "", reversed ? " reversed" : "",
+                                        condition ? " while " + name(loop.carried[*condition].current) : ""));
+    for (const auto& value : loop.carried) {
+      text += line(fmt::format("  {} starts as {}, becomes {} and ends in {}", name(value.current),
+                               name(value.initial), name(value.next), name(value.result)));
+    }
+    for (const auto& [whole, part] : concatenated(loop.sliced, loop.stacked))
+      text += line(fmt::format("  {} runs through {}", name(part), name(whole)));
+    return text + inner()(loop.body) + line("}");
+  }
+
+ private:
+  BlockText inner() const { return {plan_, indent_ + "    "}; }
+  std::string name(int buffer) const { return buffer_name(plan_, buffer); }
+  std::string line(const std::string& text) const { return indent_ + text + '\n'; }
+
+  const Plan& plan_;
+  std::string indent_;
+};
+
 }  // namespace
 
 std::string to_text(const Plan& plan) {
@@ -25,17 +82,7 @@ std::string to_text(const Plan& plan) {
                                  counted(plan.launches.size(), "launch", "launches"));
   for (size_t i = 0; i < plan.slots.size(); ++i) text += fmt::format("slot{}: {} bytes\n", i, plan.slots[i]);
   for (size_t i = 0; i < plan.kernels.size(); ++i) text += fmt::format("\nk{} = {}", i, plan.kernels[i]);
-  text += '\n';
-  for (const Launch& launch : plan.launches) {
-    std::vector<std::string> arguments;
-    for (const int buffer : launch.buffers) arguments.push_back(buffer_name(plan, buffer));
-    for (const Dim& size : launch.sizes) arguments.push_back(to_text(size));
-    text += fmt::format("k{}({}){}{}\n", launch.kernel, joined(arguments),
-                        launch.origin.empty() ? "" : "  # ", launch.origin);
-    if (!launch.failure.empty()) text += fmt::format("  if true, fail: {}\n", launch.failure);
-    for (const std::string& refusal : launch.refusals) text += fmt::format("  {}\n", refusal);
-  }
-  return text;
+  return text + '\n' + BlockText(plan, "")(plan.body);
 }
 
 }  // namespace primfuse

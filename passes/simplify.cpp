@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "ir/regions.h"
 #include "passes/rewrites.h"
 
 namespace primfuse {
@@ -40,7 +41,10 @@ class Simplifier {
   Tensor first_equal(const Tensor& x) {
     const Node& node = x.node();
     std::vector<NodeId>& alike = seen_[{node.op.index(), node.operands, leaf_hash(node)}];
-    const auto equal = std::ranges::find_if(alike, [&](NodeId id) { return x.graph()[id].op == node.op; });
+    // The nodes of a branch are gone once it is traced, and others take their places.
+    const auto equal = std::ranges::find_if(alike, [&](NodeId id) {
+      return id <= x.id() && x.graph()[id].operands == node.operands && x.graph()[id].op == node.op;
+    });
     if (equal != alike.end()) return {x.graph(), *equal};
     alike.push_back(x.id());
     return x;
@@ -53,9 +57,10 @@ class Simplifier {
 
 Graph simplify(const Graph& graph) {
   Simplifier simplifier;
-  const Graph simple = rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
-    return simplifier.emit(into, graph[id].op, operands);
-  });
+  const Graph simple =
+      rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
+        return simplifier.emit(into, from[id].op, operands);
+      });
   // Drops the nodes that were replaced, and the constants that they hold.
   return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {
     return into.add(simple[id].op, operands);

@@ -116,6 +116,7 @@ std::optional<Tensor> simplify_view(const Tensor& x, const Emit& emit) {
   if (const auto* op = x.producer_as<Window>()) return simplified(*op, x, emit);
   if (const auto* op = x.producer_as<Concat>()) return simplified(*op, operands_of(x), emit);
   if (const auto* op = x.producer_as<Gather>()) return simplified(*op, x, emit);
+  if (x.node().is<Scatter>() && x.operand(1).dim(0) == 0) return x.operand(0);
   return std::nullopt;
 }
 

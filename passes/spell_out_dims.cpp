@@ -41,9 +41,10 @@ class Speller {
       case Atom::Kind::max: return op(ScalarOp::maximum, {a, b});
       case Atom::Kind::broadcast: return op(ScalarOp::where, {op(ScalarOp::equal, {a, value(1)}), b, a});
       case Atom::Kind::floor_div: return floor_divide(a, b);
-      case Atom::Kind::symbol: break;
+      case Atom::Kind::symbol:
+      case Atom::Kind::formula: break;
     }
-    unreachable("a symbol fits a kernel");
+    unreachable("symbols and formulas fit a kernel");
   }
 
   /// Truncation went upwards if a remainder is left whose sign is not the divisor's.

@@ -56,6 +56,10 @@ PF_V1_HIDDEN pf_status pf_v1_close(pf_v1_call* call, pf_status status);
 /* Stands in for an empty tensor, whose element 0 a kernel may load and ignore. */
 PF_V1_HIDDEN void* pf_v1_nothing(void);
 
+/* For each row of `length` keys, the positions of the `count` least, least first and equals in order. */
+PF_V1_HIDDEN void pf_v1_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
+                             int64_t rows, int64_t length, int64_t count);
+
 /* Each includes those after it. */
 typedef enum { PF_V1_AVX512, PF_V1_AVX2, PF_V1_SSE41, PF_V1_BELOW_SSE41, PF_V1_BAD_CAP } pf_v1_x86_level;
 

@@ -2,6 +2,9 @@
 #ifndef PF_DRIVER_CHECKS_H
 #define PF_DRIVER_CHECKS_H
 
+#include <math.h>
+#include <string.h>
+
 #include "driver_abi.h"
 
 /* The result of arithmetic that overflowed. Like NaN, it goes through every operation. */
@@ -34,6 +37,16 @@ static inline int64_t pf_max(int64_t a, int64_t b) {
 static inline int64_t pf_broadcast(int64_t a, int64_t b) {
   if (pf_overflowed(a, b)) return PF_OVERFLOW;
   return a != 1 ? a : b;
+}
+
+/* Sizes that go through reals. A call for each step keeps a compiler from fusing two roundings into one. */
+static inline double pf_as_f32(float value) { return value; }
+static inline double pf_as_f64(double value) { return value; }
+static inline double pf_real_max(double a, double b) { return isnan(a) || a > b ? a : b; }
+static inline double pf_real_min(double a, double b) { return isnan(a) || a < b ? a : b; }
+
+static inline int64_t pf_truncate(double value) {
+  return isnan(value) ? 0 : (int64_t)pf_real_max(pf_real_min(value, INT32_MAX), -INT32_MAX);
 }
 
 /* Rounds up to the alignment. */

@@ -67,6 +67,8 @@ namespace {
 
 ComposeOptions options_for(const Kernel& /*kernel*/, const MapTiling& /*tiling*/) { return {}; }
 
+ComposeOptions options_for(const Kernel& /*kernel*/, const UpdateTiling& /*tiling*/) { return {}; }
+
 ComposeOptions options_for(const Kernel& /*kernel*/, const RowTiling& tiling) {
   return {tiling.layout, tiling.first_reduced};
 }
@@ -93,6 +95,7 @@ ComposedKernel schedule_for_cpu(const Version& version, const Machine& machine,
   std::visit(
       Overloaded{[&](const MapTiling& tiling) { cpu::schedule_map(composed, kernel, tiling); },
                  [&](const RowTiling& tiling) { cpu::schedule_row(composed, kernel, tiling); },
+                 [&](const UpdateTiling& tiling) { cpu::schedule_updates(composed, kernel, tiling); },
                  [&](const DotTiling& tiling) { cpu::schedule_dot(composed, kernel, tiling, machine); }},
       version.tiling);
   return composed;

@@ -48,6 +48,7 @@ Halide::Expr work_of(const std::vector<Halide::Expr>& factors);
 
 void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling);
 void schedule_row(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling);
+void schedule_updates(ComposedKernel& composed, const Kernel& kernel, const UpdateTiling& tiling);
 void schedule_dot(ComposedKernel& composed, const Kernel& kernel, const DotTiling& tiling,
                   const Machine& machine);
 

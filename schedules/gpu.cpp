@@ -44,6 +44,23 @@ void schedule_elements(ComposedKernel& composed) {
   }
 }
 
+/// A thread for each coordinate of the kept axes runs through the reduced ones.
+void schedule_updates(ComposedKernel& composed, const Kernel& kernel) {
+  Halide::Stage update = composed.output.func.update();
+  Var all = Var::outermost();
+  for (const int axis : reversed(kernel.kept_axes())) {
+    const Var next = composed.output.var(axis);
+    const Var fused = all.same_as(Var::outermost()) ? next : Var();
+    if (!fused.same_as(next)) update.fuse(all, next, fused);
+    all = fused;
+  }
+  if (kernel.kept_axes().empty()) {
+    update.gpu_single_thread();
+  } else {
+    update.gpu_tile(all, Var("block"), Var("thread"), block_threads, TailStrategy::GuardWithIf);
+  }
+}
+
 /// Each thread is a lane of the reductions, and the tree over the lanes runs in shared memory.
 void schedule_rows(ComposedKernel& composed, const Kernel& kernel) {
   const Value& output = composed.output;
@@ -88,7 +105,11 @@ ComposedKernel schedule_for_gpu(const Kernel& kernel, const Halide::Target& targ
   const int lanes = rows ? block_threads : 1;
   ComposedKernel composed =
       compose(kernel, {{.lanes = lanes, .block = lanes * terms_per_thread, .shift_tail = false}}, target);
-  rows ? schedule_rows(composed, kernel) : schedule_elements(composed);
+  if (kernel.updates()) {
+    schedule_updates(composed, kernel);
+  } else {
+    rows ? schedule_rows(composed, kernel) : schedule_elements(composed);
+  }
   return composed;
 }
 

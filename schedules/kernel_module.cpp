@@ -66,9 +66,9 @@ std::map<std::string, BufferFacts> buffer_facts(const ComposedKernel& composed, 
                        Halide::cast<uint64_t>(offset);
     BufferFacts& output = facts[outputs[i].name() + ".buffer"] = {
         Halide::reinterpret(Halide::Handle(), start), outputs[i].type()};
-    for (const int axis : reversed(composed.output.axes)) {
-      output.extents.push_back(composed.sizes(kernel.axes[axis].extent));
-      output.strides.push_back(composed.sizes(store.address.strides[axis]));
+    for (const auto& [extent, stride] : composed.stores[i]) {
+      output.extents.push_back(composed.sizes(extent));
+      output.strides.push_back(composed.sizes(stride));
     }
   }
   return facts;

@@ -15,6 +15,8 @@ Dim bytes_of(const Kernel& kernel, StepId step, const Dim& elements) {
 
 Dim scratch(const Kernel& /*kernel*/, const MapTiling& /*tiling*/) { return 0; }
 
+Dim scratch(const Kernel& /*kernel*/, const UpdateTiling& /*tiling*/) { return 0; }
+
 Dim scratch(const Kernel& kernel, const RowTiling& tiling) {
   const Dim row = kernel.extent_of(kernel.reduced_axes());
   Dim bytes;

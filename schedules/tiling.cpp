@@ -244,11 +244,22 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   return candidates;
 }
 
+Candidates update_candidates(const Kernel& kernel, const Machine& machine) {
+  for (const int axis : kernel.kept_axes()) {
+    const Dim& extent = kernel.axes[axis].extent;
+    if (kernel.stores[0].address.strides[axis] != 1 || longest(extent) < 4) continue;
+    return {{UpdateTiling{axis, fitting_lanes(extent, native_lanes(kernel, machine))}, {}, axis}};
+  }
+  return {{UpdateTiling{}}};
+}
+
 Candidates candidates_for(const Kernel& kernel, const Machine& machine) {
   switch (kernel.kind()) {
     case KernelKind::map: return map_candidates(kernel, machine);
     case KernelKind::row: return RowCandidates(kernel, machine).all();
     case KernelKind::dot: return dot_candidates(kernel, machine);
+    case KernelKind::scan:
+    case KernelKind::scatter: return update_candidates(kernel, machine);
   }
   unreachable("a kernel has a kind");
 }
@@ -293,6 +304,8 @@ std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine)
   for (const int axis : stored_axes(kernel)) {
     if (!provably_at_most(1, kernel.axes[axis].extent)) not_empty.push_back(kernel.axes[axis].extent);
   }
+  if (const auto* scatter = kernel.steps[kernel.stores[0].step].as<step::Scatter>())
+    not_empty.push_back(scatter->extent);
   std::vector<Version> versions;
   if (std::ranges::count(not_empty, 0) == 0) add_versions(kernel, machine, not_empty, versions);
 

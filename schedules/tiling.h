@@ -44,11 +44,17 @@ struct DotTiling {
   bool shifts;        ///< The last panel shifts inwards instead of overhanging.
 };
 
+/// For a scan or a scatter.
+struct UpdateTiling {
+  std::optional<int> axis;  ///< Of the vectors: a kept axis that is contiguous in the result.
+  int lanes = 1;
+};
+
 /// One way to run a kernel, which is valid where every guard is above 0.
 struct Version {
   std::vector<Dim> guards;
   Kernel kernel;  ///< With what the guards imply filled in.
-  std::variant<MapTiling, RowTiling, DotTiling> tiling;
+  std::variant<MapTiling, RowTiling, DotTiling, UpdateTiling> tiling;
 };
 
 /// The first whose guards hold is to run. Between them they cover every size with a result to store.

@@ -29,28 +29,57 @@ class GraphImporter {
       : graph_(graph), tensors_(tensors), opset_(opset) {}
 
   void import(const onnx::GraphProto& source) {
-    if (source.sparse_initializer_size() > 0) {
-      fail("needs dense initializers, but {} is sparse",
-           quoted_text(source.sparse_initializer(0).values().name()));
-    }
+    list_initializers(source);
     if (source.output().empty()) fail("the graph has no outputs");
-    for (const onnx::TensorProto& tensor : source.initializer()) {
-      if (!initializers_.emplace(tensor.name(), &tensor).second) {
-        fail("two initializers are called {}", quoted_text(tensor.name()));
-      }
-    }
     for (const onnx::ValueInfoProto& input : source.input()) {
       graph_.with_origin("input " + quoted_text(input.name()), [&] { import_input(input); });
     }
-    for (const onnx::NodeProto* node : nodes_in_order(source)) {
-      graph_.with_origin(describe(*node), [&] { import_node(*node); });
-    }
+    import_nodes(source);
     for (const onnx::ValueInfoProto& output : source.output()) {
       graph_.with_origin("output " + quoted_text(output.name()), [&] { import_output(output); });
     }
   }
 
  private:
+  /// Each level may be traced three times, to find the form that a loop can take.
+  static constexpr int max_depth = 8;
+
+  void list_initializers(const onnx::GraphProto& source) {
+    if (source.sparse_initializer_size() > 0) {
+      fail("needs dense initializers, but {} is sparse",
+           quoted_text(source.sparse_initializer(0).values().name()));
+    }
+    for (const onnx::TensorProto& tensor : source.initializer()) {
+      if (!initializers_.emplace(tensor.name(), Initializer{&tensor}).second) {
+        fail("two initializers are called {}", quoted_text(tensor.name()));
+      }
+    }
+  }
+
+  void import_nodes(const onnx::GraphProto& source) {
+    for (const onnx::NodeProto* node : nodes_in_order(source)) {
+      graph_.with_origin(describe(*node), [&] { import_node(*node); });
+    }
+  }
+
+  Tensors call_graph(const onnx::GraphProto& source, const Tensors& arguments) {
+    if (depth_ == max_depth) fail("graphs may nest {} deep", max_depth);
+    GraphImporter inner(graph_, tensors_, opset_);
+    inner.outer_ = this;
+    inner.depth_ = depth_ + 1;
+    inner.list_initializers(source);
+    const auto count = std::ranges::count_if(
+        source.input(), [&](const auto& input) { return !inner.initializers_.contains(input.name()); });
+    if (std::ssize(arguments) < count || std::ssize(arguments) > source.input_size())
+      fail("its graph must take {} inputs, but takes {}", arguments.size(), count);
+    for (int i = 0; i < std::ssize(arguments); ++i)
+      inner.values_.emplace(source.input(i).name(), arguments[i]);
+    inner.import_nodes(source);
+    Tensors results;
+    for (const onnx::ValueInfoProto& output : source.output()) results.push_back(inner.value(output.name()));
+    return results;
+  }
+
   void import_input(const onnx::ValueInfoProto& input) {
     // An initializer is the default of the input of its name, which only --const overrides.
     const std::string& name = input.name();
@@ -90,7 +119,8 @@ class GraphImporter {
       inputs.push_back(name.empty() ? std::nullopt : std::optional(value(name)));
     }
 
-    const OnnxNode node(proto, std::move(inputs), graph_, tensors_);
+    const OnnxNode node(proto, std::move(inputs), graph_, tensors_,
+                        std::bind_front(&GraphImporter::call_graph, this));
     const Tensors results = importer.import(node).tensors;
     node.check_attributes_read(opset_);
 
@@ -116,24 +146,35 @@ class GraphImporter {
     graph_.output(output.name(), result);
   }
 
-  /// An initializer is read at its first use, so that an unused one costs nothing.
+  /// An initializer is read at its first use, so that an unused one costs nothing. Its node is remembered by
+  /// the graph that asks, as what a branch makes is gone after it.
   Tensor value(const std::string& name) {
-    if (const auto known = values_.find(name); known != values_.end()) return known->second;
-    const auto initializer = initializers_.find(name);
-    if (initializer == initializers_.end()) {
-      fail("needs the value {}, which no input, initializer or node gives", quoted_text(name));
+    for (GraphImporter* scope = this; scope; scope = scope->outer_) {
+      if (const auto known = scope->values_.find(name); known != scope->values_.end()) return known->second;
+      const auto found = scope->initializers_.find(name);
+      if (found == scope->initializers_.end()) continue;
+      Initializer& initializer = found->second;
+      const Tensor constant = graph_.with_origin("initializer " + quoted_text(name), [&] {
+        if (!initializer.array) initializer.array = tensors_.read(*initializer.proto);
+        return prim::constant(graph_, *initializer.array);
+      });
+      values_.emplace(name, constant);
+      return constant;
     }
-    const Tensor constant = graph_.with_origin("initializer " + quoted_text(name), [&] {
-      return prim::constant(graph_, tensors_.read(*initializer->second));
-    });
-    values_.emplace(name, constant);
-    return constant;
+    fail("needs the value {}, which no input, initializer or node gives", quoted_text(name));
   }
+
+  struct Initializer {
+    const onnx::TensorProto* proto;
+    std::optional<Array> array;
+  };
 
   Graph& graph_;
   TensorReader& tensors_;
   int opset_;
-  std::unordered_map<std::string_view, const onnx::TensorProto*> initializers_;
+  GraphImporter* outer_ = nullptr;
+  int depth_ = 0;
+  std::unordered_map<std::string_view, Initializer> initializers_;
   std::unordered_map<std::string, Tensor> values_;
 };
 

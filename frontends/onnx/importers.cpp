@@ -20,6 +20,7 @@ const Importers& Importers::standard() {
     add_arithmetic_importers(ops);
     add_attention_importers(ops);
     add_channel_norm_importers(ops);
+    add_control_flow_importers(ops);
     add_creation_importers(ops);
     add_indexing_importers(ops);
     add_linear_importers(ops);
@@ -28,6 +29,7 @@ const Importers& Importers::standard() {
     add_normalization_importers(ops);
     add_position_importers(ops);
     add_quantization_importers(ops);
+    add_recurrent_importers(ops);
     add_reduction_importers(ops);
     add_resize_importers(ops);
     add_sampling_importers(ops);

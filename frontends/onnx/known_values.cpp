@@ -1,5 +1,7 @@
 #include "frontends/onnx/known_values.h"
 
+#include <algorithm>
+
 #include "decomp/decompose.h"
 #include "ir/evaluate.h"
 
@@ -7,13 +9,21 @@ namespace primfuse {
 namespace {
 
 /// The inputs whose elements, and not only whose shapes, reach x.
-std::vector<std::string> inputs_behind(Tensor x) {
+std::vector<std::string> inputs_behind(Tensor x, std::string_view role) {
   const Graph& graph = x.graph();
   std::vector<bool> reaches(graph.size());
   reaches[x.id()] = true;
   for (NodeId id = x.id(); id >= 0; --id) {
-    if (!reaches[id] || graph[id].facts.data || graph[id].facts.uniform) continue;
+    if (!reaches[id] || graph[id].facts.data || graph[id].facts.uniform || graph[id].facts.formulas) continue;
     for (const NodeId operand : graph[id].operands) reaches[operand] = true;
+  }
+  for (NodeId id = 0; id <= x.id(); ++id) {
+    if (reaches[id] && graph[id].is<Input>() && std::ranges::count(graph.inputs(), id, &Port::node) == 0) {
+      fail(
+          "needs {} at compile time, but it changes from one iteration of a loop to the next; a loop whose "
+          "trip count is fixed, as by --dim, can be unrolled",
+          role);
+    }
   }
   std::vector<std::string> names;
   for (const Port& input : graph.inputs()) {
@@ -31,7 +41,7 @@ std::optional<Array> decomposed_value(Tensor x) {
 
 Array known_array(Tensor x, std::string_view role) {
   if (auto value = constant_value(x)) return *value;
-  const std::vector<std::string> inputs = inputs_behind(x);
+  const std::vector<std::string> inputs = inputs_behind(x, role);
   if (!inputs.empty()) {
     std::vector<std::string> flags;
     for (const std::string& name : inputs) flags.push_back(fmt::format("--const {}=file.npy", name));
@@ -53,7 +63,7 @@ Tensor single(Tensor x, std::string_view role) {
 std::vector<Dim> known_dims(Tensor x, std::string_view role) {
   if (!is_integer(x.dtype()) || x.rank() > 1)
     fail("needs a vector of integers for {}, got {}", role, x.type());
-  if (auto data = x.data()) return *data;
+  if (auto data = x.sizes()) return *data;
   const Array value = known_array(x, role);
   std::vector<Dim> dims;
   for (int64_t i = 0; i < value.size(); ++i) dims.emplace_back(value.at(i).as_integer());

@@ -11,11 +11,12 @@ namespace primfuse {
 using onnx::AttributeProto;
 
 OnnxNode::OnnxNode(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Graph& graph,
-                   TensorReader& tensors)
+                   TensorReader& tensors, CallGraph call_graph)
     : proto_(proto),
       inputs_(std::move(inputs)),
       graph_(graph),
       tensors_(tensors),
+      call_graph_(std::move(call_graph)),
       attribute_read_(proto.attribute_size()) {}
 
 Tensor OnnxNode::input(int position) const {
@@ -71,6 +72,15 @@ Array OnnxNode::array(std::string_view name) const {
 }
 
 std::string OnnxNode::text(std::string_view name) const { return require(name, AttributeProto::STRING).s(); }
+
+std::vector<std::string> OnnxNode::texts(std::string_view name) const {
+  const auto& values = require(name, AttributeProto::STRINGS).strings();
+  return {values.begin(), values.end()};
+}
+
+Tensors OnnxNode::call_graph(std::string_view name, const Tensors& arguments) const {
+  return call_graph_(require(name, AttributeProto::GRAPH).g(), arguments);
+}
 
 std::string OnnxNode::choice(std::string_view name, std::initializer_list<std::string_view> choices,
                              std::optional<std::string_view> fallback) const {

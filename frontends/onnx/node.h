@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class NodeProto;
 }  // namespace onnx
 
@@ -19,15 +21,20 @@ class TensorReader;
 /// One node, as its importer sees it.
 class OnnxNode {
  public:
+  /// Appends a graph that sees the values around the node, and gives its outputs.
+  using CallGraph = std::function<Tensors(const onnx::GraphProto&, const Tensors& arguments)>;
+
   /// `inputs` has an empty slot for each input that the node leaves out.
   OnnxNode(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Graph& graph,
-           TensorReader& tensors);
+           TensorReader& tensors, CallGraph call_graph);
 
   Graph& graph() const { return graph_; }
 
   Tensor input(int position) const;
   std::optional<Tensor> optional_input(int position) const;
   Tensors inputs() const;
+
+  int input_count() const { return static_cast<int>(inputs_.size()); }
 
   int output_count() const;
   bool wants_output(int position) const;
@@ -43,6 +50,9 @@ class OnnxNode {
   std::vector<double> reals(std::string_view name) const;
   Array array(std::string_view name) const;
   std::string text(std::string_view name) const;
+  std::vector<std::string> texts(std::string_view name) const;
+  /// Appends the graph of that name, with these as its inputs.
+  Tensors call_graph(std::string_view name, const Tensors& arguments) const;
   /// A string that must be one of `choices`.
   std::string choice(std::string_view name, std::initializer_list<std::string_view> choices,
                      std::optional<std::string_view> fallback = {}) const;
@@ -60,6 +70,7 @@ class OnnxNode {
   std::vector<std::optional<Tensor>> inputs_;
   Graph& graph_;
   TensorReader& tensors_;
+  CallGraph call_graph_;
   mutable std::vector<bool> attribute_read_;
 };
 

@@ -58,6 +58,15 @@ Tensor reduce_primitive(Tensor x, const std::string& op, const Axes& axes) {
   return prim::reduce(scalar_op_named(op), x, axes);
 }
 
+Tensor scan_primitive(Tensor x, const std::string& op, int axis) {
+  return prim::scan(scalar_op_named(op), x, axis);
+}
+
+Tensor scatter_primitive(Tensor data, Tensor indices, Tensor updates, int axis,
+                         const std::optional<std::string>& op) {
+  return prim::scatter(data, indices, updates, axis, op ? std::optional(scalar_op_named(*op)) : std::nullopt);
+}
+
 Rule elementwise_primitive(const ScalarOpInfo& row) {
   std::vector<Rule::Parameter> parameters = {"a", "b", "c"};
   parameters.erase(parameters.begin() + row.arity, parameters.end());
@@ -86,16 +95,14 @@ Rules make_builtin_ops() {
   ops.add("prim.pad", pad_primitive, "x", "before", "after", "value");
   ops.add("prim.concat", prim::concat, "pieces", "axis");
   ops.add("prim.gather", prim::gather, "data", "indices", "axis");
+  ops.add("prim.bitcast", prim::bitcast, "x", "dtype");
+  ops.add("prim.scatter", scatter_primitive, "data", "indices", "updates", "axis", "op");
+  ops.add("prim.scan", scan_primitive, "x", "op", "axis");
+  ops.add("prim.sort", prim::sort, "keys", "count");
   ops.add("prim.reduce", reduce_primitive, "x", "op", "axes");
   ops.add("prim.dot", prim::dot, "a", "b", "batch_rank", "contracted_rank");
   for (const ScalarOpInfo& row : scalar_ops) ops.add(elementwise_primitive(row));
   return ops;
-}
-
-/// Of the four cases of signs, those that cannot occur simplify to 0, as does a division by 0.
-Dim truncating_div(const Dim& a, const Dim& b) {
-  const auto by_positive = [&](const Dim& d) { return floor_div(max(a, 0), d) - floor_div(max(-a, 0), d); };
-  return by_positive(max(b, 0)) - by_positive(max(-b, 0));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "frontends/text/builtins.h"
 #include "frontends/text/spelling.h"
 #include "ir/prim.h"
+#include "ir/regions.h"
 
 namespace primfuse::text {
 namespace {
@@ -35,6 +36,20 @@ std::optional<Dim> fold_dims(DimFunction function, const std::vector<Arg>& argum
   return total;
 }
 
+/// `dim(x)`
+Dim known_dim(const std::vector<Arg>& arguments) {
+  if (arguments.size() != 1 || !arguments[0].name.empty()) fail("takes one unnamed argument");
+  const ArgValue& value = arguments[0].value;
+  if (const auto dim = as_dim(value)) return *dim;
+  const auto* x = value.as<Tensor>();
+  if (!x || element_count(x->shape()) != 1) fail("needs a tensor of one element, got {}", value);
+  const Facts& facts = x->node().facts;
+  if (facts.formulas && facts.provisos.empty()) return facts.formulas->front().truncated();
+  const auto sizes = prim::cast(*x, DType::i64).sizes();
+  if (!sizes) fail("needs a value that follows from the dims, got {}", value);
+  return sizes->front();
+}
+
 }  // namespace
 
 Interpreter::Interpreter(const Func& func, Graph& graph, const Rules& rules)
@@ -61,7 +76,7 @@ TensorType Interpreter::declared_type(const Parameter& parameter) {
 }
 
 Tensors Interpreter::run() {
-  for (const auto& statement : func_.body) std::visit([&](const auto& typed) { execute(typed); }, statement);
+  execute(func_.body);
   Tensors results;
   for (const PortName& result : func_.results) {
     results.push_back(at(result.line, "", [&] {
@@ -73,13 +88,62 @@ Tensors Interpreter::run() {
   return results;
 }
 
+void Interpreter::execute(const std::vector<Statement>& statements) {
+  for (const Statement& statement : statements)
+    std::visit([&](const auto& typed) { execute(typed); }, statement.action);
+}
+
+void Interpreter::assign(const std::vector<std::string>& names, const ArgValue::List& results) {
+  if (names.size() > results.size())
+    fail("{} names need as many results, got {}", names.size(), results.size());
+  for (size_t i = 0; i < names.size(); ++i) define(names[i], results[i]);
+}
+
 void Interpreter::execute(const Assignment& assignment) {
   const Expression& value = assignment.value;
   const ArgValue::List results = evaluate_all(value);
-  at(value.line, value.kind == Kind::call ? value.text : "", [&] {
-    const size_t count = assignment.names.size();
-    if (count > results.size()) fail("{} names need as many results, got {}", count, results.size());
-    for (size_t i = 0; i < count; ++i) define(assignment.names[i], results[i]);
+  at(value.line, value.kind == Kind::call ? value.text : "", [&] { assign(assignment.names, results); });
+}
+
+Tensor Interpreter::evaluate_tensor(const Expression& expression, const std::string& role) {
+  return glue::unpack<Tensor>(graph_, {role, evaluate(expression)});
+}
+
+Tensors Interpreter::run_block(const Block& block, const std::function<void()>& bind) {
+  std::map<std::string, ArgValue> outer = values_;
+  bind();
+  execute(block.statements);
+  Tensors results;
+  for (const Expression& value : block.yields) results.push_back(evaluate_tensor(value, "yield"));
+  values_ = std::move(outer);
+  return results;
+}
+
+void Interpreter::execute(const Conditional& conditional) {
+  at(conditional.condition.line, "if", [&] {
+    const auto branch = [&](const Block& block) { return [&] { return run_block(block, [] {}); }; };
+    const Tensors results = if_else(evaluate_tensor(conditional.condition, "the condition"),
+                                    branch(conditional.then), branch(conditional.otherwise));
+    assign(conditional.names, {results.begin(), results.end()});
+  });
+}
+
+void Interpreter::execute(const Repetition& repetition) {
+  at(repetition.line, "for", [&] {
+    LoopControl control{std::nullopt, repetition.condition, repetition.reversed};
+    if (repetition.trips) control.trips = evaluate_dim(*repetition.trips);
+    Tensors initial;
+    Tensors sliced;
+    for (const auto& [name, value] : repetition.carried) initial.push_back(evaluate_tensor(value, name));
+    for (const auto& [name, value] : repetition.sliced) sliced.push_back(evaluate_tensor(value, name));
+    const Tensors results = loop(graph_, control, initial, sliced, [&](const Iteration& now) {
+      return run_block(repetition.body, [&] {
+        define(repetition.index, now.index);
+        for (size_t i = 0; i < initial.size(); ++i) define(repetition.carried[i].name, now.carried[i]);
+        for (size_t i = 0; i < sliced.size(); ++i) define(repetition.sliced[i].name, now.slices[i]);
+      });
+    });
+    assign(repetition.names, {results.begin(), results.end()});
   });
 }
 
@@ -151,6 +215,7 @@ ArgValue::List Interpreter::call(const Expression& call) {
   }
   return at(call.line, call.text, [&] {
     if (const auto dim = fold_dims(dim_function(call.text), arguments)) return ArgValue::List(1, *dim);
+    if (call.text == to_text(Atom::Kind::formula)) return ArgValue::List(1, known_dim(arguments));
     if (!rule) fail("needs two or more integers or dims");
     const Graph::Results results = builtin ? builtin->body(graph_, rules_, builtin->bind(arguments))
                                            : rules_.call(graph_, call.text, arguments);

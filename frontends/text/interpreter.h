@@ -32,8 +32,16 @@ class Interpreter {
   }
 
  private:
+  void execute(const std::vector<Statement>& statements);
+  void execute(const Conditional& conditional);
+  void execute(const Repetition& repetition);
   void execute(const Assignment& assignment);
   void execute(const Requirement& requirement);
+
+  void assign(const std::vector<std::string>& names, const ArgValue::List& results);
+  /// Gives what the block yields. `bind` defines the names that it starts with.
+  Tensors run_block(const Block& block, const std::function<void()>& bind);
+  Tensor evaluate_tensor(const Expression& expression, const std::string& role);
 
   /// `type` is that of the parameter that the value is for. It tells a string or a dtype from a name.
   ArgValue evaluate(const Expression& expression, std::string_view type = "");

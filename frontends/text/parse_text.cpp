@@ -20,9 +20,11 @@ using text::Func;
   throw Error(text::location(func.file, line), message);
 }
 
-bool is_op(const std::string& name, const Rules& rules) {
-  return rules.find(name) || text::builtin_ops().find(name) || text::dim_function(name);
+bool is_built_in(const std::string& name) {
+  return text::builtin_ops().find(name) || text::dim_function(name) || name == to_text(Atom::Kind::formula);
 }
+
+bool is_op(const std::string& name, const Rules& rules) { return rules.find(name) || is_built_in(name); }
 
 std::string hint_for(const std::string& name, const Rules& rules, std::span<const Func> later) {
   if (std::ranges::count(later, name, &Func::name) != 0) return "; a func can call only those before it";
@@ -34,7 +36,7 @@ std::string hint_for(const std::string& name, const Rules& rules, std::span<cons
 /// A func may take the name of a standard op, but a name must mean one thing throughout a program.
 void check_name_is_free(const Func& func, const Rules& rules) {
   const std::string name = quoted_if_needed(func.name);
-  if (func.name == "load" || text::builtin_ops().find(func.name) || text::dim_function(func.name)) {
+  if (func.name == "load" || is_built_in(func.name)) {
     reject(func, func.line, fmt::format("{} is part of the language, so a func cannot have that name", name));
   }
   const Rule* existing = rules.find(func.name);

@@ -14,6 +14,7 @@ using Kind = Expression::Kind;
 
 /// Bounds the stack that parsing and evaluating take.
 constexpr int max_nesting = 64;
+constexpr int max_block_nesting = 16;
 
 struct Operator {
   std::string_view symbol, op;
@@ -156,7 +157,7 @@ class Parser {
     parse_items(")", [&] { func().results.push_back(parse_port_name("an output's name")); });
     for (bool more = accept("where"); more; more = accept(",")) func().bounds.push_back(parse_bound());
     expect("{");
-    while (!sees("}")) parse_statement();
+    while (!sees("}")) func().body.push_back(parse_statement());
     copy_source_to(take().end);
   }
 
@@ -165,16 +166,54 @@ class Parser {
     copied_to_ = end;
   }
 
-  void parse_statement() {
+  Statement parse_statement() {
     if (sees("require") && !sees("=", 1) && !sees(",", 1)) {
       take();
-      func().body.emplace_back(parse_requirement());
-      return;
+      return {parse_requirement()};
     }
-    std::vector<std::string> names = {parse_name("a statement or '}'")};
+    std::vector<std::string> names = {
+        parse_name(depth_ > 0 ? "a statement or 'yield'" : "a statement or '}'")};
     while (accept(",")) names.push_back(parse_name("a name"));
     expect("=");
-    func().body.emplace_back(Assignment{std::move(names), parse_expression()});
+    if (accept("for")) return {parse_repetition(std::move(names))};
+    if (!accept("if")) return {Assignment{std::move(names), parse_expression()}};
+    Conditional conditional{std::move(names), parse_expression(), parse_block()};
+    expect("else");
+    conditional.otherwise = parse_block();
+    return {std::move(conditional)};
+  }
+
+  Repetition parse_repetition(std::vector<std::string> names) {
+    Repetition loop{std::move(names), peek().line, parse_name("the name of the index")};
+    if (accept("in")) {
+      loop.trips = parse_expression();
+      loop.reversed = accept("reversed");
+    }
+    for (bool more = accept("with"); more; more = accept(",")) {
+      std::string name = parse_name("a name");
+      if (!sees("=") && !sees("in")) expected("'=' or 'in'");
+      auto& variables = take().text == "=" ? loop.carried : loop.sliced;
+      variables.push_back({std::move(name), parse_expression()});
+    }
+    if (accept("while")) {
+      const auto found = std::ranges::find(loop.carried, peek().text, &Repetition::Variable::name);
+      if (found == loop.carried.end()) expected("the name of a carried value");
+      take();
+      loop.condition = found - loop.carried.begin();
+    }
+    loop.body = parse_block();
+    return loop;
+  }
+
+  Block parse_block() {
+    if (++depth_ > max_block_nesting)
+      reject(peek().line, fmt::format("blocks may nest {} deep", max_block_nesting));
+    Block block;
+    expect("{");
+    while (!accept("yield")) block.statements.push_back(parse_statement());
+    parse_items("}", [&] { block.yields.push_back(parse_expression()); });
+    --depth_;
+    return block;
   }
 
   Requirement parse_requirement() {

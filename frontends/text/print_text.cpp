@@ -6,6 +6,7 @@
 #include "frontends/npy.h"
 #include "frontends/text/text.h"
 #include "frontends/text/value_names.h"
+#include "ir/regions.h"
 
 namespace primfuse {
 namespace {
@@ -47,31 +48,48 @@ std::string saved_constant(const Array& array, const std::filesystem::path& fold
 class Printer {
  public:
   Printer(const Graph& graph, const PrintOptions& options)
+      : Printer(graph, options, {graph, live_nodes(graph)}, "  ") {}
+
+  std::string print() {
+    text_ = "version 1\n\n";
+    print_funcs_of(graph_);
+    print_header();
+    print_body({});
+    return text_ + "}\n";
+  }
+
+ private:
+  Printer(const Graph& graph, const PrintOptions& options, text::ValueNames names, std::string indent)
       : graph_(graph),
         options_(options),
         rules_(options.rules ? *options.rules : standard_rules()),
         live_(live_nodes(graph)),
-        names_(graph, live_) {
+        names_(std::move(names)),
+        indent_(std::move(indent)) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       const auto* result = graph[id].as<Result>();
       if (result && live_[id]) results_[graph[id].operands[0]][result->index] = id;
     }
   }
 
-  std::string print() {
-    text_ = "version 1\n\n";
-    for (const auto& [call, results] : results_) print_func_of(graph_[call].as<Composite>()->rule);
-    print_header();
-    for (const Constraint& check : graph_.constraints().checks()) {
-      text_ += fmt::format("  require {}, {}\n", check, quoted_text(check.message));
-    }
+  /// `given` are the checks that hold already.
+  void print_body(const std::vector<Constraint>& given) {
+    for (const Constraint& check : graph_.constraints().checks_beyond(given))
+      text_ += fmt::format("{}require {}, {}\n", indent_, check, quoted_text(check.message));
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (live_[id] && !graph_[id].is<Input>() && !graph_[id].is<Result>()) print_statement(id);
     }
-    return text_ + "}\n";
   }
 
- private:
+  void print_funcs_of(const Graph& graph) {
+    const std::vector<bool> live = live_nodes(graph);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      if (!live[id]) continue;
+      if (const auto* call = graph[id].as<Composite>()) print_func_of(call->rule);
+      for (const Graph* region : regions_of(graph[id].op)) print_funcs_of(*region);
+    }
+  }
+
   /// A rule that was written in .pf, after those that it calls.
   void print_func_of(const std::string& name) {
     const Rule* rule = rules_.find(name);
@@ -99,13 +117,13 @@ class Printer {
     const Node& node = graph_[id];
     std::vector<std::string> targets;
     std::vector<std::string> notes;
-    for (const auto& [slot, value] : node.is<Composite>() ? results_.at(id) : Slots{{0, id}}) {
+    for (const auto& [slot, value] : results_.contains(id) ? results_.at(id) : Slots{{0, id}}) {
       targets.resize(slot, names_.unused());
       targets.push_back(names_[value]);
       notes.push_back(note(graph_[value]));
     }
     const std::string call = std::visit([&](const auto& op) { return spell(op, node); }, node.op);
-    text_ += fmt::format("  {} = {}  # {}\n", joined(targets), call, joined(notes));
+    text_ += fmt::format("{}{} = {}  # {}\n", indent_, joined(targets), call, joined(notes));
   }
 
   /// The type, and the data where the statement does not show it.
@@ -197,6 +215,53 @@ class Printer {
                      fmt::format("batch_rank={}, contracted_rank={}", op.batch_rank, op.contracted_rank));
   }
 
+  std::string spell(const Bitcast& op, const Node& node) const { return primitive(node, to_text(op.to)); }
+
+  std::string spell(const Scatter& op, const Node& node) const {
+    const std::string combine = op.combine ? fmt::format(", op=\"{}\"", *op.combine) : "";
+    return primitive(node, fmt::format("axis={}{}", op.axis, combine));
+  }
+
+  std::string spell(const Scan& op, const Node& node) const {
+    return primitive(node, fmt::format("\"{}\", axis={}", op.op, op.axis));
+  }
+
+  std::string spell(const Sort& op, const Node& node) const {
+    return primitive(node, fmt::format("count={}", canonical(op.count)));
+  }
+
+  std::string block(const Graph& region, const text::ValueNames& names) const {
+    Printer inner(region, options_, names, indent_ + "  ");
+    inner.print_body(graph_.constraints().checks());
+    std::vector<std::string> yields;
+    for (const Port& port : region.outputs()) yields.push_back(names[port.node]);
+    return fmt::format("{{\n{}{}yield {}\n{}}}", inner.text_, inner.indent_, joined(yields), indent_);
+  }
+
+  std::string spell(const If& op, const Node& node) const {
+    const Graph& then = *op.then.graph;
+    const Graph& otherwise = *op.otherwise.graph;
+    const std::span<const NodeId> operands = node.operands;
+    const std::string first = block(then, {then, names_, operands.subspan(1, then.inputs().size())});
+    return fmt::format("if {} {} else {}", names_[operands[0]], first,
+                       block(otherwise, {otherwise, names_, operands.last(otherwise.inputs().size())}));
+  }
+
+  std::string spell(const Loop& op, const Node& node) const {
+    const Graph& body = *op.body.graph;
+    const text::ValueNames names(body, names_, std::span(node.operands).subspan(op.carried + op.sliced));
+    const auto input = [&](int position) { return names[body.inputs()[position].node]; };
+    std::string header = "for " + input(0);
+    if (op.control.trips) header += " in " + to_text(canonical(*op.control.trips));
+    if (op.control.reversed) header += " reversed";
+    for (int i = 0; i < op.carried + op.sliced; ++i) {
+      header += fmt::format("{} {} {} {}", i == 0 ? " with" : ",", input(1 + i), i < op.carried ? "=" : "in",
+                            names_[node.operands[i]]);
+    }
+    if (op.control.condition) header += " while " + input(1 + *op.control.condition);
+    return header + ' ' + block(body, names);
+  }
+
   /// Required arguments go by position, and the others by name unless they have their defaults.
   std::string spell(const Composite& op, const Node& node) const {
     const Rule* rule = rules_.find(op.rule);
@@ -234,7 +299,7 @@ class Printer {
         argument.value);
   }
 
-  /// The live Result nodes of a composite, by their index.
+  /// The live Result nodes of a composite or a region, by their index.
   using Slots = std::map<int, NodeId>;
 
   const Graph& graph_;
@@ -242,6 +307,7 @@ class Printer {
   const Rules& rules_;
   std::vector<bool> live_;
   text::ValueNames names_;
+  std::string indent_;
   std::map<NodeId, Slots> results_;
   std::set<std::string> printed_funcs_;
   std::string text_;

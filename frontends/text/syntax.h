@@ -46,6 +46,40 @@ struct Requirement {
   std::optional<std::string> message;
 };
 
+struct Statement;
+
+/// Its statements see the values around it, and those that they assign are its own.
+struct Block {
+  std::vector<Statement> statements;
+  std::vector<Expression> yields;
+};
+
+struct Conditional {
+  std::vector<std::string> names;
+  Expression condition;
+  Block then, otherwise;
+};
+
+struct Repetition {
+  struct Variable {
+    std::string name;
+    Expression value;
+  };
+
+  std::vector<std::string> names;
+  int line;
+  std::string index;
+  std::optional<Expression> trips;
+  bool reversed = false;
+  std::vector<Variable> carried, sliced;
+  std::optional<int> condition;  ///< Among the carried.
+  Block body;
+};
+
+struct Statement {
+  std::variant<Assignment, Requirement, Conditional, Repetition> action;
+};
+
 /// An input or output.
 struct PortName {
   std::string label;  ///< What callers know it by.
@@ -72,7 +106,7 @@ struct Func {
   std::vector<Parameter> parameters;
   std::vector<PortName> results;
   std::vector<DimBound> bounds;
-  std::vector<std::variant<Assignment, Requirement>> body;
+  std::vector<Statement> body;
 
   /// An op that the func calls, by name or through an operator.
   struct Callee {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +15,8 @@ namespace primfuse::text {
 class ValueNames {
  public:
   ValueNames(const Graph& graph, const std::vector<bool>& live);
+  /// For a region, whose last inputs are the values `captured` from the graph that `outer` names.
+  ValueNames(const Graph& region, const ValueNames& outer, std::span<const NodeId> captured);
 
   /// Quoted if need be.
   const std::string& operator[](NodeId id) const { return names_[id]; }
@@ -21,6 +26,15 @@ class ValueNames {
   std::string port(const Port& port) const;
 
  private:
+  /// What a graph shares with its regions, so that no name hides another.
+  struct Numbering {
+    std::set<std::string> taken;
+    int count = 0;
+  };
+
+  void number_the_rest(const Graph& graph, const std::vector<bool>& live);
+
+  std::shared_ptr<Numbering> numbering_ = std::make_shared<Numbering>();
   std::vector<std::string> names_;
   std::string unused_ = "_";
 };

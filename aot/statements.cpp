@@ -1,0 +1,143 @@
+#include "aot/statements.h"
+
+#include "aot/c_text.h"
+#include "aot/weights.h"
+
+namespace primfuse {
+namespace {
+
+std::string_view check_function(Constraint::Kind kind) {
+  switch (kind) {
+    case Constraint::Kind::equal: return "pf_check_equal";
+    case Constraint::Kind::at_most: return "pf_check_at_most";
+    case Constraint::Kind::equal_or_one: return "pf_check_equal_or_one";
+  }
+  unreachable("unknown constraint");
+}
+
+class StatementWriter {
+ public:
+  StatementWriter(const Plan& plan, std::string_view library, SizeTable& size)
+      : plan_(plan), library_(library), weight_offsets_(weight_offsets(plan.constants)), size_(size) {}
+
+  std::string write() && {
+    if (plan_.cursors > 0) line("char *cursor[{}];", plan_.cursors);
+    write(plan_.body);
+    return std::move(text_);
+  }
+
+ private:
+  template <typename... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_ += std::string(2 * depth_, ' ') + fmt::format(format, std::forward<Args>(args)...) + '\n';
+  }
+
+  std::string address_of(int buffer_index) const {
+    const Buffer& buffer = plan_.buffers[buffer_index];
+    switch (buffer.home) {
+      case Buffer::Home::input: return fmt::format("in[{}]", buffer.index);
+      case Buffer::Home::output: return fmt::format("out[{}]", buffer.index);
+      case Buffer::Home::workspace: return fmt::format("slots + slot[{}]", buffer.index);
+      case Buffer::Home::cursor: return fmt::format("cursor[{}]", buffer.index);
+      case Buffer::Home::constant:
+        return fmt::format("{} + {}", weights_symbol(library_), weight_offsets_[buffer.index]);
+    }
+    unreachable("unknown home");
+  }
+
+  std::string flag(int buffer) const { return fmt::format("*(uint8_t *)({})", address_of(buffer)); }
+  std::string bytes_of(int buffer) {
+    return size_(plan_.buffers[buffer].elements * byte_size(plan_.buffers[buffer].dtype));
+  }
+
+  void write(const statement::Block& block) {
+    for (const Constraint& check : block.checks) line("PF_V1_TRY({});", check_call(check, size_));
+    for (const statement::Any& next : block.statements)
+      std::visit([&](const auto& typed) { write(typed); }, next.action);
+  }
+
+  void write_nested(const statement::Block& block) {
+    ++depth_;
+    write(block);
+    --depth_;
+  }
+
+  void write(const statement::Call& call) {
+    const Launch& launch = plan_.launches[call.launch];
+    std::vector<std::string> arguments = {"&worker"};
+    for (const int buffer : launch.buffers) arguments.push_back(address_of(buffer));
+    for (const Dim& value : launch.sizes) arguments.push_back(size_(value));
+    const bool checks = !launch.failure.empty();
+    if (!launch.origin.empty()) line("{}", c_comment(launch.origin));
+    if (checks) line("{} = 0;", flag(launch.buffers.back()));
+    line("k{}[variant]({});", launch.kernel, joined(arguments));
+    if (checks) {
+      line(R"(if ({}) return pf_v1_fail(call, PF_ERROR_INDEX, "%s", {});)", flag(launch.buffers.back()),
+           c_string(launch.failure));
+    }
+  }
+
+  void write(const statement::Sort& sort) {
+    const std::string sizes[] = {size_(sort.rows), size_(sort.length), size_(sort.count)};
+    line("pf_v1_sort(&worker, {}, {}, {}, {});", address_of(sort.keys),
+         byte_size(plan_.buffers[sort.keys].dtype), address_of(sort.positions), joined(sizes));
+  }
+
+  void write(const statement::If& branches) {
+    line("if ({}) {{", flag(branches.condition));
+    write_nested(branches.then);
+    line("}} else {{");
+    write_nested(branches.otherwise);
+    line("}}");
+  }
+
+  void write(const statement::Loop& loop) {
+    for (const auto& value : loop.carried)
+      line("{} = {};", address_of(value.current), address_of(value.initial));
+    const auto& [trips, condition, reversed] = loop.control;
+    const std::string i = fmt::format("i{}", depth_);
+    const std::string count = trips ? size_(*trips) : "INT64_MAX";
+    const std::string proceeds = condition ? " && " + flag(loop.carried[*condition].current) : "";
+    if (reversed) {
+      line("for (int64_t {0} = {1} - 1; {0} >= 0{2}; --{0}) {{", i, count, proceeds);
+    } else {
+      line("for (int64_t {0} = 0; {0} < {1}{2}; ++{0}) {{", i, count, proceeds);
+    }
+    line("  *(int64_t *)({}) = {};", address_of(loop.index), i);
+    for (const auto& value : loop.carried) {
+      line("  {0} = {1} == {2} ? {3} : {2};", address_of(value.next), address_of(value.current),
+           address_of(value.result), address_of(value.spare));
+    }
+    for (const auto& [whole, part] : concatenated(loop.sliced, loop.stacked))
+      line("  {} = (char *)({}) + {} * {};", address_of(part), address_of(whole), i, bytes_of(part));
+    write_nested(loop.body);
+    for (const auto& value : loop.carried)
+      line("  {} = {};", address_of(value.current), address_of(value.next));
+    line("}}");
+    for (const auto& value : loop.carried) {
+      line("if ({0} != {1}) memcpy({1}, {0}, {2});", address_of(value.current), address_of(value.result),
+           bytes_of(value.result));
+    }
+  }
+
+  const Plan& plan_;
+  std::string_view library_;
+  Ints weight_offsets_;
+  SizeTable& size_;
+  std::string text_;
+  size_t depth_ = 1;
+};
+
+}  // namespace
+
+std::string statements_text(const Plan& plan, std::string_view library, SizeTable& size) {
+  return StatementWriter(plan, library, size).write();
+}
+
+std::string check_call(const Constraint& check, SizeTable& size) {
+  const std::string a = size(check.a);
+  const std::string b = size(check.b);
+  return fmt::format("{}(call, {}, {}, {})", check_function(check.kind), a, b, c_string(check.message));
+}
+
+}  // namespace primfuse

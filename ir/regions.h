@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/graph.h"
+
+// Control flow. A branch or a body is a function that is traced once, and may use any tensor from around it.
+// What a branch makes is valid only within it.
+
+namespace primfuse {
+
+using Branch = std::function<Tensors()>;
+
+/// `condition` is one bool. If it is known now, only its branch is traced. Otherwise the branches must give
+/// the same dtypes and ranks, and also the same extents unless the condition follows from the dims.
+Tensors if_else(Tensor condition, const Branch& then, const Branch& otherwise);
+
+/// What one iteration sees.
+struct Iteration {
+  Tensor index;  ///< An i64 scalar.
+  Tensors carried;
+  Tensors slices;
+};
+/// Gives the next carried values, and then any values to be stacked.
+using Body = std::function<Tensors(const Iteration&)>;
+
+/// Gives the last carried values, and then each stacked value with a new first axis of `trips`. Iteration i
+/// sees element i of the first axis of each of `sliced`. What does not change is computed before the loop.
+Tensors loop(Graph& graph, const LoopControl& control, const Tensors& initial, const Tensors& sliced,
+             const Body& body);
+
+/// The graphs within an If or a Loop, or none.
+std::vector<const Graph*> regions_of(const Op& op);
+
+/// Gives the new graph's version of a node of `from`, which may be a region.
+using DeepRewrite =
+    std::function<Tensor(Graph& into, const Graph& from, NodeId old, const Tensors& operands)>;
+/// Like `rebuild`, but traces each If and Loop anew, rewriting the nodes within it and dropping the results
+/// that nothing uses.
+Graph rebuild_with_regions(const Graph& graph, const DeepRewrite& rewrite);
+
+}  // namespace primfuse

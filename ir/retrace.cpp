@@ -1,0 +1,107 @@
+// The frame of a pass that also rewrites what is within regions.
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/regions.h"
+
+namespace primfuse {
+namespace {
+
+/// Positions among the results of a region.
+using Wanted = std::vector<int>;
+
+class Retracer {
+ public:
+  Retracer(Graph& into, const DeepRewrite& rewrite) : into_(into), rewrite_(rewrite) {}
+
+  /// The wanted outputs of `from`. Without `arguments`, its inputs become inputs of the new graph.
+  Tensors run(const Graph& from, const std::optional<Tensors>& arguments, const Wanted& wanted) {
+    std::vector<NodeId> roots;
+    for (const int position : wanted) roots.push_back(from.outputs()[position].node);
+    const std::vector<bool> live = live_nodes(from, roots);
+    std::map<NodeId, std::map<int, NodeId>> used_results;
+    for (NodeId id = 0; id < from.size(); ++id) {
+      if (const auto* result = from[id].as<Result>(); result && live[id])
+        used_results[from[id].operands[0]][result->index] = id;
+    }
+
+    std::vector<std::optional<Tensor>> values(from.size());
+    for (size_t i = 0; arguments && i < arguments->size(); ++i)
+      values[from.inputs()[i].node] = (*arguments)[i];
+    for (NodeId id = 0; id < from.size(); ++id) {
+      if (!live[id] || values[id]) continue;
+      const Node& node = from[id];
+      Tensors operands;
+      for (const NodeId operand : node.operands) operands.push_back(*values[operand]);
+      into_.with_origin(node.origin, [&] {
+        if (regions_of(node.op).empty()) {
+          const auto* input = node.as<Input>();
+          values[id] = input ? into_.input(input->label, input->type) : rewrite_(into_, from, id, operands);
+          return;
+        }
+        const std::map<int, Tensor> results = retrace(node, operands, used_results[id]);
+        for (const auto& [position, user] : used_results[id]) values[user] = results.at(position);
+      });
+    }
+    Tensors results;
+    for (const NodeId root : roots) results.push_back(*values[root]);
+    return results;
+  }
+
+ private:
+  Tensors run_region(const Region& region, const Tensors& arguments, const Wanted& wanted) {
+    into_.with_origin("", [&] {
+      for (const Constraint& check : region.graph->constraints().checks())
+        into_.constraints().require(check.kind, check.a, check.b, [&] { return check.message; });
+    });
+    return run(*region.graph, arguments, wanted);
+  }
+
+  std::map<int, Tensor> retrace(const Node& node, const Tensors& operands,
+                                const std::map<int, NodeId>& used) {
+    const auto* repeated = node.as<Loop>();
+    Wanted wanted(repeated ? repeated->carried : 0);
+    std::iota(wanted.begin(), wanted.end(), 0);
+    for (const auto& [position, user] : used) {
+      if (std::ranges::count(wanted, position) == 0) wanted.push_back(position);
+    }
+    const Tensors traced =
+        repeated ? retrace(*repeated, operands, wanted) : retrace(*node.as<If>(), operands, wanted);
+    std::map<int, Tensor> results;
+    for (size_t i = 0; i < wanted.size(); ++i) results.emplace(wanted[i], traced[i]);
+    return results;
+  }
+
+  Tensors retrace(const If& op, const Tensors& operands, const Wanted& wanted) {
+    const auto middle = operands.begin() + 1 + std::ssize(op.then.graph->inputs());
+    return if_else(
+        operands[0], [&] { return run_region(op.then, {operands.begin() + 1, middle}, wanted); },
+        [&] { return run_region(op.otherwise, {middle, operands.end()}, wanted); });
+  }
+
+  Tensors retrace(const Loop& op, const Tensors& operands, const Wanted& wanted) {
+    const auto sliced = operands.begin() + op.carried;
+    const auto captured = sliced + op.sliced;
+    return loop(into_, op.control, {operands.begin(), sliced}, {sliced, captured}, [&](const Iteration& at) {
+      const Tensors own = concatenated(concatenated({at.index}, at.carried), at.slices);
+      return run_region(op.body, concatenated(own, {captured, operands.end()}), wanted);
+    });
+  }
+
+  Graph& into_;
+  const DeepRewrite& rewrite_;
+};
+
+}  // namespace
+
+Graph rebuild_with_regions(const Graph& graph, const DeepRewrite& rewrite) {
+  Graph result = Graph::empty_like(graph);
+  Wanted all(graph.outputs().size());
+  std::iota(all.begin(), all.end(), 0);
+  const Tensors outputs = Retracer(result, rewrite).run(graph, std::nullopt, all);
+  for (size_t i = 0; i < outputs.size(); ++i) result.output(graph.outputs()[i].name, outputs[i]);
+  return result;
+}
+
+}  // namespace primfuse
