@@ -141,6 +141,8 @@ void add_arithmetic_importers(Importers& ops) {
   ops.add("BitwiseNot", since(18), inputs(1), same_as("bitwise_not"));
   ops.add("BitShift", since(11), inputs(2), bit_shift_v11);
 
+  ops.add("BitCast", since(26), inputs(1),
+          [](const OnnxNode& n) { return bitcast(n.input(0), n.dtype("to")); });
   ops.add("Cast", since(6), inputs(1), cast_v6);
   ops.add("CastLike", since(15), inputs(2), cast_like_v15);
 }
