@@ -5,5 +5,5 @@ primfuse_layer(decomp
           convolution.cpp padding.cpp pooling.cpp resample.cpp windows.cpp
           attention.cpp channel_norms.cpp einsum.cpp losses.cpp nonlinearities.cpp positions.cpp
           quantization.cpp rearrange.cpp trigonometry.cpp
-          fourier.cpp mel.cpp overlap_add.cpp sampling.cpp
+          box_pooling.cpp determinant.cpp fourier.cpp mel.cpp overlap_add.cpp sampling.cpp
   USES primfuse_ir)

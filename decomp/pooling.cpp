@@ -5,6 +5,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/reductions.h"
+#include "decomp/scatter.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
 
@@ -45,6 +46,16 @@ Tensor max_pool_indices(Tensor x, const Windows& windows, bool column_major) {
   std::reverse(turned.begin() + 2, turned.end());
   std::reverse(order.begin() + 2, order.end());
   return gather(flatten(transpose(numbered(x.graph(), turned), order), 0, -1), first);
+}
+
+Tensor max_unpool(Tensor x, Tensor indices, const Windows& windows) {
+  windows.check(x);
+  Shape shape = x.shape();
+  for (int axis = 0; axis < windows.rank(); ++axis) {
+    const Dim padded = (shape[2 + axis] - 1) * windows.stride[axis] + windows.span(axis);
+    shape[2 + axis] = padded - windows.padding.before[axis] - windows.padding.after[axis];
+  }
+  return prim::reshape(scatter(full(x.graph(), {element_count(shape)}, 0, x.dtype()), indices, x, 0), shape);
 }
 
 Tensor average_pool(Tensor x, const Windows& windows, bool counts_padding) {

@@ -10,6 +10,8 @@ Tensor max_pool(Tensor x, const Windows& windows);
 /// Where `max_pool` first finds each maximum or NaN, as an index into the flattened x. With `column_major`,
 /// the spatial axes of that index count in reverse.
 Tensor max_pool_indices(Tensor x, const Windows& windows, bool column_major);
+/// Zeros of the shape that the windows cover, with each element of x at its index into them, flattened.
+Tensor max_unpool(Tensor x, Tensor indices, const Windows& windows);
 Tensor average_pool(Tensor x, const Windows& windows, bool counts_padding);
 /// The p-norm of each window.
 Tensor lp_pool(Tensor x, const Windows& windows, double p);

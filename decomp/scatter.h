@@ -18,4 +18,8 @@ Tensor scatter_elements(Tensor x, Tensor index, Tensor updates, int64_t axis,
 /// The inverse of gather_nd without batch axes.
 Tensor scatter_nd(Tensor x, Tensor index, Tensor updates, std::optional<ScalarOp> combine = {});
 
+/// Sample b of the batch, which is axis 0, takes its updates along `axis` from position starts[b] on. With
+/// `wraps` they continue at the start of the axis.
+Tensor scatter_runs(Tensor x, Tensor starts, Tensor updates, int64_t axis, bool wraps);
+
 }  // namespace primfuse

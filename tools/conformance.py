@@ -40,6 +40,7 @@ SUPPORTED_TYPES = {
 # Cases of supported ops that may be refused, as patterns for their names, each with its reason.
 KNOWN_REFUSALS = {
     r"^test_training_dropout(_default)?(_mask)?$": "the stored mask comes from NumPy's random numbers",
+    r"^test_maxunpool_export_with_output_shape$": "its indices have two readings",
 }
 
 # Cases whose stored outputs are at fault. They must still compile and run.

@@ -19,6 +19,7 @@ primfuse_layer(onnx
           ops/activations.cpp ops/arithmetic.cpp ops/creation.cpp ops/indexing.cpp ops/linear.cpp
           ops/normalization.cpp ops/reductions.cpp ops/shapes.cpp ops/resize.cpp ops/spatial.cpp
           ops/attention.cpp ops/channel_norms.cpp ops/losses.cpp ops/nonlinearities.cpp ops/positions.cpp
-          ops/quantization.cpp ops/sampling.cpp ops/signal.cpp ops/window_attributes.cpp
+          ops/ordered.cpp ops/quantization.cpp ops/sampling.cpp ops/scatter.cpp ops/signal.cpp
+          ops/window_attributes.cpp
   USES primfuse_decomp
   PRIVATE primfuse_files primfuse_onnx_schema)

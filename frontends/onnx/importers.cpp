@@ -27,12 +27,14 @@ const Importers& Importers::standard() {
     add_loss_importers(ops);
     add_nonlinearity_importers(ops);
     add_normalization_importers(ops);
+    add_ordered_importers(ops);
     add_position_importers(ops);
     add_quantization_importers(ops);
     add_recurrent_importers(ops);
     add_reduction_importers(ops);
     add_resize_importers(ops);
     add_sampling_importers(ops);
+    add_scatter_importers(ops);
     add_shape_importers(ops);
     add_signal_importers(ops);
     add_spatial_importers(ops);

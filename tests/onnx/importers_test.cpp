@@ -381,6 +381,34 @@ const std::vector<Case> sampling = {
     {"DeformConv", 19, {line, f32({1, 1, 2}, {1, 10}), line}, {}, "error: needs offsets or a mask of [1, 2, 3]"},
 };
 
+const std::vector<Case> boxes = {
+    {"RoiAlign", 10, {pair, f32({1, 4}, {0, 0, 2, 0}), ints({0})}, {{"sampling_ratio", 2}, {"spatial_scale", 0.5F}}, "f32[1, 1, 1, 1] 15"},
+    {"RoiAlign", 16, {pair, f32({1, 4}, {0.5, 0, 1.5, 1}), ints({0})}, {{"sampling_ratio", 2}, {"mode", "max"}}, "f32[1, 1, 1, 1] 15"},
+    {"RoiAlign", 16, {pair, f32({1, 4}, {0, 0, 1, 1}), ints({1})}, {{"sampling_ratio", 1}}, "error: out of range"},
+    {"MaxRoiPool", 6, {pair, counting({1, 5})}, {{"pooled_shape", Ints{2, 0}}}, "error: bins along a side"},
+};
+
+const std::vector<Case> ordered = {
+    {"CumSum", 11, {matrix, integer(-1)}, {}, "f32[2, 2] 1 -1 3 7"},
+    {"CumSum", 14, {signs, integer(0)}, {{"exclusive", 1}, {"reverse", 1}}, "f32[3] 3 3 0"},
+    {"CumProd", 26, {matrix, integer(0)}, {}, "f32[2, 2] 1 -2 3 -8"},
+    {"TopK", 6, {signs}, {{"k", 2}}, "f32[2] 3 0 | i64[2] 2 1", 2},
+    {"TopK", 11, {ints({5, 1, 1}), ints({2})}, {{"largest", 0}, {"sorted", 0}}, "i64[2] 1 1 | i64[2] 1 2", 2},
+    {"Det", 11, {f32({3, 3}, {2, 0, 1, 1, 3, 2, 1, 1, 4})}, {}, "f32[] 18"},
+    {"Det", 11, {counting({2, 3})}, {}, "error: needs square matrices"},
+};
+
+const std::vector<Case> scatters = {
+    {"Scatter", 9, {signs, ints({-1, 0}), reals({7, 8})}, {}, "f32[3] 8 0 7"},
+    {"ScatterElements", 18, {matrix, i64({1, 2}, {1, 1}), f32({1, 2}, {5, 2})}, {{"axis", 1}, {"reduction", "max"}}, "f32[2, 2] 1 5 3 4"},
+    {"ScatterND", 16, {matrix, i64({2, 1}, {1, 1}), matrix}, {{"reduction", "mul"}}, "f32[2, 2] 1 -2 9 -32"},
+    {"TensorScatter", 24, {counting({2, 3}), matrix}, {{"axis", 1}}, "f32[2, 3] 1 -2 2 3 4 5"},
+    {"TensorScatter", 24, {counting({2, 3}), matrix, ints({2, 4})}, {{"axis", 1}, {"mode", "circular"}}, "f32[2, 3] -2 1 1 3 3 4"},
+    {"TensorScatter", 24, {counting({2, 3}), matrix, ints({2, 0})}, {{"axis", 1}}, "error: out of range"},
+    {"MaxUnpool", 9, {f32({1, 1, 2}, {5, 6}), i64({1, 1, 2}, {1, 2})}, {{"kernel_shape", two}, {"strides", two}}, "f32[1, 1, 4] 0 5 6 0"},
+    {"MaxUnpool", 11, {f32({1, 1, 2}, {5, 6}), i64({1, 1, 2}, {1, 2}), ints({1, 1, 5})}, {{"kernel_shape", two}, {"strides", two}}, "error: ambiguous"},
+};
+
 const Array ramp = counting({1, 4, 1});
 
 const std::vector<Case> spectra = {
@@ -396,9 +424,9 @@ const std::vector<Case> spectra = {
 
 std::vector<Case> all_cases() {
   std::vector<Case> all;
-  for (const auto* family :
-       {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing, &spatial, &norms,
-        &nonlinearities, &positions, &quantization, &networks, &sampling, &spectra}) {
+  for (const auto* family : {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing,
+                             &spatial, &norms, &nonlinearities, &positions, &quantization, &networks,
+                             &sampling, &spectra, &boxes, &ordered, &scatters}) {
     all.insert(all.end(), family->begin(), family->end());
   }
   return all;

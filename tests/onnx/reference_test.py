@@ -21,7 +21,7 @@ class Reference(unittest.TestCase):
     def normal(self, *shape):
         return self.random.standard_normal(shape, np.float32)
 
-    def check(self, op, *operands, **attributes):
+    def check(self, op, *operands, expected=None, **attributes):
         """An operand is a constant, or a value and its dims: "n _" is a dynamic dim and a fixed one."""
         names = [f"x{position}" for position in range(len(operands))]
         graph = helper.make_graph(
@@ -49,7 +49,8 @@ class Reference(unittest.TestCase):
         command += [f"--input={name}={name}.npy" for name in inputs]
         outcome = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         self.assertEqual(outcome.returncode, 0, outcome.stderr)
-        (expected,) = ReferenceEvaluator(model).run(None, inputs)
+        if expected is None:
+            (expected,) = ReferenceEvaluator(model).run(None, inputs)
         tolerance = 5e-6 * np.abs(expected).max()
         np.testing.assert_allclose(np.load(self.folder / "out/y.npy"), expected, 0, tolerance, strict=True)
 
@@ -80,6 +81,29 @@ class Reference(unittest.TestCase):
         self.check(
             "DeformConv", x, weights, offsets, self.normal(4), mask, group=2, offset_group=3, **windows
         )
+
+    def test_roi_align_adapts_its_samples_to_each_box(self):
+        x, images = (self.normal(2, 3, 9, 11), "n _ h w"), (np.array([1, 0, 1]), "r")
+        boxes = np.array([[-3, -2, 14, 8.5], [2.2, 3.1, 4, 9], [5, 5, 5, 5]], np.float32)
+        for mode in ("avg", "max"):
+            self.check("RoiAlign", x, (boxes, "r _"), images, output_height=2, output_width=3, mode=mode)
+
+    def test_max_roi_pool(self):
+        x = self.normal(2, 3, 6, 8)
+        boxes = np.array([[1, 2, 0, 6.6, 3], [0, 20, 0, 30, 1]], np.float32)
+        inside = x[1, :, :4, 2:].reshape(3, 2, 2, 2, 3).max((2, 4))
+        expected = np.stack([inside, np.zeros_like(inside)])
+        self.check("MaxRoiPool", (x, "n _ h w"), (boxes, "r _"), pooled_shape=[2, 2], expected=expected)
+
+    def test_det_exchanges_rows(self):
+        x = self.normal(3, 6, 6)
+        x[0, 0, 0] = 0
+        x[1, :, 2] = 0
+        self.check("Det", (x, "n m m"))
+
+    def test_tensor_scatter(self):
+        cache, updates = (self.normal(2, 3, 7, 4), "n _ s _"), (self.normal(2, 3, 2, 4), "n _ t _")
+        self.check("TensorScatter", cache, updates, (np.array([6, 1]), "n"), mode="circular")
 
     def test_col2im(self):
         columns = (self.normal(2, 18, 12), "n _ l")

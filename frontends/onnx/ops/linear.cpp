@@ -1,3 +1,4 @@
+#include "decomp/determinant.h"
 #include "decomp/einsum.h"
 #include "decomp/elementwise.h"
 #include "decomp/rules.h"
@@ -30,6 +31,7 @@ Tensor gemm_v1(const OnnxNode& n) {
 }
 
 Tensor einsum_v12(const OnnxNode& n) { return einsum(n.text("equation"), n.inputs()); }
+Tensor det_v11(const OnnxNode& n) { return det(n.input(0)); }
 
 }  // namespace
 
@@ -38,6 +40,7 @@ void add_linear_importers(Importers& ops) {
   ops.add("Gemm", since(1), inputs(3), gemm_v1);
   ops.add("Gemm", since(7), inputs(2, 3), gemm_v7);
   ops.add("Einsum", since(12), inputs(1, any_number), einsum_v12);
+  ops.add("Det", since(11), inputs(1), det_v11);
 }
 
 }  // namespace primfuse

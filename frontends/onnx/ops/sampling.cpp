@@ -2,6 +2,9 @@
 
 #include "decomp/sampling.h"
 
+#include "decomp/box_pooling.h"
+#include "decomp/elementwise.h"
+#include "decomp/shapes.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 #include "frontends/onnx/ops/window_attributes.h"
@@ -43,6 +46,29 @@ Tensor deform_conv_v19(const OnnxNode& n) {
                      n.integer("group", 1), {n.input(2), n.optional_input(4), n.integer("offset_group", 1)});
 }
 
+Tensor aligned(const OnnxNode& n, bool half_pixel) {
+  return roi_align(n.input(0), {n.input(1), n.input(2), n.real("spatial_scale", 1)},
+                   {n.integer("output_height", 1), n.integer("output_width", 1)},
+                   {.samples = n.integer("sampling_ratio", 0),
+                    .half_pixel = half_pixel,
+                    .takes_max = n.choice("mode", {"avg", "max"}, "avg") == "max"});
+}
+
+Tensor roi_align_v10(const OnnxNode& n) { return aligned(n, false); }
+
+Tensor roi_align_v16(const OnnxNode& n) {
+  return aligned(n, n.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"},
+                             "half_pixel") == "half_pixel");
+}
+
+Tensor max_roi_pool_v1(const OnnxNode& n) {
+  const Ints bins = n.integers("pooled_shape");
+  if (bins.size() != 2) fail("needs a pooled_shape of height and width, got [{}]", joined(bins));
+  const Tensors columns = split(n.input(1), {1, 4}, 1);
+  const Boxes boxes{columns[1], cast(squeeze(columns[0], {1}), DType::i64), n.real("spatial_scale", 1)};
+  return max_roi_pool(n.input(0), boxes, {bins[0], bins[1]});
+}
+
 }  // namespace
 
 void add_sampling_importers(Importers& ops) {
@@ -50,6 +76,9 @@ void add_sampling_importers(Importers& ops) {
   ops.add("GridSample", since(20), inputs(2), grid_sample_v20);
   ops.add("AffineGrid", since(20), inputs(2), affine_grid_v20);
   ops.add("DeformConv", since(19), inputs(3, 5), deform_conv_v19);
+  ops.add("RoiAlign", since(10), inputs(3), roi_align_v10);
+  ops.add("RoiAlign", since(16), inputs(3), roi_align_v16);
+  ops.add("MaxRoiPool", since(1), inputs(2), max_roi_pool_v1);
 }
 
 }  // namespace primfuse
