@@ -32,55 +32,90 @@ void check_operands(Tensor x, Tensor weights, const Windows& windows, int64_t gr
 /// From patches [batch, positions..., taps..., channels] to [batch, positions..., outputs].
 Tensor weigh(Tensor taken, Tensor weights, const Windows& windows, int64_t groups) {
   const int rank = windows.rank();
-  // With one channel a group there is no dot worth tiling, and the vectors run across the groups.
-  if (weights.dim(0) == groups && weights.dim(1) == 1) {
-    return sum(taken * move_axis(flatten(weights, 0, 1), 0, rank), tap_axes(windows));
+  const Tensor grouped = split_groups(taken, taken.rank() - 1, groups);
+  const Tensor b = move_axis(move_axis(split_groups(weights, 0, groups), 2, -1), 1, -1);
+  // With one channel and a few outputs a group there is no dot worth tiling: the vectors run across the
+  // groups.
+  if (weights.dim(1) == 1 && provably_at_most(weights.dim(0), groups * (groups > 1 ? 4 : 1))) {
+    const Tensor taps = move_axis(squeeze(b, {-2}), 0, rank);
+    return flatten(sum(grouped * taps, tap_axes(windows)), -2, -1);
   }
-  const Tensor a = move_axis(split_groups(taken, taken.rank() - 1, groups), taken.rank() - 1, 0);
-  const Tensor b = move_axis(move_axis(split_groups(weights, 0, groups), 2, rank + 2), 1, rank + 2);
-  return flatten(move_axis(prim::dot(a, b, 1, rank + 1), 0, rank + 1), rank + 1, rank + 2);
+  return flatten(move_axis(prim::dot(move_axis(grouped, -2, 0), b, 1, rank + 1), 0, rank + 1), -2, -1);
 }
 
-/// Puts stride - 1 zeros after each element along the spatial axes.
-Tensor spread(Tensor x, const Ints& stride) {
-  Shape parted = {x.dim(0), x.dim(1)};
-  Shape gaps(2);
-  Shape shape = parted;
-  for (int axis = 0; axis < std::ssize(stride); ++axis) {
-    parted = concatenated(parted, {x.dim(2 + axis), 1});
-    gaps = concatenated(gaps, {0, stride[axis] - 1});
-    shape.push_back(x.dim(2 + axis) * stride[axis]);
-  }
-  return prim::reshape(pad(prim::reshape(x, parted), {Shape(gaps.size()), gaps}, 0), shape);
+/// Channels are last in x and in the result.
+Tensor convolve(Tensor x, Tensor weights, const Windows& windows, int64_t groups) {
+  x.graph().constraints().require_equal(x.dim(-1), weights.dim(1) * groups,
+                                        "{} channels do not match the weights {} in {} groups", x.dim(-1),
+                                        weights.type(), groups);
+  const Scalar zero = Scalar::integer(0, x.dtype());
+  return weigh(patches(x, windows, zero, zero), weights, windows, groups);
+}
+
+Tensor with_bias(Tensor y, const std::optional<Tensor>& bias) {
+  return channels_first(bias ? y + prim::reshape(widened(*bias), {y.dim(-1)}) : y);
+}
+
+/// Adds zeros at the end of one axis.
+Tensor extended(Tensor x, int axis, const Dim& amount) {
+  Padding padding{Shape(x.rank()), Shape(x.rank())};
+  padding.after[axis] = amount;
+  return pad(x, padding, 0);
+}
+
+/// Replaces the last axis, of taps, by (phase, taps): those that reach each of `stride` neighbouring outputs.
+Tensor by_phase(Tensor weights, int64_t span, int64_t stride, int64_t dilation) {
+  const int axis = weights.rank() - 1;
+  const Tensor dilated = flatten(extended(unsqueeze(weights, {-1}), axis + 1, dilation - 1), -2, -1);
+  const Dim taps = ceil_div(span, stride);
+  const Tensor whole = extended(dilated, axis, taps * stride - dilated.dim(-1));
+  return move_axis(flip(split_axis(whole, axis, taps), {axis}), -1, axis);
 }
 
 }  // namespace
 
 Tensor conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows& windows, int64_t groups) {
   check_operands(x, weights, windows, groups);
-  Constraints& shapes = x.graph().constraints();
-  shapes.require_equal(x.dim(1), weights.dim(1) * groups, "cannot convolve {} with {} in {} groups", x.type(),
-                       weights.type(), groups);
   return in_f32(x, [&](Tensor wide) {
-    const Scalar zero = Scalar::integer(0, wide.dtype());
-    const Tensor y =
-        weigh(patches(channels_last(wide), windows, zero, zero), widened(weights), windows, groups);
-    return channels_first(bias ? y + prim::reshape(widened(*bias), {y.dim(-1)}) : y);
+    return with_bias(convolve(channels_last(wide), widened(weights), windows, groups), bias);
   });
 }
 
+// Each of the `stride` phases of the output is a plain convolution of x with some of the taps. The phases are
+// computed as further channels and then interleaved, so no work is spent on zeros between x's elements.
 Tensor conv_transpose(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows& windows,
                       int64_t groups) {
   check_operands(x, weights, windows, groups);
+  const int rank = windows.rank();
   Windows dense = windows;
-  Tensor flipped = flatten(move_axis(split_groups(weights, 0, groups), 2, 1), 0, 1);
-  for (int axis = 0; axis < windows.rank(); ++axis) {
-    flipped = slice(flipped, {2 + axis}, {-1}, {-1 - windows.size[axis]}, {-1});
+  Tensor filters = move_axis(split_groups(widened(weights), 0, groups), 1, 2);
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool strided = windows.stride[axis] > 1;
+    const int64_t span = strided ? *windows.span(axis).constant() : windows.size[axis];
+    const Tensor next = move_axis(filters, 3 + axis, -1);
+    filters = move_axis(by_phase(next, span, windows.stride[axis], strided ? windows.dilation[axis] : 1), -2,
+                        1 + axis);
+    dense.size[axis] = *filters.dim(-1).constant();
     dense.stride[axis] = 1;
-    dense.padding.before[axis] = windows.span(axis) - 1 - windows.padding.before[axis];
-    dense.padding.after[axis] = windows.span(axis) - windows.stride[axis] - windows.padding.after[axis];
+    if (strided) dense.dilation[axis] = 1;
+    dense.padding.before[axis] = dense.padding.after[axis] = dense.span(axis) - 1;
   }
-  return conv(spread(x, windows.stride), flipped, bias, dense, groups);
+  // [groups, phases..., outputs, inputs, taps...]
+  const Shape channels = subshape(filters.shape(), 0, rank + 2);
+  return in_f32(x, [&](Tensor wide) {
+    Tensor y = convolve(channels_last(wide), flatten(filters, 0, rank + 1), dense, groups);
+    y = flatten(
+        move_axis(prim::reshape(y, concatenated(subshape(y.shape(), 0, rank + 1), channels)), rank + 1, -2),
+        -2, -1);
+    Padding crop{Shape(rank + 2), Shape(rank + 2)};
+    for (int axis = 0; axis < rank; ++axis) {
+      y = flatten(move_axis(y, rank + 1, 2 + axis), 1 + axis, 2 + axis);
+      const Dim full = (x.dim(2 + axis) - 1) * windows.stride[axis] + windows.span(axis);
+      crop.before[1 + axis] = -windows.padding.before[axis];
+      crop.after[1 + axis] = full - windows.padding.after[axis] - y.dim(1 + axis);
+    }
+    return with_bias(pad(y, crop, 0), bias);
+  });
 }
 
 }  // namespace primfuse

@@ -39,7 +39,7 @@ class StageBuilder {
         extent_(r_.extents[0]),
         width_(r_.layout.lanes * r_.layout.vectors),
         blocked_(r_.layout.block > 0 && !can_prove(extent_ <= r_.layout.block)),
-        many_blocks_(blocked_ || r_.extents.size() > 1),
+        many_blocks_(blocked_ || (r_.extents.size() > 1 && !fits_one_block())),
         // The blocks of a very long sum would drift in their turn.
         total_type_(!has_few_blocks() && r_.op == ScalarOp::add && r_.type.is_float() ? Halide::Float(64)
                                                                                       : r_.type) {}
@@ -57,6 +57,13 @@ class StageBuilder {
   }
 
  private:
+  /// A convolution of few channels sums all its taps in registers.
+  bool fits_one_block() const {
+    Expr terms = cast(Halide::Int(64), 1);
+    for (const Expr& extent : r_.extents) terms *= extent;
+    return width_ == 1 && can_prove(terms <= r_.layout.block);
+  }
+
   bool has_few_blocks() const {
     constexpr int few = 16;
     Expr blocks = cast(Halide::Int(64), blocked_ ? (extent_ - 1) / r_.layout.block + 1 : 1);
@@ -82,17 +89,18 @@ class StageBuilder {
   }
 
   void define_partial() {
-    for (size_t d = 0; d < r_.extents.size(); ++d)
+    for (size_t d = 0; d < (many_blocks_ ? r_.extents.size() : 1); ++d)
       stages_.block_vars.emplace_back("block" + std::to_string(d));
     const Exprs at = concatenated(concatenated({stages_.lane}, as_exprs(stages_.block_vars)), kept_);
     const int block = r_.layout.block;
-    stages_.steps = RDom(0, (blocked_ ? min(extent_, block) : extent_) / width_, "step");
-    Expr start = stages_.steps * width_;
+    const Expr steps = (blocked_ ? min(extent_, block) : extent_) / width_;
+    stages_.steps = many_blocks_ ? RDom(0, steps, "step") : with_other_dimensions(steps);
+    Expr start = stages_.steps.x * width_;
     if (blocked_) {
       start += stages_.block_vars[0] * block;
       if (!can_prove(extent_ % block == 0)) stages_.steps.where(start <= extent_ - width_);
     }
-    Exprs source = concatenated(as_exprs(stages_.block_vars), kept_);
+    Exprs source = concatenated(many_blocks_ ? as_exprs(stages_.block_vars) : variables(stages_.steps), kept_);
     source[0] = promise_clamped(start, 0, extent_ - width_) + stages_.lane;
     stages_.partial = Func("partial");
     stages_.partial(at) = identity(r_.type);

@@ -10,7 +10,8 @@ namespace primfuse {
 /// Vars too. In order: partial, total, the tree, and the result.
 struct ReductionStages {
   Halide::Var lane{"lane"};
-  /// The block along the first reduced dimension, then the other reduced dimensions.
+  /// The block along the first reduced dimension, then the other reduced dimensions unless
+  /// one block holds them too.
   std::vector<Halide::Var> block_vars;
 
   /// One block, for each of lanes * vectors. Its update runs over `steps`.

@@ -252,6 +252,7 @@ std::optional<Array> constant_value(const Tensor& tensor) {
   std::map<NodeId, Array> values;
   std::set<NodeId> pending = {tensor.id()};
   std::vector<NodeId> to_compute;
+  std::map<NodeId, NodeId> last_users;
   while (!pending.empty()) {
     const Tensor next(tensor.graph(), pending.extract(std::prev(pending.end())).value());
     if (next.node().is<Input>() || !constant_values(next.shape())) return std::nullopt;
@@ -260,6 +261,7 @@ std::optional<Array> constant_value(const Tensor& tensor) {
       continue;
     }
     to_compute.push_back(next.id());
+    for (const NodeId operand : next.node().operands) last_users.try_emplace(operand, next.id());
     pending.insert(next.node().operands.begin(), next.node().operands.end());
   }
   for (const NodeId id : std::views::reverse(to_compute)) {
@@ -268,6 +270,9 @@ std::optional<Array> constant_value(const Tensor& tensor) {
     for (const NodeId operand : next.node().operands) operands.push_back(values.at(operand));
     auto value = evaluate(next.node().op, operands, next.type());
     if (!value) return std::nullopt;
+    for (const NodeId operand : next.node().operands) {
+      if (last_users.at(operand) == id) values.erase(operand);
+    }
     values.emplace(id, std::move(*value));
   }
   return values.at(tensor.id());

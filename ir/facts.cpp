@@ -27,6 +27,7 @@ bool fits(const Dim& dim, DType dtype) {
       return term.factors.empty() || (term.coefficient >= -max_extent && term.coefficient <= max_extent);
     });
   }
+  if (dtype == DType::boolean) return provably_at_most(0, dim) && provably_at_most(dim, 1);
   const Range range = dim.range();
   if (!is_real(dtype)) return fits(range.low, dtype) && fits(range.high, dtype);
   const int digits = dtype == DType::f64 ? 53 : dtype == DType::f32 ? 24 : dtype == DType::f16 ? 11 : 8;
@@ -55,7 +56,9 @@ Dim is_less(const Dim& a, const Dim& b) {
   return provably_at_most(a + 1, b) ? 1 : min(max(b - a, 0), 1);
 }
 
-Dim differs(const Dim& a, const Dim& b) { return provably_different(a, b) ? 1 : min(max(a - b, b - a), 1); }
+Dim differs(const Dim& a, const Dim& b) {
+  return provably_different(a, b) ? 1 : max(is_less(a, b), is_less(b, a));
+}
 
 std::optional<Dim> apply_logic(ScalarOp op, std::span<const Dim> x) {
   switch (op) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/dot_axes.h"
+#include "passes/unroll_taps.h"
 
 namespace primfuse {
 namespace {
@@ -144,6 +145,7 @@ void finish_kernel(const Graph& graph, BoundKernel& bound) {
   merge_contiguous_axes(bound.kernel);
   if (bound.kernel.kind() == KernelKind::dot) arrange_dot(graph, bound);
   multiply_by_reciprocals(bound.kernel);
+  unroll_taps(bound.kernel);
   number_sizes(bound);
 }
 

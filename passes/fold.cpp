@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/evaluate.h"
+#include "ir/regions.h"
 #include "passes/rewrites.h"
 
 namespace primfuse::rewrites {
@@ -15,21 +16,23 @@ constexpr int64_t small_transpose = 1U << 16U;
 /// Folding is interpreted, so a dot of more multiply-adds is left to run time.
 constexpr int64_t max_folded_work = 1U << 24U;
 
+bool is_large(const Tensor& x) { return !provably_at_most(element_count(x.shape()), small_transpose); }
+
 bool is_empty(const Tensor& x) { return element_count(x.shape()) == 0; }
 
-/// How many elements of constants `x` is a view of, if it is nothing more.
-std::optional<int64_t> stored_elements(Tensor x) {
-  while (constant_values(x.shape())) {
-    if (const auto* constant = x.producer_as<Constant>()) return constant->value.size();
-    if (x.uniform() || x.node().is<Iota>()) return 0;
-    if (!is_view(x.node().op)) break;
-    x = x.operand(0);
-  }
-  return std::nullopt;
+/// How many elements of constants an operand is made from, if it is nothing more.
+using StoredElements = std::function<std::optional<int64_t>(const Tensor&)>;
+
+/// For a constant, or a view of one.
+std::optional<int64_t> viewed_elements(const Tensor& x) {
+  if (!constant_values(x.shape())) return std::nullopt;
+  if (const auto* constant = x.producer_as<Constant>()) return constant->value.size();
+  if (x.uniform() || x.node().is<Iota>()) return 0;
+  return is_view(x.node().op) ? viewed_elements(x.operand(0)) : std::nullopt;
 }
 
-/// Folding never makes the weights larger, and large views stay views, which cost nothing.
-bool worth_evaluating(const Tensor& x) {
+/// Folding never makes more elements of the weights, and large views stay views, which cost nothing.
+bool worth_evaluating(const Tensor& x, const StoredElements& stored_elements) {
   if (x.node().operands.empty() || x.node().is<Expand>() || !constant_values(x.shape())) return false;
   int64_t stored = 0;
   int64_t largest_operand = 0;
@@ -72,9 +75,34 @@ std::optional<Tensor> fold(const Tensor& x, const Emit& emit) {
   if (const auto value = single_value(x)) return emit(Full{x.shape(), *value}, {});
   if (x.node().is<Constant>() || x.node().is<Iota>()) return std::nullopt;
   const auto data = x.data();
-  if (!(data && constant_values(*data)) && !worth_evaluating(x)) return std::nullopt;
+  if (!(data && constant_values(*data)) && (is_large(x) || !worth_evaluating(x, viewed_elements))) return std::nullopt;
   const auto value = constant_value(x);
   return value ? std::optional(emit(Constant{*value}, {})) : std::nullopt;
+}
+
+std::vector<bool> ends_of_constant_chains(Graph& graph) {
+  std::vector<std::optional<int64_t>> stored(graph.size());
+  std::vector<bool> computed(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Tensor x(graph, id);
+    if (!constant_values(x.shape()) || x.node().is<Result>() || !regions_of(x.node().op).empty()) continue;
+    if (x.node().operands.empty() || is_view(x.node().op)) {
+      stored[id] = x.node().operands.empty() ? viewed_elements(x) : stored[x.node().operands[0]];
+    } else if (worth_evaluating(x, [&](const Tensor& operand) { return stored[operand.id()]; })) {
+      stored[id] = element_count(x.shape()).constant();
+      computed[id] = true;
+    }
+  }
+  std::vector<bool> ends(graph.size());
+  const auto need = [&](NodeId id) {
+    while (is_view(graph[id].op)) id = graph[id].operands[0];
+    ends[id] = computed[id];
+  };
+  for (const Port& port : graph.outputs()) need(port.node);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!stored[id]) std::ranges::for_each(graph[id].operands, need);
+  }
+  return ends;
 }
 
 }  // namespace primfuse::rewrites

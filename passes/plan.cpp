@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "passes/fold_weights.h"
 #include "passes/fuse.h"
 #include "passes/guard_indices.h"
 #include "passes/memory_plan.h"
@@ -37,7 +38,7 @@ struct Draft {
 /// Plans one simplified graph, or one region of it.
 class Planner {
  public:
-  Planner(Draft& draft, const Graph& simple) : draft_(draft), graph_(simplify(guard_indices(simple))) {}
+  Planner(Draft& draft, const Graph& simple) : draft_(draft), graph_(simplify(guard_indices(fold_scales_into_weights(simple).value_or(simple)))) {}
 
   const Graph& graph() const { return graph_; }
 

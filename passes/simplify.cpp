@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "ir/evaluate.h"
 #include "ir/regions.h"
 #include "passes/rewrites.h"
 
@@ -53,6 +54,21 @@ class Simplifier {
   std::map<std::tuple<size_t, std::vector<NodeId>, size_t>, std::vector<NodeId>> seen_;
 };
 
+/// Also drops the nodes that were replaced, and the constants that they hold.
+Graph live_part(const Graph& graph) {
+  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) { return into.add(graph[id].op, operands); });
+}
+
+Graph with_large_constants_folded(Graph graph) {
+  const std::vector<bool> ends = rewrites::ends_of_constant_chains(graph);
+  if (std::ranges::count(ends, true) == 0) return graph;
+  return live_part(rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    const Tensor x = into.add(graph[id].op, operands);
+    const auto value = ends[id] ? constant_value(x) : std::nullopt;
+    return value ? into.add(Constant{*value}) : x;
+  }));
+}
+
 }  // namespace
 
 Graph simplify(const Graph& graph) {
@@ -61,10 +77,7 @@ Graph simplify(const Graph& graph) {
       rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
         return simplifier.emit(into, from[id].op, operands);
       });
-  // Drops the nodes that were replaced, and the constants that they hold.
-  return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {
-    return into.add(simple[id].op, operands);
-  });
+  return with_large_constants_folded(live_part(simple));
 }
 
 }  // namespace primfuse

@@ -109,7 +109,9 @@ class DotSchedule {
     }
     place_tile(stages.partial, stages.total.defined() ? LoopLevel(stages.total, stages.blocks[0]) : tile);
     Stage update = stages.partial.update();
-    move_inwards(update, concatenated(unroll_tile(update), {stages.steps.x}));
+    Vars loops = unroll_tile(update);
+    for (int d = 0; d < stages.steps.dimensions(); ++d) loops.emplace_back(stages.steps[d]);
+    move_inwards(update, loops);
   }
 
   void pack_columns(const Tasks& tasks) const {

@@ -1,7 +1,9 @@
 #include "frontends/onnx/node_order.h"
 
+#include <algorithm>
 #include <unordered_map>
 
+#include "frontends/onnx/value_uses.h"
 #include "ir/error.h"
 #include "ir/format.h"
 
@@ -22,13 +24,22 @@ std::unordered_map<std::string_view, int> producers_of(const onnx::GraphProto& g
   return producers;
 }
 
+/// Includes what the node's graphs read from around them.
+std::vector<std::string_view> reads_in_reverse(const onnx::NodeProto& node) {
+  if (subgraphs_of(node).empty()) return {node.input().rbegin(), node.input().rend()};
+  const ValueNames used = values_used_by(node);
+  std::vector<std::string_view> names(used.begin(), used.end());
+  std::ranges::sort(names);
+  return names;
+}
+
 }  // namespace
 
 std::vector<const onnx::NodeProto*> nodes_in_order(const onnx::GraphProto& graph) {
   enum class State { unseen, waiting, placed };
   struct Visit {
     int position;
-    int next_input;
+    std::vector<std::string_view> pending;  ///< What the node reads, last first.
   };
 
   const auto producers = producers_of(graph);
@@ -39,7 +50,7 @@ std::vector<const onnx::NodeProto*> nodes_in_order(const onnx::GraphProto& graph
   const auto visit = [&](int position) {
     if (states[position] != State::unseen) return;
     states[position] = State::waiting;
-    stack.push_back({position, 0});
+    stack.push_back({position, reads_in_reverse(graph.node(position))});
   };
 
   for (int root = 0; root < graph.node_size(); ++root) {
@@ -47,13 +58,14 @@ std::vector<const onnx::NodeProto*> nodes_in_order(const onnx::GraphProto& graph
     while (!stack.empty()) {
       Visit& top = stack.back();
       const onnx::NodeProto& node = graph.node(top.position);
-      if (top.next_input == node.input_size()) {
+      if (top.pending.empty()) {
         states[top.position] = State::placed;
         order.push_back(&node);
         stack.pop_back();
         continue;
       }
-      const std::string& input = node.input(top.next_input++);
+      const std::string_view input = top.pending.back();
+      top.pending.pop_back();
       const auto producer = producers.find(input);
       if (producer == producers.end()) continue;
       if (states[producer->second] == State::waiting) {
