@@ -29,6 +29,11 @@ void check_operands(Tensor x, Tensor weights, const Windows& windows, int64_t gr
   }
 }
 
+void require_channels(Tensor x, Tensor weights, const Dim& channels, int64_t groups) {
+  x.graph().constraints().require_equal(x.dim(1), channels, "cannot convolve {} with {} in {} groups",
+                                        x.type(), weights.type(), groups);
+}
+
 /// From patches [batch, positions..., taps..., channels] to [batch, positions..., outputs].
 Tensor weigh(Tensor taken, Tensor weights, const Windows& windows, int64_t groups) {
   const int rank = windows.rank();
@@ -45,9 +50,6 @@ Tensor weigh(Tensor taken, Tensor weights, const Windows& windows, int64_t group
 
 /// Channels are last in x and in the result.
 Tensor convolve(Tensor x, Tensor weights, const Windows& windows, int64_t groups) {
-  x.graph().constraints().require_equal(x.dim(-1), weights.dim(1) * groups,
-                                        "{} channels do not match the weights {} in {} groups", x.dim(-1),
-                                        weights.type(), groups);
   const Scalar zero = Scalar::integer(0, x.dtype());
   return weigh(patches(x, windows, zero, zero), weights, windows, groups);
 }
@@ -76,6 +78,7 @@ Tensor by_phase(Tensor weights, int64_t span, int64_t stride, int64_t dilation) 
 
 Tensor conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows& windows, int64_t groups) {
   check_operands(x, weights, windows, groups);
+  require_channels(x, weights, weights.dim(1) * groups, groups);
   return in_f32(x, [&](Tensor wide) {
     return with_bias(convolve(channels_last(wide), widened(weights), windows, groups), bias);
   });
@@ -86,6 +89,7 @@ Tensor conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows&
 Tensor conv_transpose(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows& windows,
                       int64_t groups) {
   check_operands(x, weights, windows, groups);
+  require_channels(x, weights, weights.dim(0), groups);
   const int rank = windows.rank();
   Windows dense = windows;
   Tensor filters = move_axis(split_groups(widened(weights), 0, groups), 1, 2);

@@ -97,7 +97,7 @@ TEST_F(Cli, PrintsWhatItIsAskedFor) {
       {{"show", "relu.pf", "--stage", "primitives", "--keep", "gelu,relu"}, "relu("},
       {{"show", "relu.pf", "--stage", "primitives", "--dot"}, "label=\"maximum\""},
       {{"show", "relu.pf", "--stage", "kernels"}, "map"},
-      {{"show", "relu.pf", "--stage", "kernels", "--dot"}, "launch0 -> out0"},
+      {{"show", "relu.pf", "--stage", "kernels", "--dot"}, "step0 -> out0"},
       {{"show", "relu.pf", "--stage", "schedule"}, "for ("},
       {{"show", "relu.pf", "--stage", "assembly"}, ".text"},
       {{"show", "relu.pf", "--stage", "driver"}, "k0[variant]("},

@@ -78,7 +78,7 @@ TEST_F(KnownData, FollowsElementsAndIntegerArithmetic) {
 TEST_F(KnownData, StopsWhereItWouldNotBeExact) {
   const Tensor size = prim::full(graph, {1}, n);
   EXPECT_FALSE(prim::cast(size, DType::f32).data());
-  EXPECT_FALSE(prim::cast(size, DType::boolean).data());
+  EXPECT_EQ(prim::cast(size, DType::boolean).data(), Shape{min(size.data()->front(), 1)});
   EXPECT_FALSE(prim::elementwise(ScalarOp::exp, {vector({2, 3})}).data());
   EXPECT_FALSE(prim::elementwise(ScalarOp::divide, {vector({3, 4}), vector({2, 4})}).data());
   EXPECT_FALSE(prim::elementwise(ScalarOp::negate, {vector({0, 1})}).data());

@@ -72,6 +72,8 @@ const std::vector<Case> arithmetic = {
     {"Erf", 9, {real(1)}, {}, "f32[] 0.8427"},
     {"Sin", 7, {real(1)}, {}, "f32[] 0.84147"},
     {"Cos", 7, {real(1)}, {}, "f32[] 0.5403"},
+    {"BitCast", 26, {reals({1, -0.0})}, {{"to", 6}}, "i32[2] 1065353216 -2147483648"},
+    {"BitCast", 26, {real(1)}, {{"to", 7}}, "error: cannot read the bits"},
     {"Cast", 19, {halves}, {{"to", 6}, {"saturate", 1}}, "i32[3] -1 0 2"},
     {"Cast", 19, {halves}, {{"to", 17}}, "error: got FLOAT8E4M3FN"},
     {"CastLike", 15, {ints({7}), f16({})}, {}, "f16[1] 7"},
@@ -467,7 +469,9 @@ INSTANTIATE_TEST_SUITE_P(Ops, Importer, testing::ValuesIn(all_cases()), [](const
 });
 
 TEST(Importers, EachHasACase) {
-  std::set<std::string> tested, listed;
+  // These become regions, which need a compiled library: control_flow_test.py has them.
+  std::set<std::string> tested = {"GRU", "If", "LSTM", "Loop", "RNN", "Scan"};
+  std::set<std::string> listed;
   for (const Case& test : all_cases()) tested.insert(test.op);
   for (const ImportableOp& op : importable_onnx_ops()) listed.insert(op.name);
   EXPECT_THAT(tested, testing::ContainerEq(listed));

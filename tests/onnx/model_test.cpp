@@ -107,12 +107,19 @@ TEST_F(Model, ShapeFromAnInputNeedsAConstant) {
   EXPECT_EQ(result_type(model_, {.constants = {{"to", ints({-1})}}}), "f32[batch, 6 * seq]");
 }
 
-TEST_F(Model, ShapeThroughFractionsNeedsPinnedDims) {
+TEST_F(Model, ShapeThroughFractionsStaysDynamic) {
   model_.initializer("scales", f32({3}, {0.5, 1.5, 0.25})).node("Shape", {"x"}, {"s"});
   model_.node("Cast", {"s"}, {"f"}, {{"to", 1}}).node("Mul", {"f", "scales"}, {"scaled"});
   model_.node("Cast", {"scaled"}, {"to"}, {{"to", 7}}).node("ConstantOfShape", {"to"}, {"y"});
-  EXPECT_THAT(model_.error(), HasSubstr("--dim"));
+  EXPECT_EQ(result_type(model_), "f32[dim((cast(batch, f32) * 0.5)), dim((cast(seq, f32) * 1.5)), 1]");
   EXPECT_EQ(result_type(model_, {.dims = {{"batch", {5, 5}}, {"seq", {3, 3}}}}), "f32[2, 4, 1]");
+}
+
+TEST_F(Model, ShapeThroughALogarithmNeedsPinnedDims) {
+  model_.node("Shape", {"x"}, {"s"}).node("Cast", {"s"}, {"f"}, {{"to", 1}}).node("Log", {"f"}, {"logs"});
+  model_.node("Cast", {"logs"}, {"to"}, {{"to", 7}}).node("ConstantOfShape", {"to"}, {"y"});
+  EXPECT_THAT(model_.error(), HasSubstr("--dim"));
+  EXPECT_EQ(result_type(model_, {.dims = {{"batch", {9, 9}}, {"seq", {3, 3}}}}), "f32[2, 1, 1]");
 }
 
 using BadModel = Model;

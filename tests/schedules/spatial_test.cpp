@@ -80,6 +80,56 @@ TEST_F(Spatial, TransposedConvolution) {
   expect_right(conv_transpose(image(4), weights({4, 3, 3, 3}), {}, square(3, 2, 1), 2));
 }
 
+TEST_F(Spatial, ATransposedConvolutionIsItsDefinition) {
+  const Tensor x = image(4);
+  const Tensor w = weights({4, 3, 3, 2});
+  graph.output("y", conv_transpose(x, w, {}, {{3, 2}, {2, 3}, {1, 2}, {{1, 0}, {0, -2}}}, 2));
+  const DimValues dims = {{"n", 1}, {"h", 3}, {"w", 2}};
+  const Array input = random_inputs(graph, dims)[0];
+  const Array y = interpret(graph, {input}, dims)[0];
+  ASSERT_EQ(y.shape(), (Ints{1, 6, 6, 8}));
+  std::vector<double> sums(y.size());
+  for (int64_t i = 0; i < input.size(); ++i) {
+    const int64_t channel = i / 6;
+    for (int64_t tap = 0; tap < 18; ++tap) {
+      const int64_t row = i / 2 % 3 * 2 + tap / 2 % 3 - 1;
+      if (row < 0) continue;
+      sums[((channel / 2 * 3 + tap / 6) * 6 + row) * 8 + i % 2 * 3 + tap % 2 * 2] +=
+          input.at(i).as_real() * w.producer_as<Constant>()->value.at(channel * 18 + tap).as_real();
+    }
+  }
+  for (int64_t i = 0; i < y.size(); ++i) EXPECT_NEAR(y.at(i).as_real(), sums[i], 1e-6) << i;
+}
+
+TEST_F(Spatial, ATransposedConvolutionSpendsNoWorkOnZeros) {
+  graph.output("y", conv_transpose(image(16), weights({16, 16, 2, 2}), {}, square(2, 2, 0), 1));
+  const Plan plan = make_plan(graph);
+  const auto dot = std::ranges::find(plan.kernels, KernelKind::dot, &Kernel::kind);
+  EXPECT_EQ(dot->extent_of(dot->reduced_axes()), 16) << to_text(plan);
+}
+
+TEST_F(Spatial, DepthwiseTapsAreUnrolledIntoAMap) {
+  const Tensor y = conv(image(16), weights({32, 1, 5, 5}), weights({32}), square(5, 2, 2), 16);
+  expect_right(max_pool(relu(y), square(2, 1, 0)));
+  for (const Kernel& kernel : make_plan(graph).kernels)
+    EXPECT_EQ(kernel.kind(), KernelKind::map) << to_text(kernel);
+}
+
+TEST_F(Spatial, ABatchNormFoldsIntoTheWeights) {
+  const Tensor y = conv(image(3), weights({8, 3, 3, 3}), weights({8}), square(3, 1, 1), 1);
+  const Tensor channel = weights({8, 1, 1});
+  expect_right(relu(multiply_add(y - channel, rsqrt(channel + 1), channel)));
+  const Plan plan = make_plan(graph);
+  EXPECT_EQ(plan.constants.size(), 2U) << to_text(plan);
+  EXPECT_THAT(to_text(plan), testing::Not(testing::HasSubstr("multiply")));
+}
+
+TEST_F(Spatial, ALargeChainOfConstantsFoldsToOne) {
+  graph.output("y", matmul(image(1), cast(cast(weights({300, 300}) * 400, DType::i8), DType::f32) / 3));
+  const Plan plan = make_plan(decompose(graph, standard_rules()));
+  EXPECT_EQ(plan.launches.size(), 1U) << to_text(plan);
+}
+
 TEST_F(Spatial, PoolsWithAnOverhangingWindow) {
   Windows windows = square(3, 2, 1);
   windows.ceil_mode = true;

@@ -62,13 +62,13 @@ class LoopImporter {
       trial.keep();
       return results;
     } catch (const Error&) {
-      if (!trips_ || !trips_->constant() || *trips_->constant() > max_unrolled_trips) throw;
-      if (const auto results = unrolled()) return *results;
+      if (const auto results = is_short() ? unrolled() : std::nullopt) return *results;
       throw;
     }
   }
 
  private:
+  bool is_short() const { return trips_ && trips_->constant() && *trips_->constant() <= max_unrolled_trips; }
   Tensor truth() const { return full(graph_, {}, true, DType::boolean); }
 
   /// Gives whether to go on, and then the body's other results.
@@ -81,6 +81,14 @@ class LoopImporter {
             {results.begin() + 1, results.end()}};
   }
 
+  /// A loop would take a shape that may change as a check on the dims, which unrolling does not need.
+  void prefer_unrolling_to_checks(const Tensors& carried, const Tensors& next) const {
+    for (size_t i = 0; i < carried.size() && is_short(); ++i) {
+      if (carried[i].type() != next[i].type())
+        fail("a carried value must keep its type, but {} becomes {}", carried[i].type(), next[i].type());
+    }
+  }
+
   std::optional<Tensors> as_counted_loop() const {
     if (!trips_ || (condition_ && known_truth(*condition_) != true)) return std::nullopt;
     Graph::Trial trial(graph_);
@@ -88,6 +96,7 @@ class LoopImporter {
     const Tensors results = loop(graph_, {trips_}, initial_, {}, [&](const Iteration& at) {
       auto [goes_on, values] = iterate(at.index, at.carried);
       always_goes_on = known_truth(goes_on) == true;
+      if (always_goes_on) prefer_unrolling_to_checks(at.carried, values);
       return values;
     });
     if (!always_goes_on) return std::nullopt;
