@@ -101,7 +101,9 @@ class DriverWriter {
 
   std::string write() {
     // These fill the size table, so they come first, and in a fixed order.
-    const std::string checks = check_statements();
+    std::string checks;
+    for (const std::string& line : check_statements(plan_.checks, plan_.limits, size_))
+      checks += "  " + line + '\n';
     const std::string workspace = workspace_statements();
     const std::string launches = statements_text(plan_, interface_.name, size_);
     const std::string shapes = shape_cases();
@@ -151,17 +153,6 @@ class DriverWriter {
     for (const auto& [identifier, name, range] : interface_.dims) {
       text += try_call("pf_check_range(call, dims->{}, {}, {}, {})", identifier, range.low, range.high,
                        c_string(quoted_if_needed(name)));
-    }
-    return text;
-  }
-
-  std::string check_statements() {
-    std::string text;
-    for (const Constraint& check : plan_.checks) text += try_call("{}", check_call(check, size_));
-    for (const Dim& limit : plan_.limits) {
-      const Range range = limit.range();
-      if (-max_extent <= range.low && range.high <= max_extent) continue;
-      text += try_call("pf_check_limit(call, {}, {})", size_(limit), c_string(to_text(limit)));
     }
     return text;
   }

@@ -51,7 +51,7 @@ class StatementWriter {
   }
 
   void write(const statement::Block& block) {
-    for (const Constraint& check : block.checks) line("PF_V1_TRY({});", check_call(check, size_));
+    for (const std::string& check : check_statements(block.checks, block.limits, size_)) line("{}", check);
     for (const statement::Any& next : block.statements)
       std::visit([&](const auto& typed) { write(typed); }, next.action);
   }
@@ -134,10 +134,19 @@ std::string statements_text(const Plan& plan, std::string_view library, SizeTabl
   return StatementWriter(plan, library, size).write();
 }
 
-std::string check_call(const Constraint& check, SizeTable& size) {
-  const std::string a = size(check.a);
-  const std::string b = size(check.b);
-  return fmt::format("{}(call, {}, {}, {})", check_function(check.kind), a, b, c_string(check.message));
+std::vector<std::string> check_statements(const std::vector<Constraint>& checks,
+                                          const std::vector<Dim>& limits, SizeTable& size) {
+  std::vector<std::string> lines;
+  for (const Constraint& check : checks) {
+    const std::string a = size(check.a);
+    const std::string b = size(check.b);
+    lines.push_back(fmt::format("PF_V1_TRY({}(call, {}, {}, {}));", check_function(check.kind), a, b,
+                                c_string(check.message)));
+  }
+  for (const Dim& limit : limits)
+    lines.push_back(
+        fmt::format("PF_V1_TRY(pf_check_limit(call, {}, {}));", size(limit), c_string(to_text(limit))));
+  return lines;
 }
 
 }  // namespace primfuse

@@ -11,7 +11,8 @@ namespace primfuse {
 /// The plan's body as C, for the driver's function `launch`.
 std::string statements_text(const Plan& plan, std::string_view library, SizeTable& size);
 
-/// A C expression of the type pf_status.
-std::string check_call(const Constraint& check, SizeTable& size);
+/// C statements that return an error unless the checks and the limits hold, one a line.
+std::vector<std::string> check_statements(const std::vector<Constraint>& checks,
+                                          const std::vector<Dim>& limits, SizeTable& size);
 
 }  // namespace primfuse

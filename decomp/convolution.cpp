@@ -74,6 +74,28 @@ Tensor by_phase(Tensor weights, int64_t span, int64_t stride, int64_t dilation) 
   return move_axis(flip(split_axis(whole, axis, taps), {axis}), -1, axis);
 }
 
+/// From x, with its channels last and padded for all taps, and filters [groups, phases..., outputs, inputs,
+/// taps...] to [batch, positions..., groups, phases..., outputs]. Along the axes from `axis` on, the phases
+/// beyond the first `full` ones lack the first tap, and must not read it: 0 times infinity is NaN.
+Tensor convolve_phases(Tensor x, Tensor filters, Windows windows, const Ints& full, int axis) {
+  const int rank = windows.rank();
+  if (axis == rank) {
+    const Tensor y = convolve(x, flatten(filters, 0, rank + 1), windows, *filters.dim(0).constant());
+    return prim::reshape(
+        y, concatenated(subshape(y.shape(), 0, rank + 1), subshape(filters.shape(), 0, rank + 2)));
+  }
+  const Dim phases = filters.dim(1 + axis);
+  if (phases == full[axis]) return convolve_phases(x, filters, windows, full, axis + 1);
+  const Tensor first =
+      convolve_phases(x, slice(filters, {1 + axis}, {0}, {full[axis]}), windows, full, axis + 1);
+  const int phase_axis = rank + 2 + axis;
+  windows.size[axis] -= 1;
+  if (windows.size[axis] == 0) return extended(first, phase_axis, phases - full[axis]);
+  const Tensor shorter = slice(filters, {1 + axis, rank + 3 + axis}, {full[axis], 1}, {phases, max_extent});
+  const Tensor later = slice(x, {1 + axis}, {1}, {max_extent});
+  return concat({first, convolve_phases(later, shorter, windows, full, axis + 1)}, phase_axis);
+}
+
 }  // namespace
 
 Tensor conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows& windows, int64_t groups) {
@@ -92,6 +114,9 @@ Tensor conv_transpose(Tensor x, Tensor weights, std::optional<Tensor> bias, cons
   require_channels(x, weights, weights.dim(0), groups);
   const int rank = windows.rank();
   Windows dense = windows;
+  dense.padding = {Shape(rank), Shape(rank)};
+  Shape border(rank + 2);
+  Ints full_phases;
   Tensor filters = move_axis(split_groups(widened(weights), 0, groups), 1, 2);
   for (int axis = 0; axis < rank; ++axis) {
     const bool strided = windows.stride[axis] > 1;
@@ -102,15 +127,12 @@ Tensor conv_transpose(Tensor x, Tensor weights, std::optional<Tensor> bias, cons
     dense.size[axis] = *filters.dim(-1).constant();
     dense.stride[axis] = 1;
     if (strided) dense.dilation[axis] = 1;
-    dense.padding.before[axis] = dense.padding.after[axis] = dense.span(axis) - 1;
+    border[1 + axis] = dense.span(axis) - 1;
+    full_phases.push_back((span - 1) % windows.stride[axis] + 1);
   }
-  // [groups, phases..., outputs, inputs, taps...]
-  const Shape channels = subshape(filters.shape(), 0, rank + 2);
   return in_f32(x, [&](Tensor wide) {
-    Tensor y = convolve(channels_last(wide), flatten(filters, 0, rank + 1), dense, groups);
-    y = flatten(
-        move_axis(prim::reshape(y, concatenated(subshape(y.shape(), 0, rank + 1), channels)), rank + 1, -2),
-        -2, -1);
+    Tensor y = convolve_phases(pad(channels_last(wide), {border, border}, 0), filters, dense, full_phases, 0);
+    y = flatten(move_axis(y, rank + 1, -2), -2, -1);
     Padding crop{Shape(rank + 2), Shape(rank + 2)};
     for (int axis = 0; axis < rank; ++axis) {
       y = flatten(move_axis(y, rank + 1, 2 + axis), 1 + axis, 2 + axis);

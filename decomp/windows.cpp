@@ -48,8 +48,9 @@ Tensor patches(Tensor x, const Windows& windows, Scalar padded, Scalar overhangi
     const Dim count = windows.ceil_mode
                           ? min(ceil_div(room, stride) + 1, ceil_div(extent - padding.after[axis], stride))
                           : floor_div(room, stride) + 1;
-    x.graph().constraints().require_at_most(1, count, "a window that spans {} does not fit in {}",
-                                            windows.span(axis), extent);
+    x.graph().constraints().require_at_most(
+        windows.ceil_mode ? 1 : windows.span(axis), windows.ceil_mode ? count : extent,
+        "a window that spans {} does not fit in {}", windows.span(axis), extent);
     counts.push_back(count);
     overhangs.push_back(windows.ceil_mode ? max((count - 1) * stride - room, 0) : 0);
   }

@@ -40,12 +40,12 @@ Graph with_outputs(Graph graph, const OutputNames& outputs) {
   Graph result = Graph::empty_like(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    Tensors operands;
-    for (const NodeId operand : node.operands) operands.emplace_back(result, operand);
-    result.with_origin(node.origin, [&] {
-      const auto* input = node.as<Input>();
-      return input ? result.input(input->label, input->type) : result.add(node.op, operands);
-    });
+    const auto port = std::ranges::find(graph.inputs(), id, &Port::node);
+    if (port == graph.inputs().end()) {
+      result.adopt(node);
+    } else {
+      result.with_origin(node.origin, [&] { return result.input(port->name, port->type); });
+    }
   }
   for (const std::string& name : outputs) result.output(name, {result, output_named(graph, name).node});
   return result;

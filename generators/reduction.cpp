@@ -100,7 +100,8 @@ class StageBuilder {
       start += stages_.block_vars[0] * block;
       if (!can_prove(extent_ % block == 0)) stages_.steps.where(start <= extent_ - width_);
     }
-    Exprs source = concatenated(many_blocks_ ? as_exprs(stages_.block_vars) : variables(stages_.steps), kept_);
+    Exprs source =
+        concatenated(many_blocks_ ? as_exprs(stages_.block_vars) : variables(stages_.steps), kept_);
     source[0] = promise_clamped(start, 0, extent_ - width_) + stages_.lane;
     stages_.partial = Func("partial");
     stages_.partial(at) = identity(r_.type);

@@ -301,9 +301,9 @@ std::string_view name_of(const Op& op) {
 
 std::vector<std::string_view> primitive_names() {
   std::vector<std::string_view> names = {
-      Constant::name, Full::name,    Iota::name, Cast::name,   Reshape::name, Transpose::name, Expand::name,
-      Slice::name,    Window::name,  Pad::name,  Concat::name, Gather::name,  Reduce::name,    Dot::name,
-      Bitcast::name,  Scatter::name, Scan::name, Sort::name,   If::name,      Loop::name};
+      Constant::name, Full::name,  Iota::name,    Cast::name,    Reshape::name, Transpose::name,
+      Expand::name,   Slice::name, Window::name,  Pad::name,     Concat::name,  Gather::name,
+      Reduce::name,   Dot::name,   Bitcast::name, Scatter::name, Scan::name,    Sort::name};
   for (const ScalarOpInfo& row : scalar_ops) names.push_back(row.name);
   return names;
 }

@@ -133,21 +133,29 @@ void check_carried(const Tensors& initial, const Tensors& results) {
                          after.type());
     };
     if (before.dtype() != after.dtype() || before.rank() != after.rank()) fail("{}", message());
-    for (int axis = 0; axis < before.rank(); ++axis)
+    for (int axis = 0; axis < before.rank(); ++axis) {
+      const Dim growth = after.dim(axis) - before.dim(axis);
+      if (growth != 0 && provably_at_most(0, growth)) fail("{}", message());
       before.graph().constraints().require(Constraint::Kind::equal, before.dim(axis), after.dim(axis),
                                            message);
+    }
   }
 }
 
-/// For each node from `first` on, whether it may differ between iterations.
-std::vector<bool> varying_nodes(const Graph& graph, NodeId first, size_t parameters) {
-  std::vector<bool> varies(graph.size());
-  std::fill_n(varies.begin() + first, parameters, true);
+/// Whether running the node may end in an error.
+bool may_fail(const Node& node) {
+  return node.is<Gather>() || node.is<Scatter>() || node.is<Composite>() || !regions_of(node.op).empty();
+}
+
+/// For each node, whether it is one from `first` on that `stays` in a loop, or depends on such a one.
+std::vector<bool> nodes_within(const Graph& graph, NodeId first,
+                               const std::function<bool(const Node&)>& stays) {
+  std::vector<bool> within(graph.size());
   for (NodeId id = first; id < graph.size(); ++id) {
-    if (std::ranges::any_of(graph[id].operands, [&](NodeId operand) { return varies[operand]; }))
-      varies[id] = true;
+    within[id] = stays(graph[id]) ||
+                 std::ranges::any_of(graph[id].operands, [&](NodeId operand) { return within[operand]; });
   }
-  return varies;
+  return within;
 }
 
 }  // namespace
@@ -175,14 +183,17 @@ Tensors loop(Graph& graph, const LoopControl& control, const Tensors& initial, c
              const Body& body) {
   if (!control.trips && (!control.condition || control.reversed || !sliced.empty()))
     fail("a loop needs a trip count, unless it has a condition and no slices and runs forwards");
-  const NodeId first = graph.size();
-  Iteration iteration{placeholder(graph, {DType::i64, {}})};
-  for (const Tensor& x : initial) iteration.carried.push_back(placeholder(graph, x.type()));
   for (const Tensor& x : sliced) {
     graph.constraints().require_equal(x.dim(0), *control.trips, "{} needs one slice for each iteration",
                                       x.type());
-    iteration.slices.push_back(placeholder(graph, {x.dtype(), subshape(x.shape(), 1, x.rank())}));
   }
+  std::optional<Graph::Trial> trial(graph);
+  const size_t checks_before = graph.constraints().checks().size();
+  const NodeId first = graph.size();
+  Iteration iteration{placeholder(graph, {DType::i64, {}})};
+  for (const Tensor& x : initial) iteration.carried.push_back(placeholder(graph, x.type()));
+  for (const Tensor& x : sliced)
+    iteration.slices.push_back(placeholder(graph, {x.dtype(), subshape(x.shape(), 1, x.rank())}));
   const Tensors parameters =
       concatenated(concatenated({iteration.index}, iteration.carried), iteration.slices);
   const Tensors results = body(iteration);
@@ -196,12 +207,19 @@ Tensors loop(Graph& graph, const LoopControl& control, const Tensors& initial, c
       fail("a loop that may stop early cannot stack values: their shape depends on data");
     types.back().shape.insert(types.back().shape.begin(), *control.trips);
   }
-  const std::vector<bool> varies = varying_nodes(graph, first, parameters.size());
-  const Members members = members_of(results, [&](NodeId id) { return varies[id]; });
+  // A body that may never run keeps its own checks, and whatever could fail or rely on them.
+  const bool may_skip = control.condition || !provably_at_most(1, *control.trips);
+  const bool has_own_checks = may_skip && graph.constraints().checks().size() > checks_before;
+  const std::vector<bool> within = nodes_within(graph, first, [&](const Node& node) {
+    return node.is<Input>() || has_own_checks || (may_skip && may_fail(node));
+  });
+  const Members members = members_of(results, [&](NodeId id) { return within[id]; });
   const std::vector<NodeId> inputs =
       concatenated(ids_of(parameters), {members.captured.begin(), members.captured.end()});
   const Loop op{extract(graph, inputs, members, ids_of(results)), control, static_cast<int>(initial.size()),
                 static_cast<int>(sliced.size())};
+  if (!has_own_checks) trial->keep();
+  trial.reset();
   return add_region_op(graph, op, concatenated(initial, sliced), members.captured, types);
 }
 

@@ -25,7 +25,8 @@ struct Iteration {
 using Body = std::function<Tensors(const Iteration&)>;
 
 /// Gives the last carried values, and then each stacked value with a new first axis of `trips`. Iteration i
-/// sees element i of the first axis of each of `sliced`. What does not change is computed before the loop.
+/// sees element i of the first axis of each of `sliced`. What does not change is computed before the loop,
+/// unless it could fail where the body never runs.
 Tensors loop(Graph& graph, const LoopControl& control, const Tensors& initial, const Tensors& sliced,
              const Body& body);
 

@@ -75,7 +75,8 @@ std::optional<Tensor> fold(const Tensor& x, const Emit& emit) {
   if (const auto value = single_value(x)) return emit(Full{x.shape(), *value}, {});
   if (x.node().is<Constant>() || x.node().is<Iota>()) return std::nullopt;
   const auto data = x.data();
-  if (!(data && constant_values(*data)) && (is_large(x) || !worth_evaluating(x, viewed_elements))) return std::nullopt;
+  if (!(data && constant_values(*data)) && (is_large(x) || !worth_evaluating(x, viewed_elements)))
+    return std::nullopt;
   const auto value = constant_value(x);
   return value ? std::optional(emit(Constant{*value}, {})) : std::nullopt;
 }

@@ -21,7 +21,8 @@ struct Chain {
 std::optional<Columns> columns_of(const Graph& graph, NodeId id, int64_t count) {
   if (const auto value = graph[id].facts.uniform) return Columns(count, value->as_real());
   const auto* constant = graph[graph[id].is<Expand>() ? graph[id].operands[0] : id].as<Constant>();
-  if (!constant || constant->value.size() != count || constant->value.shape().back() != count) return std::nullopt;
+  if (!constant || constant->value.size() != count || constant->value.shape().back() != count)
+    return std::nullopt;
   Columns columns;
   for (int64_t i = 0; i < count; ++i) columns.push_back(constant->value.at(i).as_real());
   return columns;
@@ -53,7 +54,10 @@ bool extend(const Graph& graph, NodeId user, Chain& chain) {
       case ScalarOp::subtract: term = -constants[0][i]; break;
       case ScalarOp::multiply: factor = constants[0][i]; break;
       case ScalarOp::divide: factor = 1 / constants[0][i]; break;
-      case ScalarOp::multiply_add: factor = constants[0][i]; term = constants[1][i]; break;
+      case ScalarOp::multiply_add:
+        factor = constants[0][i];
+        term = constants[1][i];
+        break;
       default: return false;
     }
     next.scale[i] *= factor;
@@ -90,14 +94,16 @@ std::vector<Chain> find_chains(const Graph& graph) {
   std::vector<Chain> chains;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto* dot = graph[id].as<Dot>();
-    if (!dot || !is_real(graph[id].type.dtype) || !are_own_weights(graph, graph[id].operands[1], users)) continue;
+    if (!dot || !is_real(graph[id].type.dtype) || !are_own_weights(graph, graph[id].operands[1], users))
+      continue;
     const TensorType& weights = graph[graph[id].operands[1]].type;
     if (weights.rank() == dot->batch_rank + dot->contracted_rank) continue;
     const int64_t count = *weights.shape.back().constant();
     Chain chain{id, id, Columns(count, 1), Columns(count, 0)};
     while (users[chain.end] && extend(graph, *users[chain.end], chain)) chain.end = *users[chain.end];
     // One scale for all columns is as cheap in the epilogue, where it keeps the model's rounding.
-    if (count > 1 && std::ranges::count(chain.scale, chain.scale.front()) != count) chains.push_back(std::move(chain));
+    if (count > 1 && std::ranges::count(chain.scale, chain.scale.front()) != count)
+      chains.push_back(std::move(chain));
   }
   return chains;
 }
@@ -117,13 +123,14 @@ Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, cons
   Graph& graph = operands[0].graph();
   const Array weights = *constant_value(operands[1]);
   const auto scale = weights.dtype() == DType::f32 ? scaled<float> : scaled<double>;
-  const Tensor product = prim::append(dot.op, {operands[0], prim::constant(graph, scale(weights, chain.scale))});
+  const Tensor product =
+      prim::append(dot.op, {operands[0], prim::constant(graph, scale(weights, chain.scale))});
   Ints row(shape.size(), 1);
   row.back() = std::ssize(chain.shift);
   Array shift(weights.dtype(), row);
   for (int64_t i = 0; i < shift.size(); ++i) shift.set(i, Scalar::real(chain.shift[i]));
-  return prim::elementwise(ScalarOp::add,
-                           {prim::reshape(product, shape), prim::expand(prim::constant(graph, shift), shape)});
+  return prim::elementwise(
+      ScalarOp::add, {prim::reshape(product, shape), prim::expand(prim::constant(graph, shift), shape)});
 }
 
 }  // namespace

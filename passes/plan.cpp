@@ -19,26 +19,24 @@ struct Draft {
   PlanOptions options;
   Plan plan;
   std::map<std::string, int> kernel_numbers;
-  std::set<Dim, DimOrder> sizes;  ///< Of tensors and kernels.
-  std::vector<Constraint> checks;
+  std::set<Dim, DimOrder> used_dims;
 
   int add_buffer(const TensorType& type, Buffer::Home home, int index = 0) {
     plan.buffers.push_back({home, index, type.dtype, element_count(type.shape)});
     return static_cast<int>(plan.buffers.size()) - 1;
   }
-  int add_temporary(const TensorType& type) { return add_buffer(type, Buffer::Home::workspace); }
-  int add_cursor(const TensorType& type) { return add_buffer(type, Buffer::Home::cursor, plan.cursors++); }
 
-  void add_shape(const Shape& shape) {
-    sizes.insert(shape.begin(), shape.end());
-    sizes.insert(element_count(shape));
-  }
+  int add_cursor(const TensorType& type) { return add_buffer(type, Buffer::Home::cursor, plan.cursors++); }
 };
 
 /// Plans one simplified graph, or one region of it.
 class Planner {
  public:
-  Planner(Draft& draft, const Graph& simple) : draft_(draft), graph_(simplify(guard_indices(fold_scales_into_weights(simple).value_or(simple)))) {}
+  /// `runs` is 0 where the dims rule the graph out, and otherwise 1.
+  Planner(Draft& draft, const Graph& simple, Dim runs = 1)
+      : draft_(draft),
+        runs_(std::move(runs)),
+        graph_(simplify(guard_indices(fold_scales_into_weights(simple).value_or(simple)))) {}
 
   const Graph& graph() const { return graph_; }
 
@@ -51,19 +49,33 @@ class Planner {
     Fusion fusion = fuse(graph_, cuts_);
 
     statement::Block block{graph_.constraints().checks_beyond(given)};
-    draft_.checks = concatenated(std::move(draft_.checks), block.checks);
+    for (const Port& port : graph_.inputs()) add_sizes(port.type.shape);
     auto kernel = fusion.kernels.begin();
     for (NodeId id = 0; id < graph_.size(); ++id) {
       // Also of the tensors that are never stored: loops run over them.
-      draft_.add_shape(graph_[id].type.shape);
+      add_sizes(graph_[id].type.shape);
       if (is_run_by_driver(graph_[id])) block.statements.push_back(driver_statement(id));
       for (; kernel != fusion.kernels.end() && kernel->root == id; ++kernel)
         block.statements.push_back({add_launch(*kernel, fusion)});
     }
+    std::ranges::copy_if(sizes_, std::back_inserter(block.limits), [](const Dim& dim) {
+      return dim.range().high > max_extent || dim.range().low < -max_extent;
+    });
+    draft_.used_dims.merge(sizes_);
+    for (const Constraint& check : block.checks) draft_.used_dims.insert({check.a, check.b});
     return block;
   }
 
  private:
+  void add_sizes(const Shape& shape) {
+    sizes_.insert(shape.begin(), shape.end());
+    sizes_.insert(element_count(shape));
+  }
+
+  int add_temporary(const TensorType& type) {
+    return draft_.add_buffer({type.dtype, concatenated(type.shape, {runs_})}, Buffer::Home::workspace);
+  }
+
   void bind_outputs(const std::vector<int>& outputs) {
     for (size_t i = 0; i < graph_.outputs().size(); ++i) {
       const Port port = graph_.outputs()[i];
@@ -105,7 +117,7 @@ class Planner {
   int buffer_of(NodeId node) {
     if (const auto known = buffers_.find(node); known != buffers_.end()) return known->second;
     const auto* constant = graph_[node].as<Constant>();
-    if (!constant) return buffers_[node] = draft_.add_temporary(graph_[node].type);
+    if (!constant) return buffers_[node] = add_temporary(graph_[node].type);
     // Regions have their own copies of a constant.
     std::vector<Array>& constants = draft_.plan.constants;
     const auto index = static_cast<int>(std::ranges::find(constants, constant->value) - constants.begin());
@@ -130,7 +142,7 @@ class Planner {
     const auto [known, is_new] = draft_.kernel_numbers.try_emplace(to_text(kernel), plan.kernels.size());
     if (is_new) plan.kernels.push_back(std::move(kernel));
     launch.kernel = known->second;
-    draft_.sizes.insert(launch.sizes.begin(), launch.sizes.end());
+    sizes_.insert(launch.sizes.begin(), launch.sizes.end());
     plan.launches.push_back(std::move(launch));
     return {static_cast<int>(plan.launches.size()) - 1};
   }
@@ -152,12 +164,12 @@ class Planner {
     for (NodeId user = id + 1; user < graph_.size() && graph_[user].is<Result>(); ++user) {
       if (graph_[user].as<Result>()->index == static_cast<int>(index)) return buffer_of(user);
     }
-    return draft_.add_temporary(unused);
+    return add_temporary(unused);
   }
 
   statement::Block plan_region(const Region& region, const std::vector<int>& inputs,
-                               const std::vector<int>& outputs) {
-    return Planner(draft_, *region.graph).run(inputs, outputs, graph_.constraints().checks());
+                               const std::vector<int>& outputs, const Dim& runs = 1) {
+    return Planner(draft_, *region.graph, runs_ * runs).run(inputs, outputs, graph_.constraints().checks());
   }
 
   statement::If plan_if(NodeId id, const If& op, const std::vector<int>& operands) {
@@ -165,7 +177,10 @@ class Planner {
       std::vector<int> outputs;
       for (const Port& port : branch.graph->outputs())
         outputs.push_back(result_buffer(id, outputs.size(), port.type));
-      return plan_region(branch, inputs, outputs);
+      const auto decision = Tensor(graph_, graph_[id].operands[0]).data();
+      if (!decision) return plan_region(branch, inputs, outputs);
+      return plan_region(branch, inputs, outputs,
+                         branch == op.then ? decision->front() : 1 - decision->front());
     };
     const auto middle = operands.begin() + 1 + std::ssize(op.then.graph->inputs());
     return {operands[0], plan_branch(op.then, {operands.begin() + 1, middle}),
@@ -174,8 +189,8 @@ class Planner {
 
   statement::Loop plan_loop(NodeId id, const Loop& op, const std::vector<int>& operands) {
     const Graph& body = *op.body.graph;
-    statement::Loop loop{op.control, draft_.add_temporary(body.inputs()[0].type)};
-    if (op.control.trips) draft_.sizes.insert(*op.control.trips);
+    statement::Loop loop{op.control, add_temporary(body.inputs()[0].type)};
+    if (op.control.trips) sizes_.insert(*op.control.trips);
     std::vector<int> inputs = concatenated({loop.index}, operands);
     std::vector<int> outputs;
     for (int i = 0; i < op.carried + op.sliced; ++i) {
@@ -187,7 +202,7 @@ class Planner {
       }
       outputs.push_back(draft_.add_cursor(type));
       loop.carried.push_back(
-          {operands[i], inputs[1 + i], outputs[i], result_buffer(id, i, type), draft_.add_temporary(type)});
+          {operands[i], inputs[1 + i], outputs[i], result_buffer(id, i, type), add_temporary(type)});
     }
     for (size_t i = op.carried; i < body.outputs().size(); ++i) {
       const TensorType& type = body.outputs()[i].type;
@@ -200,16 +215,16 @@ class Planner {
   }
 
   Draft& draft_;
+  Dim runs_;
   Graph graph_;
+  std::set<Dim, DimOrder> sizes_;  ///< Of tensors and kernels.
   Cuts cuts_;
   std::map<NodeId, int> buffers_;
   std::map<NodeId, std::string> failures_;
 };
 
 void check_dims_are_supplied(const Draft& draft) {
-  std::set<Dim, DimOrder> used = draft.sizes;
-  for (const Constraint& check : draft.checks) used.insert({check.a, check.b});
-  for (const Dim& dim : used) {
+  for (const Dim& dim : draft.used_dims) {
     substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
       if (atom.atom()->kind != Atom::Kind::symbol) return std::nullopt;
       if (std::ranges::count(draft.plan.dims, atom) != 0) return atom;
@@ -234,7 +249,6 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   const auto buffers_of = [&](const std::vector<Port>& ports, Buffer::Home home) {
     std::vector<int> buffers;
     for (const Port& port : ports) {
-      draft.add_shape(port.type.shape);
       buffers.push_back(draft.add_buffer(port.type, home, static_cast<int>(buffers.size())));
     }
     return buffers;
@@ -242,10 +256,8 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   const std::vector<int> inputs = buffers_of(plan.inputs, Buffer::Home::input);
   plan.body = planner.run(inputs, buffers_of(plan.outputs, Buffer::Home::output), {});
   plan.checks = std::exchange(plan.body.checks, {});
+  plan.limits = std::exchange(plan.body.limits, {});
   plan_memory(plan);
-  std::ranges::copy_if(draft.sizes, std::back_inserter(plan.limits), [](const Dim& dim) {
-    return dim.range().high > max_extent || dim.range().low < -max_extent;
-  });
   check_dims_are_supplied(draft);
   return std::move(plan);
 }

@@ -45,6 +45,7 @@ struct Any;
 
 struct Block {
   std::vector<Constraint> checks;  ///< Beyond those that hold around the block.
+  std::vector<Dim> limits;         ///< As for the plan.
   std::vector<Any> statements;
 };
 

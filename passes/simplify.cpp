@@ -56,7 +56,9 @@ class Simplifier {
 
 /// Also drops the nodes that were replaced, and the constants that they hold.
 Graph live_part(const Graph& graph) {
-  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) { return into.add(graph[id].op, operands); });
+  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    return into.add(graph[id].op, operands);
+  });
 }
 
 Graph with_large_constants_folded(Graph graph) {

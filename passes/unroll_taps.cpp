@@ -38,7 +38,8 @@ class Unroller {
     for (Store& store : result_.stores) store.step = value(store.step, 0);
     for (const int axis : reversed(reduced_)) {
       result_.axes.erase(result_.axes.begin() + axis);
-      for_each_affine(result_, [&](Affine& address) { address.strides.erase(address.strides.begin() + axis); });
+      for_each_affine(result_,
+                      [&](Affine& address) { address.strides.erase(address.strides.begin() + axis); });
     }
     return std::move(result_);
   }
@@ -84,7 +85,8 @@ class Unroller {
     StepId so_far = add({step::Literal{identity_of(op, reduction.dtype)}, {}, reduction.dtype});
     for (int64_t tap = 0; tap < kernel_.extent_of(reduced_).constant(); ++tap) {
       if (fuses) {
-        const std::vector<StepId> operands = {value(term.operands[0], tap), value(term.operands[1], tap), so_far};
+        const std::vector<StepId> operands = {value(term.operands[0], tap), value(term.operands[1], tap),
+                                              so_far};
         so_far = add({Elementwise{ScalarOp::multiply_add}, operands, reduction.dtype});
       } else {
         so_far = add({Elementwise{op}, {so_far, value(terms, tap)}, reduction.dtype});

@@ -90,7 +90,8 @@ class RowSchedule {
           {stages.block_vars[0], ceil_div(extent(tiling_.first_reduced), layout_.block)}};
       const Axes reduced = kernel_.reduced_axes();
       for (const int axis : reversed(reduced)) {
-        if (axis != tiling_.first_reduced && blocks.size() < stages.block_vars.size()) blocks.push_back({stages.block_vars[blocks.size()], extent(axis)});
+        if (axis != tiling_.first_reduced && blocks.size() < stages.block_vars.size())
+          blocks.push_back({stages.block_vars[blocks.size()], extent(axis)});
       }
 
       const Value partials{Func(stages.partial).in().compute_root(), value.axes};

@@ -42,7 +42,9 @@ const RefusedOps refused_families[] = {
 };
 
 std::string_view remedy_for_domain(std::string_view domain) {
-  if (domain.starts_with("com.microsoft")) return "use the model from before ONNX Runtime optimized it";
+  if (domain.starts_with("com.microsoft"))
+    return "use the model from before ONNX Runtime optimized it; when quantizing, use QuantFormat.QDQ or "
+           "leave this op out";
   if (domain == "ai.onnx.ml") return "convert the model to tensor ops, or end it earlier with --output";
   if (domain.ends_with(".training")) return "export the model for inference";
   return "export it as standard ops, or define it as a function of the model";

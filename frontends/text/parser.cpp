@@ -191,6 +191,11 @@ class Parser {
     }
     for (bool more = accept("with"); more; more = accept(",")) {
       std::string name = parse_name("a name");
+      const auto count_in = [&](const auto& all) {
+        return std::ranges::count(all, name, &Repetition::Variable::name);
+      };
+      if (name == loop.index || count_in(loop.carried) + count_in(loop.sliced) > 0)
+        reject(peek().line, fmt::format("the loop has two values called {}", quoted_if_needed(name)));
       if (!sees("=") && !sees("in")) expected("'=' or 'in'");
       auto& variables = take().text == "=" ? loop.carried : loop.sliced;
       variables.push_back({std::move(name), parse_expression()});

@@ -95,6 +95,26 @@ class ControlFlow(unittest.TestCase):
         x = normal(2)
         self.check(graph, {"y": np.tile(x, 4)}, x=x)
 
+    def test_a_slice_of_a_fixed_length_may_start_at_data(self):
+        graph = """g (float[n] x, int64[1] i) => (float[] y) <int64[1] two = {2}> {
+            end = Add(i, two)
+            y = Slice(x, i, end)
+        }"""
+        x = normal(5)
+        for i in (0, 3, -4):
+            self.check(graph, {"y": x[i : i + 2]}, x=x, i=np.array([i]))
+        for i in (4, -1):
+            self.assertIn("out of range", self.attempt(graph, x=x, i=np.array([i])).stderr)
+
+    def test_a_real_range_ends_at_a_dim(self):
+        graph = """g (float[n] x) => (float[] y) <float start = {0.5}, float step = {0.75}> {
+            shape = Shape(x)
+            end = Cast <to = 1> (shape)
+            y = Range(start, end, step)
+        }"""
+        for n in (0, 5, 6):
+            self.check(graph, {"y": np.arange(0.5, n, 0.75)}, x=normal(n))
+
     def test_scan_follows_its_axes_and_directions(self):
         graph = """g (float[b] s0, float[b, t] x) => (float[b] s, float[b, t] y) {
             s, y = Scan(s0, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],

@@ -75,9 +75,20 @@ TEST(Loops, PackTheirWeightsAndLeaveInvariantsOutside) {
   EXPECT_THAT(to_text(plan), HasSubstr("in panels"));
 }
 
+TEST(Loops, ThatNeverRunCannotFail) {
+  expect_right("x: f32[n, m]",
+               "y = for i in n with h = sum(x, [0]), row in x { yield h + row - gather(x, 0) }");
+  const Compiled model(R"(func f(c: bool[1], x: f32[2], j: i64[1]) -> (y) {
+    go, y = for i with go = c, h = [5.0] while go { yield logical_not(go), h + gather(x, j) }
+  })");
+  const Array x = vector(DType::f32, {1, 2});
+  EXPECT_EQ(model(vector(DType::boolean, {0}), x, vector(DType::i64, {9})).at(0).as_real(), 5);
+  EXPECT_EQ(model(vector(DType::boolean, {1}), x, vector(DType::i64, {1})).at(0).as_real(), 7);
+}
+
 TEST(Loops, RefuseShapesThatChangeOrDependOnData) {
-  EXPECT_THAT([] { plan_of("x: f32[4]", "y = for i in 3 with h = x { yield concat([h, h]) }"); },
-              ThrowsMessage<Error>(HasSubstr("f32[4] becomes f32[8]")));
+  EXPECT_THAT([] { plan_of("x: f32[n]", "y = for i in 3 with h = x { yield concat([h, h]) }"); },
+              ThrowsMessage<Error>(HasSubstr("f32[n] becomes f32[2 * n]")));
   EXPECT_THAT([] { plan_of("c: bool[]", "g, y = for i in 3 with go = c while go { yield go, i }"); },
               ThrowsMessage<Error>(HasSubstr("depends on data")));
 }
@@ -109,6 +120,14 @@ TEST(Branches, CheckOnlyWhatTheTakenOneNeeds) {
               ThrowsMessage<Error>(HasSubstr("too short")));
   EXPECT_THAT([&] { model(vector(DType::boolean, {1}), vector(DType::f32, {1, 2, 3}), far); },
               ThrowsMessage<Error>(HasSubstr("out of range")));
+}
+
+TEST(Branches, ThatTheDimsRuleOutNeedNoMemory) {
+  const Compiled model(R"(func f(x: f32[n]) -> (y) {
+    y = if less_than(cast(n, i64), 100) { yield matmul(exp(unsqueeze(x, [1]) * x), x) } else { yield x + 1 }
+  })");
+  EXPECT_EQ(model(Array(DType::f32, {3})).at(0).as_real(), 0);
+  EXPECT_EQ(model(Array(DType::f32, {1'000'000})).at(0).as_real(), 1);
 }
 
 TEST(Updates, ScansRunAlongEitherAxis) {

@@ -108,6 +108,16 @@ TEST_F(Spatial, ATransposedConvolutionSpendsNoWorkOnZeros) {
   EXPECT_EQ(dot->extent_of(dot->reduced_axes()), 16) << to_text(plan);
 }
 
+TEST_F(Spatial, ATransposedConvolutionKeepsAnInfinityWithinItsReach) {
+  const Tensor x = graph.input("x", {DType::f32, {1, 1, 3}});
+  graph.output("y",
+               conv_transpose(x, full(graph, {1, 1, 3}, 1, DType::f32), {}, {{3}, {2}, {1}, {{0}, {0}}}, 1));
+  const Array input =
+      Array::of(DType::f32, {1, 1, 3}, {{Scalar::real(1), Scalar::highest(DType::f32), Scalar::real(2)}});
+  const Array y = interpret(graph, {input}, {})[0];
+  for (int64_t i = 0; i < y.size(); ++i) EXPECT_EQ(std::isfinite(y.at(i).as_real()), i < 2 || i > 4) << i;
+}
+
 TEST_F(Spatial, DepthwiseTapsAreUnrolledIntoAMap) {
   const Tensor y = conv(image(16), weights({32, 1, 5, 5}), weights({32}), square(5, 2, 2), 16);
   expect_right(max_pool(relu(y), square(2, 1, 0)));

@@ -61,9 +61,10 @@ class LoopImporter {
       const Tensors results = counted ? *counted : as_while_loop();
       trial.keep();
       return results;
-    } catch (const Error&) {
+    } catch (const Error& error) {
       if (const auto results = is_short() ? unrolled() : std::nullopt) return *results;
-      throw;
+      if (!trips_ || trips_->constant() || error.has_origin()) throw;
+      fail("{}; a loop is unrolled if its count, {}, is fixed with --dim", error.what(), *trips_);
     }
   }
 
@@ -93,7 +94,7 @@ class LoopImporter {
     if (!trips_ || (condition_ && known_truth(*condition_) != true)) return std::nullopt;
     Graph::Trial trial(graph_);
     bool always_goes_on = false;
-    const Tensors results = loop(graph_, {trips_}, initial_, {}, [&](const Iteration& at) {
+    Tensors results = loop(graph_, {trips_}, initial_, {}, [&](const Iteration& at) {
       auto [goes_on, values] = iterate(at.index, at.carried);
       always_goes_on = known_truth(goes_on) == true;
       if (always_goes_on) prefer_unrolling_to_checks(at.carried, values);
@@ -111,7 +112,7 @@ class LoopImporter {
     const Tensors initial = concatenated({within_limit(condition_.value_or(truth()), 0)}, initial_);
     const Tensors results = loop(graph_, {.condition = 0}, initial, {}, [&](const Iteration& at) {
       auto [goes_on, values] = iterate(at.index, {at.carried.begin() + 1, at.carried.end()});
-      for (size_t i = values.size(); i-- > initial_.size() && !n_.wants_output(static_cast<int>(i));)
+      while (values.size() > initial_.size() && !n_.wants_output(static_cast<int>(values.size()) - 1))
         values.pop_back();
       // Names the flag that would fix the count.
       if (values.size() > initial_.size() && limit_ && !limit_->sizes())

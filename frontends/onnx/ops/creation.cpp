@@ -37,18 +37,21 @@ Tensor constant_of_shape_v9(const OnnxNode& n) {
 
 Dim only_dim(Tensor x, std::string_view role) {
   if (element_count(x.shape()) != 1) fail("needs one value for {}, got {}", role, x.type());
-  const auto data = x.data();
+  const auto data = x.sizes();
   return data ? data->front() : known_dims(x, role).front();
 }
 
 /// Its length is rounded as the operands' dtype rounds it.
 Tensor fractional_range(Tensor start, Tensor limit, Scalar delta) {
-  const Scalar first = known_scalar(start, "the start");
-  const Scalar span = compute(ScalarOp::subtract, {{known_scalar(limit, "the limit"), first}});
-  const double count = std::max(std::ceil(compute(ScalarOp::divide, {{span, delta}}).as_real()), 0.0);
-  if (std::isnan(count) || count > max_extent) fail("may have {} elements, got {}", max_extent, count);
-  const Tensor steps = arange(start.graph(), 0, static_cast<int64_t>(count), 1, start.dtype());
-  return call("add", call("multiply", steps, delta), first);
+  const auto scalar = [](Tensor x) { return call("reshape", x, Shape{}); };
+  const Tensor span = call("subtract", scalar(limit), scalar(start));
+  const Tensor count = call("ceil", call("divide", span, delta));
+  if (const auto known = count.uniform();
+      known && (std::isnan(known->as_real()) || known->as_real() > max_extent))
+    fail("may have {} elements, got {}", max_extent, known->as_real());
+  const Dim length = max(only_dim(call("cast", count, DType::i64), "the start and the limit"), 0);
+  const Tensor steps = arange(start.graph(), 0, length, 1, start.dtype());
+  return call("add", call("multiply", steps, delta), scalar(start));
 }
 
 Tensor range_v11(const OnnxNode& n) {

@@ -1,6 +1,8 @@
 
 #include "decomp/axes.h"
+#include "decomp/elementwise.h"
 #include "decomp/rules.h"
+#include "decomp/shapes.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 
@@ -16,8 +18,48 @@ Tensor slice_v1(const OnnxNode& n) {
   return call("slice", n.input(0), axes, starts, n.integers("ends"));
 }
 
+/// The composite that gives x, if it is this rule's.
+std::optional<Tensor> call_behind(Tensor x, std::string_view rule) {
+  if (!x.node().is<Result>()) return std::nullopt;
+  const auto* call = x.operand(0).producer_as<Composite>();
+  return call && call->rule == rule ? std::optional(x.operand(0)) : std::nullopt;
+}
+
+Tensor beneath_reshapes(Tensor x) {
+  for (const std::string_view rule : {"reshape", "squeeze", "unsqueeze"}) {
+    if (const auto call = call_behind(x, rule)) return beneath_reshapes(call->operand(0));
+  }
+  return x;
+}
+
+/// The n of `x[i : i + n]`, where the one start is data.
+std::optional<Dim> fixed_length(Tensor start, Tensor end) {
+  const auto sum = call_behind(beneath_reshapes(end), "add");
+  if (start.sizes() || element_count(start.shape()) != 1 || !sum || sum->node().operands.size() != 2)
+    return std::nullopt;
+  for (const int side : {0, 1}) {
+    const auto length = sum->operand(1 - side).data();
+    if (length && length->size() == 1 &&
+        beneath_reshapes(sum->operand(side)).same_as(beneath_reshapes(start)))
+      return length->front();
+  }
+  return std::nullopt;
+}
+
+/// Where ONNX would give fewer elements, an index is out of range.
+Tensor slice_from_data(Tensor x, Tensor start, const Dim& length, int64_t axis) {
+  const Tensor first = cast(reshape(start, {}), DType::i64);
+  const Tensor ends_before_it_starts = logical_and(less_than(first, 0), greater_equal(first + length, 0));
+  return gather(x, where(ends_before_it_starts, max_extent, first) + arange(x.graph(), 0, length), axis);
+}
+
 Tensor slice_v10(const OnnxNode& n) {
   const Tensor x = n.input(0);
+  if (const auto length = fixed_length(n.input(1), n.input(2))) {
+    const Ints axes = known_integers(n.optional_input(3), "the axes").value_or(Ints{0});
+    if (axes.size() == 1 && known_integers(n.optional_input(4), "the steps").value_or(Ints{1}) == Ints{1})
+      return slice_from_data(x, n.input(1), *length, axes[0]);
+  }
   std::vector<Dim> starts = known_dims(n.input(1), "the starts");
   const std::vector<Dim> ends = known_dims(n.input(2), "the ends");
   const Ints axes = known_integers(n.optional_input(3), "the axes").value_or(axis_run(0, starts.size()));
