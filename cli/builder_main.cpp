@@ -1,4 +1,6 @@
 #include "cli/cli.h"
 #include "primfuse/builder.h"
 
-int main(int argc, char** argv) { return primfuse::run_cli(argc, argv, primfuse::build_graph); }
+int main(int argc, char** argv) {
+  return primfuse::run_cli(argc, argv, {.build_graph = primfuse::build_graph});
+}

@@ -5,32 +5,44 @@
 #include <string_view>
 
 #include "cli/commands.h"
+#include "frontends/files.h"
 #include "frontends/load.h"
 #include "frontends/npy.h"
+#include "frontends/text/text.h"
 
 namespace primfuse {
 namespace {
 
 enum ExitStatus { done = 0, model_at_fault = 1, usage_at_fault = 2, internal_error = 70 };
 
-Program load_program(const Request& request, Builder builder) {
-  Bindings bindings{request.dims};
-  for (const auto& [name, file] : request.constants) bindings.constants.emplace(name, read_npy(file));
-  if (!builder) return load_model(request.model, bindings, request.selected_outputs);
-
-  Program program{Graph("model", bindings)};
-  builder(program.graph);
+Program built_program(void (*build_graph)(Graph&), const LoadOptions& options) {
+  Program program{Graph("model", options.bindings), options.rules};
+  build_graph(program.graph);
   program.graph.check_bindings_used();
-  program.graph = with_outputs(std::move(program.graph), request.selected_outputs);
+  program.graph = with_outputs(std::move(program.graph), options.outputs);
   return program;
 }
 
-void perform(Request request, Builder builder) {
+Program load_program(const Request& request, const Extensions& extensions) {
+  LoadOptions options{{request.dims}, request.selected_outputs};
+  for (const auto& [name, file] : request.constants) options.bindings.constants.emplace(name, read_npy(file));
+  if (extensions.add_rules) extensions.add_rules(options.rules);
+  std::vector<std::filesystem::path> rule_sources = request.rule_files;
+  for (const std::filesystem::path& file : request.rule_files)
+    rule_sources = concatenated(rule_sources, add_text_rules(read_file(file), file, options.rules));
+
+  Program program = extensions.build_graph ? built_program(extensions.build_graph, options)
+                                           : load_model(request.model, options);
+  program.dependencies = concatenated(program.dependencies, rule_sources);
+  return program;
+}
+
+void perform(Request request, const Extensions& extensions) {
   request.options.warn = [](const std::string& text) { fmt::print(stderr, "primfuse: warning: {}\n", text); };
   switch (request.action) {
-    case Request::Action::compile: return compile_model(load_program(request, builder), request);
-    case Request::Action::run: return run_model(load_program(request, builder), request);
-    case Request::Action::show: return show_model(load_program(request, builder), request);
+    case Request::Action::compile: return compile_model(load_program(request, extensions), request);
+    case Request::Action::run: return run_model(load_program(request, extensions), request);
+    case Request::Action::show: return show_model(load_program(request, extensions), request);
     case Request::Action::ops: return list_ops(request);
   }
 }
@@ -42,11 +54,12 @@ ExitStatus report(ExitStatus status, std::string_view lead, const char* message)
 
 }  // namespace
 
-int run_cli(int argc, const char* const* argv, Builder builder) {
+int run_cli(int argc, const char* const* argv, const Extensions& extensions) {
   // A parent may have left it ignored, which discards the exit status of workers.
   std::signal(SIGCHLD, SIG_DFL);
   try {
-    if (const auto request = parse_request(argc, argv, !builder)) perform(*request, builder);
+    if (const auto request = parse_request(argc, argv, !extensions.build_graph))
+      perform(*request, extensions);
     if (std::fflush(stdout) != 0 || std::ferror(stdout)) fail("cannot write to standard output");
     return done;
   } catch (const Error& error) {

@@ -1,7 +1,9 @@
 #include <cstdio>
+#include <utility>
 
 #include "cli/commands.h"
 #include "frontends/onnx/onnx.h"
+#include "frontends/paddle/paddle.h"
 
 namespace primfuse {
 namespace {
@@ -17,6 +19,9 @@ std::string plain_list() {
       fmt::format("\nONNX ops, with the opsets where each begins or changes, up to {}:\n", newest_onnx_opset);
   for (const auto& [name, opsets] : importable_onnx_ops())
     text += fmt::format("  {} {}\n", name, joined(opsets));
+
+  text += "\nPaddle ops, each also in place:\n";
+  for (const std::string& name : importable_paddle_ops()) text += fmt::format("  {}\n", name);
   return text;
 }
 
@@ -45,6 +50,21 @@ std::string refusals_section() {
   return text;
 }
 
+std::string paddle_section() {
+  constexpr size_t width = 110;
+  const std::vector<std::string> ops = importable_paddle_ops();
+  std::string text = fmt::format(
+      "\n## Paddle ops\n\nThese {} ops import, and so do their in-place forms. "
+      "[Paddle](paddle.md) gives the limits of particular ones.\n\n```\n",
+      ops.size());
+  std::string line;
+  for (const std::string& name : ops) {
+    if (line.size() + name.size() >= width) text += std::exchange(line, "") + '\n';
+    line += (line.empty() ? "" : " ") + name;
+  }
+  return text + line + "\n```\n";
+}
+
 std::string rules_section() {
   std::string text = "\n## Composite rules\n\nA [.pf file](pf-format.md) calls them by these names.\n\n```\n";
   for (const Rule* rule : standard_rules().list()) text += rule->signature() + "\n";
@@ -59,7 +79,7 @@ std::string primitives_section() {
 
 std::string markdown_page() {
   return "# Ops\n\n`./dev docs` writes this page from the registries, with `primfuse ops --markdown`.\n" +
-         onnx_section() + refusals_section() + rules_section() + primitives_section();
+         onnx_section() + refusals_section() + paddle_section() + rules_section() + primitives_section();
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ using Words = std::vector<std::string>;
 
 /// The options whose values have a syntax of their own.
 struct RawOptions {
-  Words dims, hints, constants, inputs, references, selected_outputs, keep, cc_flags;
+  Words dims, hints, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags;
   std::string model, output, depfile, target, cc;
   std::optional<std::string> rtol, atol;
   std::string scheduler = "auto";
@@ -87,6 +87,8 @@ void interpret(const RawOptions& raw, Request& request) {
   request.depfile = raw.depfile;
   request.stage = parse_choice<Stage>("--stage", raw.stage, stage_names);
   request.keep = {raw.keep.begin(), raw.keep.end()};
+  request.only = {raw.only.begin(), raw.only.end()};
+  request.rule_files = {raw.rule_files.begin(), raw.rule_files.end()};
   parse_pairs("--dim", fmt::format("NAME=SIZE or NAME=LOW..HIGH within 0..{}", max_extent), raw.dims,
               parse_range, request.dims);
   parse_pairs("--const", "NAME=FILE.npy", raw.constants, parse_path, request.constants);
@@ -123,6 +125,8 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
   add_list(command, "--const", "NAME=FILE.npy", raw.constants, "Make an input a constant");
   add_list(command, "--output", "NAME", raw.selected_outputs,
            "Keep this output, or this value of an ONNX graph (default: all outputs)");
+  add_list(command, "--rules", "FILE.pf", raw.rule_files,
+           "Add its funcs as rules, for the model's ops of their names");
   add_text(command, "--target", "TARGET", raw.target, joined(target_names));
   add_text(command, "--schedule", "SCHEDULE", raw.scheduler, joined(scheduler_names));
   add_text(command, "--name", "NAME", options.name, "The prefix of the library's files and symbols");
@@ -165,7 +169,7 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
     CLI::App* command = app.add_subcommand(name, help)->footer(examples);
     command->callback([&request, action] { request.action = action; });
     if (action == Action::ops) return command;
-    if (takes_model) command->add_option("MODEL", raw.model, "A .pf or .onnx file")->required();
+    if (takes_model) command->add_option("MODEL", raw.model, "A .pf, .onnx or Paddle .json file")->required();
     add_shared_options(*command, raw, request.options);
     return command;
   };
@@ -189,6 +193,7 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
   CLI::App* show = add_command(Action::show, "show", "Print a stage of the compiler", show_examples);
   add_text(*show, "--stage", "STAGE", raw.stage, joined(stage_names) + " (default: kernels)");
   add_list(*show, "--keep", "OP,...", raw.keep, "Composites to leave whole in primitives")->delimiter(',');
+  add_list(*show, "--only", "OP,...", raw.only, "Decompose no composites but these")->delimiter(',');
   add_text(*show, "-o", "DIR", raw.output, "Also save the text, with its large constants");
   show->add_flag("--dot", request.dot, "Draw input, primitives or kernels for Graphviz");
 

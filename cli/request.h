@@ -30,6 +30,7 @@ struct Request {
   std::map<std::string, Range> dims;
   Files constants;
   std::vector<std::string> selected_outputs;
+  std::vector<std::filesystem::path> rule_files;
   CompileOptions options;
 
   std::filesystem::path depfile;  ///< For compile.
@@ -41,7 +42,7 @@ struct Request {
 
   // For show.
   Stage stage = Stage::kernels;
-  std::set<std::string> keep;
+  std::set<std::string> keep, only;
   bool dot = false;
 };
 

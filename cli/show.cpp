@@ -14,8 +14,9 @@ void check_flags(const Request& request) {
   if (request.dot && request.stage > Stage::kernels) {
     throw UsageError(fmt::format("--dot draws input, primitives or kernels, not {}", request.stage));
   }
-  if (!request.keep.empty() && request.stage != Stage::primitives) {
-    throw UsageError(fmt::format("--keep is for --stage primitives, not {}", request.stage));
+  if ((!request.keep.empty() || !request.only.empty()) && request.stage != Stage::primitives) {
+    throw UsageError(fmt::format("{} is for --stage primitives, not {}",
+                                 request.keep.empty() ? "--only" : "--keep", request.stage));
   }
   if (request.stage == Stage::driver && request.options.target == Target::cuda) {
     throw UsageError("--target cuda makes no host library, so it has no driver");
@@ -41,7 +42,7 @@ std::string code_text(const Plan& plan, const std::string& name, Emit what, cons
 
 std::string stage_text(const Program& program, const std::string& name, const Request& request) {
   if (request.stage == Stage::input) return graph_text(program.graph, program.rules, request);
-  const Graph primitives = decompose(program.graph, program.rules, request.keep);
+  const Graph primitives = decompose(program.graph, program.rules, request.keep, request.only);
   if (request.stage == Stage::primitives) return graph_text(primitives, program.rules, request);
 
   const CompileOptions& options = request.options;

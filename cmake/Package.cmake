@@ -1,8 +1,10 @@
 # Makes the build folder a package for find_package(primfuse), and gives this build the same names.
 
 add_executable(primfuse::primfuse ALIAS primfuse)
-add_library(primfuse::builder ALIAS primfuse_builder)
-set_target_properties(primfuse_builder PROPERTIES EXPORT_NAME builder)
+foreach(library IN ITEMS builder rules_builder compiler)
+  add_library(primfuse::${library} ALIAS primfuse_${library})
+  set_target_properties(primfuse_${library} PROPERTIES EXPORT_NAME ${library})
+endforeach()
 include("${CMAKE_CURRENT_LIST_DIR}/PrimfuseAddLibrary.cmake")
 
 # `root`, and those of our libraries that it links, at any depth.
@@ -20,7 +22,8 @@ endfunction()
 
 primfuse_linked_layers(builder_layers primfuse_builder)
 export(TARGETS primfuse NAMESPACE primfuse:: FILE "${PROJECT_BINARY_DIR}/primfuseTargets.cmake")
-export(TARGETS ${builder_layers} NAMESPACE primfuse:: FILE "${PROJECT_BINARY_DIR}/primfuseBuilderTargets.cmake")
+export(TARGETS ${builder_layers} primfuse_rules_builder primfuse_compiler NAMESPACE primfuse::
+       FILE "${PROJECT_BINARY_DIR}/primfuseBuilderTargets.cmake")
 
 configure_file("${CMAKE_CURRENT_LIST_DIR}/primfuseBuilder.cmake.in" "${PROJECT_BINARY_DIR}/primfuseBuilder.cmake"
                @ONLY)

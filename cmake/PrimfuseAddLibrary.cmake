@@ -1,7 +1,7 @@
 # primfuse_add_library(<name> MODEL <file> | GRAPH <file.cpp>...
 #                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...]
 #                      [CONSTS <input>=<file.npy>...] [OUTPUTS <output>...]
-#                      [TARGET <target>] [SCHEDULE <schedule>])
+#                      [RULES <file.pf or file.cpp>...] [TARGET <target>] [SCHEDULE <schedule>])
 #
 # Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
 # functions. docs/cmake.md has the details.
@@ -32,26 +32,26 @@ function(_primfuse_c_compiler_flags result)
   set(${result} --cc "${CMAKE_C_COMPILER}" ${words} PARENT_SCOPE)
 endfunction()
 
-# The primfuse command with the sources' build_graph in place of a model file.
-function(_primfuse_add_builder name)
+# The primfuse command with the user's C++ sources, whose main is in `library`.
+function(_primfuse_add_builder name library keyword)
   if(CMAKE_CROSSCOMPILING)
-    message(FATAL_ERROR "primfuse_add_library: GRAPH runs C++ on the build machine, which a cross build "
-                        "cannot compile. Give the model as a .pf file with MODEL.")
+    message(FATAL_ERROR "primfuse_add_library: ${keyword} runs C++ on the build machine, which a cross build "
+                        "cannot compile. Write it as a .pf file.")
   endif()
   if(NOT CMAKE_CXX_COMPILER_LOADED)
-    message(FATAL_ERROR "primfuse_add_library: GRAPH needs CXX among the project's LANGUAGES.")
+    message(FATAL_ERROR "primfuse_add_library: ${keyword} needs CXX among the project's LANGUAGES.")
   endif()
   if(NOT TARGET primfuse::builder)
     include("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/primfuseBuilder.cmake")
   endif()
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE primfuse::builder)
+  target_link_libraries(${name} PRIVATE ${library})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
                                            CXX_SCAN_FOR_MODULES OFF)
 endfunction()
 
 function(primfuse_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;TARGET;SCHEDULE" "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;TARGET;SCHEDULE" "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS;RULES")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -65,15 +65,25 @@ function(primfuse_add_library name)
     message(FATAL_ERROR "primfuse_add_library(${name}): TARGET cuda gives PTX and no library to link.")
   endif()
 
+  set(text_rules ${arg_RULES})
+  list(FILTER text_rules INCLUDE REGEX "\\.[pP][fF]$")
+  list(FILTER arg_RULES EXCLUDE REGEX "\\.[pP][fF]$")
+  if(arg_GRAPH AND arg_RULES)
+    message(FATAL_ERROR "primfuse_add_library(${name}): GRAPH calls C++ directly, so list ${arg_RULES} there.")
+  endif()
+
+  set(compiler ${name}_builder)
+  if(arg_GRAPH)
+    _primfuse_add_builder(${compiler} primfuse::builder GRAPH ${arg_GRAPH})
+  elseif(arg_RULES)
+    _primfuse_add_builder(${compiler} primfuse::rules_builder RULES ${arg_RULES})
+  else()
+    set(compiler primfuse::primfuse)
+  endif()
   if(arg_MODEL)
     cmake_path(ABSOLUTE_PATH arg_MODEL NORMALIZE)
-    set(compiler primfuse::primfuse)
-    set(sources "${arg_MODEL}")
-  else()
-    set(compiler ${name}_builder)
-    set(sources "")
-    _primfuse_add_builder(${compiler} ${arg_GRAPH})
   endif()
+  set(sources ${arg_MODEL})
 
   if(NOT arg_TARGET)
     _primfuse_toolchain_target(arg_TARGET)
@@ -86,6 +96,11 @@ function(primfuse_add_library name)
   list(TRANSFORM arg_DIMS PREPEND "--dim=")
   list(TRANSFORM arg_HINTS PREPEND "--hint=")
   list(TRANSFORM arg_OUTPUTS PREPEND "--output=")
+  foreach(file IN LISTS text_rules)
+    cmake_path(ABSOLUTE_PATH file NORMALIZE)
+    list(APPEND flags "--rules=${file}")
+    list(APPEND sources "${file}")
+  endforeach()
   foreach(constant IN LISTS arg_CONSTS)
     if(NOT constant MATCHES "^([^=]+)=(.+)$")
       message(FATAL_ERROR "primfuse_add_library(${name}): CONSTS needs INPUT=FILE.npy, but got ${constant}")

@@ -1,4 +1,5 @@
-# Defines the command primfuse::primfuse and the function primfuse_add_library.
+# Defines the command primfuse::primfuse and the function primfuse_add_library. The component `compiler` adds
+# the library primfuse::compiler.
 
 if(CMAKE_VERSION VERSION_LESS 3.22)
   set(primfuse_FOUND FALSE)
@@ -10,3 +11,6 @@ endif()
 cmake_policy(VERSION 3.22...3.28)
 include("${CMAKE_CURRENT_LIST_DIR}/primfuseTargets.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/PrimfuseAddLibrary.cmake")
+if("compiler" IN_LIST primfuse_FIND_COMPONENTS AND NOT TARGET primfuse::compiler)
+  include("${CMAKE_CURRENT_LIST_DIR}/primfuseBuilder.cmake")
+endif()

@@ -8,6 +8,26 @@
 namespace primfuse {
 namespace {
 
+struct Filter {
+  RuleNames blacklist, whitelist;
+
+  bool keeps(const std::string& rule) const {
+    return blacklist.contains(rule) || (!whitelist.empty() && !whitelist.contains(rule));
+  }
+};
+
+RuleNames checked(const RuleNames& names, const Rules& rules, std::string_view flag) {
+  constexpr std::string_view prefix = "pd_op.";
+  RuleNames plain;
+  for (const std::string& name : names) {
+    const std::string rule = name.substr(name.starts_with(prefix) ? prefix.size() : 0);
+    if (!rules.find(rule))
+      throw UsageError(fmt::format("{} {}: no rule has that name; `primfuse ops` lists them", flag, name));
+    plain.insert(rule);
+  }
+  return plain;
+}
+
 /// A rule may stand for an imported op, whose recorded results the rest of the graph was built on.
 void check_results(const Composite& call, const Graph::Results& results) {
   if (results.size() != call.results.size()) {
@@ -40,7 +60,7 @@ Graph::Results run_rule(Graph& graph, const Composite& call, const Tensors& oper
   return results;
 }
 
-Graph decompose_one_level(const Graph& graph, const Rules& rules, const std::set<std::string>& keep) {
+Graph decompose_one_level(const Graph& graph, const Rules& rules, const Filter& filter) {
   std::map<const Node*, Graph::Results> results;
   return rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
     const Node& node = from[id];
@@ -48,34 +68,32 @@ Graph decompose_one_level(const Graph& graph, const Rules& rules, const std::set
     const auto* call = node.as<Composite>();
     if (!call) return into.add(node.op, operands);
     const Graph::Results& slots = results[&node] =
-        run_rule(into, *call, operands, rules, keep.contains(call->rule));
+        run_rule(into, *call, operands, rules, filter.keeps(call->rule));
     // Only Result nodes use a composite, and they look it up above, so any of its tensors can stand for it.
     return **std::ranges::find_if(slots, [](const auto& slot) { return slot.has_value(); });
   });
 }
 
-bool is_decomposed(const Graph& graph, const std::set<std::string>& keep) {
+bool is_decomposed(const Graph& graph, const Filter& filter) {
   const std::vector<bool> live = live_nodes(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (!live[id]) continue;
     for (const Graph* region : regions_of(graph[id].op)) {
-      if (!is_decomposed(*region, keep)) return false;
+      if (!is_decomposed(*region, filter)) return false;
     }
     const auto* call = graph[id].as<Composite>();
-    if (call && !keep.contains(call->rule)) return false;
+    if (call && !filter.keeps(call->rule)) return false;
   }
   return true;
 }
 
 }  // namespace
 
-Graph decompose(const Graph& graph, const Rules& rules, const std::set<std::string>& keep) {
-  for (const std::string& name : keep) {
-    if (rules.find(name)) continue;
-    throw UsageError(fmt::format("--keep {}: no rule has that name; `primfuse ops` lists them", name));
-  }
-  Graph result = decompose_one_level(graph, rules, keep);
-  while (!is_decomposed(result, keep)) result = decompose_one_level(result, rules, keep);
+Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blacklist,
+                const RuleNames& whitelist) {
+  const Filter filter{checked(blacklist, rules, "--keep"), checked(whitelist, rules, "--only")};
+  Graph result = decompose_one_level(graph, rules, filter);
+  while (!is_decomposed(result, filter)) result = decompose_one_level(result, rules, filter);
   return result;
 }
 

@@ -7,9 +7,14 @@
 
 namespace primfuse {
 
-/// The graph with each composite replaced by what its rule appends, to any depth, except those in `keep`.
+/// Names of rules. Paddle's prefix `pd_op.` is allowed.
+using RuleNames = std::set<std::string>;
+
+/// The graph with each composite replaced by what its rule appends, to any depth and within regions. Those on
+/// the blacklist stay whole, and so do all that are not on the whitelist, unless it is empty.
 /// Throws Error if a rule is missing, or if its results differ in number, dtype or shape from those that
-/// the node records, and UsageError if `keep` names no rule.
-Graph decompose(const Graph& graph, const Rules& rules, const std::set<std::string>& keep = {});
+/// the node records, and UsageError if a list names no rule.
+Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blacklist = {},
+                const RuleNames& whitelist = {});
 
 }  // namespace primfuse

@@ -4,6 +4,7 @@
 
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
+#include "decomp/rearrange.h"
 #include "decomp/reductions.h"
 #include "decomp/scatter.h"
 #include "decomp/shapes.h"
@@ -26,7 +27,47 @@ Tensor numbered(Graph& graph, const Shape& shape) {
   return reshape(arange(graph, 0, element_count(shape)), shape, true);
 }
 
+Tensor adaptive_pool_along(Tensor x, int axis, const Dim& count, bool averages) {
+  const auto reduce = [&](Tensor windows) {
+    return averages ? mean(windows, {axis + 1}) : max(windows, {axis + 1});
+  };
+  const Dim extent = x.dim(axis);
+  if (exact_quotient(extent, count)) return reduce(split_axis(x, axis, count));
+  // Each window gets the length of the longest, and its surplus is masked.
+  Graph& graph = x.graph();
+  const Tensor index = unsqueeze(arange(graph, 0, count), {1});
+  const Tensor start = index * extent / count;
+  const Tensor end = ((index + 1) * extent + (count - 1)) / count;
+  const Tensor places = start + arange(graph, 0, ceil_div(extent, count) + 1);
+  const Tensor windows = gather(x, minimum(places, end - 1), axis);
+  if (!averages) return reduce(windows);
+  const Ints inner(x.rank() - axis - 1, -1);
+  return sum(where(unsqueeze(less_than(places, end), inner), windows, 0), {axis + 1}) /
+         cast(unsqueeze(squeeze(end - start, {1}), inner), x.dtype());
+}
+
+Tensor adaptive_pool(Tensor x, const Shape& extents, bool averages) {
+  if (x.rank() < 3 || std::ssize(extents) != x.rank() - 2)
+    fail("needs an extent for each spatial axis of {}, got {}", x.type(), extents);
+  for (const Dim& extent : extents)
+    x.graph().constraints().require_at_most(1, extent, "cannot pool to {}", extents);
+  return in_f32(x, [&](Tensor wide) {
+    Tensor y = channels_last(wide);
+    const Ints spatial = axis_run(1, std::ssize(extents));
+    if (element_count(extents) == 1)
+      return channels_first(averages ? mean(y, spatial, keep_dims) : max(y, spatial, keep_dims));
+    for (int axis = 0; axis < std::ssize(extents); ++axis)
+      y = adaptive_pool_along(y, 1 + axis, extents[axis], averages);
+    return channels_first(y);
+  });
+}
+
 }  // namespace
+
+Tensor adaptive_average_pool(Tensor x, const Shape& extents) {
+  return adaptive_pool(require_real(x), extents, true);
+}
+Tensor adaptive_max_pool(Tensor x, const Shape& extents) { return adaptive_pool(x, extents, false); }
 
 Tensor max_pool(Tensor x, const Windows& windows) {
   return channels_first(max(patches_of(x, windows, Scalar::lowest(x.dtype())), tap_axes(windows)));

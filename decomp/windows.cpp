@@ -29,6 +29,13 @@ void Windows::check(Tensor x) const {
   }
 }
 
+Ints window_size(Tensor weights) {
+  const Shape shape = weights.shape();
+  const auto size = shape.size() > 2 ? constant_values(subshape(shape, 2, shape.size())) : std::nullopt;
+  if (!size) fail("needs weights with fixed spatial axes, got {}", weights.type());
+  return *size;
+}
+
 Tensor channels_last(Tensor x) {
   return transpose(x, concatenated(concatenated({0}, axis_run(2, x.rank() - 2)), {1}));
 }

@@ -20,6 +20,9 @@ struct Windows {
   void check(Tensor x) const;
 };
 
+/// The spatial extents of weights [outputs, inputs, taps...]. Throws Error unless they are fixed.
+Ints window_size(Tensor weights);
+
 Tensor channels_last(Tensor x);
 Tensor channels_first(Tensor x);
 

@@ -1,2 +1,3 @@
 # minilm/ is a project of its own, since it downloads its model.
+add_subdirectory(custom_op)
 add_subdirectory(demo)

@@ -5,31 +5,32 @@
 
 #include "frontends/files.h"
 #include "frontends/onnx/onnx.h"
+#include "frontends/paddle/paddle.h"
 #include "frontends/text/text.h"
 
 namespace primfuse {
 namespace {
 
-Program read_program(const std::filesystem::path& path, const Bindings& bindings,
-                     const OutputNames& outputs) {
+Program read_program(const std::filesystem::path& path, const LoadOptions& options) {
   std::string extension = path.extension().string();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
   if (extension == ".pf") {
-    Program program = parse_text(read_file(path), path, bindings);
-    program.graph = with_outputs(std::move(program.graph), outputs);
+    Program program = parse_text(read_file(path), path, options.bindings, options.rules);
+    program.graph = with_outputs(std::move(program.graph), options.outputs);
     return program;
   }
-  if (extension == ".onnx") return import_onnx(path, bindings, outputs);
-  throw Error(path.string(), fmt::format("a model's name needs to end in .pf or .onnx, got {}",
+  if (extension == ".onnx") return import_onnx(path, options);
+  if (extension == ".json") return import_paddle(path, options);
+  if (extension == ".pdmodel") {
+    throw Error(
+        path.string(),
+        "is in the format of Paddle 2. Export the model again with Paddle 3, without FLAGS_enable_pir_api=0: "
+        "paddle.jit.save(layer, prefix, input_spec) then writes the prefix.json that primfuse reads");
+  }
+  if (extension == ".pdiparams")
+    throw Error(path.string(), "holds only parameters: give the .json beside it");
+  throw Error(path.string(), fmt::format("a model's name needs to end in .pf, .onnx or .json, got {}",
                                          extension.empty() ? "no extension" : path.extension().string()));
-}
-
-const Port& output_named(const Graph& graph, const std::string& name) {
-  const auto found = std::ranges::find(graph.outputs(), name, &Port::name);
-  if (found != graph.outputs().end()) return *found;
-  std::vector<std::string> names;
-  for (const Port& port : graph.outputs()) names.push_back(port.name);
-  throw UsageError(fmt::format("--output {}: the model has no such output; it has {}", name, joined(names)));
 }
 
 }  // namespace
@@ -47,12 +48,15 @@ Graph with_outputs(Graph graph, const OutputNames& outputs) {
       result.with_origin(node.origin, [&] { return result.input(port->name, port->type); });
     }
   }
-  for (const std::string& name : outputs) result.output(name, {result, output_named(graph, name).node});
+  std::vector<std::string> names;
+  for (const Port& port : graph.outputs()) names.push_back(port.name);
+  for (const std::string& name : outputs)
+    result.output(name, {result, graph.outputs()[output_position(names, name)].node});
   return result;
 }
 
-Program load_model(const std::filesystem::path& path, const Bindings& bindings, const OutputNames& outputs) {
-  Program program = read_program(path, bindings, outputs);
+Program load_model(const std::filesystem::path& path, const LoadOptions& options) {
+  Program program = read_program(path, options);
   program.graph.check_bindings_used();
   return program;
 }

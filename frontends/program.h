@@ -12,6 +12,19 @@ namespace primfuse {
 /// The outputs that a library is to have, in order. None stands for all of the model's.
 using OutputNames = std::vector<std::string>;
 
+struct LoadOptions {
+  Bindings bindings;
+  OutputNames outputs;
+  /// The standard rules, with any of the user's own added.
+  Rules rules = standard_rules();
+};
+
+/// The rule of that name if it is the user's own, and otherwise null. An imported op of its name uses it.
+const Rule* users_rule(const Rules& rules, std::string_view name);
+
+/// Where `name` is among a model's outputs. Throws UsageError if it is not.
+size_t output_position(const std::vector<std::string>& outputs, const std::string& name);
+
 /// What a front end makes of a model.
 struct Program {
   Graph graph;

@@ -21,5 +21,5 @@ primfuse_layer(onnx
           ops/attention.cpp ops/channel_norms.cpp ops/losses.cpp ops/nonlinearities.cpp ops/positions.cpp
           ops/ordered.cpp ops/quantization.cpp ops/sampling.cpp ops/scatter.cpp ops/signal.cpp
           ops/window_attributes.cpp
-  USES primfuse_decomp
+  USES primfuse_decomp primfuse_program
   PRIVATE primfuse_files primfuse_onnx_schema)

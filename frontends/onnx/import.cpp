@@ -25,8 +25,8 @@ void check_input_count(int count, Arity arity) {
 /// Appends one ONNX graph, whose ops all have importers, to one of ours.
 class GraphImporter {
  public:
-  GraphImporter(Graph& graph, TensorReader& tensors, int opset)
-      : graph_(graph), tensors_(tensors), opset_(opset) {}
+  GraphImporter(Graph& graph, const Rules& rules, TensorReader& tensors, int opset)
+      : graph_(graph), rules_(rules), tensors_(tensors), opset_(opset) {}
 
   void import(const onnx::GraphProto& source) {
     list_initializers(source);
@@ -64,7 +64,7 @@ class GraphImporter {
 
   Tensors call_graph(const onnx::GraphProto& source, const Tensors& arguments) {
     if (depth_ == max_depth) fail("graphs may nest {} deep", max_depth);
-    GraphImporter inner(graph_, tensors_, opset_);
+    GraphImporter inner(graph_, rules_, tensors_, opset_);
     inner.outer_ = this;
     inner.depth_ = depth_ + 1;
     inner.list_initializers(source);
@@ -111,7 +111,9 @@ class GraphImporter {
   }
 
   void import_node(const onnx::NodeProto& proto) {
-    const Importer& importer = *Importers::standard().find(proto.op_type(), opset_);
+    const Rule* own = users_rule(rules_, proto.op_type());
+    const Importer importer =
+        own ? importer_for(*own, rules_) : *Importers::standard().find(proto.op_type(), opset_);
     check_input_count(proto.input_size(), importer.arity);
     if (proto.output().empty()) fail("has no outputs");
     std::vector<std::optional<Tensor>> inputs;
@@ -170,6 +172,7 @@ class GraphImporter {
   };
 
   Graph& graph_;
+  const Rules& rules_;
   TensorReader& tensors_;
   int opset_;
   GraphImporter* outer_ = nullptr;
@@ -180,18 +183,18 @@ class GraphImporter {
 
 }  // namespace
 
-Program import_onnx(const std::filesystem::path& path, const Bindings& bindings, const OutputNames& outputs) {
+Program import_onnx(const std::filesystem::path& path, const LoadOptions& options) {
   // The path joins the message here. Origins end up in the library, whose bytes must not depend on it.
   try {
     onnx::ModelProto model = inline_local_functions(read_model(path));
-    if (!outputs.empty()) select_outputs(*model.mutable_graph(), outputs);
+    if (!options.outputs.empty()) select_outputs(*model.mutable_graph(), options.outputs);
     const int opset = default_opset(model);
-    refuse_unsupported_ops(model.graph(), opset);
+    refuse_unsupported_ops(model.graph(), opset, options.rules);
     refuse_unsupported_types(model.graph());
 
-    Program program{Graph(path.stem().string(), bindings)};
+    Program program{Graph(path.stem().string(), options.bindings), options.rules};
     TensorReader tensors(path);
-    GraphImporter(program.graph, tensors, opset).import(model.graph());
+    GraphImporter(program.graph, program.rules, tensors, opset).import(model.graph());
     program.dependencies = tensors.external_files();
     return program;
   } catch (const Error& error) {

@@ -13,6 +13,24 @@ Import same_as(const char* rule) {
   };
 }
 
+Importer importer_for(const Rule& rule, const Rules& rules) {
+  const auto import = [&](const OnnxNode& n) {
+    std::vector<Arg> arguments;
+    for (int position = 0; position < n.input_count(); ++position)
+      arguments.push_back({"", n.optional_input(position)});
+    for (const Rule::Parameter& parameter : rule.parameters) {
+      if (n.has(parameter.name)) arguments.push_back({parameter.name, n.argument(parameter.name)});
+    }
+    Tensors results;
+    for (const std::optional<Tensor>& result : rules.call(n.graph(), rule.name, arguments)) {
+      if (!result) break;
+      results.push_back(*result);
+    }
+    return results;
+  };
+  return {inputs(0, any_number), import};
+}
+
 const Importers& Importers::standard() {
   static const Importers importers = [] {
     Importers ops;

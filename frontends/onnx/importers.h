@@ -9,6 +9,9 @@
 
 namespace primfuse {
 
+struct Rule;
+class Rules;
+
 /// The opset from which an importer applies, until the op's next importer takes over.
 struct Since {
   int opset;
@@ -41,6 +44,9 @@ struct Importer {
   Arity arity;
   Import import;
 };
+
+/// For a rule of the user's own: inputs go to its parameters in order, and attributes by name.
+Importer importer_for(const Rule& rule, const Rules& rules);
 
 /// The importers of ONNX's default domain.
 class Importers {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "decomp/arg.h"
 #include "frontends/onnx/tensors.h"
 
 namespace primfuse {
@@ -76,6 +77,18 @@ std::string OnnxNode::text(std::string_view name) const { return require(name, A
 std::vector<std::string> OnnxNode::texts(std::string_view name) const {
   const auto& values = require(name, AttributeProto::STRINGS).strings();
   return {values.begin(), values.end()};
+}
+
+ArgValue OnnxNode::argument(std::string_view name) const {
+  switch (find(name)->type()) {
+    case AttributeProto::INT: return integer(name);
+    case AttributeProto::FLOAT: return real(name);
+    case AttributeProto::STRING: return text(name);
+    case AttributeProto::INTS: return integers(name);
+    case AttributeProto::FLOATS: return reals(name);
+    case AttributeProto::STRINGS: return texts(name);
+    default: return graph_.add(Constant{array(name)});
+  }
 }
 
 Tensors OnnxNode::call_graph(std::string_view name, const Tensors& arguments) const {

@@ -16,6 +16,7 @@ class NodeProto;
 
 namespace primfuse {
 
+struct ArgValue;
 class TensorReader;
 
 /// One node, as its importer sees it.
@@ -51,6 +52,8 @@ class OnnxNode {
   Array array(std::string_view name) const;
   std::string text(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
+  /// Of any type but a graph, as a rule takes it.
+  ArgValue argument(std::string_view name) const;
   /// Appends the graph of that name, with these as its inputs.
   Tensors call_graph(std::string_view name, const Tensors& arguments) const;
   /// A string that must be one of `choices`.

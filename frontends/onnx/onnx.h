@@ -13,9 +13,8 @@ namespace primfuse {
 inline constexpr int newest_onnx_opset = 26;
 
 /// Throws Error, led by the path and then the node, if the model is damaged or needs what primfuse lacks.
-/// `outputs` may name any values of the graph; only what they need is imported.
-Program import_onnx(const std::filesystem::path& path, const Bindings& bindings = {},
-                    const OutputNames& outputs = {});
+/// The outputs may be any values of the graph; only what they need is imported.
+Program import_onnx(const std::filesystem::path& path, const LoadOptions& options = {});
 
 struct ImportableOp {
   std::string name;

@@ -47,7 +47,7 @@ std::string_view remedy_for_domain(std::string_view domain) {
            "leave this op out";
   if (domain == "ai.onnx.ml") return "convert the model to tensor ops, or end it earlier with --output";
   if (domain.ends_with(".training")) return "export the model for inference";
-  return "export it as standard ops, or define it as a function of the model";
+  return "export it as standard ops, define it as a function of the model, or give it a rule with --rules";
 }
 
 std::string remark(const std::string& domain, const std::string& op, int opset) {
@@ -132,9 +132,10 @@ std::vector<RefusedOps> refused_onnx_ops() {
   return families;
 }
 
-void refuse_unsupported_ops(const onnx::GraphProto& graph, int opset) {
+void refuse_unsupported_ops(const onnx::GraphProto& graph, int opset, const Rules& rules) {
   NodesByOp found;
   collect_unsupported(graph, opset, found);
+  std::erase_if(found, [&](const auto& op) { return users_rule(rules, op.first.second); });
   if (found.empty()) return;
   std::string list;
   for (const auto& [key, nodes] : found) {

@@ -50,8 +50,8 @@ void check_name_is_free(const Func& func, const Rules& rules) {
   }
 }
 
-/// Adds all funcs but the last to `rules`, and reports every unknown op at once.
-void resolve_ops(const std::vector<Func>& funcs, Rules& rules) {
+/// Adds the first `count` funcs to `rules`, and reports every unknown op at once.
+void resolve_ops(const std::vector<Func>& funcs, size_t count, Rules& rules) {
   std::set<std::string> unknown;
   std::vector<std::string> reports;
   for (auto func = funcs.begin(); func != funcs.end(); ++func) {
@@ -60,7 +60,7 @@ void resolve_ops(const std::vector<Func>& funcs, Rules& rules) {
       reports.push_back(fmt::format("{}: unknown op {}{}", text::location(func->file, line), name,
                                     hint_for(name, rules, {func, funcs.end()})));
     }
-    if (func + 1 == funcs.end()) break;
+    if (func == funcs.begin() + count) break;
     check_name_is_free(*func, rules);
     rules.add(text::func_as_rule(*func));
   }
@@ -95,11 +95,19 @@ void check_expansion(const std::vector<Func>& funcs) {
 
 }  // namespace
 
+std::vector<std::filesystem::path> add_text_rules(std::string_view source, const std::filesystem::path& file,
+                                                  Rules& rules) {
+  const text::Module module = text::parse_module(source, file);
+  resolve_ops(module.funcs, module.funcs.size(), rules);
+  check_expansion(module.funcs);
+  return module.loaded;
+}
+
 Program parse_text(std::string_view source, const std::filesystem::path& file, const Bindings& bindings,
                    const Rules& rules) {
   const text::Module module = text::parse_module(source, file);
   Rules extended = rules;
-  resolve_ops(module.funcs, extended);
+  resolve_ops(module.funcs, module.funcs.size() - 1, extended);
   check_expansion(module.funcs);
   return {text::func_as_graph(module.funcs.back(), bindings, extended), extended, module.loaded};
 }

@@ -16,6 +16,10 @@ namespace primfuse {
 Program parse_text(std::string_view source, const std::filesystem::path& file, const Bindings& bindings = {},
                    const Rules& rules = standard_rules());
 
+/// Adds every func of a file to `rules`, and gives the files that they load.
+std::vector<std::filesystem::path> add_text_rules(std::string_view source, const std::filesystem::path& file,
+                                                  Rules& rules);
+
 struct PrintOptions {
   /// Where to write large constants as .npy, for a text that is saved there too. Otherwise they are elided.
   std::optional<std::filesystem::path> folder;

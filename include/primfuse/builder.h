@@ -17,4 +17,11 @@ namespace primfuse {
 /// Take dims from Graph::dim, so that DIMS can pin and bound them. It runs at build time.
 void build_graph(Graph& graph);
 
+/// Define this in the file that you give to `primfuse_add_library(NAME MODEL ... RULES file.cpp)`:
+///
+///     void primfuse::add_rules(Rules& rules) { rules.add("soft_clip", soft_clip, "x", arg("limit") = 1.0); }
+///
+/// An op of the model then uses the rule of its name.
+void add_rules(Rules& rules);
+
 }  // namespace primfuse

@@ -43,8 +43,8 @@ TEST_F(Files, ModelsGoByExtensionInAnyCase) {
   write_file(folder_ / "a.OnNx", "");
   EXPECT_EQ(load_model(folder_ / "a.PF").graph.inputs().size(), 1);
   EXPECT_THAT(error_of([&] { load_model(folder_ / "a.OnNx"); }), HasSubstr("needs an ONNX model"));
-  EXPECT_THAT(error_of([&] { load_model(folder_ / "a.pt"); }), HasSubstr(".pf or .onnx, got .pt"));
-  EXPECT_THROW(load_model(folder_ / "a.PF", {.dims = {{"m", {1, 1}}}}), UsageError);
+  EXPECT_THAT(error_of([&] { load_model(folder_ / "a.pt"); }), HasSubstr(".pf, .onnx or .json, got .pt"));
+  EXPECT_THROW(load_model(folder_ / "a.PF", {{.dims = {{"m", {1, 1}}}}}), UsageError);
 }
 
 class Npy : public Files {

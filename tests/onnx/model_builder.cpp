@@ -104,7 +104,7 @@ ModelBuilder& ModelBuilder::output(const std::string& name) {
 
 Program ModelBuilder::import(const Bindings& bindings) const {
   write_file(path(), bytes());
-  return import_onnx(path(), bindings);
+  return import_onnx(path(), {bindings});
 }
 
 std::vector<Array> ModelBuilder::evaluate(const Bindings& bindings) const {

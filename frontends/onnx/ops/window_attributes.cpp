@@ -42,10 +42,7 @@ Windows sliding_windows(const OnnxNode& n, const Ints& size) {
 
 Ints kernel_size(const OnnxNode& n, Tensor weights) {
   if (const auto given = n.optional_integers("kernel_shape")) return *given;
-  const Shape shape = weights.shape();
-  const auto size = shape.size() > 2 ? constant_values(subshape(shape, 2, shape.size())) : std::nullopt;
-  if (!size) fail("needs weights with fixed spatial axes, got {}", weights.type());
-  return *size;
+  return window_size(weights);
 }
 
 }  // namespace primfuse

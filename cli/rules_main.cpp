@@ -1,0 +1,4 @@
+#include "cli/cli.h"
+#include "primfuse/builder.h"
+
+int main(int argc, char** argv) { return primfuse::run_cli(argc, argv, {.add_rules = primfuse::add_rules}); }
