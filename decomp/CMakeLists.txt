@@ -6,4 +6,5 @@ primfuse_layer(decomp
           attention.cpp channel_norms.cpp einsum.cpp losses.cpp nonlinearities.cpp positions.cpp
           quantization.cpp rearrange.cpp trigonometry.cpp
           box_pooling.cpp determinant.cpp fourier.cpp mel.cpp overlap_add.cpp sampling.cpp
+          dropout.cpp grids.cpp lookup.cpp operands.cpp random.cpp variants.cpp vector_norms.cpp
   USES primfuse_ir)

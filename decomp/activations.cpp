@@ -1,11 +1,11 @@
 #include "decomp/activations.h"
 
-#include <cmath>
 #include <numbers>
 
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/reductions.h"
+#include "decomp/shapes.h"
 
 namespace primfuse {
 namespace {
@@ -37,6 +37,14 @@ Tensor silu(Tensor x) {
   return in_f32(require_real(x), [](Tensor wide) { return wide / (1 + exp(-wide)); });
 }
 
+Tensor swiglu(Tensor x, std::optional<Tensor> y) {
+  const Tensors parts = y ? broadcast_together({x, *y}) : split_with_num(x, 2, -1);
+  return in_f32(parts[0], [&](Tensor wide) {
+    const Tensor gate = silu(wide);
+    return gate * widened(parts[1]);
+  });
+}
+
 Tensor gelu(Tensor x, bool approximate) {
   return in_f32(require_real(x), approximate ? tanh_gelu : exact_gelu);
 }
@@ -65,30 +73,16 @@ Tensor log_softmax(Tensor x, int64_t axis) {
   });
 }
 
-std::tuple<Tensor, Tensor> dropout(Tensor x, std::optional<Tensor> /*seed_tensor*/, double p, bool is_test,
-                                   const std::string& mode, int64_t /*seed*/, bool /*fix_seed*/) {
-  require_real(x);
-  if (!is_test) fail("only inference is supported, and this is training: pass is_test=true");
-  if (std::isnan(p) || p < 0 || p > 1) fail("p must be between 0 and 1, got {}", p);
-  // Paddle's Python says "downscale" where its saved programs say "downgrade".
-  const bool scales = mode == "downgrade_in_infer" || mode == "downscale_in_infer";
-  if (!scales && mode != "upscale_in_train") {
-    fail(R"(mode must be "upscale_in_train" or "downgrade_in_infer", got {})", quoted_text(mode));
-  }
-  return {scales ? in_f32(x, [&](Tensor wide) { return wide * (1 - p); }) : x,
-          full(x.graph(), x.shape(), 1, DType::u8)};
-}
-
 void add_activation_rules(Rules& rules) {
   rules.add("relu", relu, "x");
   rules.add("sigmoid", sigmoid, "x");
   rules.add("silu", silu, "x");
+  rules.add("swish", silu, "x");
+  rules.add("swiglu", swiglu, "x", "y");
   rules.add("gelu", gelu, "x", arg("approximate") = false);
   rules.add("softplus", softplus, "x", arg("beta") = 1.0, arg("threshold") = 20.0);
   rules.add("softmax", softmax, "x", arg("axis") = -1);
   rules.add("log_softmax", log_softmax, "x", arg("axis") = -1);
-  rules.add("dropout", dropout, "x", "seed_tensor", arg("p") = 0.5, arg("is_test") = false,
-            arg("mode") = "upscale_in_train", arg("seed") = 0, arg("fix_seed") = false);
 }
 
 }  // namespace primfuse

@@ -1,10 +1,18 @@
 #pragma once
 
+#include <optional>
+
 #include "ir/graph.h"
 
-// Normalization of [batch, channels, ...] tensors. Parameters have any real dtype.
+// Normalization of tensors with a batch axis, which is the first, and a channel axis. Parameters have any
+// real dtype, and statistics are computed in f32 or wider.
 
 namespace primfuse {
+
+enum class Channels {
+  first,  ///< [batch, channels, ...]
+  last,   ///< [batch, ..., channels]
+};
 
 struct Moments {
   Tensor mean, variance;
@@ -12,19 +20,28 @@ struct Moments {
 
 /// A factor and an addend for each channel.
 struct ChannelAffine {
-  Tensor scale, bias;
+  std::optional<Tensor> scale, bias;
 };
 
-/// Of the population, in f32 or wider. The axes stay, with extent 1.
+struct Normalized {
+  Tensor y;
+  Moments statistics;  ///< Of the shape [batch, groups].
+};
+
+/// Of the population. The axes stay, with extent 1.
 Moments moments(Tensor x, const Ints& axes);
 /// The moments of each channel, as vectors.
-Moments channel_moments(Tensor x);
+Moments channel_moments(Tensor x, Channels channels = Channels::first);
+/// momentum * running + (1 - momentum) * latest, in the dtypes of `running`.
+Moments running_moments(const Moments& running, const Moments& latest, double momentum);
 
 /// The parameters have the shape of the channel axis, or of that and some axes after it.
-Tensor batch_norm(Tensor x, const Moments& statistics, const ChannelAffine& affine, double epsilon);
+Tensor batch_norm(Tensor x, const Moments& statistics, const ChannelAffine& affine, double epsilon,
+                  Channels channels = Channels::first);
 /// Normalizes each of `groups` runs of channels, in each sample.
-Tensor group_norm(Tensor x, const Dim& groups, const ChannelAffine& affine, double epsilon);
-/// Normalizes each channel of each sample.
-Tensor instance_norm(Tensor x, const ChannelAffine& affine, double epsilon);
+Normalized group_norm(Tensor x, const Dim& groups, const ChannelAffine& affine, double epsilon,
+                      Channels channels = Channels::first);
+/// Normalizes each channel of each sample, as a group of its own. The channels come first.
+Normalized instance_norm(Tensor x, const ChannelAffine& affine, double epsilon);
 
 }  // namespace primfuse

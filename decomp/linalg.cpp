@@ -29,6 +29,27 @@ Tensor wide_matmul(Tensor x, Tensor y) {
   return prim::dot(x, y, static_cast<int>(batch.size()), 1);
 }
 
+void check_dtypes(Tensor x, Tensor y) {
+  if (x.dtype() != y.dtype()) fail("needs operands of one dtype, got {} and {}", x.type(), y.type());
+}
+
+Tensor scaled(Tensor x, double factor) { return factor == 1 ? x : x * factor; }
+
+/// Half types round once, at the end.
+Tensor added_product(Tensor (*multiply)(Tensor, Tensor), Tensor input, Tensor x, Tensor y, double beta,
+                     double alpha) {
+  check_dtypes(x, y);
+  return in_f32(x, [&](Tensor wide) {
+    const Tensor product = scaled(multiply(wide, widened(y)), alpha);
+    return beta == 0 ? product : product + broadcast_to(scaled(widened(input), beta), product.shape());
+  });
+}
+
+Tensor matrix_product(Tensor x, Tensor y) {
+  if (x.rank() != 2 || y.rank() != 2) fail("needs two matrices, got {} and {}", x.type(), y.type());
+  return matmul(x, y);
+}
+
 }  // namespace
 
 Tensor matmul(Tensor x, Tensor y, bool transpose_x, bool transpose_y) {
@@ -42,8 +63,28 @@ Tensor matmul(Tensor x, Tensor y, bool transpose_x, bool transpose_y) {
   return in_f32(x, [&](Tensor wide) { return wide_matmul(wide, widened(y)); });
 }
 
+Tensor bmm(Tensor x, Tensor y) {
+  const auto message = [&] {
+    return fmt::format("needs two batches of as many matrices, got {} and {}", x.type(), y.type());
+  };
+  if (x.rank() != 3 || y.rank() != 3) fail("{}", message());
+  x.graph().constraints().require(Constraint::Kind::equal, x.dim(0), y.dim(0), message);
+  return matmul(x, y);
+}
+
+Tensor addmm(Tensor input, Tensor x, Tensor y, double beta, double alpha) {
+  return added_product(matrix_product, input, x, y, beta, alpha);
+}
+
+Tensor baddbmm(Tensor input, Tensor x, Tensor y, double beta, double alpha) {
+  return added_product(bmm, input, x, y, beta, alpha);
+}
+
 void add_linalg_rules(Rules& rules) {
   rules.add("matmul", matmul, "x", "y", arg("transpose_x") = false, arg("transpose_y") = false);
+  rules.add("bmm", bmm, "x", "y");
+  rules.add("addmm", addmm, "input", "x", "y", arg("beta") = 1.0, arg("alpha") = 1.0);
+  rules.add("baddbmm", baddbmm, "input", "x", "y", arg("beta") = 1.0, arg("alpha") = 1.0);
 }
 
 }  // namespace primfuse

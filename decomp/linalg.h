@@ -7,5 +7,12 @@ namespace primfuse {
 /// NumPy's matmul: leading axes broadcast, and a vector is a row on the left or a column on the right.
 /// The flags swap the last two axes of an operand first.
 Tensor matmul(Tensor x, Tensor y, bool transpose_x = false, bool transpose_y = false);
+/// The matmul of two batches of matrices, which do not broadcast.
+Tensor bmm(Tensor x, Tensor y);
+
+/// alpha * matmul(x, y) + beta * input, of two matrices or of two batches. The input broadcasts to the
+/// product; as in BLAS, a beta of 0 leaves it unread.
+Tensor addmm(Tensor input, Tensor x, Tensor y, double beta = 1, double alpha = 1);
+Tensor baddbmm(Tensor input, Tensor x, Tensor y, double beta = 1, double alpha = 1);
 
 }  // namespace primfuse

@@ -6,6 +6,8 @@
 
 namespace primfuse {
 
+Tensor relu6(Tensor x) { return clip(x, 0, 6); }
+
 Tensor leaky_relu(Tensor x, double negative_slope) {
   return in_f32(require_real(x),
                 [&](Tensor wide) { return where(less_than(wide, 0), wide * negative_slope, wide); });
@@ -30,6 +32,7 @@ Tensor softsign(Tensor x) {
 }
 
 void add_rectifier_rules(Rules& rules) {
+  rules.add("relu6", relu6, "x");
   rules.add("leaky_relu", leaky_relu, "x", arg("negative_slope") = 0.02);
   rules.add("elu", elu, "x", arg("alpha") = 1.0);
   rules.add("hardsigmoid", hardsigmoid, "x", arg("slope") = 0.2, arg("offset") = 0.5);

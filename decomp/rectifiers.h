@@ -6,6 +6,8 @@
 
 namespace primfuse {
 
+/// x limited to [0, 6].
+Tensor relu6(Tensor x);
 Tensor leaky_relu(Tensor x, double negative_slope = 0.02);
 /// x where it is positive, otherwise alpha * (exp(x) - 1).
 Tensor elu(Tensor x, double alpha = 1);

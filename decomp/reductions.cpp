@@ -49,6 +49,8 @@ Tensor sum_as(Tensor x, const Ints& axes, std::optional<DType> dtype, bool keepd
   return sum(cast(x, dtype.value_or(widens ? DType::i64 : x.dtype())), axes, keepdim);
 }
 
+Tensor mean_all(Tensor x) { return mean(x); }
+
 }  // namespace
 
 Tensor sum(Tensor x, const Ints& axes, bool keepdim) { return reduce(ScalarOp::add, x, axes, keepdim); }
@@ -67,6 +69,10 @@ Tensor mean(Tensor x, const Ints& axes, bool keepdim) {
   return drop_unless(keepdim, cast(reduce_along(ScalarOp::add, wide, along) / count, x.dtype()), along);
 }
 
+Tensor any(Tensor x, const Ints& axes, bool keepdim) {
+  return cast(max(cast(x, DType::boolean), axes, keepdim), x.dtype());
+}
+
 Tensor argmax(Tensor x, std::optional<int64_t> axis, bool keepdim) {
   return index_of_extreme(ScalarOp::maximum, x, axis, keepdim);
 }
@@ -82,6 +88,8 @@ void add_reduction_rules(Rules& rules) {
   rules.add<Reduction>("max", max, "x", arg("axis") = Ints{}, arg("keepdim") = false);
   rules.add<Reduction>("min", min, "x", arg("axis") = Ints{}, arg("keepdim") = false);
   rules.add("mean", mean, "x", arg("axis") = Ints{}, arg("keepdim") = false);
+  rules.add("mean_all", mean_all, "x");
+  rules.add("any", any, "x", arg("axis") = Ints{}, arg("keepdim") = false);
   rules.add("argmax", argmax, "x", "axis", arg("keepdim") = false);
   rules.add("argmin", argmin, "x", "axis", arg("keepdim") = false);
 }

@@ -19,6 +19,8 @@ Tensor max(Tensor x, const Ints& axes = {}, bool keepdim = false);
 Tensor min(Tensor x, const Ints& axes = {}, bool keepdim = false);
 /// Of nothing, NaN. An integer mean truncates.
 Tensor mean(Tensor x, const Ints& axes = {}, bool keepdim = false);
+/// 1 where some element is not zero, and otherwise 0.
+Tensor any(Tensor x, const Ints& axes = {}, bool keepdim = false);
 
 /// The i64 index of the first extreme, or of the first NaN, along an axis that is not empty.
 /// With no axis, it is the index into the flattened tensor.

@@ -41,13 +41,20 @@ Rules make_standard_rules() {
   Rules rules;
   add_activation_rules(rules);
   add_arithmetic_rules(rules);
+  add_channel_norm_rules(rules);
+  add_dropout_rule(rules);
   add_elementwise_rules(rules);
+  add_grid_rules(rules);
   add_linalg_rules(rules);
   add_logsumexp_rule(rules);
+  add_lookup_rules(rules);
+  add_loss_rules(rules);
   add_normalization_rules(rules);
   add_rectifier_rules(rules);
   add_reduction_rules(rules);
   add_shape_rules(rules);
+  add_vector_norm_rules(rules);
+  add_variant_rules(rules);
   return rules;
 }
 
@@ -109,7 +116,8 @@ Graph::Results Rules::call(Graph& graph, std::string_view name, const std::vecto
   if (!rule) fail("no rule is called {}", quoted_if_needed(name));
   const std::string& origin = graph.constraints().origin();
   return graph.with_origin(origin.empty() ? rule->name : origin, [&] {
-    const std::vector<Arg> bound = rule->bind(arguments);
+    std::vector<Arg> bound = rule->bind(arguments);
+    if (rule->settle) rule->settle(graph, bound);
     Composite node{rule->name, {}, {}};
     Tensors operands;
     for (const auto& [label, value] : bound) node.arguments.emplace_back(label, record(value, operands));

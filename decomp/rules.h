@@ -38,6 +38,9 @@ struct Rule {
   std::string source;
   std::vector<std::string> callees;
 
+  /// If set, completes the bound arguments from the place of a call. The node records what it leaves.
+  std::function<void(Graph&, std::span<Arg>)> settle;
+
   /// Matches positional and named arguments to the parameters, and fills in the defaults.
   std::vector<Arg> bind(const std::vector<Arg>& arguments) const;
   /// `softmax(x: Tensor, axis: int = -1) -> Tensor`

@@ -6,6 +6,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/operands.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -36,13 +37,26 @@ Dim step_count(const Dim& start, const Dim& end, int64_t step) {
 }
 
 /// Older Paddle programs have a second result, xshape, that only training reads.
-template <Tensor (*Op)(Tensor, const Ints&)>
-std::tuple<Tensor, std::optional<Tensor>> with_empty_xshape(Tensor x, const Ints& axes) {
-  return {Op(x, axes), std::nullopt};
+template <auto Op, typename... Attributes>
+std::tuple<Tensor, std::optional<Tensor>> with_empty_xshape(Tensor x, Attributes... attributes) {
+  return {Op(x, attributes...), std::nullopt};
+}
+
+Tensor numel(Tensor x) { return full(x.graph(), {}, element_count(x.shape()), DType::i64); }
+
+/// A `num` other than 0 states the extent of the axis, which may then be dynamic.
+Tensors unstack(Tensor x, int64_t axis, int64_t num) {
+  const int along = resolve_axis(axis, x.rank());
+  if (num == 0) return unbind(x, along);
+  x.graph().constraints().require_equal(x.dim(along), num, "num must be the extent of axis {} of {}, got {}",
+                                        along, x.type(), num);
+  Shape shape = x.shape();
+  shape[along] = num;
+  return unbind(prim::reshape(x, shape), along);
 }
 
 Tensor full_like_as(Tensor x, const TensorLike& value, std::optional<DType> dtype) {
-  return full(x.graph(), x.shape(), value, dtype.value_or(x.dtype()));
+  return full(x.graph(), x.shape(), as_lone_value(value), dtype.value_or(x.dtype()));
 }
 
 }  // namespace
@@ -201,19 +215,30 @@ Tensor stack(const Tensors& pieces, int64_t axis) {
   return concat(layers, axis);
 }
 
+Tensors unbind(Tensor x, int64_t axis) {
+  const int along = resolve_axis(axis, x.rank());
+  const std::optional<int64_t> count = x.dim(along).constant();
+  if (!count) fail("needs a constant extent along axis {} of {}: pin it with --dim", along, x.type());
+  Tensors pieces = *count == 0 ? Tensors{} : split_with_num(x, *count, along);
+  for (Tensor& piece : pieces) piece = squeeze(piece, {along});
+  return pieces;
+}
+
 Tensor gather(Tensor x, Tensor index, int64_t axis) {
   return prim::gather(x, index, resolve_axis(axis, x.rank()));
 }
 
 void add_shape_rules(Rules& rules) {
   rules.add("shape", shape_of, "input");
+  rules.add("numel", numel, "x");
   rules.add("full", full, "shape", "value", arg("dtype") = DType::f32);
   rules.add("full_like", full_like_as, "x", "value", "dtype");
   rules.add("arange", arange, "start", "end", arg("step") = 1, arg("dtype") = DType::i64);
   rules.add("reshape", reshape, "x", "shape", arg("allow_zero") = false);
-  rules.add("flatten", flatten, "x", arg("start_axis") = 1, arg("stop_axis") = 1);
-  rules.add("squeeze", &with_empty_xshape<squeeze>, "x", arg("axis") = Ints{});
-  rules.add("unsqueeze", &with_empty_xshape<unsqueeze>, "x", arg("axis") = Ints{});
+  rules.add("flatten", &with_empty_xshape<flatten, int64_t, int64_t>, "x", arg("start_axis") = 1,
+            arg("stop_axis") = 1);
+  rules.add("squeeze", &with_empty_xshape<squeeze, const Ints&>, "x", arg("axis") = Ints{});
+  rules.add("unsqueeze", &with_empty_xshape<unsqueeze, const Ints&>, "x", arg("axis") = Ints{});
   rules.add("transpose", transpose, "x", "perm");
   rules.add("expand", expand, "x", "shape");
   rules.add("slice", slice, "input", "axes", "starts", "ends", arg("strides") = Ints{});
@@ -222,6 +247,8 @@ void add_shape_rules(Rules& rules) {
   rules.add("split_with_num", split_with_num, "x", "num", arg("axis") = 0);
   rules.add("concat", concat, "x", arg("axis") = 0);
   rules.add("stack", stack, "x", arg("axis") = 0);
+  rules.add("unbind", unbind, "input", arg("axis") = 0);
+  rules.add("unstack", unstack, "x", arg("axis") = 0, arg("num") = 0);
   rules.add("gather", gather, "x", "index", arg("axis") = 0);
 }
 

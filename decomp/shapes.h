@@ -39,6 +39,8 @@ Tensors split_with_num(Tensor x, int64_t num, int64_t axis = 0);
 Tensor concat(const Tensors& pieces, int64_t axis = 0);
 /// Joins tensors of one shape along a new axis.
 Tensor stack(const Tensors& pieces, int64_t axis = 0);
+/// The inverse of stack. The axis has a constant extent.
+Tensors unbind(Tensor x, int64_t axis = 0);
 /// NumPy's take: the axes of `index` replace `axis`. A negative index counts from the end.
 Tensor gather(Tensor x, Tensor index, int64_t axis = 0);
 

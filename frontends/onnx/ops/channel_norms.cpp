@@ -5,6 +5,7 @@
 #include "decomp/rearrange.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
+#include "decomp/vector_norms.h"
 #include "frontends/onnx/importers.h"
 
 namespace primfuse {
@@ -51,17 +52,12 @@ Tensors batch_normalization_v14(const OnnxNode& n) {
   const double momentum = n.real("momentum", 0.9F);
   if (!n.flag("training_mode", false)) return {normalized_with(n, {n.input(3), n.input(4)})};
   const Moments current = channel_moments(batch_input(n));
-  const auto updated = [&](Tensor running, Tensor latest) {
-    return in_f32(require_real(running), [&](Tensor wide) {
-      return multiply_add(wide, momentum, cast(latest, wide.dtype()) * (1 - momentum));
-    });
-  };
-  return {normalized_with(n, current), updated(n.input(3), current.mean),
-          updated(n.input(4), current.variance)};
+  const Moments running = running_moments({n.input(3), n.input(4)}, current, momentum);
+  return {normalized_with(n, current), running.mean, running.variance};
 }
 
 Tensor instance_normalization_v1(const OnnxNode& n) {
-  return instance_norm(n.input(0), affine(n), epsilon(n));
+  return instance_norm(n.input(0), affine(n), epsilon(n)).y;
 }
 
 /// Before opset 21, the scale and the bias have an element for each group.
@@ -69,14 +65,14 @@ Tensor group_normalization_v18(const OnnxNode& n) {
   const Tensor x = n.input(0);
   const int64_t groups = n.integer("num_groups");
   const Dim size = split_axis(x, 1, groups).dim(2);
-  return group_norm(x, groups, {repeat_each(n.input(1), size, 0), repeat_each(n.input(2), size, 0)},
-                    epsilon(n));
+  const ChannelAffine by_channel{repeat_each(n.input(1), size, 0), repeat_each(n.input(2), size, 0)};
+  return group_norm(x, groups, by_channel, epsilon(n)).y;
 }
 
 Tensor group_normalization_v21(const OnnxNode& n) {
   const Tensor x = require_real(n.input(0));
   const Tensor stashed = n.dtype("stash_type", DType::f32) == DType::f64 ? cast(x, DType::f64) : x;
-  return cast(group_norm(stashed, n.integer("num_groups"), affine(n), epsilon(n)), x.dtype());
+  return cast(group_norm(stashed, n.integer("num_groups"), affine(n), epsilon(n)).y, x.dtype());
 }
 
 Tensor lp_normalization_v1(const OnnxNode& n) {
@@ -84,7 +80,7 @@ Tensor lp_normalization_v1(const OnnxNode& n) {
   if (p != 1 && p != 2) fail("the attribute p needs to be 1 or 2, got {}", p);
   const Ints axes{n.integer("axis", -1)};
   return in_f32(require_real(n.input(0)), [&](Tensor x) {
-    const Tensor norm = p == 1 ? sum(abs(x), axes, keep_dims) : sqrt(sum(square(x), axes, keep_dims));
+    const Tensor norm = p_norm(x, p, axes, keep_dims);
     const Tensor unit = x / norm;
     return where(equal(norm, 0), 0, unit);
   });

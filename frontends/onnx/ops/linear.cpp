@@ -1,27 +1,23 @@
 #include "decomp/determinant.h"
 #include "decomp/einsum.h"
-#include "decomp/elementwise.h"
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
 
 namespace primfuse {
 namespace {
 
-Tensor scaled(Tensor x, double factor) { return factor == 1 ? x : call("multiply", x, factor); }
-
 Tensor gemm_v7(const OnnxNode& n) {
   const Tensor a = n.input(0);
   const Tensor b = n.input(1);
   if (a.rank() != 2 || b.rank() != 2) fail("needs two matrices, got {} and {}", a.type(), b.type());
-  const Tensor product =
-      call("matmul", widened(a), widened(b), n.flag("transA", false), n.flag("transB", false));
-  Tensor y = scaled(product, n.real("alpha", 1));
-  // As in BLAS, a beta of 0 leaves C unread.
+  const auto oriented = [&](Tensor x, const char* flag) {
+    return n.flag(flag, false) ? call("transpose", x, Ints{1, 0}) : x;
+  };
+  const Tensor left = oriented(a, "transA");
+  const Tensor right = oriented(b, "transB");
   const double beta = n.real("beta", 1);
-  if (const auto c = n.optional_input(2); c && beta != 0) {
-    y = call("add", y, call("expand", scaled(widened(*c), beta), y.shape()));
-  }
-  return cast(y, a.dtype());
+  const auto c = n.optional_input(2);
+  return call("addmm", c ? ArgValue(*c) : 0, left, right, c ? beta : 0.0, n.real("alpha", 1));
 }
 
 /// C's shape already tells whether it broadcasts.

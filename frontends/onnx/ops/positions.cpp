@@ -4,6 +4,7 @@
 
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
+#include "decomp/grids.h"
 #include "decomp/rearrange.h"
 #include "decomp/shapes.h"
 #include "frontends/onnx/importers.h"
@@ -31,7 +32,7 @@ Tensor trilu_v14(const OnnxNode& n) {
 Tensor eye_like_v9(const OnnxNode& n) {
   const Tensor x = n.input(0);
   if (x.rank() != 2) fail("needs a matrix, got {}", x.type());
-  return cast(equal(diagonal_offsets(x), n.integer("k", 0)), n.dtype("dtype", x.dtype()));
+  return eye(n.graph(), x.dim(0), x.dim(1), n.dtype("dtype", x.dtype()), n.integer("k", 0));
 }
 
 /// A real depth is truncated.

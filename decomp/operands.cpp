@@ -1,0 +1,33 @@
+#include "decomp/operands.h"
+
+#include "ir/prim.h"
+
+namespace primfuse {
+
+Tensor require_rank(Tensor x, int rank, std::string_view role) {
+  if (x.rank() != rank) fail("{} must be {}-D, got {}", role, rank, x.type());
+  return x;
+}
+
+Tensor require_integer(Tensor x, std::string_view role) {
+  if (!is_integer(x.dtype())) fail("{} must hold integers, got {}", role, x.type());
+  return x;
+}
+
+Tensor require_shape_of(Tensor x, Tensor other, std::string_view role) {
+  const auto message = [&] {
+    return fmt::format("{} must have the shape of {}, got {}", role, other.type(), x.type());
+  };
+  if (x.rank() != other.rank()) fail("{}", message());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    x.graph().constraints().require(Constraint::Kind::equal, other.dim(axis), x.dim(axis), message);
+  }
+  return x;
+}
+
+TensorLike as_lone_value(const TensorLike& value) {
+  const Tensor* x = value.tensor();
+  return x && x->shape() == Shape{1} ? prim::reshape(*x, {}) : value;
+}
+
+}  // namespace primfuse
