@@ -66,6 +66,25 @@ TEST_F(Package, RebuildsWhenAWeightFileChanges) {
   EXPECT_EQ(run_command({binary / "app"}).output, "31 83");
 }
 
+TEST_F(Package, ExportsTheCompilerAsALibrary) {
+  write_file(source / "CMakeLists.txt", R"(
+cmake_minimum_required(VERSION 3.22)
+project(consumer C CXX)
+find_package(primfuse REQUIRED COMPONENTS compiler)
+add_executable(app main.cpp)
+target_link_libraries(app PRIVATE primfuse::compiler))");
+  write_file(source / "main.cpp", R"(
+#include "primfuse/compiler.h"
+int main(int, char** argv) {
+  const primfuse::Program program = primfuse::load_model(argv[1]);
+  std::puts(print_text(decompose(program.graph, program.rules, {}, {"pd_op.neg"})).c_str());
+})");
+  ASSERT_THAT(configure(), Succeeded());
+  ASSERT_THAT(build(), Succeeded());
+  EXPECT_THAT(run_command({binary / "app", source / "affine.pf"}).output,
+              testing::AllOf(testing::HasSubstr("= prim.negate("), testing::HasSubstr("= multiply(")));
+}
+
 TEST_F(Package, FollowsTheToolchain) {
   if (!has_program("aarch64-linux-gnu-gcc") || !has_program("qemu-aarch64")) {
     GTEST_SKIP() << "needs aarch64-linux-gnu-gcc and qemu-aarch64";

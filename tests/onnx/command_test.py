@@ -32,6 +32,17 @@ class Command(unittest.TestCase):
         self.assertEqual(outcome.returncode, 0, outcome.stderr)
         return {file.stem: np.load(file).tolist() for file in (self.folder / "out").iterdir()}
 
+    def test_an_op_uses_the_users_rule_of_its_name(self):
+        model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 22, "my": 1]>
+            g (float[n, 3] x) => (float[n, 3] y, float[n, 3] z) { y, z = my.Both <by = 2.0> (x) }""")
+        (self.folder / "own.pf").write_text(
+            "func Both(x: f32[n, m], by: f32[]) -> (y, z) { y = x * by  z = x - by }"
+        )
+        outputs = self.outputs(model, {"x": X}, "--rules=own.pf")
+        self.assertEqual(outputs, {"y": (X * 2).tolist(), "z": (X - 2).tolist()})
+        (self.folder / "own.pf").write_text("func Both(x: f32[n, m]) -> (y, z) { y = x  z = x }")
+        self.assertIn("attribute by", self.primfuse("show", "model.onnx", "--rules=own.pf").stderr)
+
     def test_any_text_is_a_name(self):
         x, dim = '../in "*/\n', "past + 1 */ #error"
         names = ["a/b", "a.b", "../up", "int", "%s%n{}", "名前", "x" * 1000]

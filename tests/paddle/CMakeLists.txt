@@ -1,0 +1,1 @@
+primfuse_python_test(paddle.Import import_test.py)
