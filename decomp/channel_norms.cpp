@@ -94,15 +94,16 @@ std::tuple<Tensor, Tensor, Tensor> group_norm_rule(Tensor x, std::optional<Tenso
                                                    const std::string& data_format) {
   if (groups < 1) fail("groups must be given, and at least 1, got {}", groups);
   const auto [y, statistics] = group_norm(x, groups, {scale, bias}, epsilon, channels_of(data_format));
-  return {y, statistics.mean, statistics.variance};
+  const auto [average, variance] = reshaped(statistics, {x.dim(0), groups});
+  return {y, average, variance};
 }
 
 /// The result, and as vectors the mean and 1 / deviation. Paddle also takes a matrix.
 std::tuple<Tensor, Tensor, Tensor> instance_norm_rule(Tensor x, std::optional<Tensor> scale,
                                                       std::optional<Tensor> bias, double epsilon) {
   const auto [y, statistics] = instance_norm(x.rank() == 2 ? unsqueeze(x, {2}) : x, {scale, bias}, epsilon);
-  return {prim::reshape(y, x.shape()), flatten(statistics.mean, 0, 1),
-          flatten(inverse_deviation(statistics.variance, epsilon), 0, 1)};
+  return {prim::reshape(y, x.shape()), flatten(statistics.mean, 0, -1),
+          flatten(inverse_deviation(statistics.variance, epsilon), 0, -1)};
 }
 
 }  // namespace
@@ -143,15 +144,13 @@ Normalized group_norm(Tensor x, const Dim& groups, const ChannelAffine& affine, 
   if (by_group.scale) by_group.scale = split_axis(*by_group.scale, axis, groups);
   if (by_group.bias) by_group.bias = split_axis(*by_group.bias, axis, groups);
   const Moments statistics = moments(grouped, other_axes(grouped, 1, axis));
-  return {prim::reshape(normalized(grouped, statistics, by_group, epsilon), x.shape()),
-          reshaped(statistics, {x.dim(0), groups})};
+  return {prim::reshape(normalized(grouped, statistics, by_group, epsilon), x.shape()), statistics};
 }
 
 Normalized instance_norm(Tensor x, const ChannelAffine& affine, double epsilon) {
   if (x.rank() < 3) fail("needs an axis after the batch and the channels, got {}", x.type());
   const Moments statistics = moments(x, other_axes(x, 1, 1));
-  return {normalized(x, statistics, per_channel(x, 1, affine), epsilon),
-          reshaped(statistics, {x.dim(0), x.dim(1)})};
+  return {normalized(x, statistics, per_channel(x, 1, affine), epsilon), statistics};
 }
 
 void add_channel_norm_rules(Rules& rules) {

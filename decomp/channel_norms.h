@@ -25,7 +25,7 @@ struct ChannelAffine {
 
 struct Normalized {
   Tensor y;
-  Moments statistics;  ///< Of the shape [batch, groups].
+  Moments statistics;  ///< For each sample and group, with extent 1 along the other axes.
 };
 
 /// Of the population. The axes stay, with extent 1.

@@ -36,7 +36,9 @@ Tensor random_bits(const Shape& shape, Tensor seed, uint32_t stream) {
     fail("the seed must be one integer, got {}", seed.type());
   }
   Graph& graph = seed.graph();
-  const Tensor wide = cast(prim::reshape(seed, {1}), DType::u64);
+  // The counter alone would keep streams apart. With keys of their own they also share no first steps, which
+  // fusion would store for each element.
+  const Tensor wide = bitwise_xor(cast(prim::reshape(seed, {1}), DType::u64), uint64_t{stream} * 0x100000001);
   const WordPair key = {cast(wide, DType::u32), cast(bitwise_right_shift(wide, 32), DType::u32)};
   const WordPair counter = {cast(prim::iota(graph, element_count(shape)), DType::u32),
                             full(graph, {1}, stream, DType::u32)};

@@ -16,7 +16,8 @@ using WordPair = std::array<Tensor, 2>;
 WordPair threefry(const WordPair& key, const WordPair& counter);
 
 /// Uniform u32 values. Element i in row-major order is the first word of Threefry at the counter (i, stream),
-/// with the low and the high half of the 64-bit seed as its key. The seed is one integer.
+/// with the low and the high half of the 64-bit seed, each xor the stream, as its key. The seed is one
+/// integer.
 Tensor random_bits(const Shape& shape, Tensor seed, uint32_t stream);
 
 }  // namespace primfuse
