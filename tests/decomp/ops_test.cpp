@@ -38,6 +38,7 @@ INSTANTIATE_TEST_SUITE_P(Rules, EachRule, testing::ValuesIn(rule_cases()), rule_
 
 TEST(RuleCases, CoverEveryRule) {
   for (const Rule* rule : standard_rules().list()) {
+    if (rule->name.ends_with('_')) continue;  // An in-place form, which paddle_test.cpp covers.
     EXPECT_EQ(std::ranges::count(rule_cases(), rule->name, &RuleCase::name), 1) << rule->name;
   }
 }
@@ -266,7 +267,7 @@ TEST_F(Numerics, NothingIsPromoted) {
 }
 
 TEST_F(Numerics, WhatHasNoAnswerIsRefused) {
-  EXPECT_ERROR(call("dropout", input({n})), "pass is_test=true");
+  EXPECT_ERROR(call("dropout", input({n}), arg("p") = 1.5), "p must be between 0 and 1");
   EXPECT_ERROR(call("dropout", input({n}), arg("is_test") = true, arg("mode") = "up"), "got \"up\"");
   EXPECT_ERROR(argmax(input({2, 0}), 1), "must not be empty");
 }

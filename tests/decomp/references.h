@@ -29,6 +29,10 @@ inline Line mapped(Line line, const std::function<double(double)>& f) {
   return line;
 }
 
+inline double variance(const Line& v) {
+  return average(mapped(v, [mu = average(v)](double x) { return (x - mu) * (x - mu); }));
+}
+
 inline Line row(const Values& x, int64_t i) {
   return {x.data.begin() + i * x.shape[1], x.data.begin() + (i + 1) * x.shape[1]};
 }
@@ -45,6 +49,11 @@ inline Values matrix(int64_t height, int64_t width, const std::function<double(i
   return result;
 }
 
+/// The columns first, first + step, ... of the first operand.
+inline Values columns(Operands x, int64_t first, int64_t step, int64_t count) {
+  return matrix(rows(x), count, [&](int64_t i, int64_t j) { return at(x[0], i, first + j * step); });
+}
+
 inline Values with_shape(Values values, Ints shape) { return {std::move(shape), std::move(values.data)}; }
 
 inline RuleCase::Reference each(double (*f)(double)) {
@@ -55,6 +64,18 @@ inline RuleCase::Reference each(double (*f)(double, double)) {
   return [f](Operands x) {
     return matrix(rows(x), cols(x), [&](int64_t i, int64_t j) { return f(at(x[0], i, j), at(x[1], i, j)); });
   };
+}
+
+inline RuleCase::Reference each(double (*f)(double, double, double)) {
+  return [f](Operands x) {
+    return matrix(rows(x), cols(x),
+                  [&](int64_t i, int64_t j) { return f(at(x[0], i, j), at(x[1], i, j), at(x[2], i, j)); });
+  };
+}
+
+/// A 0-D tensor.
+inline RuleCase::Reference scalar(double (*f)(Operands)) {
+  return [f](Operands x) { return Values{{}, {f(x)}}; };
 }
 
 /// A vector with one element for each row.

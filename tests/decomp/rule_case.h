@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,7 +43,8 @@ struct RuleCase {
   Build build;  ///< Appends composites.
   Reference reference;
   Tolerance tolerance;
-  int64_t least_extent = 0;  ///< Of rows and cols.
+  int64_t least_extent = 0;            ///< Of rows and cols.
+  std::optional<DType> only_compiled;  ///< If set, the other dtypes are evaluated but not compiled.
 
   /// The graph of composites, with one output.
   Graph graph(DType dtype, const Dim& rows = Dim::symbol("rows"),
