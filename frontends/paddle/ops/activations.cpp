@@ -35,6 +35,20 @@ Tensor rms_norm_op(Tensor x, std::optional<Tensor> scale, const Ints& normalized
   return call("rms_norm", x, scale ? flatten(*scale, 0, -1) : scale, epsilon, -std::ssize(normalized_shape));
 }
 
+/// An `epsilon` of 0 leaves x as it is.
+Tensor logit(Tensor x, double epsilon) {
+  return in_f32(x, [&](Tensor wide) {
+    const Tensor p = epsilon == 0 ? wide : clip(wide, epsilon, 1 - epsilon);
+    return log(p / (1 - p));
+  });
+}
+
+Tensor maxout(Tensor x, int64_t group_size, int64_t axis) {
+  if (group_size < 1) fail("groups must be positive, got {}", group_size);
+  const int channels = resolve_axis(axis, x.rank());
+  return max(split_axis(x, channels, floor_div(x.dim(channels), group_size)), {channels + 1});
+}
+
 }  // namespace
 
 void add_activation_ops(Rules& ops) {
@@ -42,6 +56,8 @@ void add_activation_ops(Rules& ops) {
   ops.add("hardshrink", hardshrink, "x", "threshold");
   ops.add("hardtanh", hardtanh, "x", "t_min", "t_max");
   ops.add("logsigmoid", logsigmoid, "x");
+  ops.add("logit", logit, "x", "eps");
+  ops.add("maxout", maxout, "x", "groups", "axis");
   ops.add("mish", mish, "x");
   ops.add("prelu", prelu_op, "x", "alpha", "data_format", "mode");
   ops.add("rms_norm", rms_norm_op, "x", "scale", "normalized_shape", "epsilon");

@@ -52,6 +52,10 @@ Tensor logsumexp_op(Tensor x, const Ints& axes, bool keepdim, bool reduce_all) {
   return call("logsumexp", x, reduce_all ? Ints{} : axes, keepdim);
 }
 
+Tensor frobenius_norm(Tensor x, const Ints& axes, bool keepdim, bool reduce_all) {
+  return in_f32(x, [&](Tensor wide) { return sqrt(sum(wide * wide, reduce_all ? Ints{} : axes, keepdim)); });
+}
+
 Tensor amax(Tensor x, const Ints& axes, bool keepdim) { return max(x, axes, keepdim); }
 Tensor amin(Tensor x, const Ints& axes, bool keepdim) { return min(x, axes, keepdim); }
 Tensor all(Tensor x, const Ints& axes, bool keepdim) { return min(cast(x, DType::boolean), axes, keepdim); }
@@ -96,6 +100,7 @@ void add_arithmetic_ops(Rules& ops) {
   ops.add("fmin", fmin_op, "x", "y");
   ops.add("prod", prod_op, "x", "axis", "keepdim", "reduce_all");
   ops.add("logsumexp", logsumexp_op, "x", "axis", "keepdim", "reduce_all");
+  ops.add("frobenius_norm", frobenius_norm, "x", "axis", "keep_dim", "reduce_all");
   ops.add("amax", amax, "x", "axis", "keepdim");
   ops.add("amin", amin, "x", "axis", "keepdim");
   ops.add("all", all, "x", "axis", "keepdim");

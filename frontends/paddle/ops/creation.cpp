@@ -56,6 +56,20 @@ Tensor linspace(Tensor start, Tensor stop, const Dim& count, DType dtype) {
   return cast(wide(start) + along * (wide(stop) - wide(start)) / max(count - 1, 1), dtype);
 }
 
+Tensors broadcast_tensors(const Tensors& inputs) {
+  Shape shape;
+  for (const Tensor& x : inputs) shape = broadcast_shapes(x.graph(), shape, x.shape());
+  Tensors results;
+  for (const Tensor& x : inputs) results.push_back(broadcast_to(x, shape));
+  return results;
+}
+
+Tensor sequence_mask(Tensor lengths, const Dim& limit, DType dtype) {
+  if (limit.constant().value_or(0) < 0) fail("needs maxlen: without it, the shape depends on data");
+  return cast(less_than(arange(lengths.graph(), 0, limit, 1, lengths.dtype()), unsqueeze(lengths, {-1})),
+              dtype);
+}
+
 }  // namespace
 
 void add_creation_ops(Rules& ops) {
@@ -71,6 +85,8 @@ void add_creation_ops(Rules& ops) {
   ops.add("empty", empty, "shape", "dtype");
   ops.add("empty_like", empty_like, "x", "dtype");
   ops.add("arange", arange_op, "start", "end", "step", "dtype");
+  ops.add("broadcast_tensors", broadcast_tensors, "input");
+  ops.add("sequence_mask", sequence_mask, "x", "max_len", "out_dtype");
   ops.add("linspace", linspace, "start", "stop", "number", "dtype");
 }
 

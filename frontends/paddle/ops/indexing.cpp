@@ -115,6 +115,27 @@ Tensor index_put(Tensor x, const Tensors& indices, Tensor value, bool accumulate
                     accumulate ? std::optional(ScalarOp::add) : std::nullopt);
 }
 
+Tensor index_add(Tensor x, Tensor index, Tensor terms, int64_t axis) {
+  return scatter(x, index, terms, axis, ScalarOp::add);
+}
+
+/// The diagonal takes the place of the two axes, after the others.
+Tensor diagonal(Tensor x, int offset, int64_t row_axis, int64_t column_axis) {
+  const int row = resolve_axis(row_axis, x.rank());
+  const int column = resolve_axis(column_axis, x.rank());
+  if (row == column) fail("needs two different axes, got {} and {}", row_axis, column_axis);
+  const int64_t top = std::max<int64_t>(-int64_t{offset}, 0);
+  const int64_t left = std::max<int64_t>(offset, 0);
+  const Dim length = max(min(x.dim(row) - top, x.dim(column) - left), 0);
+  const Tensor matrices = move_axis(move_axis(x, row, -1), column - (column > row ? 1 : 0), -1);
+  const Tensor along = arange(x.graph(), 0, length);
+  return gather(flatten(matrices, -2, -1), (along + top) * x.dim(column) + along + left, -1);
+}
+
+Tensor trace(Tensor x, int offset, int64_t row_axis, int64_t column_axis) {
+  return sum(diagonal(x, offset, row_axis, column_axis), {-1});
+}
+
 Tensor masked_fill(Tensor x, Tensor mask, Tensor value) { return where(mask, cast(value, x.dtype()), x); }
 
 Tensor roll(Tensor x, const std::vector<Dim>& shifts, const Ints& axes) {
@@ -174,6 +195,9 @@ void add_indexing_ops(Rules& ops) {
   ops.add("scatter_nd_add", scatter_nd_add, "x", "index", "updates");
   ops.add("put_along_axis", put_along_axis, "arr", "indices", "values", "axis", "reduce", "include_self");
   ops.add("index_put", index_put, "x", "indices", "value", "accumulate");
+  ops.add("index_add", index_add, "x", "index", "add_value", "axis");
+  ops.add("diagonal", diagonal, "x", "offset", "axis1", "axis2");
+  ops.add("trace", trace, "x", "offset", "axis1", "axis2");
   ops.add("masked_fill", masked_fill, "x", "mask", "value");
   ops.add("flip", flip, "x", "axis");
   ops.add("roll", roll, "x", "shifts", "axis");

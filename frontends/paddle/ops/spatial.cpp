@@ -1,5 +1,7 @@
 // Convolution, pooling and the shuffles of pixels and channels.
 
+#include <limits>
+
 #include "decomp/convolution.h"
 #include "decomp/ops.h"
 #include "decomp/pooling.h"
@@ -66,6 +68,27 @@ Tensor conv_transpose_op(Tensor input, Tensor filter, const Shape& output_size, 
   });
 }
 
+Windows pool_windows(Tensor x, const Shape& size, const Ints& strides, const Ints& paddings, bool ceil_mode,
+                     const std::string& algorithm) {
+  if (!constant_values(size)) fail("needs a window of a fixed size, got {}; pin the dims with --dim", size);
+  Windows windows = windows_of(x, *constant_values(size), strides, Ints(size.size(), 1), paddings, algorithm);
+  windows.ceil_mode = ceil_mode;
+  return windows;
+}
+
+/// With `ceil_mode`, Paddle keeps a last window that starts beyond the input. Its result is `empty`.
+Tensor with_empty_windows(Tensor pooled, Tensor x, const Windows& windows, Scalar empty) {
+  Padding missing{Shape(x.rank()), Shape(x.rank())};
+  const auto& [before, after] = windows.padding;
+  for (int axis = 0; axis < windows.rank() && windows.ceil_mode; ++axis) {
+    const auto overhang = (after[axis] + windows.stride[axis] - 1).constant();
+    if (overhang && *overhang < windows.size[axis]) continue;
+    const Dim room = x.dim(2 + axis) + before[axis] + after[axis] - windows.size[axis];
+    missing.after[2 + axis] = ceil_div(room, windows.stride[axis]) + 1 - pooled.dim(2 + axis);
+  }
+  return missing.after == missing.before ? pooled : pad(pooled, missing, empty.cast(pooled.dtype()));
+}
+
 Tensor pool(Tensor input, const Shape& size, const Ints& strides, const Ints& paddings, bool ceil_mode,
             bool exclusive, const std::string& data_format, const std::string& type, bool global,
             bool adaptive, const std::string& algorithm) {
@@ -75,18 +98,37 @@ Tensor pool(Tensor input, const Shape& size, const Ints& strides, const Ints& pa
       const Shape extents = global ? Shape(x.rank() - 2, 1) : size;
       return type == "max" ? adaptive_max_pool(x, extents) : adaptive_average_pool(x, extents);
     }
-    if (!constant_values(size)) fail("needs a window of a fixed size, got {}; pin the dims with --dim", size);
-    Windows windows =
-        windows_of(x, *constant_values(size), strides, Ints(size.size(), 1), paddings, algorithm);
-    windows.ceil_mode = ceil_mode;
-    return type == "max" ? max_pool(x, windows) : average_pool(x, windows, !exclusive);
+    const Windows windows = pool_windows(x, size, strides, paddings, ceil_mode, algorithm);
+    if (type == "max") {
+      return with_empty_windows(max_pool(x, windows), x, windows,
+                                literal(std::numeric_limits<float>::lowest()));
+    }
+    return with_empty_windows(average_pool(x, windows, !exclusive), x, windows,
+                              literal(exclusive ? std::numeric_limits<double>::quiet_NaN() : 0));
   });
 }
 
-/// Adaptive max pooling is saved as this op, whose indices few models use.
-Tensor max_pool_with_index(Tensor x, const Shape& size, const Ints& strides, const Ints& paddings,
-                           bool global, bool adaptive, bool ceil_mode) {
-  return pool(x, size, strides, paddings, ceil_mode, true, "NCHW", "max", global, adaptive, "EXPLICIT");
+/// The indices count within one channel. Adaptive max pooling is saved as this op too, and gives none here.
+Graph::Results max_pool_with_index(Tensor x, const Shape& size, const Ints& strides, const Ints& paddings,
+                                   bool global, bool adaptive, bool ceil_mode) {
+  const Tensor maxima =
+      pool(x, size, strides, paddings, ceil_mode, true, "NCHW", "max", global, adaptive, "EXPLICIT");
+  if (global || adaptive) return {maxima, std::nullopt};
+  const Windows windows = pool_windows(x, size, strides, paddings, ceil_mode, "EXPLICIT");
+  const Tensor places =
+      remainder(max_pool_indices(x, windows, false), element_count(subshape(x.shape(), 2, x.rank())));
+  return {maxima, with_empty_windows(cast(places, DType::i32), x, windows, literal(-1))};
+}
+
+/// From [n, c, h, w] to [n, c * taps, positions]. The paddings are top, left, bottom and right.
+Tensor unfold(Tensor x, const Ints& size, const Ints& strides, const Shape& paddings, const Ints& dilations) {
+  if (x.rank() != 4 || paddings.size() != 4)
+    fail("needs an image and 4 paddings, got {} and {}", x.type(), paddings);
+  const Windows windows{size, strides, dilations, {subshape(paddings, 0, 2), subshape(paddings, 2, 4)}};
+  windows.check(x);
+  const Scalar zero = literal(0).cast(x.dtype());
+  const Tensor taps = transpose(patches(channels_last(x), windows, zero, zero), {0, 5, 3, 4, 1, 2});
+  return flatten(flatten(taps, 4, 5), 1, 3);
 }
 
 Tensor pixel_shuffle(Tensor input, int64_t factor, const std::string& data_format) {
@@ -120,6 +162,7 @@ void add_spatial_ops(Rules& ops) {
     ops.add(fmt::format("max_{}_with_index", name), max_pool_with_index, "x", "kernel_size", "strides",
             "paddings", "global_pooling", "adaptive", arg("ceil_mode") = false);
   }
+  ops.add("unfold", unfold, "x", "kernel_sizes", "strides", "paddings", "dilations");
   ops.add("pixel_shuffle", pixel_shuffle, "x", "upscale_factor", "data_format");
   ops.add("pixel_unshuffle", pixel_unshuffle, "x", "downscale_factor", "data_format");
   ops.add("channel_shuffle", channel_shuffle, "x", "groups", "data_format");
