@@ -1,5 +1,6 @@
 #include "decomp/determinant.h"
 #include "decomp/einsum.h"
+#include "decomp/elementwise.h"
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
 
@@ -13,11 +14,12 @@ Tensor gemm_v7(const OnnxNode& n) {
   const auto oriented = [&](Tensor x, const char* flag) {
     return n.flag(flag, false) ? call("transpose", x, Ints{1, 0}) : x;
   };
-  const Tensor left = oriented(a, "transA");
-  const Tensor right = oriented(b, "transB");
+  const Tensor left = oriented(widened(a), "transA");
+  const Tensor right = oriented(widened(b), "transB");
   const double beta = n.real("beta", 1);
   const auto c = n.optional_input(2);
-  return call("addmm", c ? ArgValue(*c) : 0, left, right, c ? beta : 0.0, n.real("alpha", 1));
+  const Tensor y = call("addmm", c ? ArgValue(*c) : 0, left, right, c ? beta : 0.0, n.real("alpha", 1));
+  return cast(y, a.dtype());
 }
 
 /// C's shape already tells whether it broadcasts.
