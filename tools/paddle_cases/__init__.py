@@ -1,0 +1,1 @@
+"""The cases that tools/compare_paddle.py saves from Paddle."""
