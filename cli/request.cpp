@@ -89,6 +89,11 @@ void interpret(const RawOptions& raw, Request& request) {
   request.keep = {raw.keep.begin(), raw.keep.end()};
   request.only = {raw.only.begin(), raw.only.end()};
   request.rule_files = {raw.rule_files.begin(), raw.rule_files.end()};
+  for (const std::filesystem::path& file : request.rule_files) {
+    if (file.extension() == ".cpp" || file.extension() == ".cc")
+      throw UsageError(
+          fmt::format("--rules takes .pf; {} needs RULES in primfuse_add_library", file.string()));
+  }
   parse_pairs("--dim", fmt::format("NAME=SIZE or NAME=LOW..HIGH within 0..{}", max_extent), raw.dims,
               parse_range, request.dims);
   parse_pairs("--const", "NAME=FILE.npy", raw.constants, parse_path, request.constants);

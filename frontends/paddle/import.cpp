@@ -52,11 +52,14 @@ DType dtype_of(const Value& value) {
 }
 
 /// Paddle records the type of every value, which shows where an op means something else than we take it to.
-void check_against_record(Tensor result, const Value& recorded) {
+void check_against_record(const Op& op, Tensor result, const Value& recorded) {
+  // Paddle gets these two wrong for some dynamic shapes. A `full` may stand in for a loop's variable.
+  const bool trusts_shape = op.name != "matmul" && op.name != "diag" && op.name != "full";
+  const auto may_equal = [](const Dim& ours, int64_t theirs) {
+    return theirs < 0 || !provably_different(ours, theirs);
+  };
   const bool agrees = result.dtype() == dtype_of(recorded) &&
-                      std::ranges::equal(result.shape(), recorded.dims, [](const Dim& ours, int64_t theirs) {
-                        return theirs < 0 || !provably_different(ours, theirs);
-                      });
+                      (!trusts_shape || std::ranges::equal(result.shape(), recorded.dims, may_equal));
   if (!agrees) {
     fail("the file records %{} as {}[{}], but the op gives {}", recorded.id, recorded.type_name,
          joined(recorded.dims), result.type());
@@ -114,6 +117,10 @@ class BlockImporter {
     if (op.name == "if") return import_if(op);
     if (op.name == "while") return import_while(op);
     if (op.parameter) return define(op, {prim::constant(c_.graph, c_.parameters.read(*op.parameter))});
+    if (op.name == "parameter" && op.results[0].dtype == DType::u8) {
+      values_[op.results[0].id] = {};  // The dropout state of an RNN, which is never saved.
+      return;
+    }
     if (op.name == "data" || op.name == "parameter") fail("is no input or parameter of the program");
     ArgValue::List operands;
     for (const ValueId id : op.operands) operands.push_back(value(id));
@@ -150,11 +157,12 @@ class BlockImporter {
       ArgValue::List tensors;
       for (const Value& item : is_list ? std::span(recorded.items) : std::span(&recorded, 1)) {
         const std::optional<Tensor> result = take();
-        if (result && c_.live.values.contains(recorded.id)) check_against_record(*result, item);
+        if (result && c_.live.values.contains(recorded.id)) check_against_record(op, *result, item);
         if (result) tensors.emplace_back(*result);
       }
       if (tensors.empty()) {
-        gaps_[recorded.id] = fmt::format("a result of {} that only training uses", op.name);
+        gaps_[recorded.id] = fmt::format("result {} of {}, which its rule does not give",
+                                         &recorded - op.results.data() + 1, op.name);
       } else {
         values_[recorded.id] = is_list ? ArgValue(tensors) : tensors[0];
       }
@@ -207,6 +215,27 @@ class BlockImporter {
     close_overwritten_values();
   }
 
+  /// A variable that the body assigns first enters as a scalar, whatever its recorded type. A trial of the
+  /// body finds the shape that it has from then on.
+  void shape_unset_variables(const Op& op, Tensors& initial, const std::vector<size_t>& all) {
+    const auto is_unset = [&](size_t i) {
+      return i > 0 && initial[i].rank() == 0 && !op.results[i - 1].dims.empty();
+    };
+    if (std::ranges::none_of(all, is_unset)) return;
+    std::vector<Shape> shapes;
+    {
+      const Graph::Trial trial(c_.graph);
+
+      Tensors arguments;
+      for (const Tensor& x : std::span(initial).subspan(1))
+        arguments.push_back(c_.graph.add(Input{"", x.type()}));
+      for (const Tensor& next : import_region(op.blocks[0], arguments, all)) shapes.push_back(next.shape());
+    }
+    for (const size_t i : all) {
+      if (is_unset(i)) initial[i] = broadcast_to(initial[i], shapes[i]);
+    }
+  }
+
   /// The operands are the condition and the carried values, and so is what the body yields.
   void import_while(const Op& op) {
     if (op.operands.size() != op.results.size() + 1 || op.blocks.size() != 1)
@@ -217,6 +246,12 @@ class BlockImporter {
       all.push_back(initial.size());
       initial.push_back(tensor(id));
     }
+    // As when a sum of reals starts from the integer 0.
+    for (size_t i = 0; i < op.results.size(); ++i) {
+      if (const DType dtype = dtype_of(op.results[i]); dtype != initial[i + 1].dtype())
+        initial[i + 1] = prim::cast(initial[i + 1], dtype);
+    }
+    shape_unset_variables(op, initial, all);
     const Tensors results = loop(c_.graph, {.condition = 0}, initial, {}, [&](const Iteration& at) {
       Tensors next = import_region(op.blocks[0], {at.carried.begin() + 1, at.carried.end()}, all);
       // A condition may be a scalar at first and a vector of one later.

@@ -5,6 +5,11 @@
 namespace primfuse::paddle {
 namespace {
 
+bool is_set(const Op& op, std::string_view flag) {
+  const ArgValue* value = op.attribute(flag);
+  return value && value->as<Scalar>() && value->as<Scalar>()->as_real() != 0;
+}
+
 void mark(const Block& block, Liveness& live);
 
 /// Whether the op, or one within it, overwrites a value that is read later.
@@ -45,7 +50,12 @@ void mark(const Block& block, Liveness& live) {
 std::vector<Overwrite> overwrites_of(const Op& op) {
   if (!op.name.ends_with('_') || op.name == "share_data_") return {};
   std::vector<Overwrite> all = {{op.name == "assign_out_" ? 1U : 0U, 0}};
-  if (op.name.ends_with("batch_norm_")) all = {{1, 1}, {2, 2}};
+  if (op.name.ends_with("batch_norm_")) {
+    const bool infers =
+        (is_set(op, "is_test") && !is_set(op, "trainable_statistics")) || is_set(op, "use_global_stats");
+    if (infers) return {};
+    all = {{1, 1}, {2, 2}};
+  }
   std::erase_if(all, [&](Overwrite each) {
     return each.operand >= op.operands.size() || each.result >= op.results.size();
   });

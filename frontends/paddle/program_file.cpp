@@ -105,6 +105,12 @@ ArgValue read_attribute(const json& attribute, int depth) {
   return items;
 }
 
+/// Without the name of the exception, which leads it in brackets.
+std::string_view message_of(const json::exception& error) {
+  const std::string_view text = error.what();
+  return text.substr(text.find("] ") == std::string_view::npos ? 0 : text.find("] ") + 2);
+}
+
 bool is_persistable(const json& op) {
   const auto says_so = [](const json& attribute) {
     if (attribute.at("N") != "persistable") return false;
@@ -118,9 +124,12 @@ Block read_region(const json& region, int depth);
 
 Op read_op(const json& source, int depth) {
   if (source.at("#") == "p") {
-    return {.name = "parameter",
-            .results = {read_value(source.at("O"), "%")},
-            .parameter = source.at("A").at(3).get<std::string>()};
+    Op op{.name = "parameter", .results = {read_value(source.at("O"), "%")}};
+    // The first flag is `persistable`. Without it, the parameter has no record in the .pdiparams file.
+    const json& flags = list_at(source, "OA");
+    const auto name = source.at("A").at(3).get<std::string>();
+    if (flags.empty() ? !name.ends_with("__non_persistable") : flags[0] != 0) op.parameter = name;
+    return op;
   }
   const bool is_builtin = source.at("#").get_ref<const std::string&>().starts_with("0.");
   Op op{(is_builtin ? "builtin." : "") + tag_of(source)};
@@ -144,7 +153,7 @@ Block read_region(const json& region, int depth) {
     try {
       block.ops.push_back(read_op(op, depth));
     } catch (const json::exception& error) {
-      fail("op {} of its block is damaged: {}", block.ops.size() + 1, error.what());
+      fail("op {} of its block is damaged: {}", block.ops.size() + 1, message_of(error));
     }
   }
   return block;
@@ -190,9 +199,9 @@ Block read_program(const std::filesystem::path& path) {
     check_header(file);
     return read_region(file.at("program").at("regions").at(0), 0);
   } catch (const json::parse_error& error) {
-    fail("is not JSON: {}", error.what());
+    fail("is not JSON: {}", message_of(error));
   } catch (const json::exception& error) {
-    fail("is a damaged Paddle program: {}", error.what());
+    fail("is a damaged Paddle program: {}", message_of(error));
   }
 }
 

@@ -187,6 +187,40 @@ class Import(unittest.TestCase):
         for n in (0, 3):
             self.check(p, x[:n].sum(0), x=x, n=np.array([n]))
 
+    def test_a_loop_sets_its_own_variable_and_holds_a_batch_norm(self):
+        p, regions, rows = Program(), [], "f32 -1 2"
+        x, go = p.data("x", rows), p.data("go", "bool 1")
+        moments = [p.parameter(name, np.full(2, 4, np.float32)) for name in ("mean", "variance")]
+        unset = p.op("full", [], "i64 -1 2", shape=[], value=0.0, dtype="i64")
+        with p.region(regions, rows):
+            y, *_ = p.op(
+                "batch_norm_", [x, *moments, 0, 0], rows, "f32 2", "f32 2", is_test=True, epsilon=0.0
+            )
+            p.op("2.yield", [p.op("logical_not", [go], "bool 1"), y])
+        p.fetch(p.op("while", [go, unset], rows, regions=regions))
+        x = normal(3, 2)
+        self.check(p, (x - 4) / 2, x=x, go=np.array([True]))
+
+    def test_a_recurrent_layer_has_a_parameter_that_is_not_saved(self):
+        p = Program()
+        arrays = [normal(2, 3), normal(2, 2), normal(2), normal(2)]
+        types = ["f32 2 3", "f32 2 2", "f32 2", "f32 2"]
+        weights = p.op("0.combine", [p.parameter(f"w{i}", array) for i, array in enumerate(arrays)], types)
+        state = p.op("0.combine", [p.data("h", "f32 1 1 2")], ["f32 1 1 2"])
+        operands = [p.data("x", "f32 -1 1 3"), state, weights, 0, p.unsaved_parameter("dropout_state")]
+        settings = {
+            "dropout_prob": 0.0,
+            "is_bidirec": False,
+            "num_layers": 1,
+            "mode": "RNN_TANH",
+            "is_test": True,
+        }
+        p.fetch(p.op("rnn", operands, "f32 -1 1 2", "ui8", ["f32 1 1 2"], **settings)[0])
+        x, states = normal(4, 1, 3), [normal(1, 2)]
+        for row in x:
+            states.append(np.tanh(row @ arrays[0].T + states[-1] @ arrays[1].T + arrays[2] + arrays[3]))
+        self.check(p, states[1:], x=x, h=states[0][None])
+
     def test_an_op_in_place_changes_its_operand_for_later_ops(self):
         p = Program()
         squares = p.op("square", [p.data("x", "f32 -1")], "f32 -1")

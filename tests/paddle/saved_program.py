@@ -77,6 +77,11 @@ class Program:
         self.ops.append({"#": "p", "A": [0, 1, 1, name], "O": result})
         return result["%"]
 
+    def unsaved_parameter(self, name):
+        result = self.result("ui8")
+        self.ops.append({"#": "p", "A": [0, 1, 1, name], "O": result, "OA": [0, 1, 0]})
+        return result["%"]
+
     def full(self, value, dtype="f32"):
         return self.op("full", [], f"{dtype} 1", shape=[1], value=float(value), dtype=dtype)
 

@@ -257,6 +257,17 @@ spatial("linear_interp", F.interpolate, unit(B, 2, W), size=[9], mode="linear", 
 spatial("bilinear_interp", F.interpolate, IMAGE, scale_factor=1.5, mode="bilinear")
 spatial("bilinear_interp:corners", F.interpolate, IMAGE, size=[1, 20], mode="bilinear", align_corners=True)
 spatial("bilinear_interp:mode 1", F.interpolate, IMAGE, size=[13, 5], mode="bilinear", align_mode=1)
+for mode in ("nearest", "bilinear", "bicubic"):
+    spatial(f"{mode}_interp:to 1", F.interpolate, IMAGE, size=[1, 3], mode=mode)
+    spatial(f"{mode}_interp:same size", F.interpolate, IMAGE, scale_factor=1.01, mode=mode)
+spatial(
+    "linear_interp:same size",
+    F.interpolate,
+    unit(B, 2, W),
+    scale_factor=1.01,
+    mode="linear",
+    data_format="NCW",
+)
 spatial("bicubic_interp", F.interpolate, IMAGE, size=[13, 5], mode="bicubic")
 spatial("trilinear_interp", F.interpolate, VOLUME, scale_factor=2, mode="trilinear", data_format="NCDHW")
 GRID = real(2, 3, 4, 2, low=-1.5, high=1.5)

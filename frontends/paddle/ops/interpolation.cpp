@@ -22,6 +22,7 @@ struct Method {
   std::string name;
   bool align_corners;
   int align_mode;
+  Tensor copies;  ///< Where no extent changes, Paddle gives the input whatever the scale.
 };
 
 /// Paddle works the positions out in f32, which decides the ties of `nearest`.
@@ -30,9 +31,11 @@ Tensor resized(Tensor x, int axis, const Dim& extent, std::optional<double> scal
   if (extent == x.dim(axis) && scale.value_or(1) == 1) return x;
   const Tensor from = full(graph, {}, x.dim(axis), DType::f32);
   const Tensor to = full(graph, {}, extent, DType::f32);
-  const Tensor ratio = method.align_corners ? (from - 1) / maximum(to - 1, 1)
-                       : scale              ? full(graph, {}, 1 / *scale, DType::f32)
-                                            : from / to;
+  Tensor ratio = method.align_corners ? (from - 1) / maximum(to - 1, 1)
+                 : scale              ? full(graph, {}, 1 / *scale, DType::f32)
+                                      : from / to;
+  if (x.rank() == 4) ratio = where(equal(to, 1), 0, ratio);
+  ratio = where(method.copies, 1, ratio);
   const Tensor index = arange(graph, 0, extent, 1, DType::f32);
   if (method.name == "nearest")
     return take_clamped(x, axis, floor(ratio * index + (method.align_corners ? 0.5 : 0)));
@@ -60,12 +63,15 @@ Tensor interp(Tensor input, const std::optional<Shape>& out_size, const std::opt
     sizes = size_list.value_or(out_size.value_or(sizes));
     if (sizes.size() != rank) fail("needs {} sizes, got {}", rank, sizes);
 
+    const Tensor copies =
+        min(equal(vector_of(x.graph(), sizes), vector_of(x.graph(), subshape(x.shape(), 2, x.rank()))));
+
     // The channels go last, as between convolutions, so that each index fetches a vector.
     Tensor y = channels_last(method == "nearest" ? x : widened(require_real(x)));
     for (size_t i = 0; i < rank; ++i) {
       y = resized(y, 1 + static_cast<int>(i), sizes[i],
                   scales.empty() ? std::nullopt : std::optional(scales[i]),
-                  {method, align_corners, align_mode});
+                  {method, align_corners, align_mode, copies});
     }
     return channels_first(cast(y, x.dtype()));
   });
