@@ -1,0 +1,114 @@
+"""Turns a workload into a call, for each engine. A peer is imported only by the process that runs it."""
+
+import functools
+import os
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .library import Library, aligned, aligned_copy
+from .workloads import Workload
+
+# The call to time, and one that returns the result as an array.
+Prepared = tuple[Callable[[], object], Callable[[], np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Case:
+    work: Workload
+    n: int
+    dynamic: bool = False  # Whether primfuse, alone, learns n only at run time.
+
+    def data(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        inputs, weights = self.work.data(self.n)
+        return {name: aligned_copy(array) for name, array in inputs.items()}, weights
+
+    def define(self, code: str, scope: dict[str, Any]) -> Any:
+        """The function from the inputs to `y` whose body is `code`."""
+        exec(f"def f({', '.join(self.work.inputs)}):\n{textwrap.indent(code, ' ')}\n return y", scope)
+        return scope["f"]
+
+
+def reference(case: Case) -> np.ndarray:
+    """The result in float64."""
+    import torch
+
+    inputs, weights = ({k: torch.from_numpy(a).double() for k, a in d.items()} for d in case.data())
+    function = case.define(case.work.torch_code, {**weights, "torch": torch, "F": torch.nn.functional})
+    return np.asarray(function(*inputs.values()).numpy())
+
+
+def ort_session(model: bytes | str, pinned: dict[str, int]) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    options.log_severity_level = 3
+    for name, size in pinned.items():
+        options.add_free_dimension_override_by_name(name, size)
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _primfuse(case: Case) -> Prepared:
+    inputs, weights = case.data()
+    library = Library(case.work.model(weights), {} if case.dynamic else {"n": case.n})
+    call = library.bind(list(inputs.values()))
+    return call, lambda: call()[0]
+
+
+def _ort(case: Case) -> Prepared:
+    inputs, weights = case.data()
+    session = ort_session(case.work.model(weights).SerializeToString(), {"n": case.n})
+    first = session.run(None, inputs)[0]
+    result = aligned(first.shape, first.dtype)
+    binding = session.io_binding()
+    for name, array in inputs.items():
+        binding.bind_cpu_input(name, array)
+    binding.bind_output("y", "cpu", 0, result.dtype, result.shape, result.ctypes.data)
+
+    def call(_keep_alive: object = inputs) -> np.ndarray:
+        session.run_with_iobinding(binding)
+        return result
+
+    return call, call
+
+
+def _torch(case: Case, compiled: bool) -> Prepared:
+    import torch
+    from torch._inductor.cpu_vec_isa import valid_vec_isa_list
+
+    if compiled and not valid_vec_isa_list():
+        raise RuntimeError("Inductor finds no vector ISA and would run scalar code: check its C++ compiler")
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    torch.set_grad_enabled(False)
+    torch.compiler.reset()
+    inputs, weights = case.data()
+    scope = {k: torch.nn.Parameter(torch.from_numpy(a), False) for k, a in weights.items()}
+    function = case.define(case.work.torch_code, {**scope, "torch": torch, "F": torch.nn.functional})
+    if compiled:
+        function = torch.compile(function, dynamic=False, options={"freezing": True})
+    tensors = [torch.from_numpy(a) for a in inputs.values()]
+    return lambda: function(*tensors), lambda: function(*tensors).numpy()
+
+
+def _xla(case: Case) -> Prepared:
+    import jax
+
+    inputs, weights = case.data()
+    scope = {k: jax.numpy.asarray(a) for k, a in weights.items()}
+    scope |= {"jnp": jax.numpy, "lax": jax.lax, "nn": jax.nn}
+    function = jax.jit(case.define(case.work.jax_code, scope))
+    arrays = [jax.numpy.asarray(a) for a in inputs.values()]
+    return lambda: function(*arrays).block_until_ready(), lambda: np.asarray(function(*arrays))
+
+
+ENGINES: dict[str, Callable[[Case], Prepared]] = {
+    "primfuse": _primfuse,
+    "ort": _ort,
+    "torch": functools.partial(_torch, compiled=False),
+    "inductor": functools.partial(_torch, compiled=True),
+    "xla": _xla,
+}
