@@ -30,6 +30,7 @@ add_subdirectory(generators)
 add_subdirectory(schedules)
 add_subdirectory(runtime)
 add_subdirectory(aot)
+add_subdirectory(measure)
 add_subdirectory(cli)
 include(cmake/Package.cmake)
 

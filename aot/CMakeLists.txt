@@ -17,7 +17,8 @@ add_custom_command(
   VERBATIM)
 
 primfuse_layer(aot
-  SOURCES archive.cpp bind_dims.cpp c_objects.cpp c_text.cpp cache.cpp compile.cpp driver.cpp executable.cpp
+  SOURCES benchmark_source.cpp tuning.cpp
+          archive.cpp bind_dims.cpp c_objects.cpp c_text.cpp cache.cpp compile.cpp driver.cpp executable.cpp
           interface.cpp kernel_files.cpp options.cpp process.cpp recipe.cpp size_table.cpp statements.cpp target.cpp
           temporary_folder.cpp weights.cpp "${embedded}"
   USES primfuse_decomp primfuse_passes

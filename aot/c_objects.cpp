@@ -106,7 +106,7 @@ NamedFile driver_object(const CCompiler& compiler, const std::string& driver) {
 std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
                                  const CompileOptions& options) {
   const std::vector<Isa> variants = variants_of(options.target);
-  const std::string driver = driver_text(plan, interface, variants);
+  const std::string driver = driver_text(plan, interface, options);
   const CCompiler compiler(options.cc, variants.front());
   // The runtime goes first: if it does not compile, the compiler is at fault and not the driver.
   std::vector<NamedFile> objects = runtime_objects(compiler);

@@ -73,7 +73,7 @@ void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
 }  // namespace
 
 void emit_kernel(const KernelJob& job, Emit what, const std::filesystem::path& path) {
-  const Machine& machine = machine_for(job.isa);
+  const Machine machine = machine_for(job.isa).tuned(job.knobs);
   try {
     (job.isa == Isa::cuda ? emit_for_gpu : emit_for_cpu)(job, machine, what, path);
   } catch (const Halide::Error& error) {

@@ -16,6 +16,7 @@ struct KernelJob {
   Ints
       size_hints;  ///< A typical value of each of the kernel's sizes. Only Halide's autoschedulers read them.
   std::string symbol;
+  Knobs knobs;
 };
 
 enum class Emit {

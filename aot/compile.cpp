@@ -63,7 +63,10 @@ void check_hints(const Graph& graph, const DimValues& hints) {
 
 Library compile(const Graph& primitives, const CompileOptions& options) {
   check_hints(primitives, options.hints);
-  const Plan plan = make_plan(primitives, options.plan);
+  return compile(make_plan(primitives, options.plan), options);
+}
+
+Library compile(const Plan& plan, const CompileOptions& options) {
   const Interface interface = interface_of(plan, options.name);
   return {interface, options.target == Target::cuda ? ptx_files(plan, interface.name, options)
                                                     : library_files(plan, interface, options)};

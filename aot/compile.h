@@ -18,6 +18,7 @@ struct Library {
 /// Compiles a graph of primitives. The same graph, options and C compiler give the same bytes.
 /// Throws Error, UsageError or InternalError, by whose fault it is.
 Library compile(const Graph& primitives, const CompileOptions& options = {});
+Library compile(const Plan& plan, const CompileOptions& options = {});
 /// Decomposes the program first.
 Library compile(const Program& program, const CompileOptions& options = {});
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "aot/c_text.h"
-#include "aot/cache.h"
+
 #include "aot/size_table.h"
 #include "aot/statements.h"
 #include "aot/target.h"
@@ -75,6 +75,21 @@ pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
 }}
 )";
 
+constexpr std::string_view clocks_template = R"(#include <time.h>
+
+int64_t *{name}_clocks;
+
+/* Called with -1 before a launch, and with 1 after it. */
+static void read_clock(int launch, int sign) {{
+  struct timespec now;
+  if (!{name}_clocks) return;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  {name}_clocks[2 * launch] += sign * (now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
+  {name}_clocks[2 * launch + 1] += sign > 0;
+}}
+
+)";
+
 template <typename... Args>
 std::string try_call(fmt::format_string<Args...> call, Args&&... args) {
   return fmt::format("  PF_V1_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
@@ -96,8 +111,12 @@ Dim at_launch(const Dim& dim, const Kernel& kernel, const Launch& launch) {
 
 class DriverWriter {
  public:
-  DriverWriter(const Plan& plan, const Interface& interface, const std::vector<Isa>& variants)
-      : plan_(plan), interface_(interface), variants_(variants), size_(interface.dims) {}
+  DriverWriter(const Plan& plan, const Interface& interface, const CompileOptions& options)
+      : plan_(plan),
+        interface_(interface),
+        options_(options),
+        variants_(variants_of(options.target)),
+        size_(interface.dims) {}
 
   std::string write() {
     // These fill the size table, so they come first, and in a fixed order.
@@ -105,7 +124,7 @@ class DriverWriter {
     for (const std::string& line : check_statements(plan_.checks, plan_.limits, size_))
       checks += "  " + line + '\n';
     const std::string workspace = workspace_statements();
-    const std::string launches = statements_text(plan_, interface_.name, size_);
+    const std::string launches = statements_text(plan_, interface_.name, options_.clocks, size_);
     const std::string shapes = shape_cases();
     std::string bindings = bind_statements(interface_.inputs, "input", "in");
     bindings += bind_statements(interface_.outputs, "output", "out");
@@ -124,7 +143,7 @@ class DriverWriter {
 
  private:
   std::string declarations() const {
-    std::string text;
+    std::string text = options_.clocks ? fmt::format(clocks_template, fmt::arg("name", interface_.name)) : "";
     if (!plan_.constants.empty()) {
       text += fmt::format("extern PF_V1_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
     }
@@ -167,7 +186,9 @@ class DriverWriter {
     for (const Launch& launch : plan_.launches) {
       const Kernel& kernel = plan_.kernels[launch.kernel];
       for (const Isa isa : variants_) {
-        needs.insert(at_launch(scratch_bytes(kernel, machine_for(isa)), kernel, launch));
+        const ScheduleChoice* tuned = options_.tuning.find(kernel, isa);
+        const Machine machine = machine_for(isa).tuned(tuned ? tuned->knobs : Knobs{});
+        needs.insert(at_launch(scratch_bytes(kernel, machine), kernel, launch));
       }
     }
     needs.erase(0);
@@ -203,18 +224,20 @@ class DriverWriter {
 
   const Plan& plan_;
   const Interface& interface_;
-  const std::vector<Isa>& variants_;
+  const CompileOptions& options_;
+  std::vector<Isa> variants_;
   SizeTable size_;
 };
 
 }  // namespace
 
 std::string kernel_symbol(std::string_view library, const Kernel& kernel, Isa isa) {
-  return fmt::format("{}_k{:.16}_{}", library, digest(to_text(kernel)), machine_for(isa).name);
+  return fmt::format("{}_k{}_{}", library, kernel_id(kernel), machine_for(isa).name);
 }
 
-std::string driver_text(const Plan& plan, const Interface& interface, const std::vector<Isa>& variants) {
-  return DriverWriter(plan, interface, variants).write();
+std::string driver_text(const Plan& plan, const Interface& interface, const CompileOptions& options) {
+  return (options.clocks ? "#define _POSIX_C_SOURCE 199309L\n" : "") +
+         DriverWriter(plan, interface, options).write();
 }
 
 }  // namespace primfuse

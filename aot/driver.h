@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "aot/interface.h"
-#include "schedules/machine.h"
+#include "aot/options.h"
 
 namespace primfuse {
 
@@ -13,6 +13,6 @@ namespace primfuse {
 std::string kernel_symbol(std::string_view library, const Kernel& kernel, Isa isa);
 
 /// The C that defines the functions of the interface. It includes only the headers of runtime/.
-std::string driver_text(const Plan& plan, const Interface& interface, const std::vector<Isa>& variants);
+std::string driver_text(const Plan& plan, const Interface& interface, const CompileOptions& options);
 
 }  // namespace primfuse

@@ -1,6 +1,7 @@
 #include "aot/kernel_files.h"
 
 #include <algorithm>
+#include <set>
 
 #include "aot/driver.h"
 #include "aot/embedded.h"
@@ -13,14 +14,57 @@ constexpr int64_t default_hint = 128;
 /// Halide's errors may go on to print a whole pipeline.
 constexpr int max_reason_length = 300;
 
-DimValues hint_for_each_dim(const Plan& plan, DimValues hints) {
-  for (const Dim& dim : plan.dims) {
+void warn_of_unused_entries(const Plan& plan, const std::vector<Isa>& variants,
+                            const CompileOptions& options) {
+  std::set<std::string> ids;
+  for (const Kernel& kernel : plan.kernels) ids.insert(kernel_id(kernel));
+  std::map<std::string, int> skipped;
+  for (const auto& [key, entry] : options.tuning.entries) {
+    const auto is_meant = [&](Isa isa) { return machine_for(isa).name == key.first; };
+    if (std::ranges::none_of(variants, is_meant)) {
+      ++skipped[fmt::format("the variant {}, which the target lacks", quoted_if_needed(key.first))];
+    } else if (!ids.contains(key.second)) {
+      ++skipped
+          ["kernels that this model lacks with these options; tune it again with the same --dim and --const"];
+    }
+  }
+  for (const auto& [subject, count] : skipped)
+    options.warn(
+        fmt::format("skipping {} tuning {} for {}", count, count == 1 ? "entry" : "entries", subject));
+}
+
+KernelJob job_for(const Kernel& kernel, Isa isa, const Ints& sizes, const std::string& library,
+                  const CompileOptions& options) {
+  ScheduleChoice choice{options.scheduler};
+  if (const ScheduleChoice* tuned = options.tuning.find(kernel, isa)) choice = *tuned;
+  if (choice.size_hints.size() != sizes.size()) choice.size_hints = sizes;
+  if (choice.scheduler == Scheduler::automatic) choice.size_hints.clear();
+  return {kernel,      isa, choice.scheduler, choice.size_hints, kernel_symbol(library, kernel, isa),
+          choice.knobs};
+}
+
+std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, const CompileOptions& options) {
+  std::vector<Recipe> recipes;
+  for (const KernelJob& job : jobs) {
+    const std::string key =
+        fmt::format("{} {} {} {} {}\n{}", codegen_build_id(), static_cast<int>(what), job.symbol,
+                    machine_for(job.isa).name, ScheduleChoice{job.scheduler, job.knobs, job.size_hints},
+                    to_text(job.kernel));
+    recipes.push_back({key, [&job, what](const auto& file) { emit_kernel(job, what, file); }});
+    if (job.scheduler != Scheduler::automatic) recipes.back().time_limit = options.autoscheduler_time_limit;
+  }
+  return make_all(recipes, Cache::from_environment());
+}
+
+}  // namespace
+
+DimValues hint_for_each_dim(const std::vector<Dim>& dims, DimValues hints) {
+  for (const Dim& dim : dims) {
     hints.emplace(dim.atom()->name, std::clamp(default_hint, dim.range().low, dim.range().high));
   }
   return hints;
 }
 
-/// For each kernel, its first launch.
 std::vector<const Launch*> first_launches(const Plan& plan) {
   std::vector<const Launch*> first(plan.kernels.size());
   for (const Launch& launch : plan.launches) {
@@ -38,27 +82,14 @@ Ints size_hints(const Launch& launch, const DimValues& hints) {
   return values;
 }
 
-std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, const CompileOptions& options) {
-  std::vector<Recipe> recipes;
-  for (const KernelJob& job : jobs) {
-    const std::string key =
-        fmt::format("{} {} {} {} {} [{}]\n{}", codegen_build_id(), static_cast<int>(what), job.symbol,
-                    machine_for(job.isa).name, job.scheduler, joined(job.size_hints), to_text(job.kernel));
-    recipes.push_back({key, [&job, what](const auto& file) { emit_kernel(job, what, file); }});
-    if (job.scheduler != Scheduler::automatic) recipes.back().time_limit = options.autoscheduler_time_limit;
-  }
-  return make_all(recipes, Cache::from_environment());
-}
-
-}  // namespace
-
 std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library,
                                      const std::vector<Isa>& variants, Emit what,
                                      const CompileOptions& options) {
   if (options.scheduler == Scheduler::anderson2021 && options.target != Target::cuda) {
     throw UsageError("--schedule anderson2021 is for GPUs: it needs --target cuda");
   }
-  const DimValues hints = hint_for_each_dim(plan, options.hints);
+  warn_of_unused_entries(plan, variants_of(options.target), options);
+  const DimValues hints = hint_for_each_dim(plan.dims, options.hints);
   const std::vector<const Launch*> launches = first_launches(plan);
   std::vector<KernelFile> files;
   std::vector<KernelJob> jobs;
@@ -66,8 +97,7 @@ std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& librar
     const Kernel& kernel = plan.kernels[launch->kernel];
     for (const Isa isa : variants) {
       files.push_back({launch->kernel, isa});
-      jobs.push_back(
-          {kernel, isa, options.scheduler, size_hints(*launch, hints), kernel_symbol(library, kernel, isa)});
+      jobs.push_back(job_for(kernel, isa, size_hints(*launch, hints), library, options));
     }
   }
   const auto describe = [&](const KernelFile& file) {
@@ -79,9 +109,9 @@ std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& librar
   std::vector<size_t> retried;
   std::vector<KernelJob> fallbacks;
   for (size_t i = 0; i < jobs.size(); ++i) {
-    if (products[i].outcome.ok() || options.scheduler == Scheduler::automatic) continue;
+    if (products[i].outcome.ok() || jobs[i].scheduler == Scheduler::automatic) continue;
     options.warn(fmt::format("{} gets the auto schedule, because {} {:.{}}", describe(files[i]),
-                             options.scheduler, products[i].outcome, max_reason_length));
+                             jobs[i].scheduler, products[i].outcome, max_reason_length));
     retried.push_back(i);
     fallbacks.push_back(jobs[i]);
     fallbacks.back().scheduler = Scheduler::automatic;

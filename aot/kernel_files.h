@@ -11,6 +11,13 @@ struct KernelFile {
   std::string contents;
 };
 
+/// The hints, with a default for each dim that they lack.
+DimValues hint_for_each_dim(const std::vector<Dim>& dims, DimValues hints);
+/// For each kernel, its first launch.
+std::vector<const Launch*> first_launches(const Plan& plan);
+/// The values of the launch's sizes.
+Ints size_hints(const Launch& launch, const DimValues& hints);
+
 /// Each kernel in each of `variants`, from the cache or from a worker process. Where an autoscheduler fails
 /// or runs out of time, warns and uses our schedule. Throws InternalError if that fails.
 std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library,

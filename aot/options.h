@@ -6,6 +6,7 @@
 
 #include "aot/process.h"
 #include "aot/target.h"
+#include "aot/tuning.h"
 #include "passes/plan.h"
 
 namespace primfuse {
@@ -22,6 +23,10 @@ struct CompileOptions {
   DimValues hints;  ///< The sizes that Halide's autoschedulers schedule for.
   Command cc = default_c_compiler();
   PlanOptions plan;
+  Tuning tuning;  ///< Goes before `scheduler`, for the kernels that it has.
+  /// The library exports `int64_t *NAME_clocks`. While that is set, each launch adds its nanoseconds and 1 to
+  /// its own pair of elements there.
+  bool clocks = false;
   /// For one variant of one kernel. After it, that variant gets our schedule.
   std::chrono::milliseconds autoscheduler_time_limit = std::chrono::minutes(2);
   std::function<void(const std::string&)> warn = [](const std::string&) {};

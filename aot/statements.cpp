@@ -17,8 +17,12 @@ std::string_view check_function(Constraint::Kind kind) {
 
 class StatementWriter {
  public:
-  StatementWriter(const Plan& plan, std::string_view library, SizeTable& size)
-      : plan_(plan), library_(library), weight_offsets_(weight_offsets(plan.constants)), size_(size) {}
+  StatementWriter(const Plan& plan, std::string_view library, bool clocks, SizeTable& size)
+      : plan_(plan),
+        library_(library),
+        clocks_(clocks),
+        weight_offsets_(weight_offsets(plan.constants)),
+        size_(size) {}
 
   std::string write() && {
     if (plan_.cursors > 0) line("char *cursor[{}];", plan_.cursors);
@@ -70,7 +74,9 @@ class StatementWriter {
     const bool checks = !launch.failure.empty();
     if (!launch.origin.empty()) line("{}", c_comment(launch.origin));
     if (checks) line("{} = 0;", flag(launch.buffers.back()));
+    if (clocks_) line("read_clock({}, -1);", call.launch);
     line("k{}[variant]({});", launch.kernel, joined(arguments));
+    if (clocks_) line("read_clock({}, 1);", call.launch);
     if (checks) {
       line(R"(if ({}) return pf_v1_fail(call, PF_ERROR_INDEX, "%s", {});)", flag(launch.buffers.back()),
            c_string(launch.failure));
@@ -122,6 +128,7 @@ class StatementWriter {
 
   const Plan& plan_;
   std::string_view library_;
+  bool clocks_;
   Ints weight_offsets_;
   SizeTable& size_;
   std::string text_;
@@ -130,8 +137,8 @@ class StatementWriter {
 
 }  // namespace
 
-std::string statements_text(const Plan& plan, std::string_view library, SizeTable& size) {
-  return StatementWriter(plan, library, size).write();
+std::string statements_text(const Plan& plan, std::string_view library, bool clocks, SizeTable& size) {
+  return StatementWriter(plan, library, clocks, size).write();
 }
 
 std::vector<std::string> check_statements(const std::vector<Constraint>& checks,

@@ -1,7 +1,9 @@
 primfuse_layer(cli
-  SOURCES cli.cpp comparison.cpp compile.cpp dot.cpp ops.cpp request.cpp run.cpp show.cpp
+  SOURCES bench.cpp bench_report.cpp cli.cpp comparison.cpp compile.cpp dot.cpp inputs.cpp ops.cpp request.cpp
+          run.cpp show.cpp tune.cpp
   USES primfuse_ir
-  PRIVATE primfuse_aot primfuse_frontends "$<BUILD_LOCAL_INTERFACE:CLI11::CLI11>")
+  PRIVATE primfuse_aot primfuse_frontends primfuse_measure primfuse_runtime "$<BUILD_LOCAL_INTERFACE:CLI11::CLI11>"
+          "$<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>")
 target_compile_definitions(primfuse_cli PRIVATE PRIMFUSE_VERSION="${PROJECT_VERSION}")
 
 add_executable(primfuse main.cpp)

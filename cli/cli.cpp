@@ -39,10 +39,14 @@ Program load_program(const Request& request, const Extensions& extensions) {
 
 void perform(Request request, const Extensions& extensions) {
   request.options.warn = [](const std::string& text) { fmt::print(stderr, "primfuse: warning: {}\n", text); };
+  if (!request.tuning.empty())
+    request.options.tuning = parse_tuning(read_file(request.tuning), request.tuning.string());
   switch (request.action) {
     case Request::Action::compile: return compile_model(load_program(request, extensions), request);
     case Request::Action::run: return run_model(load_program(request, extensions), request);
     case Request::Action::show: return show_model(load_program(request, extensions), request);
+    case Request::Action::bench: return bench_model(load_program(request, extensions), request);
+    case Request::Action::tune: return tune_model(load_program(request, extensions), request);
     case Request::Action::ops: return list_ops(request);
   }
 }

@@ -1,5 +1,7 @@
 #include "aot/compile.h"
 
+#include "aot/benchmark_source.h"
+#include "aot/kernel_files.h"
 #include "cli/commands.h"
 #include "frontends/files.h"
 
@@ -21,6 +23,7 @@ std::string depfile_text(const Library& library, const Program& program, const R
   if (library.files.empty()) return "";
   std::vector<std::filesystem::path> sources = program.dependencies;
   if (!request.model.empty()) sources.push_back(request.model);
+  if (!request.tuning.empty()) sources.push_back(request.tuning);
   for (const auto& [name, file] : request.constants) sources.push_back(file);
 
   std::string text = make_word(request.output / library.files.front().name) + ":";
@@ -33,6 +36,10 @@ std::string depfile_text(const Library& library, const Program& program, const R
 void compile_model(const Program& program, const Request& request) {
   const Library library = compile(program, request.options);
   write_files(library.files, request.output);
+  if (!request.benchmark_source.empty()) {
+    const DimValues dims = hint_for_each_dim(program.graph.free_dims(), request.options.hints);
+    write_file(request.benchmark_source, benchmark_source(library.interface, dims));
+  }
   if (!request.depfile.empty()) write_file(request.depfile, depfile_text(library, program, request));
 }
 

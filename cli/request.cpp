@@ -13,7 +13,7 @@ using Words = std::vector<std::string>;
 /// The options whose values have a syntax of their own.
 struct RawOptions {
   Words dims, hints, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags;
-  std::string model, output, depfile, target, cc;
+  std::string model, output, depfile, benchmark_source, tuning, target, cc;
   std::optional<std::string> rtol, atol;
   std::string scheduler = "auto";
   std::string stage = "kernels";
@@ -73,7 +73,6 @@ std::optional<double> parse_tolerance(std::string_view flag, const std::optional
 }
 
 void interpret_run(const RawOptions& raw, Request& request) {
-  parse_pairs("--input", "NAME=FILE.npy", raw.inputs, parse_path, request.inputs);
   parse_pairs("--expect", "NAME=FILE.npy", raw.references, parse_path, request.references);
   request.allowed_error = {parse_tolerance("--rtol", raw.rtol), parse_tolerance("--atol", raw.atol)};
   if (raw.output.empty() && raw.references.empty()) {
@@ -81,10 +80,22 @@ void interpret_run(const RawOptions& raw, Request& request) {
   }
 }
 
+std::vector<Scheduler> parse_schedulers(const std::string& list) {
+  using enum Scheduler;
+  if (list == "all") return {automatic, adams2019, mullapudi2016, li2018};
+  std::vector<Scheduler> schedulers;
+  for (const std::string& name : CLI::detail::split(list, ','))
+    schedulers.push_back(parse_choice<Scheduler>("--schedule", name, scheduler_names));
+  return schedulers;
+}
+
 void interpret(const RawOptions& raw, Request& request) {
   request.model = raw.model;
   request.output = raw.output;
   request.depfile = raw.depfile;
+  request.benchmark_source = raw.benchmark_source;
+  request.tuning = raw.tuning;
+  parse_pairs("--input", "NAME=FILE.npy", raw.inputs, parse_path, request.inputs);
   request.stage = parse_choice<Stage>("--stage", raw.stage, stage_names);
   request.keep = {raw.keep.begin(), raw.keep.end()};
   request.only = {raw.only.begin(), raw.only.end()};
@@ -106,7 +117,14 @@ void interpret(const RawOptions& raw, Request& request) {
 
   CompileOptions& options = request.options;
   parse_pairs("--hint", "NAME=SIZE", raw.hints, parse_size, options.hints);
-  options.scheduler = parse_choice<Scheduler>("--schedule", raw.scheduler, scheduler_names);
+  if (request.action == Request::Action::bench) {
+    request.schedulers = parse_schedulers(raw.scheduler);
+  } else {
+    options.scheduler = parse_choice<Scheduler>("--schedule", raw.scheduler, scheduler_names);
+  }
+  if (request.action == Request::Action::tune &&
+      (options.scheduler != Scheduler::automatic || !raw.tuning.empty()))
+    throw UsageError("tune tries every schedule, so it takes neither --schedule nor --tuning");
   options.target = request.action == Request::Action::compile ? portable_target : Target::host;
   if (!raw.target.empty()) options.target = parse_choice<Target>("--target", raw.target, target_names);
   if (!raw.cc.empty()) options.cc = c_compiler_command(raw.cc);
@@ -126,7 +144,9 @@ CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::str
 
 void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& options) {
   add_list(command, "--dim", "NAME=SIZE", raw.dims, "Pin a dim, or bound it with NAME=LOW..HIGH");
-  add_list(command, "--hint", "NAME=SIZE", raw.hints, "The size that Halide's autoschedulers schedule for");
+  add_list(command, "--hint", "NAME=SIZE", raw.hints,
+           "The size to measure at, and for Halide's autoschedulers to schedule for");
+  add_text(command, "--tuning", "FILE", raw.tuning, "Use the schedules that `primfuse tune` found");
   add_list(command, "--const", "NAME=FILE.npy", raw.constants, "Make an input a constant");
   add_list(command, "--output", "NAME", raw.selected_outputs,
            "Keep this output, or this value of an ONNX graph (default: all outputs)");
@@ -151,6 +171,15 @@ constexpr const char* show_examples = R"(Examples:
   primfuse show encoder.onnx --stage kernels --dim batch=1
   primfuse show norm.pf --stage primitives --keep softmax,gelu
   primfuse show norm.pf --stage kernels --dot | dot -Tsvg -o kernels.svg)";
+
+constexpr const char* bench_examples = R"(Examples:
+  primfuse bench encoder.onnx --dim batch=1 --hint seq=128
+  primfuse bench norm.pf --hint rows=512 --schedule all --threads 1
+  primfuse bench encoder.onnx --tuning encoder.tuning --json > times.json)";
+
+constexpr const char* tune_examples = R"(Examples:
+  primfuse tune encoder.onnx --dim batch=1 --hint seq=128 --budget 300 -o encoder.tuning
+  primfuse compile encoder.onnx --dim batch=1 --tuning encoder.tuning -o out)";
 
 constexpr const char* top_examples = R"(Examples:
   primfuse compile encoder.onnx -o out --dim batch=1
@@ -183,6 +212,9 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
   add_text(*compile, "-o", "DIR", raw.output, "Where to write them")->required();
   add_text(*compile, "--depfile", "FILE", raw.depfile, "List the files that were read, for Make or Ninja");
 
+  add_text(*compile, "--benchmark-source", "FILE", raw.benchmark_source,
+           "Also write a Google Benchmark program for the library");
+
   CLI::App* run = add_command(Action::run, "run", "Compile, and run on .npy files", run_examples);
   add_list(*run, "--input", "NAME=FILE.npy", raw.inputs, "The value of an input");
   add_text(*run, "-o", "DIR", raw.output, "Where to write an .npy for each output");
@@ -202,6 +234,21 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
   add_text(*show, "-o", "DIR", raw.output, "Also save the text, with its large constants");
   show->add_flag("--dot", request.dot, "Draw input, primitives or kernels for Graphviz");
 
+  CLI::App* bench = add_command(Action::bench, "bench", "Time each kernel and the whole", bench_examples);
+  bench->add_flag("--json", request.json, "In the form of Google Benchmark's");
+  CLI::App* tune =
+      add_command(Action::tune, "tune", "Search for faster schedules by measurement", tune_examples);
+  add_text(*tune, "-o", "FILE", raw.output, "Where to write the winners")->required();
+  tune->add_option("--budget", request.budget, "How long to search (default: 60)")
+      ->option_text("SECONDS")
+      ->check(CLI::Range(0.001, 1e6));
+  for (CLI::App* command : {bench, tune}) {
+    add_list(*command, "--input", "NAME=FILE.npy", raw.inputs, "The value of an input (default: random)");
+    command->add_option("--threads", request.threads, "The most threads to use")
+        ->option_text("COUNT")
+        ->check(CLI::Range(1, 1024));
+  }
+
   CLI::App* ops =
       add_command(Action::ops, "ops", "List the primitives, composite rules and importable ops", "");
   ops->add_flag("--markdown", request.markdown, "As a page of documentation");
@@ -214,7 +261,8 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
   } catch (const CLI::ParseError& error) {
     throw UsageError(fmt::format("{}; --help lists the options", error.what()));
   }
-  if (app.get_subcommands().empty()) throw UsageError("a command is needed: compile, run, show or ops");
+  if (app.get_subcommands().empty())
+    throw UsageError("a command is needed: compile, run, show, bench, tune or ops");
   interpret(raw, request);
   return request;
 }

@@ -21,24 +21,31 @@ constexpr std::string_view to_text(Stage stage) { return stage_names[static_cast
 
 /// What the command line asks for. No file has been read yet.
 struct Request {
-  enum class Action { compile, run, show, ops };
+  enum class Action { compile, run, show, bench, tune, ops };
   using Files = std::map<std::string, std::filesystem::path>;
 
   Action action;
   std::filesystem::path model;
-  std::filesystem::path output;  ///< A folder, or empty.
+  std::filesystem::path output;  ///< A folder, or empty; for tune, a file.
   std::map<std::string, Range> dims;
   Files constants;
   std::vector<std::string> selected_outputs;
   std::vector<std::filesystem::path> rule_files;
+  std::filesystem::path tuning;
   CompileOptions options;
 
-  std::filesystem::path depfile;  ///< For compile.
-  bool markdown = false;          ///< For ops.
+  std::filesystem::path depfile, benchmark_source;  ///< For compile.
+  bool markdown = false;                            ///< For ops.
 
   // For run.
   Files inputs, references;
   AllowedError allowed_error;
+
+  // For bench and tune, which also take `inputs`.
+  std::vector<Scheduler> schedulers;
+  int threads = 0;
+  bool json = false;
+  double budget = 60;  ///< In seconds.
 
   // For show.
   Stage stage = Stage::kernels;

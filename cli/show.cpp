@@ -49,7 +49,7 @@ std::string stage_text(const Program& program, const std::string& name, const Re
   const Plan plan = make_plan(primitives, options.plan);
   if (request.stage == Stage::kernels) return request.dot ? to_dot(plan) : to_text(plan);
   if (request.stage == Stage::driver) {
-    return driver_text(plan, interface_of(plan, name), variants_of(options.target));
+    return driver_text(plan, interface_of(plan, name), options);
   }
   return code_text(plan, name, request.stage == Stage::schedule ? Emit::statement : Emit::assembly, options);
 }

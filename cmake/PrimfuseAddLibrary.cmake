@@ -1,7 +1,8 @@
 # primfuse_add_library(<name> MODEL <file> | GRAPH <file.cpp>...
 #                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...]
 #                      [CONSTS <input>=<file.npy>...] [OUTPUTS <output>...]
-#                      [RULES <file.pf or file.cpp>...] [TARGET <target>] [SCHEDULE <schedule>])
+#                      [RULES <file.pf or file.cpp>...] [TARGET <target>] [SCHEDULE <schedule>]
+#                      [TUNING <file>] [BENCHMARK])
 #
 # Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
 # functions. docs/cmake.md has the details.
@@ -51,7 +52,8 @@ function(_primfuse_add_builder name library keyword)
 endfunction()
 
 function(primfuse_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;TARGET;SCHEDULE" "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS;RULES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK" "MODEL;TARGET;SCHEDULE;TUNING"
+                        "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS;RULES")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -93,6 +95,11 @@ function(primfuse_add_library name)
   if(arg_SCHEDULE)
     list(APPEND flags --schedule ${arg_SCHEDULE})
   endif()
+  if(arg_TUNING)
+    cmake_path(ABSOLUTE_PATH arg_TUNING NORMALIZE)
+    list(APPEND flags "--tuning=${arg_TUNING}")
+    list(APPEND sources "${arg_TUNING}")
+  endif()
   list(TRANSFORM arg_DIMS PREPEND "--dim=")
   list(TRANSFORM arg_HINTS PREPEND "--hint=")
   list(TRANSFORM arg_OUTPUTS PREPEND "--output=")
@@ -114,8 +121,13 @@ function(primfuse_add_library name)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.primfuse")
   set(archive "${folder}/lib${name}.a")
   set(headers "${folder}/${name}.h" "${folder}/pf_runtime.h")
+  set(benchmark_source "")
+  if(arg_BENCHMARK)
+    set(benchmark_source "${folder}/${name}_benchmark.cpp")
+    list(APPEND flags "--benchmark-source=${benchmark_source}")
+  endif()
   add_custom_command(
-    OUTPUT "${archive}" ${headers}
+    OUTPUT "${archive}" ${headers} ${benchmark_source}
     COMMAND ${compiler} compile ${arg_MODEL} -o "${folder}" --depfile "${folder}/${name}.d" ${flags}
             ${arg_DIMS} ${arg_HINTS} ${arg_OUTPUTS}
     DEPENDS ${compiler} ${sources}
@@ -127,4 +139,15 @@ function(primfuse_add_library name)
   add_library(${name} INTERFACE "${archive}" ${headers})
   target_include_directories(${name} INTERFACE "$<BUILD_INTERFACE:${folder}>")
   target_link_libraries(${name} INTERFACE "${archive}" m pthread)
+
+  if(arg_BENCHMARK)
+    if(NOT CMAKE_CXX_COMPILER_LOADED)
+      message(FATAL_ERROR "primfuse_add_library: BENCHMARK needs CXX among the project's LANGUAGES.")
+    endif()
+    if(NOT TARGET benchmark::benchmark)
+      find_package(benchmark REQUIRED)
+    endif()
+    add_executable(${name}_benchmark "${benchmark_source}")
+    target_link_libraries(${name}_benchmark PRIVATE ${name} benchmark::benchmark)
+  endif()
 endfunction()

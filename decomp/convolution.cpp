@@ -4,6 +4,7 @@
 #include "decomp/rearrange.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
+#include "decomp/winograd.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -50,6 +51,8 @@ Tensor weigh(Tensor taken, Tensor weights, const Windows& windows, int64_t group
 
 /// Channels are last in x and in the result.
 Tensor convolve(Tensor x, Tensor weights, const Windows& windows, int64_t groups) {
+  if (const auto fewer_products = groups == 1 ? winograd_conv(x, weights, windows) : std::nullopt)
+    return *fewer_products;
   const Scalar zero = Scalar::integer(0, x.dtype());
   return weigh(patches(x, windows, zero, zero), weights, windows, groups);
 }

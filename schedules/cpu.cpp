@@ -10,12 +10,14 @@ using Halide::Expr;
 using Halide::Var;
 
 Expr work_of(const std::vector<Expr>& factors) {
+  constexpr int most = 1U << 22U;
   Expr work = Halide::cast<int64_t>(1);
-  for (const Expr& factor : factors) work = min(work * max(factor, 1), task_work);
+  for (const Expr& factor : factors) work = min(work * max(factor, 1), most);
   return Halide::Internal::simplify(Halide::cast<int32_t>(work));
 }
 
-Tasks share_out(Sizes& sizes, Halide::Func func, const std::vector<Loop>& loops, const Expr& work_per_item) {
+Tasks share_out(Sizes& sizes, Halide::Func func, const std::vector<Loop>& loops, const Expr& work_per_item,
+                int task_work) {
   const Tasks tasks;
   // A split by 1 gives a coordinate a name. Left as a remainder of the fused loop, its bounds would be the
   // whole axis, and so would the allocations within an item.
@@ -32,7 +34,7 @@ Tasks share_out(Sizes& sizes, Halide::Func func, const std::vector<Loop>& loops,
     all = fused;
     items *= loops[i].extent;
   }
-  const Expr share = sizes.derive("items", items_per_task(items, work_per_item));
+  const Expr share = sizes.derive("items", items_per_task(items, work_per_item, task_work));
   func.split(all, tasks.task, tasks.item, share, Halide::TailStrategy::GuardWithIf);
   if (!Halide::Internal::can_prove(items <= share)) func.parallel(tasks.task);
   // The tails here are cheap, and peeling them would copy the whole body.
@@ -93,10 +95,11 @@ ComposedKernel schedule_for_cpu(const Version& version, const Machine& machine,
       std::visit([&](const auto& tiling) { return cpu::options_for(kernel, tiling); }, version.tiling);
   ComposedKernel composed = compose(kernel, options, target);
   std::visit(
-      Overloaded{[&](const MapTiling& tiling) { cpu::schedule_map(composed, kernel, tiling); },
-                 [&](const RowTiling& tiling) { cpu::schedule_row(composed, kernel, tiling); },
-                 [&](const UpdateTiling& tiling) { cpu::schedule_updates(composed, kernel, tiling); },
-                 [&](const DotTiling& tiling) { cpu::schedule_dot(composed, kernel, tiling, machine); }},
+      Overloaded{
+          [&](const MapTiling& tiling) { cpu::schedule_map(composed, kernel, tiling, machine); },
+          [&](const RowTiling& tiling) { cpu::schedule_row(composed, kernel, tiling, machine); },
+          [&](const UpdateTiling& tiling) { cpu::schedule_updates(composed, kernel, tiling, machine); },
+          [&](const DotTiling& tiling) { cpu::schedule_dot(composed, kernel, tiling, machine); }},
       version.tiling);
   return composed;
 }

@@ -19,13 +19,10 @@ struct Tasks {
   Halide::Var task{"task"};
 };
 
-/// Work that repays a task's overhead, in the unit of cost_per_element: about two microseconds.
-inline constexpr int task_work = 64 * 1024;
-
 /// Makes a pure stage's outermost loops, given innermost first, into tasks of at least `task_work`. A
 /// kernel that is smaller is one task, which the runtime runs on the caller's thread.
 Tasks share_out(Sizes& sizes, Halide::Func func, const std::vector<Loop>& loops,
-                const Halide::Expr& work_per_item);
+                const Halide::Expr& work_per_item, int task_work);
 
 /// Makes these the innermost loops, in this order. The others keep theirs.
 void move_inwards(Halide::Stage stage, std::vector<Halide::VarOrRVar> vars);
@@ -39,16 +36,20 @@ Halide::Var vectorize(Halide::Stage stage, const Halide::Var& var, int lanes,
 inline Halide::Expr ceil_div(const Halide::Expr& a, const Halide::Expr& b) { return (a - 1) / b + 1; }
 
 /// How many of `items` make one task. The shares are equal, so that the last is no stub.
-inline Halide::Expr items_per_task(const Halide::Expr& items, const Halide::Expr& work_per_item) {
+inline Halide::Expr items_per_task(const Halide::Expr& items, const Halide::Expr& work_per_item,
+                                   int task_work) {
   return max(ceil_div(items, max(items / ceil_div(task_work, work_per_item), 1)), 1);
 }
 
-/// Saturates, since only the comparison with task_work matters.
+/// Saturates beyond the work of any task.
 Halide::Expr work_of(const std::vector<Halide::Expr>& factors);
 
-void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling);
-void schedule_row(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling);
-void schedule_updates(ComposedKernel& composed, const Kernel& kernel, const UpdateTiling& tiling);
+void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling,
+                  const Machine& machine);
+void schedule_row(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling,
+                  const Machine& machine);
+void schedule_updates(ComposedKernel& composed, const Kernel& kernel, const UpdateTiling& tiling,
+                      const Machine& machine);
 void schedule_dot(ComposedKernel& composed, const Kernel& kernel, const DotTiling& tiling,
                   const Machine& machine);
 

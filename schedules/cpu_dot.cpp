@@ -52,8 +52,8 @@ class DotSchedule {
       const Var row = output_.var(*roles_.row);
       const Var in_tile("in_tile");
       const Expr tiles = ceil_div(extent(*roles_.row), tiling_.rows);
-      const int fitting =
-          machine_.l2_kib * 1024 / 2 / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
+      const int fitting = machine_.knobs.block_kib.value_or(machine_.l2_kib / 2) * 1024 /
+                          byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
       const Expr per_block =
           composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
       func.split(row, row, in_tile, tiling_.rows, TailStrategy::GuardWithIf);
@@ -64,7 +64,8 @@ class DotSchedule {
     }
 
     const Expr panels = ceil_div(extent(*roles_.column), tiling_.columns);
-    const Expr per_task = composed_.sizes.derive("panels", items_per_task(panels, work));
+    const Expr per_task =
+        composed_.sizes.derive("panels", items_per_task(panels, work, machine_.task_work()));
     func.split(column, column, panel_, per_task, TailStrategy::GuardWithIf);
     inner.emplace_back(panel_);
     outer.insert(outer.begin(), {column, ceil_div(panels, per_task)});
@@ -74,7 +75,7 @@ class DotSchedule {
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);
-    return share_out(composed_.sizes, func, outer, work_of({work, per_task}));
+    return share_out(composed_.sizes, func, outer, work_of({work, per_task}), machine_.task_work());
   }
 
   /// Unrolls a stage over the whole tile. Returns its loops, innermost first.

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "schedules/cpu.h"
 
 namespace primfuse::cpu {
@@ -6,7 +8,9 @@ using Halide::Expr;
 using Halide::TailStrategy;
 using Halide::Var;
 
-void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling) {
+void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling,
+                  const Machine& machine) {
+  const int task_work = machine.task_work();
   const Value& output = composed.output;
   Halide::Func func = output.func;
   const auto extent = [&](int axis) { return composed.sizes(kernel.axes[axis].extent); };
@@ -24,7 +28,9 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
   }
   work = work_of({work, tiling.lanes});
 
-  for (const int axis : reversed(output.axes)) {
+  Axes order = reversed(output.axes);
+  std::ranges::stable_partition(order, [&](int axis) { return axis == tiling.axis; });
+  for (const int axis : order) {
     if (std::ranges::count(tiling.unrolled, axis) != 0) continue;
     const Var var = output.var(axis);
     const Expr count = axis == tiling.axis ? ceil_div(extent(axis), tiling.lanes) : extent(axis);
@@ -34,7 +40,7 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
     } else if (outer.empty()) {
       // A plain loop over a run of this axis keeps the divisions of the fused loops out of the hot one.
       const Var within("run");
-      const Expr length = composed.sizes.derive("run", items_per_task(count, work));
+      const Expr length = composed.sizes.derive("run", items_per_task(count, work, task_work));
       func.split(var, var, within, length, TailStrategy::GuardWithIf);
       inner.emplace_back(within);
       outer.push_back({var, ceil_div(count, length)});
@@ -44,7 +50,7 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
     }
   }
   move_inwards(func, inner);
-  share_out(composed.sizes, func, outer, work);
+  share_out(composed.sizes, func, outer, work, task_work);
 }
 
 }  // namespace primfuse::cpu

@@ -37,8 +37,8 @@ std::set<int> streamed_buffers(const Kernel& kernel, const RowTiling& tiling, in
 
 class RowSchedule {
  public:
-  RowSchedule(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling)
-      : composed_(composed), kernel_(kernel), tiling_(tiling), layout_(tiling.layout) {}
+  RowSchedule(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling, const Machine& machine)
+      : composed_(composed), kernel_(kernel), tiling_(tiling), machine_(machine), layout_(tiling.layout) {}
 
   /// A thread takes a row, or a tile of rows, through all its passes while it is in cache.
   void by_rows() {
@@ -76,7 +76,7 @@ class RowSchedule {
 
   /// Each pass is over all rows, and threads share out its blocks.
   void by_blocks() {
-    schedule_map(composed_, kernel_, *tiling_.split_rows);
+    schedule_map(composed_, kernel_, *tiling_.split_rows, machine_);
     for (const StepId id : tiling_.statistics) {
       const Value& value = composed_.steps.at(id);
       Func(value.func).compute_root();
@@ -186,7 +186,7 @@ class RowSchedule {
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);
-    return share_out(composed_.sizes, func, outer, work);
+    return share_out(composed_.sizes, func, outer, work, machine_.task_work());
   }
 
   void place(Func func, const Value& value, const LoopLevel& level, int rows) const {
@@ -226,13 +226,15 @@ class RowSchedule {
   ComposedKernel& composed_;
   const Kernel& kernel_;
   const RowTiling& tiling_;
+  const Machine& machine_;
   const ReductionLayout& layout_;
 };
 
 }  // namespace
 
-void schedule_row(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling) {
-  RowSchedule schedule(composed, kernel, tiling);
+void schedule_row(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling,
+                  const Machine& machine) {
+  RowSchedule schedule(composed, kernel, tiling, machine);
   tiling.split_rows ? schedule.by_blocks() : schedule.by_rows();
 }
 

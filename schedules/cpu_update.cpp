@@ -8,7 +8,8 @@ using Halide::Var;
 
 // From the inside out: the contiguous kept axis, the reduced axes in their order, and the other kept axes,
 // of which the outermost is shared between threads.
-void schedule_updates(ComposedKernel& composed, const Kernel& kernel, const UpdateTiling& tiling) {
+void schedule_updates(ComposedKernel& composed, const Kernel& kernel, const UpdateTiling& tiling,
+                      const Machine& machine) {
   const Value& output = composed.output;
   Halide::Stage update = composed.output.func.update();
   Axes outer = kernel.kept_axes();
@@ -25,7 +26,8 @@ void schedule_updates(ComposedKernel& composed, const Kernel& kernel, const Upda
   }
   const Expr items = composed.sizes(kernel.axes[outer[0]].extent);
   const Tasks tasks;
-  const Expr share = composed.sizes.derive("items", items_per_task(items, work_of(factors)));
+  const Expr share =
+      composed.sizes.derive("items", items_per_task(items, work_of(factors), machine.task_work()));
   update.split(output.var(outer[0]), tasks.task, tasks.item, share, TailStrategy::GuardWithIf);
   if (!Halide::Internal::can_prove(items <= share)) update.parallel(tasks.task);
 }

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "schedules/knobs.h"
+
 namespace primfuse {
 
 enum class Isa { avx512, avx2, sse41, neon, cuda };
@@ -14,6 +16,15 @@ struct Machine {
   int vector_bytes;
   int registers;
   int l2_kib;  ///< Of one core, and on the small side for its family.
+  Knobs knobs;
+
+  /// By default about two microseconds, which repays a task's overhead.
+  int task_work() const { return knobs.task_work.value_or(64 * 1024); }
+  Machine tuned(const Knobs& chosen) const {
+    Machine machine = *this;
+    machine.knobs = chosen;
+    return machine;
+  }
 };
 
 // clang-format off

@@ -60,9 +60,12 @@ bool has_polynomials(const Kernel& kernel) {
   });
 }
 
+int vectors_to_interleave(const Kernel& kernel, const Machine& machine) {
+  return machine.knobs.interleave.value_or(has_polynomials(kernel) ? interleaved_vectors : 1);
+}
+
 /// The least extent at which little is lost to the overlap of the last interleaved vectors.
-int64_t extent_to_interleave(const Dim& extent, int lanes) {
-  const int64_t width = int64_t{lanes} * interleaved_vectors;
+int64_t extent_to_interleave(const Dim& extent, int64_t width) {
   return exact_quotient(extent, width) ? width : 8 * width;
 }
 
@@ -73,6 +76,21 @@ Kernel with_flags_set(Kernel kernel, const std::vector<Dim>& flags) {
     });
   });
   return kernel;
+}
+
+/// An axis along which many more of a map's accesses are contiguous than along the chosen one, as where one
+/// that reads several tensors with their channels last stores them first.
+std::optional<int> denser_axis(Kernel kernel, const MapTiling& tiling) {
+  std::vector<int> contiguous(kernel.rank());
+  for_each_affine(kernel, [&](const Affine& address) {
+    for (const int axis : axes_of(address)) contiguous[axis] += address.strides[axis] == 1;
+  });
+  const auto best = static_cast<int>(std::ranges::max_element(contiguous) - contiguous.begin());
+  const bool pays = kernel.kind() == KernelKind::map &&
+                    contiguous[best] > 2 * std::max(contiguous[*tiling.axis], 1) &&
+                    provably_at_most(shortest_vector_row, kernel.axes[best].extent) &&
+                    std::ranges::count(tiling.unrolled, best) == 0;
+  return pays ? std::optional(best) : std::nullopt;
 }
 
 /// The innermost axis that is long enough takes the vectors. Concats and the short axes within it are
@@ -98,6 +116,10 @@ MapTiling map_tiling(const Kernel& kernel, const Machine& machine) {
       tiling.unrolled.push_back(*axis);
     }
   }
+  if (const auto denser = tiling.axis ? denser_axis(kernel, tiling) : std::nullopt) {
+    tiling.axis = denser;
+    tiling.lanes = fitting_lanes(kernel.axes[*denser].extent, native_lanes(kernel, machine));
+  }
   std::ranges::sort(tiling.unrolled);
   return tiling;
 }
@@ -106,9 +128,9 @@ Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
   const MapTiling tiling = map_tiling(kernel, machine);
   if (!tiling.axis) return {{tiling}};
   Candidates candidates = {{tiling, {{*tiling.axis, tiling.lanes}}, tiling.axis}, {MapTiling{}}};
-  if (has_polynomials(kernel) && tiling.unrolled.empty()) {
-    const int64_t least = extent_to_interleave(kernel.axes[*tiling.axis].extent, tiling.lanes);
-    const MapTiling wide{tiling.axis, tiling.lanes * interleaved_vectors};
+  if (const int vectors = vectors_to_interleave(kernel, machine); vectors > 1 && tiling.unrolled.empty()) {
+    const MapTiling wide{tiling.axis, tiling.lanes * vectors};
+    const int64_t least = extent_to_interleave(kernel.axes[*tiling.axis].extent, wide.lanes);
     candidates.insert(candidates.begin(), {wide, {{*tiling.axis, least}}, tiling.axis});
   }
   return candidates;
@@ -161,12 +183,13 @@ class RowCandidates {
     if (tiling.split_rows) return tiling;
     tiling.cached = steps_worth_caching(kernel_, vector_axis);
     const Dim elements = kernel_.extent_of(concatenated(kernel_.kept_axes(), kernel_.reduced_axes()));
-    tiling.prefetches = vector_axis && !provably_at_most(elements, cached_elements);
+    tiling.prefetches =
+        vector_axis && machine_.knobs.prefetch.value_or(!provably_at_most(elements, cached_elements));
     const Dim& length = extent(tiling.first_reduced);
-    if (tiling.layout.lanes > 1 && has_polynomials(kernel_) &&
-        provably_at_most(extent_to_interleave(length, lanes_), length)) {
-      tiling.interleave = interleaved_vectors;
-    }
+    const int vectors = vectors_to_interleave(kernel_, machine_);
+    if (tiling.layout.lanes > 1 &&
+        provably_at_most(extent_to_interleave(length, int64_t{lanes_} * vectors), length))
+      tiling.interleave = vectors;
     return tiling;
   }
 
@@ -226,14 +249,15 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
 
   const auto tiling = [&](int columns, bool shifts) {
     const int vectors = columns / lanes;
-    const int64_t fitting = std::clamp((machine.registers - vectors - 2) / vectors, 1, 8);
+    const int64_t fitting =
+        machine.knobs.tile_rows.value_or(std::clamp((machine.registers - vectors - 2) / vectors, 1, 8));
     const int64_t tiles = (most_rows + fitting - 1) / fitting;
     const int rows = static_cast<int>((most_rows + tiles - 1) / tiles);
     return DotTiling{lanes, rows, columns, dot_block, !packed, shifts};
   };
   // One or two rows leave registers for more columns, and need them to hide the latency.
   const int vectors = most_rows <= 2 ? 4 : machine.registers / 8;
-  int columns = std::clamp(vectors * lanes, panel_width, packed_columns);
+  int columns = machine.knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
   while (columns > panel_width && columns > most_columns) columns /= 2;
   if (packed) return {{tiling(columns, false), {}, roles.column}};
 

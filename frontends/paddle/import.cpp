@@ -215,24 +215,20 @@ class BlockImporter {
     close_overwritten_values();
   }
 
-  /// A variable that the body assigns first enters as a scalar, whatever its recorded type. A trial of the
-  /// body finds the shape that it has from then on.
-  void shape_unset_variables(const Op& op, Tensors& initial, const std::vector<size_t>& all) {
-    const auto is_unset = [&](size_t i) {
-      return i > 0 && initial[i].rank() == 0 && !op.results[i - 1].dims.empty();
-    };
-    if (std::ranges::none_of(all, is_unset)) return;
-    std::vector<Shape> shapes;
+  /// A variable that the body assigns first enters as a constant scalar, and so does a sum of reals that
+  /// starts from the integer 0. A trial of the body finds the type that each has from then on.
+  void settle_types(const Op& op, Tensors& initial, const std::vector<size_t>& all) {
+    std::vector<TensorType> types;
     {
       const Graph::Trial trial(c_.graph);
-
       Tensors arguments;
       for (const Tensor& x : std::span(initial).subspan(1))
         arguments.push_back(c_.graph.add(Input{"", x.type()}));
-      for (const Tensor& next : import_region(op.blocks[0], arguments, all)) shapes.push_back(next.shape());
+      for (const Tensor& next : import_region(op.blocks[0], arguments, all)) types.push_back(next.type());
     }
-    for (const size_t i : all) {
-      if (is_unset(i)) initial[i] = broadcast_to(initial[i], shapes[i]);
+    for (size_t i = 1; i < initial.size(); ++i) {
+      if (initial[i].rank() == 0 && initial[i].uniform() && initial[i].type() != types[i])
+        initial[i] = prim::full(c_.graph, types[i].shape, initial[i].uniform()->cast(types[i].dtype));
     }
   }
 
@@ -246,12 +242,7 @@ class BlockImporter {
       all.push_back(initial.size());
       initial.push_back(tensor(id));
     }
-    // As when a sum of reals starts from the integer 0.
-    for (size_t i = 0; i < op.results.size(); ++i) {
-      if (const DType dtype = dtype_of(op.results[i]); dtype != initial[i + 1].dtype())
-        initial[i + 1] = prim::cast(initial[i + 1], dtype);
-    }
-    shape_unset_variables(op, initial, all);
+    settle_types(op, initial, all);
     const Tensors results = loop(c_.graph, {.condition = 0}, initial, {}, [&](const Iteration& at) {
       Tensors next = import_region(op.blocks[0], {at.carried.begin() + 1, at.carried.end()}, all);
       // A condition may be a scalar at first and a vector of one later.

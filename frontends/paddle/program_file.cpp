@@ -12,8 +12,8 @@ namespace {
 
 using nlohmann::json;
 
-/// Bounds the stack that reading and importing take.
-constexpr int max_nesting = 16;
+/// Each level of loops is imported twice.
+constexpr int max_nesting = 10;
 
 struct ElementType {
   std::string_view in_types, in_attributes;

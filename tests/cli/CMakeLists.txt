@@ -7,3 +7,5 @@ target_compile_definitions(cli_tests PRIVATE
   OPS_PAGE="${PROJECT_SOURCE_DIR}/docs/ops.md"
   CMAKE_COMMAND="${CMAKE_COMMAND}" CMAKE_GENERATOR="${CMAKE_GENERATOR}"
   CMAKE_MAKE_PROGRAM="${CMAKE_MAKE_PROGRAM}")
+
+primfuse_python_test(cli.Measure measure_test.py)

@@ -85,6 +85,20 @@ int main(int, char** argv) {
               testing::AllOf(testing::HasSubstr("= prim.negate("), testing::HasSubstr("= multiply(")));
 }
 
+TEST_F(Package, TakesATuningFileAndMakesABenchmark) {
+  write_file(source / "CMakeLists.txt", R"(
+cmake_minimum_required(VERSION 3.22)
+project(consumer C CXX)
+find_package(primfuse REQUIRED)
+primfuse_add_library(gelu MODEL gelu.pf HINTS n=50 TUNING gelu.tuning BENCHMARK))");
+  write_file(source / "gelu.pf", "func f(x: f16[n, 8], i: i64[2]) -> (y) { y = gelu(gather(x, i)) }");
+  write_file(source / "gelu.tuning", "primfuse-tuning 1\nneon 00 interleave=2\n");
+  ASSERT_THAT(configure(), Succeeded());
+  EXPECT_THAT(build().output, testing::HasSubstr("skipping 1 tuning entry"));
+  EXPECT_THAT(run_command({binary / "gelu_benchmark"}).output,
+              testing::ContainsRegex("gelu/n:50/real_time +[0-9.]+ us"));
+}
+
 TEST_F(Package, FollowsTheToolchain) {
   if (!has_program("aarch64-linux-gnu-gcc") || !has_program("qemu-aarch64")) {
     GTEST_SKIP() << "needs aarch64-linux-gnu-gcc and qemu-aarch64";

@@ -94,8 +94,13 @@ void run_guarded(const Executable& library, const Ints& dims, const std::vector<
 }  // namespace
 
 void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>& sizes, double tolerance,
-                                const PlanOptions& options) {
-  const Executable library(compile(graph, {.name = "test", .target = Target::host, .plan = options}));
+                                const PlanOptions& options, const Knobs& knobs) {
+  const Plan plan = make_plan(graph, options);
+  CompileOptions settings{.name = "test", .target = Target::host};
+  const std::string variant(machine_for(variants_of(Target::host).front()).name);
+  for (const Kernel& kernel : plan.kernels)
+    settings.tuning.entries[{variant, kernel_id(kernel)}] = {{.knobs = knobs}};
+  const Executable library(compile(plan, settings));
   for (const DimValues& values : sizes) {
     Ints dims;
     for (const Dim& dim : graph.free_dims()) dims.push_back(evaluate(dim, values));

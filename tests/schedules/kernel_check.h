@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "passes/plan.h"
+#include "schedules/knobs.h"
 
 namespace primfuse {
 
@@ -12,6 +13,6 @@ namespace primfuse {
 /// within tolerance * (1 + |expected|), and other types equal. Every buffer ends at an unmapped page and then
 /// starts at one, and the workspace is no larger than the library asks for and must suffice.
 void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>& sizes, double tolerance,
-                                const PlanOptions& options = {});
+                                const PlanOptions& options = {}, const Knobs& knobs = {});
 
 }  // namespace primfuse

@@ -119,5 +119,21 @@ TEST(Threads, DoNotChangeABitOfTheResult) {
 INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::ValuesIn(cases),
                          [](const auto& test) { return test.param.name; });
 
+TEST(Knobs, EveryPermittedValueKeepsResultsAndBounds) {
+  const Graph graph = primitives_of("x: f32[n, 300], w: f32[300, m]", R"(
+    a = matmul(x, w)
+    b = matmul(x, cast(reshape(prim.iota(21000), [300, 70]), f32) / 21000)
+    c = softmax(x)
+    d = w * 3)",
+                                    "a, b, c, d");
+  for (size_t rank = 0; rank < knob_table[0].values.size(); ++rank) {
+    Knobs knobs;
+    for (const KnobInfo& knob : knob_table)
+      knobs.*knob.member = knob.permitted()[rank % knob.permitted().size()];
+    SCOPED_TRACE(rank);
+    expect_matches_interpreter(graph, {{{"n", 1}, {"m", 5}}, {{"n", 19}, {"m", 67}}}, 1e-4, {}, knobs);
+  }
+}
+
 }  // namespace
 }  // namespace primfuse

@@ -10,6 +10,7 @@
 #include "decomp/pooling.h"
 #include "frontends/text/text.h"
 #include "ir/prim.h"
+#include "schedules/tiling.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
 
@@ -116,6 +117,37 @@ TEST_F(Spatial, ATransposedConvolutionKeepsAnInfinityWithinItsReach) {
       Array::of(DType::f32, {1, 1, 3}, {{Scalar::real(1), Scalar::highest(DType::f32), Scalar::real(2)}});
   const Array y = interpret(graph, {input}, {})[0];
   for (int64_t i = 0; i < y.size(); ++i) EXPECT_EQ(std::isfinite(y.at(i).as_real()), i < 2 || i > 4) << i;
+}
+
+TEST_F(Spatial, WinogradStaysWithinThePromiseAndTakesFewerProducts) {
+  const Tensor x = image(32);
+  const Tensor w = weights({35, 32, 3, 3});
+  const Windows windows{{3, 3}, {1, 1}, {1, 1}, {{1, 0}, {2, 1}}};
+  const Tensor y = conv(x, w, {}, windows, 1);
+  const Tensor exact = conv(cast(x, DType::f64), cast(w, DType::f64), {}, windows, 1);
+  graph.output("error", sqrt(sum(square(cast(y, DType::f64) - exact)) / maximum(sum(square(exact)), 1)));
+  const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 7}};
+  EXPECT_LT(interpret(graph, random_inputs(graph, dims), dims)[0].at(0).as_real(), 1e-5);
+  const Plan plan = make_plan(graph);
+  EXPECT_EQ(std::ranges::count_if(plan.kernels,
+                                  [](const Kernel& kernel) {
+                                    return kernel.kind() == KernelKind::dot &&
+                                           kernel.extent_of(kernel.reduced_axes()) == 32;
+                                  }),
+            1);
+}
+
+TEST_F(Spatial, Winograd) {
+  expect_right(relu(conv(image(32), weights({33, 32, 3, 3}), weights({33}), square(3, 1, 1), 1)));
+}
+
+TEST_F(Spatial, AMapThatReadsChannelsLastTakesItsVectorsAlongThem) {
+  const Tensor x = graph.input("x", {DType::f32, {1, 20, 20, 32}});
+  graph.output("y", max_pool(channels_first(x), square(3, 1, 0)));
+  const Kernel kernel = make_plan(graph).kernels.at(0);
+  const auto tiling = std::get<MapTiling>(plan_versions(kernel, machine_for(Isa::avx2)).at(0).tiling);
+  EXPECT_EQ(kernel.axes[*tiling.axis].extent, 32);
+  expect_matches_interpreter(graph, {{}}, 0);
 }
 
 TEST_F(Spatial, DepthwiseTapsAreUnrolledIntoAMap) {

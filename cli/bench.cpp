@@ -1,0 +1,103 @@
+#include <cstdio>
+#include <deque>
+
+#include "cli/bench_report.h"
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "measure/limits.h"
+#include "runtime/driver_abi.h"
+
+namespace primfuse {
+namespace {
+
+constexpr int rounds = 7;
+constexpr Seconds round_duration{0.05};
+/// More than any cache holds.
+constexpr double memory_sized = 1U << 28U;
+
+int threads_used(int asked) {
+  const pf_options options{.threads = asked};
+  pf_v1_call call{};
+  pf_v1_open(&call, &options);
+  return call.threads;
+}
+
+struct Entrant {
+  std::string name;
+  CompileOptions options;
+};
+
+/// A tuning file adds an entrant, and leaves the others untuned.
+std::vector<Entrant> entrants_of(const Request& request) {
+  std::vector<Entrant> entrants;
+  if (!request.tuning.empty()) entrants.push_back({"tuned", request.options});
+  for (const Scheduler scheduler : request.schedulers) {
+    Entrant& entrant = entrants.emplace_back(Entrant{std::string(to_text(scheduler)), request.options});
+    entrant.options.scheduler = scheduler;
+    entrant.options.tuning = {};
+  }
+  return entrants;
+}
+
+std::vector<BenchReport::Row> rows_of(const Workload& workload, const Ints& launch_counts,
+                                      const std::vector<Timing>& timings, MachineLimits& limits) {
+  const Plan& plan = workload.plan;
+  std::vector<BenchReport::Row> rows;
+  for (const Kernel& kernel : plan.kernels) {
+    rows.push_back({fmt::format("k{}", rows.size()), std::string(to_text(kernel.kind()))});
+    for (const Timing& timing : timings) rows.back().times.push_back(timing.kernels[rows.size() - 1]);
+  }
+  BenchReport::Row& whole = rows.emplace_back(BenchReport::Row{"whole"});
+  for (const Timing& timing : timings) whole.times.push_back(timing.whole);
+  for (size_t i = 0; i < plan.launches.size(); ++i) {
+    const Launch& launch = plan.launches[i];
+    BenchReport::Row& own = rows[launch.kernel];
+    if (own.origin.empty()) own.origin = launch.origin;
+    if (launch_counts[i] == 0) continue;
+    const LaunchCost cost = cost_of(plan, launch, workload.dims);
+    const auto calls = static_cast<double>(launch_counts[i]);
+    for (BenchReport::Row* row : {&own, &whole}) {
+      row->calls += launch_counts[i];
+      row->cost.bytes += cost.bytes * calls;
+      row->cost.flops += cost.flops * calls;
+      row->least_time += limits.least_time(cost) * calls;
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+void bench_model(const Program& program, const Request& request) {
+  require_runnable_target(request);
+  const Workload workload = workload_for(program, request);
+  CompileOptions plain = request.options;
+  plain.scheduler = Scheduler::automatic;
+  plain.tuning = {};
+  const std::vector<Array> expected =
+      Executable(compile(workload.plan, plain), plain.cc).run(workload.inputs, {.threads = 1});
+
+  BenchReport report{workload.plan.name, dims_text(workload),
+                     std::string(machine_for(variants_of(Target::host).front()).name),
+                     threads_used(request.threads)};
+  std::deque<Stopwatch> stopwatches;
+  std::vector<Stopwatch*> runners;
+  for (Entrant& entrant : entrants_of(request)) {
+    entrant.options.hints = workload.dims;
+    runners.push_back(&stopwatches.emplace_back(workload, entrant.options, request.threads));
+    if (!results_agree(runners.back()->outputs(), expected))
+      throw InternalError(
+          fmt::format("the schedule {} gives other results than the default on one thread", entrant.name));
+    report.schedules.push_back(entrant.name);
+  }
+  const std::vector<Timing> timings = race(runners, rounds, round_duration);
+  for (const Timing& timing : timings) report.runs.push_back(timing.runs);
+
+  MachineLimits limits(request.options, report.threads);
+  report.peak_flops = limits.flops_per_second();
+  report.memory_bandwidth = limits.bytes_per_second(memory_sized);
+  report.rows = rows_of(workload, runners[0]->launch_counts(), timings, limits);
+  std::fputs((request.json ? to_json(report) : to_table(report)).c_str(), stdout);
+}
+
+}  // namespace primfuse

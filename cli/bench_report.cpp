@@ -1,0 +1,72 @@
+#include "cli/bench_report.h"
+
+#include <nlohmann/json.hpp>
+
+namespace primfuse {
+namespace {
+
+constexpr double giga = 1e9;
+constexpr double per_micro = 1e6;
+
+/// A kernel of a branch that is not taken has no time.
+double per_second(double amount, Seconds time) { return time.count() > 0 ? amount / time.count() : 0; }
+
+}  // namespace
+
+std::string to_table(const BenchReport& report) {
+  std::string text = fmt::format(
+      "{}{}: {}, {} thread{}\nlimits: {:.0f} GFLOP/s of multiply-adds, {:.1f} GB/s from memory\n\n",
+      report.model, report.dims, report.variant, report.threads, report.threads == 1 ? "" : "s",
+      report.peak_flops / giga, report.memory_bandwidth / giga);
+  text += fmt::format("{:6} {:7} {:>5}", "kernel", "kind", "calls");
+  for (const std::string& schedule : report.schedules) text += fmt::format(" {:>17}", schedule + " us");
+  text += fmt::format(" {:>8} {:>8} {:>8}  from\n", "GB/s", "GFLOP/s", "of limit");
+  for (const BenchReport::Row& row : report.rows) {
+    text += fmt::format("{:6} {:7} {:5}", row.name, row.kind, row.calls);
+    for (const Seconds time : row.times) text += fmt::format(" {:17.2f}", time.count() * per_micro);
+    const Seconds time = row.times.front();
+    text +=
+        fmt::format(" {:8.1f} {:8.1f} {:7.0f}%{}\n", per_second(row.cost.bytes, time) / giga,
+                    per_second(row.cost.flops, time) / giga, 100 * per_second(row.least_time.count(), time),
+                    row.origin.empty() ? "" : "  " + row.origin);
+  }
+  return text;
+}
+
+std::string to_json(const BenchReport& report) {
+  using Json = nlohmann::ordered_json;
+  Json benchmarks = Json::array();
+  for (size_t s = 0; s < report.schedules.size(); ++s) {
+    for (const BenchReport::Row& row : report.rows) {
+      const std::string name = fmt::format("{}/{}/{}", report.model, row.name, report.schedules[s]);
+      const Seconds time = row.times[s];
+      benchmarks.push_back({{"name", name},
+                            {"run_name", name},
+                            {"run_type", "iteration"},
+                            {"repetitions", 1},
+                            {"repetition_index", 0},
+                            {"threads", 1},
+                            {"iterations", report.runs[s]},
+                            {"real_time", time.count() * per_micro},
+                            {"cpu_time", time.count() * per_micro},
+                            {"time_unit", "us"},
+                            {"bytes_per_second", per_second(row.cost.bytes, time)},
+                            {"flops_per_second", per_second(row.cost.flops, time)},
+                            {"share_of_limit", per_second(row.least_time.count(), time)},
+                            {"calls", row.calls},
+                            {"label", row.origin}});
+    }
+  }
+  const Json context = {{"executable", "primfuse"},
+                        {"num_cpus", report.threads},
+                        {"variant", report.variant},
+                        {"model", report.model + report.dims},
+                        {"peak_flops_per_second", report.peak_flops},
+                        {"memory_bytes_per_second", report.memory_bandwidth}};
+  // A model's names need not be UTF-8.
+  return Json{{"context", context}, {"benchmarks", benchmarks}}.dump(2, ' ', false,
+                                                                     Json::error_handler_t::replace) +
+         '\n';
+}
+
+}  // namespace primfuse

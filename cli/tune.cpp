@@ -1,0 +1,71 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "cli/inputs.h"
+#include "frontends/files.h"
+#include "measure/tuner.h"
+
+namespace primfuse {
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+/// The first Ctrl-C ends the search, and a second the program.
+void catch_first_interrupt() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | static_cast<unsigned>(SA_RESTART));
+  sigaction(SIGINT, &action, nullptr);
+}
+
+void draw_bar(const TuningProgress& progress) {
+  constexpr int width = 30;
+  const auto filled = static_cast<size_t>(progress.fraction_done * width);
+  fmt::print(stderr, "\r[{:<{}}] {} candidates, {:.2f}x", std::string(filled, '#'), width,
+             progress.candidates, progress.speedup);
+}
+
+/// The entries of an existing file that this search does not replace: those of other CPUs and other models.
+Tuning entries_to_keep(const Workload& workload, const Request& request) {
+  if (!std::filesystem::exists(request.output)) return {};
+  Tuning kept = parse_tuning(read_file(request.output), request.output.string());
+  const std::string variant(machine_for(variants_of(request.options.target).front()).name);
+  for (const Kernel& kernel : workload.plan.kernels) kept.entries.erase({variant, kernel_id(kernel)});
+  return kept;
+}
+
+}  // namespace
+
+void tune_model(const Program& program, const Request& request) {
+  if (request.options.target != Target::host)
+    throw UsageError("tune measures this CPU, so its target is host");
+  const Workload workload = workload_for(program, request);
+  const Tuning kept = entries_to_keep(workload, request);
+  const auto save = [&](const TuningProgress& progress) {
+    Tuning all = progress.best;
+    all.entries.insert(kept.entries.begin(), kept.entries.end());
+    write_file(request.output, to_text(all));
+  };
+  // So that a path which cannot be written is reported before the search.
+  if (!std::filesystem::exists(request.output)) save({});
+
+  catch_first_interrupt();
+  const bool at_terminal = isatty(STDERR_FILENO);
+  fmt::print(stderr, "tuning {} for up to {} s{}\n", workload.plan.name, request.budget, dims_text(workload));
+  const auto report = [&](const TuningProgress& progress) {
+    save(progress);
+    if (at_terminal) draw_bar(progress);
+  };
+  const TuningProgress result =
+      tune(workload, request.options,
+           {Seconds(request.budget), request.threads, report, [] { return interrupted != 0; }});
+  if (at_terminal) fmt::print(stderr, "\n");
+  fmt::print("{}{} candidates made {} of {} kernels faster, and all of them together {:.2f} times as fast\n",
+             interrupted ? "interrupted: " : "", result.candidates, result.best.entries.size(),
+             workload.plan.kernels.size(), result.speedup);
+}
+
+}  // namespace primfuse

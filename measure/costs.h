@@ -1,0 +1,15 @@
+#pragma once
+
+#include "passes/plan.h"
+
+namespace primfuse {
+
+/// The least that a kernel has to do, whatever its schedule.
+struct LaunchCost {
+  double bytes = 0;  ///< Each element that it reads or writes, once.
+  double flops = 0;  ///< Ops on reals. A multiply-add is two, and a math function one.
+};
+
+LaunchCost cost_of(const Plan& plan, const Launch& launch, const DimValues& dims);
+
+}  // namespace primfuse

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "measure/costs.h"
+#include "measure/stopwatch.h"
+
+namespace primfuse {
+
+/// What this machine can do, measured on this many threads with its best variant.
+class MachineLimits {
+ public:
+  MachineLimits(const CompileOptions& options, int threads);
+
+  /// Of independent f32 multiply-adds in registers.
+  double flops_per_second() const { return flops_per_second_; }
+  /// Of a copy that reads and writes about this many bytes in all, and so lives in the same level of cache.
+  double bytes_per_second(double bytes);
+  /// The time that the tighter of the two limits allows.
+  Seconds least_time(const LaunchCost& cost);
+
+ private:
+  double measure_copy(int64_t length) const;
+
+  CompileOptions options_;
+  int threads_;
+  double flops_per_second_;
+  std::map<int64_t, double> bandwidths_;
+};
+
+}  // namespace primfuse

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+
+#include "aot/executable.h"
+#include "measure/workload.h"
+
+namespace primfuse {
+
+using Seconds = std::chrono::duration<double>;
+
+/// Times within one call of a model.
+struct Timing {
+  Seconds whole{};
+  std::vector<Seconds> kernels;  ///< For each of the plan's kernels, the sum over its calls.
+  int64_t runs = 0;
+
+  /// Keeps the lesser of each time: the noise of a machine only ever adds.
+  void improve(const Timing& other);
+};
+
+/// A workload that is compiled for this machine, with a clock around each launch.
+class Stopwatch {
+ public:
+  /// Runs it once. Throws Error if the library returns one.
+  Stopwatch(const Workload& workload, CompileOptions options, int threads);
+
+  const std::vector<Array>& outputs() const { return outputs_; }
+  /// For each launch, how often one call of the model makes it.
+  const Ints& launch_counts() const { return launch_counts_; }
+
+  /// The medians over the runs that fit in about this time, and at least three. The whole is timed with the
+  /// clocks off, and each kernel in its place within the model.
+  Timing round(Seconds duration);
+
+ private:
+  void call();
+  std::vector<Seconds> clocked_call();
+
+  const Workload& workload_;
+  Executable executable_;
+  Executable::Run* run_;
+  int64_t** clocks_;
+  Ints dims_, launch_counts_;
+  std::vector<Array> outputs_;
+  std::vector<Array> buffers_;  ///< The memory behind the pointers below, and the workspace.
+  std::vector<void*> inputs_, results_;
+  pf_options options_{};
+};
+
+/// Lets the stopwatches take turns, so that a change in the machine's speed hits all alike.
+std::vector<Timing> race(const std::vector<Stopwatch*>& entrants, int rounds, Seconds round_duration);
+
+}  // namespace primfuse

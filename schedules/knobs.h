@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "passes/kernel.h"
+
+namespace primfuse {
+
+/// The free parameters of our CPU schedules. One that is unset follows from the kernel and the machine.
+/// Every permitted value is safe for every kernel.
+struct Knobs {
+  std::optional<int> task_work;     ///< The least work of a thread's task, in the unit of cost_per_element.
+  std::optional<int> interleave;    ///< Vectors of a map or a row that go side by side.
+  std::optional<int> prefetch;      ///< Whether a row fetches the next.
+  std::optional<int> tile_rows;     ///< The most rows of a dot's accumulators.
+  std::optional<int> tile_columns;  ///< Their columns.
+  std::optional<int> block_kib;  ///< Of the rows of a dot's first operand that share a panel of the second.
+
+  bool operator==(const Knobs&) const = default;
+};
+
+struct KnobInfo {
+  std::string_view name;
+  std::optional<int> Knobs::* member;
+  std::array<int, 6> values;
+  int value_count;
+  bool for_maps, for_rows, for_dots;
+
+  std::span<const int> permitted() const { return std::span(values).first(value_count); }
+  bool applies_to(KernelKind kind) const {
+    return kind == KernelKind::dot ? for_dots : kind == KernelKind::row ? for_rows : for_maps;
+  }
+};
+
+// clang-format off
+inline constexpr KnobInfo knob_table[] = {
+    // name          member                 values                          count  maps   rows   dots
+    {"tile_rows",    &Knobs::tile_rows,     {4, 5, 6, 2, 3, 8},                6,  false, false, true},
+    {"interleave",   &Knobs::interleave,    {2, 4, 1},                         3,  true,  true,  false},
+    {"task_work",    &Knobs::task_work,     {16384, 262144, 1048576, 4096},    4,  true,  true,  true},
+    {"block_kib",    &Knobs::block_kib,     {32, 128, 1024},                   3,  false, false, true},
+    {"tile_columns", &Knobs::tile_columns,  {16, 32, 64},                      3,  false, false, true},
+    {"prefetch",     &Knobs::prefetch,      {0, 1},                            2,  false, true,  false},
+};
+// clang-format on
+
+}  // namespace primfuse

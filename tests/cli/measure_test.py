@@ -1,0 +1,111 @@
+"""bench and tune, through the command that PRIMFUSE names. Nothing here depends on how fast anything is."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+MODEL = """func f(x: f32[n, 64], w: f32[64, 48]) -> (y) {
+  y = for i in 3 with h = matmul(x, w) { yield h * 0.5 + 1 }
+}"""
+
+
+class Measure(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.folder / "f.pf").write_text(MODEL)
+        (self.folder / "map.pf").write_text("func f(x: f32[n]) -> (y) { y = x * x }")
+
+    def primfuse(self, *arguments, status=0):
+        command = [os.environ["PRIMFUSE"], *arguments]
+        outcome = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        self.assertEqual(outcome.returncode, status, outcome.stderr)
+        return outcome
+
+    def kernel_and_variant(self, model):
+        driver = self.primfuse("show", model, "--stage=driver").stdout
+        return re.search(r"f_k(\w{16})_(\w+)", driver).groups()
+
+    def test_bench_counts_each_kernels_calls_bytes_and_flops(self):
+        np.save(self.folder / "x.npy", np.ones((10, 64), np.float32))
+        report = json.loads(self.primfuse("bench", "f.pf", "--input=x=x.npy", "--threads=1", "--json").stdout)
+        self.assertEqual(report["context"]["model"], "f at n = 10")
+        expected = {
+            "f/k0/auto": (1, 4 * (640 + 64 * 48 + 480), 2 * 640 * 48),
+            "f/k1/auto": (3, 3 * 8 * 480, 3 * 2 * 480),
+        }
+        expected["f/whole/auto"] = tuple(np.sum(list(expected.values()), 0))
+        self.assertEqual([row["name"] for row in report["benchmarks"]], list(expected))
+        for row in report["benchmarks"]:
+            seconds = row["real_time"] * 1e-6
+            got = row["calls"], row["bytes_per_second"] * seconds, row["flops_per_second"] * seconds
+            np.testing.assert_allclose(got, expected[row["name"]])
+
+    def test_bench_sets_schedules_side_by_side(self):
+        table = self.primfuse("bench", "map.pf", "--hint=n=1000", "--schedule=auto,mullapudi2016").stdout
+        self.assertRegex(table, r"auto us +mullapudi2016 us.*\nk0 +map +1 +[\d.]+ +[\d.]+ ")
+        self.primfuse("bench", "map.pf", "--schedule=auto,best", status=2)
+
+    def test_a_build_replays_a_tuning_file_however_it_was_saved(self):
+        kernel, variant = self.kernel_and_variant("f.pf")
+        text = f"primfuse-tuning 1\n\n{variant}\t{kernel} schedule=auto tile_rows=2 tile_columns=32  # note\n"
+        (self.folder / "t").write_text(text, "utf-8-sig", newline="\r\n")
+        plain, tuned = (self.primfuse("show", "f.pf", "--stage=schedule", *f) for f in ((), ("--tuning=t",)))
+        self.assertNotEqual(plain.stdout, tuned.stdout)
+        self.assertEqual(tuned.stderr, "")
+        x, w = (np.random.default_rng(0).random(shape, np.float32) for shape in ((7, 64), (64, 48)))
+        for name, value in {"x": x, "w": w, "y": x @ w / 8 + 1.75}.items():
+            np.save(self.folder / f"{name}.npy", value)
+        self.primfuse("run", "f.pf", "--tuning=t", "--input=x=x.npy", "--input=w=w.npy", "--expect=y=y.npy")
+
+    def test_entries_for_others_are_skipped_with_a_warning(self):
+        kernel, variant = self.kernel_and_variant("map.pf")
+        (self.folder / "t").write_text(
+            f"primfuse-tuning 1\nsve {kernel} interleave=2\n{variant} 00 interleave=2\n"
+        )
+        outcome = self.primfuse("show", "map.pf", "--stage=schedule", "--tuning=t")
+        self.assertEqual(outcome.stdout, self.primfuse("show", "map.pf", "--stage=schedule").stdout)
+        self.assertIn("the variant sve", outcome.stderr)
+        self.assertIn("kernels that this model lacks", outcome.stderr)
+
+    def test_a_bad_tuning_file_is_named_and_never_overwritten(self):
+        for text, message in (
+            ("", "t: is empty"),
+            ("primfuse-tuning 2", 't:1: has the version "2"'),
+            ("primfuse-tuning 1\navx2 00 tile_rows=99", "t:2: tile_rows must be one of"),
+            ("primfuse-tuning 1\navx2 00 rows=4", "t:2: no setting"),
+            (MODEL, "t:1: a tuning file starts with"),
+        ):
+            (self.folder / "t").write_text(text)
+            self.assertIn(message, self.primfuse("show", "map.pf", "--tuning=t", status=1).stderr)
+            self.primfuse("tune", "map.pf", "-o", "t", status=1)
+            self.assertEqual((self.folder / "t").read_text(), text)
+
+    def test_tune_keeps_other_entries_and_writes_what_a_build_reads(self):
+        other = "sve 00 schedule=auto interleave=2  # from another machine\n"
+        (self.folder / "t").write_text("primfuse-tuning 1\n" + other)
+        outcome = self.primfuse("tune", "map.pf", "--hint=n=4096", "--budget=3", "-o", "t")
+        self.assertRegex(outcome.stdout, r"^\d+ candidates made [01] of 1 kernels faster")
+        self.assertNotIn("other results", outcome.stderr)
+        self.assertIn(other, (self.folder / "t").read_text())
+        self.primfuse("compile", "map.pf", "--target=host", "--tuning=t", "-o", "out")
+
+    def test_tune_survives_an_interrupt(self):
+        command = [os.environ["PRIMFUSE"], "tune", "f.pf", "--budget=1000", "-o", "t"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, cwd=self.folder, text=True, start_new_session=True, **pipes) as tuner:
+            self.assertIn("tuning f", tuner.stderr.readline())
+            os.killpg(tuner.pid, signal.SIGINT)
+            self.assertIn("interrupted", tuner.communicate()[0])
+        self.assertEqual(tuner.returncode, 0)
+        self.primfuse("show", "f.pf", "--tuning=t")
+
+
+if __name__ == "__main__":
+    unittest.main()
