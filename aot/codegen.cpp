@@ -38,11 +38,11 @@ void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
     // It goes first, and ours take the sizes that it declines.
     std::vector<Dim> not_empty;
     for (const LoopAxis& axis : job.kernel.axes) not_empty.push_back(axis.extent);
-    module.add(schedule_with_halide(job.kernel, job.scheduler, job.size_hints, target), job.kernel, not_empty,
-               true);
+    module.add(schedule_with_halide(job.kernel, job.scheduler, job.size_hints, target),
+               {not_empty, job.kernel}, true);
   }
   for (const Version& version : plan_versions(job.kernel, machine)) {
-    module.add(schedule_for_cpu(version, machine, target), version.kernel, version.guards, false);
+    module.add(schedule_for_cpu(version, machine, target), version, false);
   }
   if (what == Emit::statement) return write_text(path, module.text());
   const auto format =

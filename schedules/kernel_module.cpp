@@ -180,15 +180,15 @@ KernelModule::KernelModule(const Kernel& kernel, const std::string& symbol, cons
     arguments_.push_back(scalar_argument(size.atom()->name, Halide::Int(32)));
 }
 
-void KernelModule::add(const ComposedKernel& composed, const Kernel& version, const std::vector<Dim>& guards,
-                       bool checked) {
+void KernelModule::add(const ComposedKernel& composed, const Version& version, bool checked) {
   const std::string name = fmt::format("{}_version{}", symbol_, choices_.size());
   const Halide::Target& target = module_.target();
   const Halide::Module lowered =
       lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts));
-  Detach detach(buffer_facts(composed, version));
+  Detach detach(buffer_facts(composed, version.kernel));
   for (ir::LoweredFunc function : lowered.functions()) {
-    function.body = detach.mutate(prefetch_outputs_too(function.body, composed, version));
+    function.body = prefetch_outputs_too(function.body, composed, version.kernel);
+    function.body = detach.mutate(prefetch_next_panels(function.body, composed, version));
     if (function.name == name) {
       function.args = arguments_;
       function.body = with_derived_counts(composed.sizes, function.body);
@@ -197,7 +197,7 @@ void KernelModule::add(const ComposedKernel& composed, const Kernel& version, co
   }
 
   Expr holds = ir::const_true();
-  for (const Dim& guard : guards) holds = holds && composed.sizes(guard, Halide::Int(64)) > 0;
+  for (const Dim& guard : version.guards) holds = holds && composed.sizes(guard, Halide::Int(64)) > 0;
   choices_.push_back({ir::simplify(holds), name});
   std::ostringstream text;
   text << (choices_.size() > 1 ? "otherwise, where " : "where ") << choices_.back().guard << ":\n"

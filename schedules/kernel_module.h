@@ -5,6 +5,7 @@
 #include <string>
 
 #include "generators/compose.h"
+#include "schedules/tiling.h"
 
 namespace primfuse {
 
@@ -14,10 +15,9 @@ class KernelModule {
  public:
   KernelModule(const Kernel& kernel, const std::string& symbol, const Halide::Target& target);
 
-  /// `version` is the kernel that was composed. A pipeline that is `checked` keeps Halide's assertions, and
+  /// `version` is what was composed. A pipeline that is `checked` keeps Halide's assertions, and
   /// declines where one fails.
-  void add(const ComposedKernel& composed, const Kernel& version, const std::vector<Dim>& guards,
-           bool checked);
+  void add(const ComposedKernel& composed, const Version& version, bool checked);
 
   Halide::Module finish() &&;
   /// The loop nests added so far, under their guards.

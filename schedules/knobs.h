@@ -14,7 +14,7 @@ namespace primfuse {
 struct Knobs {
   std::optional<int> task_work;     ///< The least work of a thread's task, in the unit of cost_per_element.
   std::optional<int> interleave;    ///< Vectors of a map or a row that go side by side.
-  std::optional<int> prefetch;      ///< Whether a row fetches the next.
+  std::optional<int> prefetch;      ///< Whether a row fetches the next, and a dot its next weights.
   std::optional<int> tile_rows;     ///< The most rows of a dot's accumulators.
   std::optional<int> tile_columns;  ///< Their columns.
   std::optional<int> block_kib;  ///< Of the rows of a dot's first operand that share a panel of the second.
@@ -43,7 +43,7 @@ inline constexpr KnobInfo knob_table[] = {
     {"task_work",    &Knobs::task_work,     {16384, 262144, 1048576, 4096},    4,  true,  true,  true},
     {"block_kib",    &Knobs::block_kib,     {32, 128, 1024},                   3,  false, false, true},
     {"tile_columns", &Knobs::tile_columns,  {16, 32, 64},                      3,  false, false, true},
-    {"prefetch",     &Knobs::prefetch,      {0, 1},                            2,  false, true,  false},
+    {"prefetch",     &Knobs::prefetch,      {0, 1},                            2,  false, true,  true},
 };
 // clang-format on
 

@@ -1,9 +1,112 @@
 #include "schedules/prefetch.h"
 
+#include <utility>
+
+#include "passes/dot_axes.h"
+
 namespace primfuse {
 
 namespace ir = Halide::Internal;
 using Halide::Expr;
+
+namespace {
+
+/// With more, the wait for a panel is shorter than the cost of an instruction in each step.
+constexpr int most_row_tiles = 12;
+
+/// Where a loop that holds no other first loads a vector of the buffer.
+Expr first_address(const ir::For& loop, const std::string& buffer) {
+  struct Finder : ir::IRVisitor {
+    const std::string* name;
+    Expr address;
+    bool has_loops = false;
+
+    using IRVisitor::visit;
+    void visit(const ir::For* /*inner*/) override { has_loops = true; }
+    void visit(const ir::Load* load) override {
+      const auto* ramp = load->index.as<ir::Ramp>();
+      if (load->name == *name && ramp && !address.defined()) address = ramp->base;
+    }
+  } finder;
+  finder.name = &buffer;
+  loop.body.accept(&finder);
+  if (finder.has_loops) return {};
+  finder.address = Expr();
+  ir::substitute_in_all_lets(loop.body).accept(&finder);
+  return finder.address;
+}
+
+/// Halide's own prefetch is non-temporal, so its lines are lost when they leave L1. Its runtime declares the
+/// intrinsic that this calls.
+ir::Stmt prefetch_to_l2(const std::string& buffer, const Expr& byte_offset) {
+  const Expr start = Halide::reinterpret<uint64_t>(ir::Variable::make(Halide::Handle(), buffer));
+  const Expr address = Halide::reinterpret(Halide::Handle(), start + Halide::cast<uint64_t>(byte_offset));
+  constexpr int for_reading = 0;
+  constexpr int locality = 2;
+  constexpr int of_data = 1;
+  return ir::Evaluate::make(ir::Call::make(Halide::Int(32), "llvm.prefetch.p0",
+                                           {address, for_reading, locality, of_data}, ir::Call::Extern));
+}
+
+class PanelPrefetcher : public ir::IRMutator {
+ public:
+  /// `stride` is the elements from one panel to the next, and a tile has `panels` of them.
+  PanelPrefetcher(std::string buffer, int64_t stride, int panels, int element_bytes)
+      : buffer_(std::move(buffer)), stride_(wide(stride)), panels_(panels), element_bytes_(element_bytes) {}
+
+ protected:
+  using IRMutator::visit;
+
+  ir::Stmt visit(const ir::For* loop) override {
+    if (loop->name.ends_with(".row_tile")) {
+      const ir::For* outer = std::exchange(row_tiles_, loop);
+      ir::Stmt mutated = IRMutator::visit(loop);
+      row_tiles_ = outer;
+      return mutated;
+    }
+    const Expr address = row_tiles_ ? first_address(*loop, buffer_) : Expr();
+    if (!address.defined()) return IRMutator::visit(loop);
+
+    const Expr first = Halide::cast<int64_t>(ir::substitute(loop->name, loop->min, address));
+    const Expr steps_done = count_of(*row_tiles_) * (stride_ / panel_width) + first % stride_ / panel_width;
+    constexpr int cache_line = 64;
+    const int bytes_each_step = panels_ * panel_width * element_bytes_;
+    const Expr pace = Halide::cast<int64_t>(min((bytes_each_step - 1) / row_tiles_->extent + 1, cache_line));
+    const Expr start = (first / stride_ + panels_) * stride_ * element_bytes_ + steps_done * pace;
+
+    const Expr target = variable("next_panels") + count_of(*loop) * variable("pace");
+    const ir::Stmt fetching =
+        ir::For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
+                      loop->device_api, ir::Block::make(prefetch_to_l2(buffer_, target), loop->body));
+    return ir::IfThenElse::make(
+        row_tiles_->extent <= most_row_tiles,
+        ir::LetStmt::make("pace", pace, ir::LetStmt::make("next_panels", start, fetching)), loop);
+  }
+
+ private:
+  static Expr wide(int64_t value) { return ir::make_const(Halide::Int(64), value); }
+  static Expr variable(const std::string& name) { return ir::Variable::make(Halide::Int(64), name); }
+  static Expr count_of(const ir::For& loop) {
+    return Halide::cast<int64_t>(ir::Variable::make(Halide::Int(32), loop.name) - loop.min);
+  }
+
+  std::string buffer_;
+  Expr stride_;
+  int panels_, element_bytes_;
+  const ir::For* row_tiles_ = nullptr;
+};
+
+}  // namespace
+
+ir::Stmt prefetch_next_panels(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
+  const auto* tiling = std::get_if<DotTiling>(&version.tiling);
+  if (!tiling || !tiling->prefetches) return body;
+  const Step& weights = version.kernel.steps[dot_axes(version.kernel).b];
+  const step::Load& load = *weights.as<step::Load>();
+  return PanelPrefetcher(composed.inputs.at(load.buffer).name(), load.panels->stride,
+                         tiling->columns / panel_width, byte_size(weights.dtype))
+      .mutate(body);
+}
 
 ir::Stmt prefetch_outputs_too(const ir::Stmt& body, const ComposedKernel& composed, const Kernel& kernel) {
   // For each output, the first input that it mirrors.

@@ -3,6 +3,7 @@
 #include <Halide.h>
 
 #include "generators/compose.h"
+#include "schedules/tiling.h"
 
 namespace primfuse {
 
@@ -10,5 +11,10 @@ namespace primfuse {
 /// cache line as a load does, but Halide can prefetch only what the stage itself touches.
 Halide::Internal::Stmt prefetch_outputs_too(const Halide::Internal::Stmt& body,
                                             const ComposedKernel& composed, const Kernel& kernel);
+
+/// Makes a dot's inner loop fetch the packed weights of its next tile of columns, evenly over all the rows
+/// that use the present ones. Otherwise the first rows wait for memory, and it idles during the rest.
+Halide::Internal::Stmt prefetch_next_panels(const Halide::Internal::Stmt& body,
+                                            const ComposedKernel& composed, const Version& version);
 
 }  // namespace primfuse

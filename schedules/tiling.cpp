@@ -27,6 +27,9 @@ constexpr int interleaved_vectors = 4;
 /// Fewer elements than this are likely to be in cache, where prefetching only costs.
 constexpr int64_t cached_elements = 1U << 20U;
 
+/// Fewer of a dot's weights than this take too little time to fetch to be worth an instruction in its loop.
+constexpr int64_t cached_weights = 1U << 15U;
+
 /// A tiling, the least extent that it needs of some axes, and the axis of its vectors.
 struct Candidate {
   decltype(Version::tiling) tiling;
@@ -247,13 +250,17 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const int64_t most_rows = roles.row ? longest(kernel.axes[*roles.row].extent) : 1;
   const int64_t most_columns = longest(kernel.axes[*roles.column].extent);
 
+  const Dim weights = kernel.extent_of(concatenated(kernel.reduced_axes(), {*roles.column}));
+  const bool prefetches =
+      packed && machine.knobs.prefetch.value_or(!provably_at_most(weights, cached_weights));
+
   const auto tiling = [&](int columns, bool shifts) {
     const int vectors = columns / lanes;
     const int64_t fitting =
         machine.knobs.tile_rows.value_or(std::clamp((machine.registers - vectors - 2) / vectors, 1, 8));
     const int64_t tiles = (most_rows + fitting - 1) / fitting;
     const int rows = static_cast<int>((most_rows + tiles - 1) / tiles);
-    return DotTiling{lanes, rows, columns, dot_block, !packed, shifts};
+    return DotTiling{lanes, rows, columns, dot_block, !packed, shifts, prefetches};
   };
   // One or two rows leave registers for more columns, and need them to hide the latency.
   const int vectors = most_rows <= 2 ? 4 : machine.registers / 8;

@@ -42,6 +42,7 @@ struct DotTiling {
   int block;          ///< Of the sum.
   bool packs;         ///< Each task copies the columns that it needs into a dense panel.
   bool shifts;        ///< The last panel shifts inwards instead of overhanging.
+  bool prefetches;    ///< The next packed panels are fetched while these are in use.
 };
 
 /// For a scan or a scatter.

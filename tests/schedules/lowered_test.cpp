@@ -7,6 +7,7 @@
 #include "aot/codegen.h"
 #include "aot/temporary_folder.h"
 #include "frontends/files.h"
+#include "ir/prim.h"
 #include "schedules/kernel_module.h"
 #include "schedules/schedule.h"
 #include "tests/passes/plan_of.h"
@@ -123,6 +124,21 @@ TEST(Lowered, TheInnerLoopOfADotIsPackedMultiplyAddsWithNoSpills) {
     const std::string loop = hottest_block(assembly_of(plan, machine.isa), machine.multiply_add);
     EXPECT_GE(count_of(loop, machine.multiply_add), machine.accumulators) << loop;
     EXPECT_EQ(count_of(loop, machine.stack), 0) << loop;
+  }
+}
+
+TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
+  Graph graph;
+  Array packed(DType::f32, {384, 384});
+  packed.set(0, Scalar::real(1));
+  graph.output("y", prim::dot(graph.input("x", {DType::f32, {graph.dim("n"), 384}}),
+                              prim::constant(graph, packed), 0, 1));
+  const Plan plan = make_plan(graph);
+  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+    const std::string loop = hottest_block(assembly_of(plan, isa), "\tprefetcht1");
+    EXPECT_GE(count_of(loop, "vfmadd231ps"), 12) << loop;
+    EXPECT_EQ(count_of(loop, "\tprefetcht1"), 1) << loop;
+    EXPECT_EQ(count_of(loop, "(Spill|Reload)"), 0) << loop;
   }
 }
 
