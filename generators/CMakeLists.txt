@@ -1,6 +1,6 @@
-primfuse_layer(scalar SOURCES convert.cpp scalar.cpp vector_math.cpp USES Halide::Halide fmt::fmt)
+primfuse_layer(scalar PRECOMPILED halide SOURCES convert.cpp scalar.cpp vector_math.cpp USES Halide::Halide fmt::fmt)
 
-primfuse_layer(generators
+primfuse_layer(generators PRECOMPILED halide
   SOURCES compose.cpp elementwise.cpp primitive.cpp reduction.cpp updates.cpp views.cpp
   USES primfuse_passes primfuse_scalar Halide::Halide)
 

@@ -1,12 +1,15 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+primfuse_add_precompiled(tests HEADERS <gmock/gmock.h> OPTIONS -O0 USES GTest::gmock)
 
 # One test program a folder. Tests spend their time in compiled kernels, so they are not optimized.
 function(primfuse_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "SOURCES;USES")
   add_executable(${name}_tests ${tests_SOURCES})
   target_compile_options(${name}_tests PRIVATE -O0)
-  target_link_libraries(${name}_tests PRIVATE ${tests_USES} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${name}_tests PRIVATE ${tests_USES} fmt::fmt GTest::gmock GTest::gtest_main)
+  target_include_directories(${name}_tests PRIVATE "${PROJECT_SOURCE_DIR}")
+  primfuse_use_precompiled(${name}_tests tests)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_PREFIX ${name}.
                        PROPERTIES ENVIRONMENT "PRIMFUSE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
 endfunction()
