@@ -67,7 +67,8 @@ class ControlFlow(unittest.TestCase):
     def test_a_loop_counts_through_a_dim(self):
         graph = """g (float[t, 3] x, float[3] h0) => (float[3] h, float[t, 3] all) <bool go = {1}> {
             trips = Shape <end = 1> (x)
-            h, all = Loop(trips, go, h0) <body = b (int64 i, bool c, float[3] s) => (bool c, float[3] n, float[3] s) {
+            h, all = Loop(trips, go, h0) <body = b (int64 i, bool c, float[3] s)
+                                            => (bool c, float[3] n, float[3] s) {
                 row = Gather(x, i)
                 n = Add(s, row)
             }>
@@ -128,7 +129,8 @@ class ControlFlow(unittest.TestCase):
     def check_layer(self, op, gates, step, attributes=""):
         """Both directions, over sequences of unequal lengths. `step` takes and gives (h, c)."""
         graph = f"""g (float[t, b, 3] x, float[2, {4 * gates}, 3] w, float[2, {4 * gates}, 4] r,
-                       float[2, {8 * gates}] bias, int32[b] lengths, float[2, b, 4] h0) => (float[] y, float[] h) {{
+                       float[2, {8 * gates}] bias, int32[b] lengths, float[2, b, 4] h0)
+                   => (float[] y, float[] h) {{
             y, h = {op} <direction = "bidirectional"{attributes}> (x, w, r, bias, lengths, h0)
         }}"""
         x, h0, lengths = normal(5, 2, 3), normal(2, 2, 4), np.array([5, 2], np.int32)

@@ -138,7 +138,8 @@ class Import(unittest.TestCase):
         moments = [p.parameter(name, statistic) for name in ("mean", "variance")]
         x, *_ = p.op(
             "batch_norm_", [x, *moments, 0, 0], image, *["f32 2"] * 4, "ui8 -1",
-            is_test=True, momentum=0.9, epsilon=0.0, data_format="NCHW", use_global_stats=True, trainable_statistics=False,
+            is_test=True, momentum=0.9, epsilon=0.0, data_format="NCHW", use_global_stats=True,
+            trainable_statistics=False,
         )  # fmt: skip
         x = p.op(
             "nearest_interp", [x, 0, 0, 0], image, data_format="NCHW", out_d=-1, out_h=-1, out_w=-1,
