@@ -63,7 +63,7 @@ void check_hints(const Graph& graph, const DimValues& hints) {
 
 Library compile(const Graph& primitives, const CompileOptions& options) {
   check_hints(primitives, options.hints);
-  return compile(make_plan(primitives, options.plan), options);
+  return compile(make_plan(primitives, plan_options(options)), options);
 }
 
 Library compile(const Plan& plan, const CompileOptions& options) {

@@ -35,7 +35,7 @@ static pf_status measure(const pf_v1_call *call, const {name}_dims *dims, layout
   return PF_OK;
 }}
 
-static pf_status launch(pf_v1_call *call, int variant, const layout *at, void **in, void **out) {{
+{functions}static pf_status launch(pf_v1_call *call, int variant, const layout *at, void **in, void **out) {{
   const int64_t *size = at->size, *slot = at->slot;
   char *slots = call->slots;
   pf_v1_worker worker = {{.call = call}};
@@ -85,7 +85,10 @@ static void read_clock(int launch, int sign) {{
   if (!{name}_clocks) return;
   clock_gettime(CLOCK_MONOTONIC, &now);
   {name}_clocks[2 * launch] += sign * (now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
-  {name}_clocks[2 * launch + 1] += sign > 0;
+}}
+
+static void count_launch(int launch) {{
+  if ({name}_clocks) ++{name}_clocks[2 * launch + 1];
 }}
 
 )";
@@ -124,7 +127,7 @@ class DriverWriter {
     for (const std::string& line : check_statements(plan_.checks, plan_.limits, size_))
       checks += "  " + line + '\n';
     const std::string workspace = workspace_statements();
-    const std::string launches = statements_text(plan_, interface_.name, options_.clocks, size_);
+    const Statements launches = statements_text(plan_, interface_.name, options_.clocks, size_);
     const std::string shapes = shape_cases();
     std::string bindings = bind_statements(interface_.inputs, "input", "in");
     bindings += bind_statements(interface_.outputs, "output", "out");
@@ -137,7 +140,8 @@ class DriverWriter {
                        arg("input_room", room(plan_.inputs.size())),
                        arg("output_room", room(plan_.outputs.size())), arg("range_checks", range_checks()),
                        arg("size_statements", size_.statements()), arg("checks", checks),
-                       arg("workspace", workspace), arg("launches", launches), arg("shapes", shapes),
+                       arg("workspace", workspace), arg("functions", launches.functions),
+                       arg("launches", launches.body), arg("shapes", shapes),
                        arg("choose_variant", choose_variant()), arg("bindings", bindings));
   }
 
@@ -185,10 +189,13 @@ class DriverWriter {
     std::set<Dim, DimOrder> needs;
     for (const Launch& launch : plan_.launches) {
       const Kernel& kernel = plan_.kernels[launch.kernel];
+      const Dim links = launch.chain ? plan_.chains[*launch.chain].link_offsets.back() : 0;
+      std::vector<Dim> varying;
+      for (const auto& [size, variable] : launch.strip_variables) varying.push_back(kernel.sizes[size]);
       for (const Isa isa : variants_) {
         const ScheduleChoice* tuned = options_.tuning.find(kernel, isa);
         const Machine machine = machine_for(isa).tuned(tuned ? tuned->knobs : Knobs{});
-        needs.insert(at_launch(scratch_bytes(kernel, machine), kernel, launch));
+        needs.insert(links + at_launch(scratch_bytes(kernel, machine, varying), kernel, launch));
       }
     }
     needs.erase(0);

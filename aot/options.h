@@ -32,4 +32,9 @@ struct CompileOptions {
   std::function<void(const std::string&)> warn = [](const std::string&) {};
 };
 
+/// `options.plan`, less what the target has no use for.
+inline PlanOptions plan_options(const CompileOptions& options) {
+  return {options.plan.fuse, options.plan.chains && options.target != Target::cuda};
+}
+
 }  // namespace primfuse

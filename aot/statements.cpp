@@ -2,9 +2,12 @@
 
 #include "aot/c_text.h"
 #include "aot/weights.h"
+#include "runtime/driver_abi.h"
 
 namespace primfuse {
 namespace {
+
+static_assert(max_strip_rank == PF_V1_STRIP_RANK);
 
 std::string_view check_function(Constraint::Kind kind) {
   switch (kind) {
@@ -24,10 +27,10 @@ class StatementWriter {
         weight_offsets_(weight_offsets(plan.constants)),
         size_(size) {}
 
-  std::string write() && {
+  Statements write() && {
     if (plan_.cursors > 0) line("char *cursor[{}];", plan_.cursors);
     write(plan_.body);
-    return std::move(text_);
+    return {std::move(functions_), std::move(text_)};
   }
 
  private:
@@ -45,8 +48,9 @@ class StatementWriter {
       case Buffer::Home::cursor: return fmt::format("cursor[{}]", buffer.index);
       case Buffer::Home::constant:
         return fmt::format("{} + {}", weights_symbol(library_), weight_offsets_[buffer.index]);
+      case Buffer::Home::link: break;
     }
-    unreachable("unknown home");
+    unreachable("only a strip has the address of a link");
   }
 
   std::string flag(int buffer) const { return fmt::format("*(uint8_t *)({})", address_of(buffer)); }
@@ -76,11 +80,63 @@ class StatementWriter {
     if (checks) line("{} = 0;", flag(launch.buffers.back()));
     if (clocks_) line("read_clock({}, -1);", call.launch);
     line("k{}[variant]({});", launch.kernel, joined(arguments));
-    if (clocks_) line("read_clock({}, 1);", call.launch);
+    if (clocks_) line("read_clock({0}, 1), count_launch({0});", call.launch);
     if (checks) {
       line(R"(if ({}) return pf_v1_fail(call, PF_ERROR_INDEX, "%s", {});)", flag(launch.buffers.back()),
            c_string(launch.failure));
     }
+  }
+
+  /// The call within a strip's function. Adds the addresses that it needs to `outside`.
+  std::string call_in_strip(const Launch& launch, const Chain& chain, std::vector<std::string>& outside) {
+    std::vector<std::string> arguments = {"worker"};
+    for (const int index : launch.buffers) {
+      if (const Buffer& buffer = plan_.buffers[index]; buffer.home == Buffer::Home::link) {
+        arguments.push_back("links + " + size_(chain.link_offsets[buffer.index]));
+      } else {
+        arguments.push_back(fmt::format("chain->buffers[{}]", outside.size()));
+        outside.push_back(address_of(index));
+      }
+    }
+    for (int i = 0; i < std::ssize(launch.sizes); ++i) {
+      const auto variable = launch.strip_variables.find(i);
+      arguments.push_back(variable != launch.strip_variables.end()
+                              ? fmt::format("strip[{}]", variable->second)
+                              : size_(launch.sizes[i]));
+    }
+    return fmt::format("k{}[chain->variant]({});", launch.kernel, joined(arguments));
+  }
+
+  void write(const statement::RunChain& run) {
+    const Chain& chain = plan_.chains[run.chain];
+    std::vector<std::string> outside;
+    functions_ += fmt::format(
+        "static void strip{}(pf_v1_worker *worker, const pf_v1_chain *chain, const int64_t *strip, char "
+        "*links) {{\n"
+        "  const int64_t *size = chain->size;\n",
+        run.chain);
+    for (const int number : chain.launches) {
+      const Launch& launch = plan_.launches[number];
+      // The caller's thread works for as long as the chain runs, so its times add up to the whole.
+      const auto clock = [&](int sign) {
+        return clocks_ ? fmt::format("  if (worker->index == 0) read_clock({}, {});\n", number, sign) : "";
+      };
+      if (!launch.origin.empty()) functions_ += "  " + c_comment(launch.origin) + '\n';
+      functions_ += clock(-1) + "  " + call_in_strip(launch, chain, outside) + '\n' + clock(1);
+      if (clocks_) line("count_launch({});", number);
+    }
+    functions_ += "}\n\n";
+
+    std::vector<std::string> extents;
+    for (const Dim& extent : chain.strips.extents) extents.push_back(size_(extent));
+    const std::string sizes[] = {size_(chain.strips.shortest), size_(chain.strips.longest),
+                                 size_(chain.link_offsets.back())};
+    line("{{");
+    line("  void *const buffers[] = {{{}}};", joined(outside));
+    line("  const pf_v1_chain chain = {{strip{}, {}, {{{}}}, {}, variant, size, buffers}};", run.chain,
+         extents.size(), joined(extents), joined(sizes));
+    line("  pf_v1_run_chain(&worker, &chain);");
+    line("}}");
   }
 
   void write(const statement::Sort& sort) {
@@ -131,13 +187,13 @@ class StatementWriter {
   bool clocks_;
   Ints weight_offsets_;
   SizeTable& size_;
-  std::string text_;
+  std::string functions_, text_;
   size_t depth_ = 1;
 };
 
 }  // namespace
 
-std::string statements_text(const Plan& plan, std::string_view library, bool clocks, SizeTable& size) {
+Statements statements_text(const Plan& plan, std::string_view library, bool clocks, SizeTable& size) {
   return StatementWriter(plan, library, clocks, size).write();
 }
 

@@ -8,8 +8,13 @@
 
 namespace primfuse {
 
+struct Statements {
+  std::string functions;  ///< Those that `body` names.
+  std::string body;
+};
+
 /// The plan's body as C, for the driver's function `launch`.
-std::string statements_text(const Plan& plan, std::string_view library, bool clocks, SizeTable& size);
+Statements statements_text(const Plan& plan, std::string_view library, bool clocks, SizeTable& size);
 
 /// C statements that return an error unless the checks and the limits hold, one a line.
 std::vector<std::string> check_statements(const std::vector<Constraint>& checks,

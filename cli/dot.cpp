@@ -34,6 +34,9 @@ class Drawing {
   void edge(const std::string& from, const std::string& to, const std::string& text = "") {
     body_ += fmt::format("  {} -> {}{};\n", from, to, text.empty() ? "" : " [label=" + label({text}) + "]");
   }
+  void frame(const std::string& id, const std::string& title, const std::vector<std::string>& nodes) {
+    body_ += fmt::format("  subgraph {} {{ label={}; {}; }}\n", id, label({title}), joined(nodes, "; "));
+  }
   std::string finish(const std::string& name) const {
     return fmt::format("digraph {} {{\n{}}}\n", label({name}), body_);
   }
@@ -82,6 +85,15 @@ class Flow {
       const int buffer = launch.buffers[position];
       std::ranges::count(kernel.stores, position, &Store::buffer) ? write(self, buffer) : read(self, buffer);
     }
+  }
+
+  void draw(const statement::RunChain& run) {
+    std::vector<std::string> members;
+    for (const int launch : plan_.chains[run.chain].launches) {
+      members.push_back(id("step", boxes_));
+      draw(statement::Call{launch});
+    }
+    drawing_.frame(id("cluster", run.chain), "a strip at a time", members);
   }
 
   void draw(const statement::Sort& sort) {

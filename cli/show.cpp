@@ -46,7 +46,7 @@ std::string stage_text(const Program& program, const std::string& name, const Re
   if (request.stage == Stage::primitives) return graph_text(primitives, program.rules, request);
 
   const CompileOptions& options = request.options;
-  const Plan plan = make_plan(primitives, options.plan);
+  const Plan plan = make_plan(primitives, plan_options(options));
   if (request.stage == Stage::kernels) return request.dot ? to_dot(plan) : to_text(plan);
   if (request.stage == Stage::driver) {
     return driver_text(plan, interface_of(plan, name), options);

@@ -1,22 +1,15 @@
 #include "decomp/linalg.h"
 
-#include <numeric>
-
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/rearrange.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
 namespace {
 
-Tensor swap_last_axes(Tensor x) {
-  if (x.rank() < 2) return x;
-  Axes order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[x.rank() - 2], order[x.rank() - 1]);
-  return prim::transpose(x, order);
-}
+Tensor swap_last_axes(Tensor x) { return x.rank() < 2 ? x : move_axis(x, -1, -2); }
 
 Tensor wide_matmul(Tensor x, Tensor y) {
   // With one matrix on the right, the leading axes of x are just more rows.

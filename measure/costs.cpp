@@ -9,8 +9,15 @@ LaunchCost cost_of(const Plan& plan, const Launch& launch, const DimValues& dims
   DimValues sizes;
   for (size_t i = 0; i < kernel.sizes.size(); ++i)
     sizes[kernel.sizes[i].atom()->name] = evaluate(launch.sizes[i], dims);
+  // A chain's kernel does the work of this many longest strips.
+  double strips = 1;
+  if (launch.chain) {
+    const Strips& cut = plan.chains[*launch.chain].strips;
+    strips = static_cast<double>(evaluate(element_count(cut.extents), dims)) /
+             static_cast<double>(std::max<int64_t>(evaluate(cut.longest, dims), 1));
+  }
   const auto points = [&](const Axes& axes) {
-    double product = 1;
+    double product = strips;
     for (const int axis : axes)
       product *= static_cast<double>(std::max<int64_t>(evaluate(kernel.axes[axis].extent, sizes), 0));
     return product;

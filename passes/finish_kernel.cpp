@@ -12,34 +12,11 @@ bool can_merge(Kernel& kernel, int outer, int inner) {
   // Merging across another axis would change the order of the updates.
   if (kernel.updates() && inner != outer + 1) return false;
   bool contiguous = kernel.axes[outer].reduced == kernel.axes[inner].reduced;
-  for (const Step& step : kernel.steps) {
-    const auto* concat = step.as<step::Concat>();
-    if (concat && (concat->axis == outer || concat->axis == inner)) return false;
-  }
+  if (counts_pieces(kernel, outer) || counts_pieces(kernel, inner)) return false;
   for_each_affine(kernel, [&](const Affine& affine) {
     contiguous = contiguous && affine.strides[outer] == affine.strides[inner] * kernel.axes[inner].extent;
   });
   return contiguous;
-}
-
-void merge(Kernel& kernel, int outer, int inner) {
-  kernel.axes[inner].extent *= kernel.axes[outer].extent;
-  kernel.axes.erase(kernel.axes.begin() + outer);
-  for_each_affine(kernel, [&](Affine& affine) { affine.strides.erase(affine.strides.begin() + outer); });
-  for (Step& step : kernel.steps) {
-    if (auto* concat = std::get_if<step::Concat>(&step.action); concat && concat->axis > outer)
-      --concat->axis;
-  }
-}
-
-void merge_contiguous_axes(Kernel& kernel) {
-  for (int outer = kernel.rank() - 2; outer >= 0; --outer) {
-    for (int inner = outer + 1; inner < kernel.rank(); ++inner) {
-      if (!can_merge(kernel, outer, inner)) continue;
-      merge(kernel, outer, inner);
-      break;
-    }
-  }
 }
 
 /// Appends a step unless an equal one is there, and gives its id.
@@ -119,6 +96,19 @@ void multiply_by_reciprocals(Kernel& kernel) {
   });
 }
 
+}  // namespace
+
+void merge_contiguous_axes(Kernel& kernel) {
+  for (int outer = kernel.rank() - 2; outer >= 0; --outer) {
+    for (int inner = outer + 1; inner < kernel.rank(); ++inner) {
+      if (!can_merge(kernel, outer, inner)) continue;
+      kernel.axes[inner].extent *= kernel.axes[outer].extent;
+      erase_axis(kernel, outer);
+      break;
+    }
+  }
+}
+
 void number_sizes(BoundKernel& bound) {
   Kernel& kernel = bound.kernel;
   const std::vector<Dim> flags = std::exchange(kernel.broadcast_flags, {});
@@ -139,14 +129,11 @@ void number_sizes(BoundKernel& bound) {
   for_each_dim(kernel, [&](Dim& dim) { dim = substitute(dim, size_for); });
 }
 
-}  // namespace
-
 void finish_kernel(const Graph& graph, BoundKernel& bound) {
   merge_contiguous_axes(bound.kernel);
   if (bound.kernel.kind() == KernelKind::dot) arrange_dot(graph, bound);
   multiply_by_reciprocals(bound.kernel);
   unroll_taps(bound.kernel);
-  number_sizes(bound);
 }
 
 }  // namespace primfuse

@@ -5,8 +5,13 @@
 namespace primfuse {
 
 /// Brings a kernel that `lower` made to the form that schedules expect: axes that are contiguous in every
-/// operand merged, a dot too thin for register tiles turned into a row kernel, a row's division made a
-/// product with its reciprocal, and the graph's dims replaced by numbered sizes.
+/// operand merged, a dot too thin for register tiles turned into a row kernel, and a row's division made a
+/// product with its reciprocal.
 void finish_kernel(const Graph& graph, BoundKernel& bound);
+
+void merge_contiguous_axes(Kernel& kernel);
+
+/// Replaces the graph's dims by numbered sizes, so that equal kernels compare equal.
+void number_sizes(BoundKernel& bound);
 
 }  // namespace primfuse

@@ -130,6 +130,20 @@ std::vector<Axes> varying_axes(const Kernel& kernel) {
   return all;
 }
 
+bool counts_pieces(const Kernel& kernel, int axis) {
+  return std::ranges::any_of(kernel.steps, [&](const Step& step) {
+    return step.is<step::Concat>() && step.as<step::Concat>()->axis == axis;
+  });
+}
+
+void erase_axis(Kernel& kernel, int axis) {
+  kernel.axes.erase(kernel.axes.begin() + axis);
+  for_each_affine(kernel, [&](Affine& affine) { affine.strides.erase(affine.strides.begin() + axis); });
+  for (Step& step : kernel.steps) {
+    if (auto* concat = std::get_if<step::Concat>(&step.action); concat && concat->axis > axis) --concat->axis;
+  }
+}
+
 void for_each_affine(Kernel& kernel, const std::function<void(Affine&)>& visit) {
   for (Step& step : kernel.steps) {
     if (Affine* affine = affine_of(step)) visit(*affine);

@@ -181,6 +181,11 @@ const Affine* affine_of(const Step& step);
 Affine* affine_of(Step& step);
 bool is_costly(const Step& step);
 
+/// Whether a concat counts its pieces along the axis.
+bool counts_pieces(const Kernel& kernel, int axis);
+
+/// Leaves what the kernel does at coordinate 0 of the axis.
+void erase_axis(Kernel& kernel, int axis);
 void for_each_affine(Kernel& kernel, const std::function<void(Affine&)>& visit);
 /// Visits the extents and the dims of steps and stores, but not `sizes` and `broadcast_flags`.
 void for_each_dim(Kernel& kernel, const std::function<void(Dim&)>& visit);

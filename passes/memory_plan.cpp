@@ -33,6 +33,11 @@ void add_uses(const Plan& plan, const statement::Block& block, Timeline& uses) {
   for (const statement::Any& next : block.statements) {
     std::visit(
         Overloaded{[&](const statement::Call& call) { uses.push_back(plan.launches[call.launch].buffers); },
+                   [&](const statement::RunChain& run) {
+                     std::vector<int>& all = uses.emplace_back();
+                     for (const int launch : plan.chains[run.chain].launches)
+                       all = concatenated(all, plan.launches[launch].buffers);
+                   },
                    [&](const statement::Sort& sort) { uses.push_back({sort.keys, sort.positions}); },
                    [&](const statement::Loop& loop) { add_loop_uses(plan, loop, uses); },
                    [&](const statement::If& branches) {

@@ -46,14 +46,6 @@ Array to_panels(const Matrices& matrices, int64_t outer, int64_t panels, int64_t
   return packed;
 }
 
-/// A buffer of the plan that holds `value`. Weights that several dots share are packed alike, and kept once.
-int constant_buffer(Plan& plan, const Array& value) {
-  const auto index = static_cast<int>(std::ranges::find(plan.constants, value) - plan.constants.begin());
-  if (index == std::ssize(plan.constants)) plan.constants.push_back(value);
-  plan.buffers.push_back({Buffer::Home::constant, index, value.dtype(), value.size()});
-  return static_cast<int>(plan.buffers.size()) - 1;
-}
-
 /// Makes `step` alone read `buffer`, and returns the number that the kernel knows it by.
 int rebind(Kernel& kernel, Launch& launch, StepId step, int buffer) {
   const int old = kernel.steps[step].as<step::Load>()->buffer;
@@ -97,7 +89,7 @@ void pack_constant_operand(Plan& plan, Kernel& kernel, Launch& launch) {
 
   const Matrices view = {plan.constants[source.index], *load.address.offset.constant(),
                          *constant_values(shape), *constant_values(strides), outer.size()};
-  const int buffer = constant_buffer(plan, to_panels(view, matrices[0], padded / panel_width, matrices[1]));
+  const int buffer = plan.add_constant(to_panels(view, matrices[0], padded / panel_width, matrices[1]));
 
   step::Load packed{rebind(kernel, launch, roles.b, buffer),
                     {0, Shape(kernel.rank())},

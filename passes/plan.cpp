@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "passes/finish_kernel.h"
 #include "passes/fold_weights.h"
 #include "passes/fuse.h"
 #include "passes/guard_indices.h"
@@ -29,14 +30,17 @@ struct Draft {
   int add_cursor(const TensorType& type) { return add_buffer(type, Buffer::Home::cursor, plan.cursors++); }
 };
 
+Graph prepared(const Graph& simple) {
+  const std::optional<Graph> folded = fold_scales_into_weights(simple);
+  return simplify(guard_indices(folded ? *folded : simple));
+}
+
 /// Plans one simplified graph, or one region of it.
 class Planner {
  public:
   /// `runs` is 0 where the dims rule the graph out, and otherwise 1.
   Planner(Draft& draft, const Graph& simple, Dim runs = 1)
-      : draft_(draft),
-        runs_(std::move(runs)),
-        graph_(simplify(guard_indices(fold_scales_into_weights(simple).value_or(simple)))) {}
+      : draft_(draft), runs_(std::move(runs)), graph_(prepared(simple)) {}
 
   const Graph& graph() const { return graph_; }
 
@@ -47,6 +51,9 @@ class Planner {
     bind_outputs(outputs);
     if (!draft_.options.fuse) cut_everywhere();
     Fusion fusion = fuse(graph_, cuts_);
+    std::multimap<NodeId, BoundChain> chains;
+    if (draft_.options.fuse && draft_.options.chains)
+      chains = take_chains(graph_, wanted_whole(), fusion.kernels);
 
     statement::Block block{graph_.constraints().checks_beyond(given)};
     for (const Port& port : graph_.inputs()) add_sizes(port.type.shape);
@@ -57,6 +64,8 @@ class Planner {
       if (is_run_by_driver(graph_[id])) block.statements.push_back(driver_statement(id));
       for (; kernel != fusion.kernels.end() && kernel->root == id; ++kernel)
         block.statements.push_back({add_launch(*kernel, fusion)});
+      for (auto [chain, end] = chains.equal_range(id); chain != end; ++chain)
+        block.statements.push_back({add_chain(chain->second, fusion)});
     }
     std::ranges::copy_if(sizes_, std::back_inserter(block.limits), [](const Dim& dim) {
       return dim.range().high > max_extent || dim.range().low < -max_extent;
@@ -117,18 +126,50 @@ class Planner {
   int buffer_of(NodeId node) {
     if (const auto known = buffers_.find(node); known != buffers_.end()) return known->second;
     const auto* constant = graph_[node].as<Constant>();
-    if (!constant) return buffers_[node] = add_temporary(graph_[node].type);
-    // Regions have their own copies of a constant.
-    std::vector<Array>& constants = draft_.plan.constants;
-    const auto index = static_cast<int>(std::ranges::find(constants, constant->value) - constants.begin());
-    if (index == std::ssize(constants)) constants.push_back(constant->value);
-    return buffers_[node] = draft_.add_buffer(graph_[node].type, Buffer::Home::constant, index);
+    return buffers_[node] =
+               constant ? draft_.plan.add_constant(constant->value) : add_temporary(graph_[node].type);
   }
 
-  statement::Call add_launch(BoundKernel& bound, const Fusion& fusion) {
+  /// The nodes that the caller or the driver reads.
+  std::set<NodeId> wanted_whole() const {
+    std::set<NodeId> nodes;
+    for (const auto& [node, reason] : cuts_.reasons) nodes.insert(node);
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (!is_run_by_driver(graph_[id])) continue;
+      for (const NodeId operand : graph_[id].operands) nodes.insert(beneath_reshapes(graph_, operand));
+    }
+    return nodes;
+  }
+
+  statement::RunChain add_chain(BoundChain& bound, const Fusion& fusion) {
+    constexpr int cache_line = 64;
+    Plan& plan = draft_.plan;
+    Chain chain{bound.strips, {}, {0}};
+    for (const auto& [node, elements] : bound.links) {
+      const DType dtype = graph_[node].type.dtype;
+      const auto index = static_cast<int>(chain.link_offsets.size()) - 1;
+      buffers_[node] = draft_.add_buffer({dtype, {elements}}, Buffer::Home::link, index);
+      const Dim lines = ceil_div(elements * byte_size(dtype), cache_line);
+      chain.link_offsets.push_back(chain.link_offsets.back() + lines * cache_line);
+    }
+    const auto number = static_cast<int>(plan.chains.size());
+    plan.chains.push_back(std::move(chain));
+    for (BoundKernel& kernel : bound.kernels)
+      plan.chains.back().launches.push_back(add_launch(kernel, fusion, number).launch);
+    return {number};
+  }
+
+  statement::Call add_launch(BoundKernel& bound, const Fusion& fusion, std::optional<int> chain = {}) {
     Plan& plan = draft_.plan;
     Kernel& kernel = bound.kernel;
-    Launch launch{.sizes = bound.sizes, .origin = graph_[bound.root].origin};
+    number_sizes(bound);
+    Launch launch{.sizes = bound.sizes, .origin = graph_[bound.root].origin, .chain = chain};
+    for (int i = 0; i < std::ssize(launch.sizes); ++i) {
+      const auto variable = strip_variable_of(launch.sizes[i]);
+      if (!variable) continue;
+      launch.strip_variables[i] = *variable;
+      launch.sizes[i] = *variable == max_strip_rank ? plan.chains[*chain].strips.longest : 0;
+    }
     if (failures_.contains(bound.root)) launch.failure = failures_[bound.root];
     for (int i = 0; i < std::ssize(bound.buffers); ++i) {
       const NodeId node = bound.buffers[i];
@@ -235,6 +276,13 @@ void check_dims_are_supplied(const Draft& draft) {
 }
 
 }  // namespace
+
+int Plan::add_constant(const Array& value) {
+  const auto index = static_cast<int>(std::ranges::find(constants, value) - constants.begin());
+  if (index == std::ssize(constants)) constants.push_back(value);
+  buffers.push_back({Buffer::Home::constant, index, value.dtype(), value.size()});
+  return static_cast<int>(buffers.size()) - 1;
+}
 
 Plan make_plan(const Graph& graph, const PlanOptions& options) {
   Draft draft{options};

@@ -4,16 +4,17 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "passes/kernel.h"
+#include "passes/chains.h"
 
 namespace primfuse {
 
 /// A dense tensor in memory. A cursor has no memory of its own: a loop points it into another buffer.
+/// A link is one strip of a tensor within a chain, in the scratch of the thread that has that strip.
 struct Buffer {
-  enum class Home { input, output, constant, workspace, cursor };
+  enum class Home { input, output, constant, workspace, cursor, link };
 
   Home home;
-  int index;  ///< Into the plan's inputs, outputs, constants, slots or cursors.
+  int index;  ///< Into the plan's inputs, outputs, constants, slots or cursors, or a chain's link_offsets.
   DType dtype;
   Dim elements;
 };
@@ -27,6 +28,17 @@ struct Launch {
   std::string failure;
   std::string origin;
   std::vector<std::string> refusals;  ///< Why each computed operand is not fused into this kernel.
+
+  std::optional<int> chain;
+  /// The sizes that are variables of the chain's strip. `sizes` has their values for a first, longest strip.
+  std::map<int, int> strip_variables;
+};
+
+/// Launches that a thread makes in turn for one strip.
+struct Chain {
+  Strips strips;
+  std::vector<int> launches;
+  std::vector<Dim> link_offsets;  ///< In bytes: where each link starts, and where the last ends.
 };
 
 /// What a driver does, in order. The ints are buffers.
@@ -34,6 +46,10 @@ namespace statement {
 
 struct Call {
   int launch;
+};
+
+struct RunChain {
+  int chain;
 };
 
 struct Sort {
@@ -72,7 +88,7 @@ struct Loop {
 };
 
 struct Any {
-  std::variant<Call, Sort, If, Loop> action;
+  std::variant<Call, RunChain, Sort, If, Loop> action;
 };
 
 }  // namespace statement
@@ -92,12 +108,17 @@ struct Plan {
   std::vector<Dim> slots;
   std::vector<Kernel> kernels;   ///< All different.
   std::vector<Launch> launches;  ///< In the order that `body` names them.
+  std::vector<Chain> chains;
   int cursors = 0;
   statement::Block body;
+
+  /// A new buffer that holds `value`. Equal constants, such as weights that dots share, are kept once.
+  int add_constant(const Array& value);
 };
 
 struct PlanOptions {
-  bool fuse = true;  ///< Otherwise each primitive is a kernel of its own.
+  bool fuse = true;    ///< Otherwise each primitive is a kernel of its own.
+  bool chains = true;  ///< They are for the caches of a CPU.
 };
 
 /// Simplifies, fuses and lays out a graph of primitives.

@@ -10,6 +10,7 @@ std::string buffer_name(const Plan& plan, int id) {
     case Buffer::Home::output: return quoted_if_needed(plan.outputs[buffer.index].name);
     case Buffer::Home::constant: return fmt::format("constant{}", buffer.index);
     case Buffer::Home::cursor: return fmt::format("cursor{}", buffer.index);
+    case Buffer::Home::link: return fmt::format("link{}", buffer.index);
     case Buffer::Home::workspace: return fmt::format("slot{}", buffer.index);
   }
   unreachable("a buffer has a home");
@@ -35,11 +36,23 @@ class BlockText {
     std::vector<std::string> arguments;
     for (const int buffer : launch.buffers) arguments.push_back(name(buffer));
     for (const Dim& size : launch.sizes) arguments.push_back(to_text(size));
+    for (const auto& [size, variable] : launch.strip_variables) {
+      arguments[launch.buffers.size() + size] =
+          variable == max_strip_rank ? "length" : fmt::format("start{}", variable);
+    }
     std::string text = line(fmt::format("k{}({}){}{}", launch.kernel, joined(arguments),
                                         launch.origin.empty() ? "" : "  # ", launch.origin));
     if (!launch.failure.empty()) text += line("  if true, fail: " + launch.failure);
     for (const std::string& refusal : launch.refusals) text += line("  " + refusal);
     return text;
+  }
+
+  std::string operator()(const statement::RunChain& run) const {
+    const Chain& chain = plan_.chains[run.chain];
+    std::string text = line(fmt::format("for each strip of [{}], of length up to {} {{",
+                                        joined(chain.strips.extents), chain.strips.longest));
+    for (const int launch : chain.launches) text += inner()(statement::Call{launch});
+    return text + line("}");
   }
 
   std::string operator()(const statement::Sort& sort) const {

@@ -36,11 +36,7 @@ class Unroller {
     result_ = kernel_;
     result_.steps.clear();
     for (Store& store : result_.stores) store.step = value(store.step, 0);
-    for (const int axis : reversed(reduced_)) {
-      result_.axes.erase(result_.axes.begin() + axis);
-      for_each_affine(result_,
-                      [&](Affine& address) { address.strides.erase(address.strides.begin() + axis); });
-    }
+    for (const int axis : reversed(reduced_)) erase_axis(result_, axis);
     return std::move(result_);
   }
 

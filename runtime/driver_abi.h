@@ -60,6 +60,26 @@ PF_V1_HIDDEN void* pf_v1_nothing(void);
 PF_V1_HIDDEN void pf_v1_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
                              int64_t rows, int64_t length, int64_t count);
 
+enum { PF_V1_STRIP_RANK = 4 };
+
+/* Kernels that one thread runs in turn on a strip: one coordinate of each axis but the last, and a run of
+ * that. */
+typedef struct pf_v1_chain {
+  /* `strip` has the first coordinate along each axis, and at PF_V1_STRIP_RANK the length of the run. */
+  void (*run)(pf_v1_worker* worker, const struct pf_v1_chain* chain, const int64_t* strip, char* links);
+  int rank;
+  int64_t extents[PF_V1_STRIP_RANK];
+  int64_t shortest, longest; /* Of a run. Only the second is a limit. */
+  int64_t link_bytes;        /* Of the tensors between the kernels. */
+
+  /* For `run`. */
+  int variant;
+  const int64_t* size;
+  void* const* buffers;
+} pf_v1_chain;
+
+PF_V1_HIDDEN void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain);
+
 /* Each includes those after it. */
 typedef enum { PF_V1_AVX512, PF_V1_AVX2, PF_V1_SSE41, PF_V1_BELOW_SSE41, PF_V1_BAD_CAP } pf_v1_x86_level;
 

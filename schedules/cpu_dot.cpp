@@ -13,6 +13,11 @@ using Halide::Var;
 
 using Vars = std::vector<Halide::VarOrRVar>;
 
+/// In a dot that is no deeper, the loops around the sum take enough of the time to be worth unrolling.
+constexpr int shallow_depth = 64;
+constexpr int unrolled_steps = 4;
+constexpr int light_epilogue = 16;
+
 /// From the inside out: a register tile, a block of rows that stays in L2 and so reuses one panel of `b`
 /// from L1, the panels of a task, and the tasks.
 class DotSchedule {
@@ -34,6 +39,10 @@ class DotSchedule {
 
  private:
   Expr extent(int axis) const { return composed_.sizes(kernel_.axes[axis].extent); }
+
+  bool is_shallow() const {
+    return provably_at_most(kernel_.extent_of(kernel_.reduced_axes()), shallow_depth);
+  }
 
   Tasks tile_output() {
     Func func = output_.func;
@@ -58,6 +67,7 @@ class DotSchedule {
           composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
       func.split(row, row, in_tile, tiling_.rows, TailStrategy::GuardWithIf);
       func.split(row, row, row_tile_, per_block, TailStrategy::GuardWithIf);
+      if (is_shallow() && cost_per_element(kernel_) <= light_epilogue) func.unroll(in_tile);
       inner = concatenated(inner, {in_tile, row_tile_});
       outer.push_back({row, ceil_div(tiles, per_block)});
       work = work_of({work, per_block});
@@ -113,6 +123,11 @@ class DotSchedule {
     Vars loops = unroll_tile(update);
     for (int d = 0; d < stages.steps.dimensions(); ++d) loops.emplace_back(stages.steps[d]);
     move_inwards(update, loops);
+    // With a wider tile, LLVM spills to load the later steps early.
+    const bool narrow = tiling_.columns <= 2 * tiling_.lanes;
+    if (is_shallow() && narrow &&
+        exact_quotient(kernel_.axes[kernel_.reduced_axes().back()].extent, unrolled_steps))
+      update.unroll(stages.steps.x, unrolled_steps);
   }
 
   void pack_columns(const Tasks& tasks) const {

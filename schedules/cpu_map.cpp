@@ -8,6 +8,20 @@ using Halide::Expr;
 using Halide::TailStrategy;
 using Halide::Var;
 
+namespace {
+
+/// Loads a tile in dense vectors, and interleaves them so that the map's own vectors are dense too.
+void transpose_tile(const Value& load, const MapTiling& tiling, const Halide::LoopLevel& tile) {
+  Halide::Func func = load.func;
+  const Var wanted = load.var(*tiling.axis);
+  const Var dense = load.var(*tiling.transposed);
+  func.compute_at(tile).bound_extent(wanted, tiling.lanes).bound_extent(dense, transposed_run);
+  store_inwards(func, {wanted, dense});
+  func.vectorize(dense).unroll(wanted);
+}
+
+}  // namespace
+
 void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling,
                   const Machine& machine) {
   const int task_work = machine.task_work();
@@ -27,13 +41,26 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
     work = work_of({work, extent(axis)});
   }
   work = work_of({work, tiling.lanes});
+  if (tiling.transposed) {
+    const Var in_tile("in_tile");
+    const Var tile("tile");
+    const Var dense = output.var(*tiling.transposed);
+    func.split(dense, dense, in_tile, transposed_run, TailStrategy::ShiftInwards)
+        .split(dense, dense, tile, 1);
+    inner = concatenated(inner, {in_tile, tile});
+    work = work_of({work, transposed_run});
+    for (const StepId id : transposed_loads(kernel, *tiling.axis, *tiling.transposed)) {
+      if (composed.steps.contains(id)) transpose_tile(composed.steps.at(id), tiling, {func, tile});
+    }
+  }
 
   Axes order = reversed(output.axes);
   std::ranges::stable_partition(order, [&](int axis) { return axis == tiling.axis; });
   for (const int axis : order) {
     if (std::ranges::count(tiling.unrolled, axis) != 0) continue;
     const Var var = output.var(axis);
-    const Expr count = axis == tiling.axis ? ceil_div(extent(axis), tiling.lanes) : extent(axis);
+    const int step = axis == tiling.axis ? tiling.lanes : axis == tiling.transposed ? transposed_run : 1;
+    const Expr count = ceil_div(extent(axis), step);
     if (outer.empty() && Halide::Internal::can_prove(work_of({work, count}) < task_work)) {
       inner.emplace_back(var);
       work = work_of({work, count});

@@ -1,5 +1,7 @@
 #include "schedules/scratch.h"
 
+#include <algorithm>
+
 #include "passes/dot_axes.h"
 #include "schedules/tiling.h"
 
@@ -45,14 +47,17 @@ Dim scratch(const Kernel& kernel, const DotTiling& tiling) {
 
 }  // namespace
 
-Dim scratch_bytes(const Kernel& kernel, const Machine& machine) {
+Dim scratch_bytes(const Kernel& kernel, const Machine& machine, const std::vector<Dim>& at_most) {
   Dim most;
   if (machine.isa == Isa::cuda) return most;
   for (const Version& version : plan_versions(kernel, machine)) {
     Dim bytes =
         std::visit([&](const auto& tiling) { return scratch(version.kernel, tiling); }, version.tiling);
     // A version for other sizes could ask for far too much.
-    for (const Dim& guard : version.guards) bytes *= max(min(guard, 1), 0);
+    for (const Dim& guard : version.guards) {
+      if (std::ranges::none_of(at_most, [&](const Dim& size) { return mentions(guard, size); }))
+        bytes *= max(min(guard, 1), 0);
+    }
     most = max(most, bytes);
   }
   return most;

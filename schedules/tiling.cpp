@@ -27,6 +27,8 @@ constexpr int interleaved_vectors = 4;
 /// Fewer elements than this are likely to be in cache, where prefetching only costs.
 constexpr int64_t cached_elements = 1U << 20U;
 
+/// So few rows leave a dot registers for more columns, and need them to hide the latency.
+constexpr int few_rows = 2;
 /// Fewer of a dot's weights than this take too little time to fetch to be worth an instruction in its loop.
 constexpr int64_t cached_weights = 1U << 15U;
 
@@ -127,11 +129,27 @@ MapTiling map_tiling(const Kernel& kernel, const Machine& machine) {
   return tiling;
 }
 
+std::optional<int> axis_to_transpose(const Kernel& kernel, const MapTiling& tiling) {
+  constexpr size_t most_tiles = 4;
+  if (!tiling.unrolled.empty() || tiling.lanes > panel_width) return std::nullopt;
+  for (const int axis : stored_axes(kernel)) {
+    const size_t loads = transposed_loads(kernel, *tiling.axis, axis).size();
+    if (loads > 0 && loads <= most_tiles && longest(kernel.axes[axis].extent) >= transposed_run) return axis;
+  }
+  return std::nullopt;
+}
+
 Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
   const MapTiling tiling = map_tiling(kernel, machine);
   if (!tiling.axis) return {{tiling}};
   Candidates candidates = {{tiling, {{*tiling.axis, tiling.lanes}}, tiling.axis}, {MapTiling{}}};
-  if (const int vectors = vectors_to_interleave(kernel, machine); vectors > 1 && tiling.unrolled.empty()) {
+  if (const auto dense = axis_to_transpose(kernel, tiling)) {
+    MapTiling tiled = tiling;
+    tiled.transposed = dense;
+    const Candidate first{tiled, {{*tiling.axis, tiling.lanes}, {*dense, transposed_run}}, tiling.axis};
+    candidates.insert(candidates.begin(), first);
+  } else if (const int vectors = vectors_to_interleave(kernel, machine);
+             vectors > 1 && tiling.unrolled.empty()) {
     const MapTiling wide{tiling.axis, tiling.lanes * vectors};
     const int64_t least = extent_to_interleave(kernel.axes[*tiling.axis].extent, wide.lanes);
     candidates.insert(candidates.begin(), {wide, {{*tiling.axis, least}}, tiling.axis});
@@ -208,8 +226,7 @@ class RowCandidates {
     const int vectors = static_cast<int>(std::clamp<int64_t>(longest(extent(axis)) / lanes_, 1, 4));
     const RowTiling tiling{{lanes_, vectors, lanes_ * vectors * terms_per_accumulator}, axis};
     const Candidate by_rows{finished(tiling), {{axis, shortest_vector_row}}, axis};
-    const bool few_rows = provably_at_most(kernel_.extent_of(kernel_.kept_axes()), 8);
-    if (!few_rows) return {by_rows};
+    if (!provably_at_most(kernel_.extent_of(kernel_.kept_axes()), 8)) return {by_rows};
     return {with_split_rows({tiling, {{axis, long_row}}, axis}), by_rows};
   }
 
@@ -254,24 +271,37 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const bool prefetches =
       packed && machine.knobs.prefetch.value_or(!provably_at_most(weights, cached_weights));
 
-  const auto tiling = [&](int columns, bool shifts) {
+  const auto tiling = [&](int64_t rows, int columns, bool shifts) {
     const int vectors = columns / lanes;
     const int64_t fitting =
         machine.knobs.tile_rows.value_or(std::clamp((machine.registers - vectors - 2) / vectors, 1, 8));
-    const int64_t tiles = (most_rows + fitting - 1) / fitting;
-    const int rows = static_cast<int>((most_rows + tiles - 1) / tiles);
-    return DotTiling{lanes, rows, columns, dot_block, !packed, shifts, prefetches};
+    const int64_t tiles = (rows + fitting - 1) / fitting;
+    return DotTiling{
+        lanes, static_cast<int>((rows + tiles - 1) / tiles), columns, dot_block, !packed, shifts, prefetches};
   };
-  // One or two rows leave registers for more columns, and need them to hide the latency.
-  const int vectors = most_rows <= 2 ? 4 : machine.registers / 8;
-  int columns = machine.knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
-  while (columns > panel_width && columns > most_columns) columns /= 2;
-  if (packed) return {{tiling(columns, false), {}, roles.column}};
+  const auto columns_for = [&](int64_t rows) {
+    const int vectors = rows <= few_rows ? 4 : machine.registers / 8;
+    int columns =
+        machine.knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
+    while (columns > panel_width && columns > most_columns) columns /= 2;
+    return columns;
+  };
+  const int columns = columns_for(most_rows);
+  if (packed) {
+    Candidates candidates = {{tiling(most_rows, columns, false), {}, roles.column}};
+    // One token or one sample at a time is too common to pay for a whole tile.
+    if (most_rows > few_rows && kernel.kept_axes().size() == 2) {
+      candidates.push_back({tiling(few_rows, columns_for(few_rows), false), {}, roles.column});
+      candidates[0].least_extents = {{*roles.row, few_rows + 1}};
+    }
+    return candidates;
+  }
 
-  Candidates candidates = {{tiling(columns, true), {{*roles.column, columns}}, roles.column}};
+  Candidates candidates = {{tiling(most_rows, columns, true), {{*roles.column, columns}}, roles.column}};
   if (columns > panel_width)
-    candidates.push_back({tiling(panel_width, true), {{*roles.column, panel_width}}, roles.column});
-  candidates.push_back({tiling(lanes, false), {}, roles.column});
+    candidates.push_back(
+        {tiling(most_rows, panel_width, true), {{*roles.column, panel_width}}, roles.column});
+  candidates.push_back({tiling(most_rows, lanes, false), {}, roles.column});
   return candidates;
 }
 
@@ -349,6 +379,18 @@ std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine)
     versions.push_back(plan_versions(statistics, machine).back());
   }
   return versions;
+}
+
+std::vector<StepId> transposed_loads(const Kernel& kernel, int wanted, int dense) {
+  std::vector<StepId> loads;
+  for (StepId id = 0; id < std::ssize(kernel.steps); ++id) {
+    const auto* load = kernel.steps[id].as<step::Load>();
+    if (!load || byte_size(kernel.steps[id].dtype) != 4 || load->address.strides[dense] != 1) continue;
+    // Halide shuffles shorter strides by itself.
+    const auto stride = load->address.strides[wanted].constant();
+    if (!stride || std::abs(*stride) > 4) loads.push_back(id);
+  }
+  return loads;
 }
 
 int cost_per_element(const Kernel& kernel) {

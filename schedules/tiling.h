@@ -18,7 +18,15 @@ struct MapTiling {
   std::optional<int> axis;  ///< Of the vectors; none for scalar code.
   int lanes = 1;
   Axes unrolled;
+  /// Loads that are contiguous along this other axis go through a tile of `lanes` by `transposed_run`
+  /// elements, which turns their gathers into shuffles. The axis must be that long.
+  std::optional<int> transposed;
 };
+
+inline constexpr int transposed_run = 8;
+
+/// The loads of four-byte elements that are contiguous along `dense`, and are scattered along `wanted`.
+std::vector<StepId> transposed_loads(const Kernel& kernel, int wanted, int dense);
 
 struct RowTiling {
   /// Along a row, the vectors are the layout's lanes. Otherwise each lane has a row of its own.

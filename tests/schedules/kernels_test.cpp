@@ -48,6 +48,7 @@ const Case cases[] = {
     {"HugeSteps", "a: f32[n, 768]", "y = slice(a, [0], [0], [n], [100000])\n z = slice(y, [0], [0], [n], [100000])\n w = slice(a, [0], [0], [n], [9999999])", grid({0, 1, 3}), "y, z, w"},
     {"ConcatOfADifference", "a: f32[n, d - 1]", "y = concat([a, -a], axis=1)\n z = concat([flatten(a, 0, 1), flatten(a, 0, 1)])", grid({0, 3}, {1, 2, 20}), "y, z"},
     {"Transpose", "a: f32[n, d]", "y = transpose(a, [1, 0])", rows},
+    {"TransposeInTiles", "a: f32[n, d, k], b: i32[n, k, d]", "y = transpose(a, [0, 2, 1]) + cast(b, f32)\n z = transpose(b, [2, 1, 0])", grid({1, 9}, {7, 8, 19}, {5, 16, 21}), "y, z"},
     {"InputsAsOutputs", "a: i16[n]", "y = a\n z = a", grid({0, 5, 40}), "y, z"},
     {"Stack", "a: f32[n, d], b: f32[n, d]", "y = relu(stack([a, b], axis=-1))", rows},
     {"Rotation", "a: f32[n, 3, 24]", "y = a + concat([-slice(a, [2], [12], [24]), slice(a, [2], [0], [12])], axis=2)", grid({0, 1, 9})},

@@ -88,6 +88,7 @@ TEST(Lowered, DynamicDimsGetDenseVectorsAndThreads) {
       {"x: f32[n, d], b: f32[k]", "y = x + b"},
       {"x: f32[n, 768]", "y = relu(transpose(reshape(x, [n, 12, 64]), [1, 0, 2]))"},
       {"x: f32[n, d], z: f32[n, d]", "y = stack([x, z], axis=-1)"},
+      {"x: f32[n, d]", "y = transpose(x, [1, 0])"},
       {"x: f32[n, d]", "y = softmax(x)"},
       {"x: f32[n, d]", "y = softmax(x, axis=0)"},
       {"x: f32[n, d], g: f32[d]", "y = layer_norm(x, g, g)"},
@@ -140,6 +141,14 @@ TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
     EXPECT_EQ(count_of(loop, "\tprefetcht1"), 1) << loop;
     EXPECT_EQ(count_of(loop, "(Spill|Reload)"), 0) << loop;
   }
+}
+
+TEST(Lowered, OneRowOfAnOpenBatchPaysForNoWholeTile) {
+  const Plan plan = plan_of("x: f32[n, 32]", weights + "y = matmul(x, w)");
+  const std::vector<Version> versions = plan_versions(plan.kernels.at(0), machine_for(Isa::avx2));
+  ASSERT_EQ(versions.size(), 2U);
+  EXPECT_EQ(std::get<DotTiling>(versions[0].tiling).rows, 6);
+  EXPECT_EQ(std::get<DotTiling>(versions[1].tiling).rows, 2);
 }
 
 TEST(Lowered, RowsOfAKnownLengthAllocateNothing) {

@@ -141,6 +141,16 @@ TEST_F(Spatial, Winograd) {
   expect_right(relu(conv(image(32), weights({33, 32, 3, 3}), weights({33}), square(3, 1, 1), 1)));
 }
 
+TEST_F(Spatial, WinogradAndSeparableLayersRunAStripAtATime) {
+  const Tensor dense = conv(image(32), weights({32, 32, 3, 3}), {}, square(3, 1, 1), 1);
+  const Tensor depthwise = relu(conv(dense, weights({32, 1, 3, 3}), {}, square(3, 1, 1), 32));
+  graph.output("y", conv(depthwise, weights({20, 32, 1, 1}), {}, square(1, 1, 0), 1));
+  const Plan plan = make_plan(graph);
+  ASSERT_EQ(plan.chains.size(), 2U) << to_text(plan);
+  EXPECT_GE(plan.chains[0].launches.size(), 2U);
+  expect_matches_interpreter(graph, {{{"n", 2}, {"h", 5}, {"w", 67}}}, 2e-5);
+}
+
 TEST_F(Spatial, AMapThatReadsChannelsLastTakesItsVectorsAlongThem) {
   const Tensor x = graph.input("x", {DType::f32, {1, 20, 20, 32}});
   graph.output("y", max_pool(channels_first(x), square(3, 1, 0)));

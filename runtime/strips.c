@@ -1,0 +1,68 @@
+/* Shares out the strips of a chain of kernels. */
+#include "driver_abi.h"
+#include "kernel_abi.h"
+
+enum {
+  /* With this many strips for each thread, the last ones leave no thread idle for long. */
+  strips_per_thread = 8,
+  /* Of a dot's register tile. */
+  tile_rows = 6,
+};
+
+typedef struct {
+  const pf_v1_chain* chain;
+  int64_t length, runs;
+} cut_chain;
+
+static int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+static int run_strip(void* worker, int task, uint8_t* closure) { /* NOLINT(readability-non-const-parameter) */
+  const cut_chain* cut = (const cut_chain*)closure;
+  const pf_v1_chain* chain = cut->chain;
+  const int last = chain->rank - 1;
+  int64_t strip[PF_V1_STRIP_RANK + 1];
+  strip[last] = task % cut->runs * cut->length;
+  const int64_t left = chain->extents[last] - strip[last];
+  strip[PF_V1_STRIP_RANK] = left < cut->length ? left : cut->length;
+  int64_t outer = task / cut->runs;
+  for (int axis = last - 1; axis >= 0; outer /= chain->extents[axis--])
+    strip[axis] = outer % chain->extents[axis];
+
+  char* links = pf_v1_allocate(worker, (uint64_t)chain->link_bytes);
+  if (!links) return 0;
+  chain->run(worker, chain, strip, links);
+  return pf_v1_release(worker, links);
+}
+
+/* Of each run but the last: the longest that gives all threads about the same work. */
+static int64_t run_length(const pf_v1_chain* chain, int64_t outer, int threads) {
+  const int64_t extent = chain->extents[chain->rank - 1];
+  const int64_t longest =
+      chain->longest > 2 * tile_rows ? chain->longest / tile_rows * tile_rows : chain->longest;
+  int64_t runs = chain->longest < extent ? ceil_div(extent, longest) : 1;
+  while (outer * runs % threads != 0 && outer * runs < (int64_t)strips_per_thread * threads &&
+         extent >= (runs + 1) * chain->shortest) {
+    ++runs;
+  }
+  const int64_t even = ceil_div(extent, runs);
+  const int64_t whole_tiles = ceil_div(even, tile_rows) * tile_rows;
+  return even > 8 * tile_rows && whole_tiles <= longest ? whole_tiles : even;
+}
+
+PF_V1_DEFINE void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain) {
+  const int64_t extent = chain->extents[chain->rank - 1];
+  int64_t outer = 1;
+  for (int axis = 0; axis + 1 < chain->rank; ++axis) outer *= chain->extents[axis];
+  if (outer <= 0 || extent <= 0) return;
+
+  const int threads = worker->call->threads;
+  cut_chain cut = {chain, run_length(chain, outer, threads), 0};
+  cut.runs = ceil_div(extent, cut.length);
+  const int strips = (int)(outer * cut.runs);
+  if (strips > threads / 2) {
+    pf_v1_parallel_for(worker, run_strip, 0, strips, (uint8_t*)&cut);
+    return;
+  }
+  /* The kernels' own loops keep more threads busy. */
+  for (int i = 0; i < strips; ++i) run_strip(worker, i, (uint8_t*)&cut);
+}
