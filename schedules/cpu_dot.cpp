@@ -50,8 +50,11 @@ class DotSchedule {
     const Var in_panel("in_panel");
     func.split(column, column, in_panel, tiling_.columns,
                tiling_.shifts ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf);
-    Vars inner = {vectorize(func, in_panel, tiling_.lanes), in_panel};
-    func.unroll(in_panel);
+    Vars inner = {in_panel};
+    if (!tiling_.transposes) {
+      inner = {vectorize(func, in_panel, tiling_.lanes), in_panel};
+      func.unroll(in_panel);
+    }
 
     const Expr depth = max(composed_.sizes(kernel_.extent_of(kernel_.reduced_axes())), 1);
     // A multiply-add costs about half as much as an op of a map.
@@ -67,8 +70,13 @@ class DotSchedule {
           composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
       func.split(row, row, in_tile, tiling_.rows, TailStrategy::GuardWithIf);
       func.split(row, row, row_tile_, per_block, TailStrategy::GuardWithIf);
-      if (is_shallow() && cost_per_element(kernel_) <= light_epilogue) func.unroll(in_tile);
-      inner = concatenated(inner, {in_tile, row_tile_});
+      if (tiling_.transposes) {
+        func.vectorize(in_tile);
+      } else if (is_shallow() && cost_per_element(kernel_) <= light_epilogue) {
+        func.unroll(in_tile);
+      }
+      inner.insert(tiling_.transposes ? inner.begin() : inner.end(), in_tile);
+      inner.emplace_back(row_tile_);
       outer.push_back({row, ceil_div(tiles, per_block)});
       work = work_of({work, per_block});
     }
@@ -114,6 +122,11 @@ class DotSchedule {
   void schedule_sum(const LoopLevel& tile) const {
     ReductionStages stages = composed_.reductions.at(roles_.dot);
     place_tile(dot_.func, tile);
+    if (tiling_.transposes) {
+      // In this order, Halide joins the stores of a vector's rows into shuffles.
+      store_inwards(dot_.func, {dot_.var(*roles_.row), dot_.var(*roles_.column)});
+      Func(dot_.func).reorder(dot_.var(*roles_.row), dot_.var(*roles_.column));
+    }
     if (stages.total.defined()) {
       place_tile(stages.total, tile);
       unroll_tile(stages.total.update());

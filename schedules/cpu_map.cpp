@@ -54,10 +54,15 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
     }
   }
 
+  if (tiling.swept) {
+    inner.emplace_back(output.var(*tiling.swept));
+    work = work_of({work, extent(*tiling.swept)});
+  }
+
   Axes order = reversed(output.axes);
   std::ranges::stable_partition(order, [&](int axis) { return axis == tiling.axis; });
   for (const int axis : order) {
-    if (std::ranges::count(tiling.unrolled, axis) != 0) continue;
+    if (std::ranges::count(tiling.unrolled, axis) != 0 || axis == tiling.swept) continue;
     const Var var = output.var(axis);
     const int step = axis == tiling.axis ? tiling.lanes : axis == tiling.transposed ? transposed_run : 1;
     const Expr count = ceil_div(extent(axis), step);

@@ -139,9 +139,27 @@ std::optional<int> axis_to_transpose(const Kernel& kernel, const MapTiling& tili
   return std::nullopt;
 }
 
+/// The axis next to that of the vectors, where one step along it loads more than the first cache keeps.
+std::optional<int> axis_to_sweep(const Kernel& kernel, const MapTiling& tiling) {
+  constexpr int64_t kept_bytes = int64_t{16} * 1024;
+  constexpr int least_taps = 9;
+  const Dim& extent = kernel.axes[*tiling.axis].extent;
+  if (*tiling.axis == 0 || !tiling.unrolled.empty() || !extent.constant()) return std::nullopt;
+  int weights = 0;
+  int64_t bytes = 0;
+  for (const Step& step : kernel.steps) {
+    const auto* load = step.as<step::Load>();
+    if (!load || load->address.strides[*tiling.axis] != 1) continue;
+    weights += load->address.strides[*tiling.axis - 1] == 0;
+    bytes += *extent.constant() * byte_size(step.dtype);
+  }
+  return weights >= least_taps && bytes > kept_bytes ? std::optional(*tiling.axis - 1) : std::nullopt;
+}
+
 Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
-  const MapTiling tiling = map_tiling(kernel, machine);
+  MapTiling tiling = map_tiling(kernel, machine);
   if (!tiling.axis) return {{tiling}};
+  if (!axis_to_transpose(kernel, tiling)) tiling.swept = axis_to_sweep(kernel, tiling);
   Candidates candidates = {{tiling, {{*tiling.axis, tiling.lanes}}, tiling.axis}, {MapTiling{}}};
   if (const auto dense = axis_to_transpose(kernel, tiling)) {
     MapTiling tiled = tiling;
@@ -150,7 +168,8 @@ Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
     candidates.insert(candidates.begin(), first);
   } else if (const int vectors = vectors_to_interleave(kernel, machine);
              vectors > 1 && tiling.unrolled.empty()) {
-    const MapTiling wide{tiling.axis, tiling.lanes * vectors};
+    MapTiling wide = tiling;
+    wide.lanes *= vectors;
     const int64_t least = extent_to_interleave(kernel.axes[*tiling.axis].extent, wide.lanes);
     candidates.insert(candidates.begin(), {wide, {{*tiling.axis, least}}, tiling.axis});
   }
@@ -259,6 +278,28 @@ class RowCandidates {
   int lanes_;
 };
 
+bool stores_along_rows(const Kernel& kernel) {
+  const std::optional<int> row = dot_axes(kernel).row;
+  return row && std::ranges::all_of(kernel.stores,
+                                    [&](const Store& store) { return store.address.strides[*row] == 1; });
+}
+
+/// With room for five panels side by side, the width that spends the least on the padding of a packed
+/// operand.
+int least_wasteful_columns(int64_t extent) {
+  const auto padded = [&](int width) { return (extent + width - 1) / width * width; };
+  // A narrow tile loads more for each multiply-add.
+  const auto cost = [&](int width) {
+    return padded(width) * (width == panel_width ? 16 : width == 2 * panel_width ? 11 : 10);
+  };
+  int best = packed_columns;
+  for (const int panels : {3, 5, 2, 1}) {
+    const int width = panels * panel_width;
+    if (padded(width) <= padded(packed_columns) && cost(width) < cost(best)) best = width;
+  }
+  return best;
+}
+
 /// Registers hold the accumulators, one row of `b`, an element of `a`, and one product.
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const DotAxes roles = dot_axes(kernel);
@@ -281,6 +322,8 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   };
   const auto columns_for = [&](int64_t rows) {
     const int vectors = rows <= few_rows ? 4 : machine.registers / 8;
+    if (packed && rows > few_rows && vectors * lanes == packed_columns && !machine.knobs.tile_columns)
+      return least_wasteful_columns(most_columns);
     int columns =
         machine.knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
     while (columns > panel_width && columns > most_columns) columns /= 2;
@@ -289,6 +332,13 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const int columns = columns_for(most_rows);
   if (packed) {
     Candidates candidates = {{tiling(most_rows, columns, false), {}, roles.column}};
+    if (stores_along_rows(kernel) && lanes == panel_width && most_rows >= transposed_run &&
+        !machine.knobs.tile_rows && !machine.knobs.tile_columns) {
+      DotTiling& turned = std::get<DotTiling>(candidates[0].tiling);
+      turned.rows = transposed_run;
+      if (turned.columns > 3 * panel_width) turned.columns = 2 * panel_width;
+      turned.transposes = true;
+    }
     // One token or one sample at a time is too common to pay for a whole tile.
     if (most_rows > few_rows && kernel.kept_axes().size() == 2) {
       candidates.push_back({tiling(few_rows, columns_for(few_rows), false), {}, roles.column});

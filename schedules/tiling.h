@@ -21,6 +21,8 @@ struct MapTiling {
   /// Loads that are contiguous along this other axis go through a tile of `lanes` by `transposed_run`
   /// elements, which turns their gathers into shuffles. The axis must be that long.
   std::optional<int> transposed;
+  /// Runs within each vector, so that the taps of a window and their weights stay in the first cache.
+  std::optional<int> swept;
 };
 
 inline constexpr int transposed_run = 8;
@@ -46,11 +48,12 @@ struct RowTiling {
 
 struct DotTiling {
   int lanes;
-  int rows, columns;  ///< Of the accumulators, which stay in registers.
-  int block;          ///< Of the sum.
-  bool packs;         ///< Each task copies the columns that it needs into a dense panel.
-  bool shifts;        ///< The last panel shifts inwards instead of overhanging.
-  bool prefetches;    ///< The next packed panels are fetched while these are in use.
+  int rows, columns;        ///< Of the accumulators, which stay in registers.
+  int block;                ///< Of the sum.
+  bool packs;               ///< Each task copies the columns that it needs into a dense panel.
+  bool shifts;              ///< The last panel shifts inwards instead of overhanging.
+  bool prefetches;          ///< The next packed panels are fetched while these are in use.
+  bool transposes = false;  ///< The result is contiguous along the rows, so the epilogue's vectors are too.
 };
 
 /// For a scan or a scatter.
