@@ -13,6 +13,7 @@ namespace {
 
 /// With more, the wait for a panel is shorter than the cost of an instruction in each step.
 constexpr int most_row_tiles = 12;
+constexpr int cache_line = 64;
 
 /// Where a loop that holds no other first loads a vector of the buffer.
 Expr first_address(const ir::For& loop, const std::string& buffer) {
@@ -69,7 +70,6 @@ class PanelPrefetcher : public ir::IRMutator {
 
     const Expr first = Halide::cast<int64_t>(ir::substitute(loop->name, loop->min, address));
     const Expr steps_done = count_of(*row_tiles_) * (stride_ / panel_width) + first % stride_ / panel_width;
-    constexpr int cache_line = 64;
     const int bytes_each_step = panels_ * panel_width * element_bytes_;
     const Expr pace = Halide::cast<int64_t>(min((bytes_each_step - 1) / row_tiles_->extent + 1, cache_line));
     const Expr start = (first / stride_ + panels_) * stride_ * element_bytes_ + steps_done * pace;
@@ -123,21 +123,30 @@ ir::Stmt prefetch_outputs_too(const ir::Stmt& body, const ComposedKernel& compos
 
   struct Mirror : ir::IRMutator {
     const decltype(mirrors)* outputs;
+    int lines = 1;
 
     using IRMutator::visit;
+    ir::Stmt visit(const ir::For* loop) override {
+      const auto count = ir::as_const_int(ir::simplify(loop->extent));
+      if (!loop->name.starts_with("prefetch_split") || !count) return IRMutator::visit(loop);
+      // Halide's loop over the cache lines of a wide vector steps by 64 elements, where it means bytes.
+      const ir::ScopedValue<int> within(lines, static_cast<int>(*count));
+      return mutate(ir::substitute(loop->name, 0, loop->body));
+    }
     ir::Stmt visit(const ir::Evaluate* statement) override {
       const ir::Call* call = ir::Call::as_intrinsic(statement->value, {ir::Call::prefetch});
       const auto* input = call ? call->args[0].as<ir::Variable>() : nullptr;
-      ir::Stmt all = statement;
-      if (!input) return all;
-      for (auto [output, end] = outputs->equal_range(input->name); output != end; ++output) {
-        std::vector<Expr> arguments = call->args;
-        arguments[0] = ir::Variable::make(Halide::Handle(), output->second.name());
-        const Expr fetch =
-            ir::Call::make(output->second.type(), ir::Call::prefetch, arguments, ir::Call::Intrinsic);
-        all = ir::Block::make(all, ir::Evaluate::make(fetch));
-      }
-      return all;
+      if (!input) return statement;
+      std::vector<ir::Stmt> all;
+      const auto fetch = [&](const std::string& buffer, Halide::Type type) {
+        for (int line = 0; line < lines; ++line)
+          all.push_back(prefetch_to_l2(
+              buffer, Halide::cast<int64_t>(call->args[1]) * type.bytes() + line * cache_line));
+      };
+      fetch(input->name, call->type);
+      for (auto [output, end] = outputs->equal_range(input->name); output != end; ++output)
+        fetch(output->second.name(), output->second.type());
+      return ir::Block::make(all);
     }
   } mirror;
   mirror.outputs = &mirrors;
