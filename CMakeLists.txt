@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.28)
 project(primfuse VERSION 0.1.0 LANGUAGES C CXX)
 
+if(CMAKE_CROSSCOMPILING)
+  include(cmake/CrossBuild.cmake)
+  return()
+endif()
+
 option(PRIMFUSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PRIMFUSE_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 

@@ -57,8 +57,8 @@ class CCompiler {
   }
 
   void check_architecture(std::string_view object) const {
-    if (elf_machine(object) == (is_x86(isa_) ? EM_X86_64 : EM_AARCH64)) return;
-    const std::string_view architecture = is_x86(isa_) ? "x86_64" : "aarch64";
+    if (elf_machine(object) == (is_arm(isa_) ? EM_AARCH64 : EM_X86_64)) return;
+    const std::string_view architecture = is_arm(isa_) ? "aarch64" : "x86_64";
     throw UsageError(
         fmt::format("the target needs objects for {0} Linux, but {1} makes others; "
                     "name a compiler for it, as in --cc {0}-linux-gnu-gcc",
@@ -72,12 +72,13 @@ class CCompiler {
   TemporaryFolder folder_;
 };
 
-std::vector<NamedFile> runtime_objects(const CCompiler& compiler) {
+std::vector<NamedFile> runtime_objects(const CCompiler& compiler, Target target) {
   std::vector<NamedFile> objects;
   std::vector<Recipe> recipes;
   for (const NamedFile& source : runtime_sources()) {
-    if (!source.name.ends_with(".c")) continue;
-    objects.push_back({"pf_" + std::filesystem::path(source.name).replace_extension(".o").string()});
+    if (!source.name.ends_with(".c") || (source.name.starts_with("gpu") && !is_gpu(target))) continue;
+    // A member's name has at most 15 characters.
+    objects.push_back({fmt::format("pf_{:.10}.o", std::filesystem::path(source.name).stem().string())});
     recipes.push_back(compiler.recipe(source.name, "-O2", ""));
   }
   std::vector<Product> products = make_all(recipes, Cache::from_environment());
@@ -92,13 +93,13 @@ std::vector<NamedFile> runtime_objects(const CCompiler& compiler) {
   return objects;
 }
 
-NamedFile driver_object(const CCompiler& compiler, const std::string& driver) {
-  compiler.add({"driver.c", driver});
-  Product product = make_all({compiler.recipe("driver.c", "-O1", driver)}, Cache::from_environment()).front();
-  if (!product.outcome.ok()) {
-    throw InternalError(fmt::format("making driver.o, the C compiler {}", product.outcome));
-  }
-  return {"driver.o", std::move(product.contents)};
+NamedFile object_of(const CCompiler& compiler, const std::string& stem, const std::string& source) {
+  compiler.add({stem + ".c", source});
+  Product product =
+      make_all({compiler.recipe(stem + ".c", "-O1", source)}, Cache::from_environment()).front();
+  if (!product.outcome.ok())
+    throw InternalError(fmt::format("making {}.o, the C compiler {}", stem, product.outcome));
+  return {stem + ".o", std::move(product.contents)};
 }
 
 }  // namespace
@@ -109,9 +110,16 @@ std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
   const std::string driver = driver_text(plan, interface, options);
   const CCompiler compiler(options.cc, variants.front());
   // The runtime goes first: if it does not compile, the compiler is at fault and not the driver.
-  std::vector<NamedFile> objects = runtime_objects(compiler);
-  objects.insert(objects.begin(), driver_object(compiler, driver));
+  std::vector<NamedFile> objects = runtime_objects(compiler, options.target);
+  objects.insert(objects.begin(), object_of(compiler, "driver", driver));
   return objects;
+}
+
+NamedFile harness_object(const std::string& library, const CompileOptions& options) {
+  const std::string source =
+      fmt::format("#define NAMED(suffix) {}##suffix\n#define ON_GPU {:d}\n#define HAS_CLOCKS {:d}\n{}",
+                  library, is_gpu(options.target), options.clocks, harness_source());
+  return object_of(CCompiler(options.cc, variants_of(options.target).front()), "harness", source);
 }
 
 }  // namespace primfuse

@@ -10,4 +10,7 @@ namespace primfuse {
 /// Throws UsageError if the compiler does not work, or is for another architecture than the target.
 std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface, const CompileOptions& options);
 
+/// aot/harness_main.c, for the library of this name.
+NamedFile harness_object(const std::string& library, const CompileOptions& options);
+
 }  // namespace primfuse

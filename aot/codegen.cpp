@@ -3,9 +3,9 @@
 #include <Halide.h>
 
 #include <fstream>
-#include <sstream>
 
 #include "ir/error.h"
+#include "schedules/gpu/module.h"
 #include "schedules/kernel_module.h"
 #include "schedules/schedule.h"
 
@@ -52,22 +52,18 @@ void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
 
 void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
                   const std::filesystem::path& path) {
-  invariant(what != Emit::object, "CUDA kernels are emitted as PTX");
-  const Halide::Target target = target_for(machine).with_feature(Halide::Target::NoAsserts);
-  const ComposedKernel composed =
-      uses_halides_scheduler(job) ? schedule_with_halide(job.kernel, job.scheduler, job.size_hints, target)
-                                  : schedule_for_gpu(job.kernel, target);
-  const Halide::Module module = lower_pipeline(composed, job.symbol, target);
-  if (what == Emit::statement) {
-    std::ostringstream text;
-    text << module.get_conceptual_stmt();
-    return write_text(path, text.str());
+  const Halide::Target target = target_for(machine);
+  gpu::Module module(job.kernel, job.symbol, target);
+  if (job.kernel.steps.empty()) {
+    module.add_runtime_entries();
+  } else {
+    if (uses_halides_scheduler(job))
+      module.add(schedule_with_halide(job.kernel, job.scheduler, job.size_hints, target));
+    module.add_our_versions(machine.knobs);
   }
-  for (const Halide::Buffer<>& buffer : module.buffers()) {
-    if (buffer.name().ends_with("_gpu_source_kernels"))
-      return write_text(path, static_cast<const char*>(buffer.data()));
-  }
-  unreachable("the schedule has no loop on the GPU");
+  if (what != Emit::object)
+    return write_text(path, what == Emit::statement ? module.text() : module.device_code());
+  std::move(module).host_code().compile({{Halide::OutputFileType::object, path}});
 }
 
 }  // namespace
@@ -75,7 +71,7 @@ void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
 void emit_kernel(const KernelJob& job, Emit what, const std::filesystem::path& path) {
   const Machine machine = machine_for(job.isa).tuned(job.knobs);
   try {
-    (job.isa == Isa::cuda ? emit_for_gpu : emit_for_cpu)(job, machine, what, path);
+    (is_gpu(job.isa) ? emit_for_gpu : emit_for_cpu)(job, machine, what, path);
   } catch (const Halide::Error& error) {
     throw InternalError(error.what());
   }

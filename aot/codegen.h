@@ -10,7 +10,7 @@ namespace primfuse {
 
 /// One kernel for one machine. The fields decide every byte of the output.
 struct KernelJob {
-  Kernel kernel;
+  Kernel kernel;  ///< Without steps, it stands for the device code of a GPU's runtime.
   Isa isa;
   Scheduler scheduler = Scheduler::automatic;
   Ints
@@ -20,7 +20,7 @@ struct KernelJob {
 };
 
 enum class Emit {
-  object,     ///< Position-independent ELF. Not for CUDA.
+  object,     ///< Position-independent ELF.
   assembly,   ///< For CUDA, the PTX.
   statement,  ///< The scheduled loop nest, as Halide prints it.
 };
@@ -30,6 +30,7 @@ enum class Emit {
 ///     int symbol(void *worker, void *buffer0, ..., int32_t size0, ...);
 ///
 /// It always returns 0, and imports only libm, memcpy, memset and the functions of runtime/kernel_abi.h.
+/// For a GPU it imports those of runtime/gpu.h, and comes with `int symbol_load(void *loader)`.
 /// Call this in a worker process: Halide's output is repeatable only from a fresh one, and LLVM may abort.
 /// Throws InternalError if Halide fails.
 void emit_kernel(const KernelJob& job, Emit what, const std::filesystem::path& path);

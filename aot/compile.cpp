@@ -13,15 +13,6 @@
 namespace primfuse {
 namespace {
 
-std::vector<NamedFile> ptx_files(const Plan& plan, const std::string& name, const CompileOptions& options) {
-  std::vector<NamedFile> files;
-  for (KernelFile& file : kernel_files(plan, name, {Isa::cuda}, Emit::assembly, options)) {
-    files.push_back({fmt::format("{}_k{}.ptx", name, file.kernel), std::move(file.contents)});
-  }
-  options.warn("--target cuda writes the PTX of each kernel, and makes no host library");
-  return files;
-}
-
 std::vector<NamedFile> library_files(const Plan& plan, const Interface& interface,
                                      const CompileOptions& options) {
   const std::vector<Isa> variants = variants_of(options.target);
@@ -32,11 +23,12 @@ std::vector<NamedFile> library_files(const Plan& plan, const Interface& interfac
     objects.push_back(
         {fmt::format("k{}_{}.o", file.kernel, machine_for(file.isa).name), std::move(file.contents)});
   }
+  if (is_gpu(options.target)) objects.push_back({"device.o", gpu_runtime_object(interface.name, options)});
   if (!plan.constants.empty()) objects.push_back(std::move(weights));
   const std::vector<NamedFile> runtime = runtime_sources();
   std::vector<NamedFile> files;
   files.push_back(make_archive(fmt::format("lib{}.a", interface.name), objects));
-  files.push_back({interface.name + ".h", header_text(interface)});
+  files.push_back({interface.name + ".h", header_text(interface, is_gpu(options.target))});
   files.push_back(*std::ranges::find(runtime, "pf_runtime.h", &NamedFile::name));
   return files;
 }
@@ -68,8 +60,7 @@ Library compile(const Graph& primitives, const CompileOptions& options) {
 
 Library compile(const Plan& plan, const CompileOptions& options) {
   const Interface interface = interface_of(plan, options.name);
-  return {interface, options.target == Target::cuda ? ptx_files(plan, interface.name, options)
-                                                    : library_files(plan, interface, options)};
+  return {interface, library_files(plan, interface, options)};
 }
 
 Library compile(const Program& program, const CompileOptions& options) {

@@ -11,7 +11,7 @@ namespace primfuse {
 
 struct Library {
   Interface interface;
-  /// libNAME.a, then NAME.h and pf_runtime.h. For CUDA, only a NAME_kN.ptx for each kernel.
+  /// libNAME.a, then NAME.h and pf_runtime.h.
   std::vector<NamedFile> files;
 };
 

@@ -4,12 +4,12 @@
 #include <set>
 
 #include "aot/c_text.h"
-
 #include "aot/size_table.h"
 #include "aot/statements.h"
 #include "aot/target.h"
 #include "aot/weights.h"
 #include "schedules/scratch.h"
+#include "schedules/tiling.h"
 
 namespace primfuse {
 namespace {
@@ -56,7 +56,7 @@ int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape) {{
 size_t {name}_workspace_bytes(const {name}_dims *dims, const pf_options *options) {{
   pf_v1_call call;
   layout at;
-  if (pf_v1_open(&call, options) != PF_OK || measure(&call, dims, &at) != PF_OK) return 0;
+  if (open_call(&call, options) != PF_OK || measure(&call, dims, &at) != PF_OK) return 0;
   const size_t bytes = pf_v1_workspace_bytes(&call, at.slot[{slots}], at.scratch);
   return bytes == SIZE_MAX ? 0 : bytes;
 }}
@@ -68,23 +68,53 @@ pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
   const int64_t *size = at.size;
   void *in[{input_room}], *out[{output_room}];
   int variant = 0;
-  PF_V1_TRY(pf_v1_open(&call, options));
-{choose_variant}  PF_V1_TRY(measure(&call, dims, &at));
-{bindings}  PF_V1_TRY(pf_v1_reserve(&call, at.slot[{slots}], at.scratch));
-  return pf_v1_close(&call, launch(&call, variant, &at, in, out));
+  PF_V1_TRY(open_call(&call, options));
+  PF_V1_TRY(measure(&call, dims, &at));
+{prepare}{bindings}  PF_V1_TRY({runtime}_reserve(&call, at.slot[{slots}], at.scratch));
+  return {runtime}_close(&call, launch(&call, variant, &at, in, out));
 }}
+
+pf_status {name}_create(const pf_options *options, pf_instance **instance) {{
+  pf_v1_call call;
+  PF_V1_TRY(open_call(&call, options));
+  PF_V1_TRY(pf_check_pointer(&call, instance, "instance"));
+  *instance = NULL;
+  return {create};
+}}
+
+void {name}_destroy(pf_instance *instance) {{ {destroy}; }}
 )";
 
-constexpr std::string_view clocks_template = R"(#include <time.h>
+constexpr std::string_view gpu_template = R"(#include "gpu.h"
 
-int64_t *{name}_clocks;
+typedef int loader(void *);
+PF_V1_HIDDEN loader {loaders};
+static loader *const loaders[] = {{{loaders}}};
+static pf_v1_gpu_model model = {{{count}, loaders, {weights}, {weight_bytes}u}};
+
+static pf_status open_call(pf_v1_call *call, const pf_options *options) {{
+  const pf_status status = pf_v1_open(call, options);
+  call->threads = 1;
+  return status;
+}}
+
+)";
+
+constexpr std::string_view cpu_clock = R"(#include <time.h>
+
+static int64_t cpu_clock(pf_v1_call *call, int sign) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return sign * (now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
+}
+
+)";
+
+constexpr std::string_view clocks_template = R"(int64_t *{name}_clocks;
 
 /* Called with -1 before a launch, and with 1 after it. */
-static void read_clock(int launch, int sign) {{
-  struct timespec now;
-  if (!{name}_clocks) return;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  {name}_clocks[2 * launch] += sign * (now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
+static void read_clock(pf_v1_call *call, int launch, int sign) {{
+  if ({name}_clocks) {name}_clocks[2 * launch] += {clock}(call, sign);
 }}
 
 static void count_launch(int launch) {{
@@ -96,11 +126,6 @@ static void count_launch(int launch) {{
 template <typename... Args>
 std::string try_call(fmt::format_string<Args...> call, Args&&... args) {
   return fmt::format("  PF_V1_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
-}
-
-std::string_view x86_level(Isa isa) {
-  if (isa == Isa::avx512) return "PF_V1_AVX512";
-  return isa == Isa::avx2 ? "PF_V1_AVX2" : "PF_V1_SSE41";
 }
 
 /// A dim over the kernel's sizes, in terms of the caller's dims.
@@ -119,6 +144,7 @@ class DriverWriter {
         interface_(interface),
         options_(options),
         variants_(variants_of(options.target)),
+        on_gpu_(is_gpu(options.target)),
         size_(interface.dims) {}
 
   std::string write() {
@@ -126,30 +152,39 @@ class DriverWriter {
     std::string checks;
     for (const std::string& line : check_statements(plan_.checks, plan_.limits, size_))
       checks += "  " + line + '\n';
-    const std::string workspace = workspace_statements();
-    const Statements launches = statements_text(plan_, interface_.name, options_.clocks, size_);
+    const Statements launches = statements_text(plan_, interface_.name, options_, size_);
+    const std::string workspace = workspace_statements(launches.scratch);
     const std::string shapes = shape_cases();
     std::string bindings = bind_statements(interface_.inputs, "input", "in");
     bindings += bind_statements(interface_.outputs, "output", "out");
 
     const auto room = [](size_t count) { return std::max<size_t>(count, 1); };
     using fmt::arg;
-    return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
-                       arg("declarations", declarations()), arg("sizes", size_.count()),
-                       arg("size_room", room(size_.count())), arg("slots", plan_.slots.size()),
-                       arg("input_room", room(plan_.inputs.size())),
+    return fmt::format(driver_template, arg("header", header_text(interface_, on_gpu_)),
+                       arg("name", interface_.name), arg("declarations", declarations()),
+                       arg("sizes", size_.count()), arg("size_room", room(size_.count())),
+                       arg("slots", plan_.slots.size()), arg("input_room", room(plan_.inputs.size())),
                        arg("output_room", room(plan_.outputs.size())), arg("range_checks", range_checks()),
                        arg("size_statements", size_.statements()), arg("checks", checks),
                        arg("workspace", workspace), arg("functions", launches.functions),
-                       arg("launches", launches.body), arg("shapes", shapes),
-                       arg("choose_variant", choose_variant()), arg("bindings", bindings));
+                       arg("launches", launches.body), arg("shapes", shapes), arg("prepare", prepare()),
+                       arg("runtime", on_gpu_ ? "pf_v1_gpu" : "pf_v1"),
+                       arg("create", on_gpu_ ? "pf_v1_gpu_create(&call, &model, instance)" : "PF_OK"),
+                       arg("destroy", on_gpu_ ? "pf_v1_gpu_destroy(instance)" : "(void)instance"),
+                       arg("bindings", bindings));
   }
 
  private:
   std::string declarations() const {
-    std::string text = options_.clocks ? fmt::format(clocks_template, fmt::arg("name", interface_.name)) : "";
+    std::string text;
     if (!plan_.constants.empty()) {
       text += fmt::format("extern PF_V1_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
+    }
+    text += on_gpu_ ? gpu_declarations() : "#define open_call pf_v1_open\n\n";
+    if (options_.clocks) {
+      if (!on_gpu_) text += cpu_clock;
+      text += fmt::format(clocks_template, fmt::arg("name", interface_.name),
+                          fmt::arg("clock", on_gpu_ ? "pf_v1_gpu_clock" : "cpu_clock"));
     }
     for (size_t k = 0; k < plan_.kernels.size(); ++k) {
       const Kernel& kernel = plan_.kernels[k];
@@ -158,16 +193,28 @@ class DriverWriter {
       std::vector<std::string> symbols;
       for (const Isa isa : variants_) symbols.push_back(kernel_symbol(interface_.name, kernel, isa));
       text += fmt::format("typedef int kernel{}({});\n", k, joined(parameters));
-      text += fmt::format("PF_V1_HIDDEN kernel{} {};\n", k, joined(symbols));
+      text += fmt::format("PF_V1_HIDDEN kernel{} {};\n", k, joined(std::set(symbols.begin(), symbols.end())));
       text += fmt::format("static kernel{0} *const k{0}[] = {{{1}}};\n\n", k, joined(symbols));
     }
     return text;
   }
 
-  std::string choose_variant() const {
-    if (!is_x86(variants_.front())) return "";
-    return try_call("pf_v1_choose_x86(&call, {}, {}, &variant)", x86_level(variants_.front()),
-                    x86_level(variants_.back()));
+  std::string gpu_declarations() const {
+    std::vector<std::string> loaders;
+    for (const Kernel& kernel : plan_.kernels)
+      loaders.push_back(kernel_symbol(interface_.name, kernel, variants_.front()) + "_load");
+    loaders.push_back(gpu_runtime_symbol(interface_.name) + "_load");
+    using fmt::arg;
+    return fmt::format(
+        gpu_template, arg("loaders", joined(loaders, ",\n  ")), arg("count", loaders.size()),
+        arg("weights", plan_.constants.empty() ? "NULL" : "&" + weights_symbol(interface_.name)),
+        arg("weight_bytes", weight_offsets(plan_.constants).back()));
+  }
+
+  std::string prepare() const {
+    if (on_gpu_) return try_call("pf_v1_gpu_find_instance(&call, &model)");
+    return try_call("pf_v1_choose_variant(&call, {}, {}, &variant)", level_of(variants_.front()),
+                    level_of(variants_.back()));
   }
 
   std::string range_checks() const {
@@ -181,12 +228,12 @@ class DriverWriter {
   }
 
   /// The scratch serves every variant, so that a workspace's size does not depend on the CPU.
-  std::string workspace_statements() {
+  std::string workspace_statements(const std::vector<Dim>& statements_scratch) {
     std::string text;
     for (size_t i = 0; i < plan_.slots.size(); ++i) {
       text += fmt::format("  slot[{}] = pf_after_slot(slot[{}], {});\n", i + 1, i, size_(plan_.slots[i]));
     }
-    std::set<Dim, DimOrder> needs;
+    std::set<Dim, DimOrder> needs(statements_scratch.begin(), statements_scratch.end());
     for (const Launch& launch : plan_.launches) {
       const Kernel& kernel = plan_.kernels[launch.kernel];
       const Dim links = launch.chain ? plan_.chains[*launch.chain].link_offsets.back() : 0;
@@ -194,7 +241,7 @@ class DriverWriter {
       for (const auto& [size, variable] : launch.strip_variables) varying.push_back(kernel.sizes[size]);
       for (const Isa isa : variants_) {
         const ScheduleChoice* tuned = options_.tuning.find(kernel, isa);
-        const Machine machine = machine_for(isa).tuned(tuned ? tuned->knobs : Knobs{});
+        const Machine machine = machine_for(code_for(kernel, isa)).tuned(tuned ? tuned->knobs : Knobs{});
         needs.insert(links + at_launch(scratch_bytes(kernel, machine, varying), kernel, launch));
       }
     }
@@ -233,13 +280,14 @@ class DriverWriter {
   const Interface& interface_;
   const CompileOptions& options_;
   std::vector<Isa> variants_;
+  bool on_gpu_;
   SizeTable size_;
 };
 
 }  // namespace
 
 std::string kernel_symbol(std::string_view library, const Kernel& kernel, Isa isa) {
-  return fmt::format("{}_k{}_{}", library, kernel_id(kernel), machine_for(isa).name);
+  return fmt::format("{}_k{}_{}", library, kernel_id(kernel), machine_for(code_for(kernel, isa)).name);
 }
 
 std::string driver_text(const Plan& plan, const Interface& interface, const CompileOptions& options) {

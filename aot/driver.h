@@ -12,6 +12,9 @@ namespace primfuse {
 /// edited model finds its other kernels in the cache.
 std::string kernel_symbol(std::string_view library, const Kernel& kernel, Isa isa);
 
+/// Likewise, of the device code that a GPU's runtime launches by itself.
+inline std::string gpu_runtime_symbol(std::string_view library) { return std::string(library) + "_device"; }
+
 /// The C that defines the functions of the interface. It includes only the headers of runtime/.
 std::string driver_text(const Plan& plan, const Interface& interface, const CompileOptions& options);
 

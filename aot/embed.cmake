@@ -15,9 +15,13 @@ foreach(file IN LISTS CODEGEN_FILES)
 endforeach()
 string(SHA256 build_id "${hashes}")
 
+file(READ "${CMAKE_CURRENT_LIST_DIR}/harness_main.c" harness)
+
 file(WRITE "${OUTPUT}" "#include \"aot/embedded.h\"
 
 std::string_view primfuse::codegen_build_id() { return \"${build_id}\"; }
+
+std::string_view primfuse::harness_source() { return R\"embedded(${harness})embedded\"; }
 
 std::vector<primfuse::NamedFile> primfuse::runtime_sources() {
   return {

@@ -12,6 +12,9 @@ namespace primfuse {
 /// The C files and headers of runtime/.
 std::vector<NamedFile> runtime_sources();
 
+/// The text of aot/harness_main.c.
+std::string_view harness_source();
+
 /// Changes with any source that decides a kernel's code, and with Halide's version.
 std::string_view codegen_build_id();
 

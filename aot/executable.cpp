@@ -16,7 +16,7 @@ Executable::Executable(const Library& library, const Command& cc) : interface_(l
   write_files({library.files.at(0)}, folder.path());
   const Outcome linked =
       run_command(concatenated(cc, {"-shared", "-o", shared, "-Wl,-z,defs", "-Wl,--whole-archive", archive,
-                                    "-Wl,--no-whole-archive", "-lm", "-lpthread"}));
+                                    "-Wl,--no-whole-archive", "-lm", "-lpthread", "-ldl"}));
   if (!linked.ok()) throw InternalError(fmt::format("linking the library, {} {}", cc.at(0), linked));
 
   void* handle = dlopen(shared.c_str(), RTLD_NOW | RTLD_LOCAL);

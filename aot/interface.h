@@ -30,6 +30,6 @@ Interface interface_of(const Plan& plan, const std::string& name);
 Interface interface_of(const Graph& graph, const std::string& name);
 
 /// NAME.h, in C99.
-std::string header_text(const Interface& interface);
+std::string header_text(const Interface& interface, bool for_gpu = false);
 
 }  // namespace primfuse

@@ -6,6 +6,7 @@
 #include "aot/driver.h"
 #include "aot/embedded.h"
 #include "aot/recipe.h"
+#include "schedules/tiling.h"
 
 namespace primfuse {
 namespace {
@@ -49,7 +50,7 @@ std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, con
     const std::string key =
         fmt::format("{} {} {} {} {}\n{}", codegen_build_id(), static_cast<int>(what), job.symbol,
                     machine_for(job.isa).name, ScheduleChoice{job.scheduler, job.knobs, job.size_hints},
-                    to_text(job.kernel));
+                    job.kernel.steps.empty() ? "" : to_text(job.kernel));
     recipes.push_back({key, [&job, what](const auto& file) { emit_kernel(job, what, file); }});
     if (job.scheduler != Scheduler::automatic) recipes.back().time_limit = options.autoscheduler_time_limit;
   }
@@ -82,12 +83,21 @@ Ints size_hints(const Launch& launch, const DimValues& hints) {
   return values;
 }
 
+std::string gpu_runtime_object(const std::string& library, const CompileOptions& options) {
+  const KernelJob job{.isa = variants_of(options.target).front(), .symbol = gpu_runtime_symbol(library)};
+  Product product = run_jobs({job}, Emit::object, options).front();
+  if (!product.outcome.ok())
+    throw InternalError(fmt::format("the worker that compiled the GPU's runtime {}", product.outcome));
+  return std::move(product.contents);
+}
+
 std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library,
                                      const std::vector<Isa>& variants, Emit what,
                                      const CompileOptions& options) {
-  if (options.scheduler == Scheduler::anderson2021 && options.target != Target::cuda) {
+  if (options.scheduler == Scheduler::anderson2021 && !is_gpu(options.target))
     throw UsageError("--schedule anderson2021 is for GPUs: it needs --target cuda");
-  }
+  if (options.scheduler == Scheduler::adams2019 && is_gpu(options.target))
+    throw UsageError("--schedule adams2019 is for CPUs; its counterpart for --target cuda is anderson2021");
   warn_of_unused_entries(plan, variants_of(options.target), options);
   const DimValues hints = hint_for_each_dim(plan.dims, options.hints);
   const std::vector<const Launch*> launches = first_launches(plan);
@@ -95,7 +105,9 @@ std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& librar
   std::vector<KernelJob> jobs;
   for (const Launch* launch : launches) {
     const Kernel& kernel = plan.kernels[launch->kernel];
-    for (const Isa isa : variants) {
+    std::set<Isa> needed;
+    for (const Isa isa : variants) needed.insert(code_for(kernel, isa));
+    for (const Isa isa : needed) {
       files.push_back({launch->kernel, isa});
       jobs.push_back(job_for(kernel, isa, size_hints(*launch, hints), library, options));
     }

@@ -6,18 +6,19 @@
 
 namespace primfuse {
 
-Command c_compiler_command(const std::string& text) {
+Command command_of(const std::string& text) {
   std::error_code ignored;
   if (std::filesystem::is_regular_file(text, ignored)) return {text};
   Command words;
   std::istringstream stream(text);
   for (std::string word; stream >> word;) words.push_back(word);
-  return words.empty() ? Command{"cc"} : words;
+  return words;
 }
 
-Command default_c_compiler() {
-  const char* chosen = std::getenv("CC");
-  return c_compiler_command(chosen ? chosen : "");
+Command default_c_compiler(Target target) {
+  const char* variable = std::getenv("CC");
+  if (Command chosen = command_of(variable ? variable : ""); !chosen.empty()) return chosen;
+  return {target == Target::aarch64 && target != portable_target ? "aarch64-linux-gnu-gcc" : "cc"};
 }
 
 }  // namespace primfuse

@@ -11,10 +11,10 @@
 
 namespace primfuse {
 
-/// A C compiler's command from text such as `ccache gcc`, or from the path of a program.
-Command c_compiler_command(const std::string& text);
-/// $CC, or else cc.
-Command default_c_compiler();
+/// A command from text such as `ccache gcc`, or from the path of a program.
+Command command_of(const std::string& text);
+/// $CC, or else cc; for AArch64 from another architecture, Debian's cross compiler.
+Command default_c_compiler(Target target = portable_target);
 
 struct CompileOptions {
   std::string name;  ///< Of the library. If empty, it comes from the graph's.
@@ -22,6 +22,7 @@ struct CompileOptions {
   Scheduler scheduler = Scheduler::automatic;
   DimValues hints;  ///< The sizes that Halide's autoschedulers schedule for.
   Command cc = default_c_compiler();
+  Command runner;  ///< Goes before a program for the target, to run it. If empty, the program runs here.
   PlanOptions plan;
   Tuning tuning;  ///< Goes before `scheduler`, for the kernels that it has.
   /// The library exports `int64_t *NAME_clocks`. While that is set, each launch adds its nanoseconds and 1 to
@@ -34,7 +35,7 @@ struct CompileOptions {
 
 /// `options.plan`, less what the target has no use for.
 inline PlanOptions plan_options(const CompileOptions& options) {
-  return {options.plan.fuse, options.plan.chains && options.target != Target::cuda};
+  return {options.plan.fuse, options.plan.chains && !is_gpu(options.target)};
 }
 
 }  // namespace primfuse

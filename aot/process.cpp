@@ -99,8 +99,9 @@ class Child {
     // If the status is lost, as when SIGCHLD is ignored, the work cannot be trusted.
     int status = W_EXITCODE(1, 0);
     while (waitpid(id_, &status, 0) < 0 && errno == EINTR) continue;
-    outcome_.end = WIFSIGNALED(status) ? Outcome::End::signalled : Outcome::End::exited;
-    outcome_.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+    const Outcome ended = outcome_of(status);
+    outcome_.end = ended.end;
+    outcome_.code = ended.code;
     reaped_ = true;
   }
 
@@ -130,6 +131,11 @@ void wait_for_any(std::list<Child>& children) {
 }
 
 }  // namespace
+
+Outcome outcome_of(int status) {
+  if (WIFSIGNALED(status)) return {Outcome::End::signalled, WTERMSIG(status)};
+  return {Outcome::End::exited, WEXITSTATUS(status)};
+}
 
 std::string to_text(const Outcome& outcome) {
   std::string text = "ran out of time";

@@ -27,6 +27,8 @@ struct Outcome {
   bool ok() const { return end == End::exited && code == 0; }
 };
 
+/// From a status of waitpid.
+Outcome outcome_of(int status);
 /// How it ended, and what it printed.
 std::string to_text(const Outcome& outcome);
 

@@ -20,17 +20,18 @@ std::string_view check_function(Constraint::Kind kind) {
 
 class StatementWriter {
  public:
-  StatementWriter(const Plan& plan, std::string_view library, bool clocks, SizeTable& size)
+  StatementWriter(const Plan& plan, std::string_view library, const CompileOptions& options, SizeTable& size)
       : plan_(plan),
         library_(library),
-        clocks_(clocks),
+        clocks_(options.clocks),
+        on_gpu_(is_gpu(options.target)),
         weight_offsets_(weight_offsets(plan.constants)),
         size_(size) {}
 
   Statements write() && {
     if (plan_.cursors > 0) line("char *cursor[{}];", plan_.cursors);
     write(plan_.body);
-    return {std::move(functions_), std::move(text_)};
+    return {std::move(functions_), std::move(text_), std::move(scratch_)};
   }
 
  private:
@@ -47,13 +48,17 @@ class StatementWriter {
       case Buffer::Home::workspace: return fmt::format("slots + slot[{}]", buffer.index);
       case Buffer::Home::cursor: return fmt::format("cursor[{}]", buffer.index);
       case Buffer::Home::constant:
-        return fmt::format("{} + {}", weights_symbol(library_), weight_offsets_[buffer.index]);
+        return fmt::format("{} + {}", on_gpu_ ? "call->options.instance->weights" : weights_symbol(library_),
+                           weight_offsets_[buffer.index]);
       case Buffer::Home::link: break;
     }
     unreachable("only a strip has the address of a link");
   }
 
-  std::string flag(int buffer) const { return fmt::format("*(uint8_t *)({})", address_of(buffer)); }
+  std::string flag(int buffer) const {
+    return fmt::format("{}({}{})", on_gpu_ ? "pf_v1_gpu_read_flag" : "*(uint8_t *)", on_gpu_ ? "call, " : "",
+                       address_of(buffer));
+  }
   std::string bytes_of(int buffer) {
     return size_(plan_.buffers[buffer].elements * byte_size(plan_.buffers[buffer].dtype));
   }
@@ -72,16 +77,19 @@ class StatementWriter {
 
   void write(const statement::Call& call) {
     const Launch& launch = plan_.launches[call.launch];
-    std::vector<std::string> arguments = {"&worker"};
+    std::vector<std::string> arguments = {
+        on_gpu_ ? fmt::format("pf_v1_gpu_worker(&worker, {})", launch.kernel) : "&worker"};
     for (const int buffer : launch.buffers) arguments.push_back(address_of(buffer));
     for (const Dim& value : launch.sizes) arguments.push_back(size_(value));
     const bool checks = !launch.failure.empty();
     if (!launch.origin.empty()) line("{}", c_comment(launch.origin));
-    if (checks) line("{} = 0;", flag(launch.buffers.back()));
-    if (clocks_) line("read_clock({}, -1);", call.launch);
+    if (checks && !on_gpu_) line("{} = 0;", flag(launch.buffers.back()));
+    if (clocks_) line("read_clock(call, {}, -1);", call.launch);
     line("k{}[variant]({});", launch.kernel, joined(arguments));
-    if (clocks_) line("read_clock({0}, 1), count_launch({0});", call.launch);
-    if (checks) {
+    if (clocks_) line("read_clock(call, {0}, 1), count_launch({0});", call.launch);
+    if (checks && on_gpu_) {
+      line("pf_v1_gpu_report(&worker, {});", address_of(launch.buffers.back()));
+    } else if (checks) {
       line(R"(if ({}) return pf_v1_fail(call, PF_ERROR_INDEX, "%s", {});)", flag(launch.buffers.back()),
            c_string(launch.failure));
     }
@@ -119,7 +127,9 @@ class StatementWriter {
       const Launch& launch = plan_.launches[number];
       // The caller's thread works for as long as the chain runs, so its times add up to the whole.
       const auto clock = [&](int sign) {
-        return clocks_ ? fmt::format("  if (worker->index == 0) read_clock({}, {});\n", number, sign) : "";
+        return clocks_ ? fmt::format("  if (worker->index == 0) read_clock(worker->call, {}, {});\n", number,
+                                     sign)
+                       : "";
       };
       if (!launch.origin.empty()) functions_ += "  " + c_comment(launch.origin) + '\n';
       functions_ += clock(-1) + "  " + call_in_strip(launch, chain, outside) + '\n' + clock(1);
@@ -141,7 +151,8 @@ class StatementWriter {
 
   void write(const statement::Sort& sort) {
     const std::string sizes[] = {size_(sort.rows), size_(sort.length), size_(sort.count)};
-    line("pf_v1_sort(&worker, {}, {}, {}, {});", address_of(sort.keys),
+    if (on_gpu_) scratch_.push_back(sort.rows * sort.length * 8);
+    line("pf_v1_{}sort(&worker, {}, {}, {}, {});", on_gpu_ ? "gpu_" : "", address_of(sort.keys),
          byte_size(plan_.buffers[sort.keys].dtype), address_of(sort.positions), joined(sizes));
   }
 
@@ -165,7 +176,11 @@ class StatementWriter {
     } else {
       line("for (int64_t {0} = 0; {0} < {1}{2}; ++{0}) {{", i, count, proceeds);
     }
-    line("  *(int64_t *)({}) = {};", address_of(loop.index), i);
+    if (on_gpu_) {
+      line("  pf_v1_gpu_set_index(call, {}, {});", address_of(loop.index), i);
+    } else {
+      line("  *(int64_t *)({}) = {};", address_of(loop.index), i);
+    }
     for (const auto& value : loop.carried) {
       line("  {0} = {1} == {2} ? {3} : {2};", address_of(value.next), address_of(value.current),
            address_of(value.result), address_of(value.spare));
@@ -177,24 +192,26 @@ class StatementWriter {
       line("  {} = {};", address_of(value.current), address_of(value.next));
     line("}}");
     for (const auto& value : loop.carried) {
-      line("if ({0} != {1}) memcpy({1}, {0}, {2});", address_of(value.current), address_of(value.result),
-           bytes_of(value.result));
+      line("if ({0} != {1}) {3}{1}, {0}, {2});", address_of(value.current), address_of(value.result),
+           bytes_of(value.result), on_gpu_ ? "pf_v1_gpu_copy(call, " : "memcpy(");
     }
   }
 
   const Plan& plan_;
   std::string_view library_;
-  bool clocks_;
+  bool clocks_, on_gpu_;
   Ints weight_offsets_;
   SizeTable& size_;
   std::string functions_, text_;
+  std::vector<Dim> scratch_;
   size_t depth_ = 1;
 };
 
 }  // namespace
 
-Statements statements_text(const Plan& plan, std::string_view library, bool clocks, SizeTable& size) {
-  return StatementWriter(plan, library, clocks, size).write();
+Statements statements_text(const Plan& plan, std::string_view library, const CompileOptions& options,
+                           SizeTable& size) {
+  return StatementWriter(plan, library, options, size).write();
 }
 
 std::vector<std::string> check_statements(const std::vector<Constraint>& checks,

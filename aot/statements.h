@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "aot/options.h"
 #include "aot/size_table.h"
 #include "passes/plan.h"
 
@@ -11,10 +12,12 @@ namespace primfuse {
 struct Statements {
   std::string functions;  ///< Those that `body` names.
   std::string body;
+  std::vector<Dim> scratch;  ///< The bytes that statements other than kernels take.
 };
 
 /// The plan's body as C, for the driver's function `launch`.
-Statements statements_text(const Plan& plan, std::string_view library, bool clocks, SizeTable& size);
+Statements statements_text(const Plan& plan, std::string_view library, const CompileOptions& options,
+                           SizeTable& size);
 
 /// C statements that return an error unless the checks and the limits hold, one a line.
 std::vector<std::string> check_statements(const std::vector<Constraint>& checks,

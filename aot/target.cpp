@@ -7,15 +7,12 @@ namespace primfuse {
 namespace {
 
 Isa host_isa() {
-  if (portable_target == Target::aarch64) return Isa::neon;
-  switch (pf_v1_detect_x86()) {
-    case PF_V1_AVX512: return Isa::avx512;
-    case PF_V1_AVX2: return Isa::avx2;
-    case PF_V1_SSE41: return Isa::sse41;
-    case PF_V1_BELOW_SSE41: throw UsageError("--target host needs SSE4.1, which this CPU lacks");
-    case PF_V1_BAD_CAP: throw UsageError("PRIMFUSE_ISA must be avx512, avx2 or sse41");
-  }
-  unreachable("unknown x86 level");
+  const int level = pf_v1_cpu_level();
+  if (level == PF_V1_BELOW_SSE41) throw UsageError("--target host needs SSE4.1, which this CPU lacks");
+  char message[256] = "";
+  const pf_v1_call call{.options = {.error_message = message, .error_message_bytes = sizeof message}};
+  if (int variant = 0; pf_v1_choose_variant(&call, 0, level, &variant) != PF_OK) throw UsageError(message);
+  return variants_of(portable_target).at(level);
 }
 
 }  // namespace
@@ -23,11 +20,21 @@ Isa host_isa() {
 std::vector<Isa> variants_of(Target target) {
   switch (target) {
     case Target::x86_64: return {Isa::avx512, Isa::avx2, Isa::sse41};
-    case Target::aarch64: return {Isa::neon};
+    case Target::aarch64: return {Isa::neon82, Isa::neon};
     case Target::cuda: return {Isa::cuda};
+    case Target::cuda_test: return {Isa::opencl};
     case Target::host: return {host_isa()};
   }
   unreachable("unknown target");
+}
+
+Isa variant_at_level(Target target, int level) {
+  const std::vector<Isa> variants = variants_of(target);
+  return variants.at(variants.size() == 1 ? 0 : level);
+}
+
+int level_of(Isa isa) {
+  return static_cast<int>(isa) - static_cast<int>(is_arm(isa) ? Isa::neon82 : Isa::avx512);
 }
 
 }  // namespace primfuse

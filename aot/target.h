@@ -7,10 +7,11 @@
 
 namespace primfuse {
 
-/// The machines that a library runs on. `host` is this CPU alone.
-enum class Target { x86_64, aarch64, cuda, host };
+/// The machines that a library runs on. `host` is this CPU alone. `cuda_test` is `cuda` with OpenCL C in
+/// place of PTX, which only the tests' double of the driver loads.
+enum class Target { x86_64, aarch64, cuda, host, cuda_test };
 
-inline constexpr std::string_view target_names[] = {"x86-64", "aarch64", "cuda", "host"};
+inline constexpr std::string_view target_names[] = {"x86-64", "aarch64", "cuda", "host", "cuda-test"};
 
 constexpr std::string_view to_text(Target target) { return target_names[static_cast<int>(target)]; }
 
@@ -24,6 +25,11 @@ inline constexpr Target portable_target = Target::x86_64;
 /// The variants that each kernel is compiled in, best first. PRIMFUSE_ISA caps that of `host`.
 std::vector<Isa> variants_of(Target target);
 
-constexpr bool is_x86(Isa isa) { return isa == Isa::avx512 || isa == Isa::avx2 || isa == Isa::sse41; }
+/// The variant that runs where pf_v1_cpu_level gives this.
+Isa variant_at_level(Target target, int level);
+/// The inverse, for a CPU's variant.
+int level_of(Isa isa);
+
+constexpr bool is_gpu(Target target) { return target == Target::cuda || target == Target::cuda_test; }
 
 }  // namespace primfuse

@@ -7,6 +7,7 @@
 
 #include "aot/cache.h"
 #include "ir/error.h"
+#include "schedules/tiling.h"
 
 namespace primfuse {
 namespace {
@@ -76,9 +77,13 @@ std::string to_text(const ScheduleChoice& choice) {
 
 std::string kernel_id(const Kernel& kernel) { return fmt::format("{:.16}", digest(to_text(kernel))); }
 
+TuningKey tuning_key(const Kernel& kernel, Isa isa) {
+  return {std::string(machine_for(code_for(kernel, isa)).name), kernel_id(kernel)};
+}
+
 const ScheduleChoice* Tuning::find(const Kernel& kernel, Isa isa) const {
   if (entries.empty()) return nullptr;
-  const auto found = entries.find({std::string(machine_for(isa).name), kernel_id(kernel)});
+  const auto found = entries.find(tuning_key(kernel, isa));
   return found == entries.end() ? nullptr : &found->second.choice;
 }
 

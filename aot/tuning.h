@@ -6,7 +6,8 @@
 
 #include "schedules/machine.h"
 
-// A tuning file says how to schedule particular kernels on particular CPUs. docs/tuning.md has its format.
+// A tuning file says how to schedule particular kernels on particular machines. docs/tuning.md has its
+// format.
 
 namespace primfuse {
 
@@ -24,14 +25,17 @@ std::string to_text(const ScheduleChoice& choice);
 /// Equal kernels have one id, in any model.
 std::string kernel_id(const Kernel& kernel);
 
+/// The name of the variant whose code runs the kernel, and the kernel's id.
+using TuningKey = std::pair<std::string, std::string>;
+TuningKey tuning_key(const Kernel& kernel, Isa isa);
+
 struct Tuning {
   struct Entry {
     ScheduleChoice choice;
     std::string remark;
   };
 
-  /// By the name of the variant, and the kernel's id.
-  std::map<std::pair<std::string, std::string>, Entry> entries;
+  std::map<TuningKey, Entry> entries;
 
   /// Null if there is none.
   const ScheduleChoice* find(const Kernel& kernel, Isa isa) const;

@@ -32,12 +32,12 @@ constexpr Placement far_on_x86 = {".lrodata", SHF_ALLOC | large_section, 9500 * 
 constexpr Placement far_on_aarch64 = {".ldata", SHF_ALLOC | SHF_WRITE, 3900 * mebibyte};
 
 Placement place(int64_t bytes, Isa isa, int64_t max_ordinary) {
-  const Placement placement = bytes <= max_ordinary ? ordinary : is_x86(isa) ? far_on_x86 : far_on_aarch64;
+  const Placement placement = bytes <= max_ordinary ? ordinary : is_arm(isa) ? far_on_aarch64 : far_on_x86;
   if (bytes > placement.max_bytes) {
     fail(
         "a library for {} holds at most {} MiB of weights, but the model has {} MiB; split it, or store its "
         "weights in a narrower type",
-        is_x86(isa) ? Target::x86_64 : Target::aarch64, placement.max_bytes / mebibyte,
+        is_arm(isa) ? Target::aarch64 : Target::x86_64, placement.max_bytes / mebibyte,
         (bytes - 1) / mebibyte + 1);
   }
   return placement;
@@ -69,7 +69,7 @@ static_assert(std::has_unique_object_representations_v<ObjectHead>, "padding wou
 Elf64_Ehdr elf_header(Isa isa) {
   return {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
           .e_type = ET_REL,
-          .e_machine = static_cast<Elf64_Half>(is_x86(isa) ? EM_X86_64 : EM_AARCH64),
+          .e_machine = static_cast<Elf64_Half>(is_arm(isa) ? EM_AARCH64 : EM_X86_64),
           .e_version = EV_CURRENT,
           .e_shoff = offsetof(ObjectHead, sections),
           .e_ehsize = sizeof(Elf64_Ehdr),
@@ -97,7 +97,7 @@ std::string object_head(const std::string& symbol, int64_t block_bytes, const Pl
                                   .st_other = STV_HIDDEN,
                                   .st_shndx = pointer_section,
                                   .st_size = sizeof head.pointer};
-  head.relocation.r_info = ELF64_R_INFO(block_symbol, is_x86(isa) ? R_X86_64_64 : R_AARCH64_ABS64);
+  head.relocation.r_info = ELF64_R_INFO(block_symbol, is_arm(isa) ? R_AARCH64_ABS64 : R_X86_64_64);
 
   head.sections[symbol_section] = {.sh_name = name(".symtab"),
                                    .sh_type = SHT_SYMTAB,

@@ -1,3 +1,7 @@
 find_package(benchmark REQUIRED)
 add_executable(primfuse_bench core_rules.cpp)
 target_link_libraries(primfuse_bench PRIVATE primfuse_aot primfuse_text benchmark::benchmark)
+
+# The bundle compiles its own copy. This one is for the compiler's warnings and the linter.
+add_library(gpu_bundle_check OBJECT gpu_bundle/check.c)
+target_link_libraries(gpu_bundle_check PRIVATE primfuse_runtime)

@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "measure/limits.h"
-#include "runtime/driver_abi.h"
 
 namespace primfuse {
 namespace {
@@ -14,13 +13,6 @@ constexpr int rounds = 7;
 constexpr Seconds round_duration{0.05};
 /// More than any cache holds.
 constexpr double memory_sized = 1U << 28U;
-
-int threads_used(int asked) {
-  const pf_options options{.threads = asked};
-  pf_v1_call call{};
-  pf_v1_open(&call, &options);
-  return call.threads;
-}
 
 struct Entrant {
   std::string name;
@@ -75,11 +67,9 @@ void bench_model(const Program& program, const Request& request) {
   plain.scheduler = Scheduler::automatic;
   plain.tuning = {};
   const std::vector<Array> expected =
-      Executable(compile(workload.plan, plain), plain.cc).run(workload.inputs, {.threads = 1});
+      Harness(compile(workload.plan, plain), plain, workload.inputs, 1).outputs();
 
-  BenchReport report{workload.plan.name, dims_text(workload),
-                     std::string(machine_for(variants_of(Target::host).front()).name),
-                     threads_used(request.threads)};
+  BenchReport report{workload.plan.name, dims_text(workload)};
   std::deque<Stopwatch> stopwatches;
   std::vector<Stopwatch*> runners;
   for (Entrant& entrant : entrants_of(request)) {
@@ -93,7 +83,9 @@ void bench_model(const Program& program, const Request& request) {
   const std::vector<Timing> timings = race(runners, rounds, round_duration);
   for (const Timing& timing : timings) report.runs.push_back(timing.runs);
 
-  MachineLimits limits(request.options, report.threads);
+  report.variant = machine_for(runners[0]->variant()).name;
+  report.threads = is_gpu(request.options.target) ? 1 : runners[0]->threads();
+  MachineLimits limits(request.options, runners[0]->variant(), report.threads);
   report.peak_flops = limits.flops_per_second();
   report.memory_bandwidth = limits.bytes_per_second(memory_sized);
   report.rows = rows_of(workload, runners[0]->launch_counts(), timings, limits);

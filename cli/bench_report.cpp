@@ -14,10 +14,11 @@ double per_second(double amount, Seconds time) { return time.count() > 0 ? amoun
 }  // namespace
 
 std::string to_table(const BenchReport& report) {
-  std::string text = fmt::format(
-      "{}{}: {}, {} thread{}\nlimits: {:.0f} GFLOP/s of multiply-adds, {:.1f} GB/s from memory\n\n",
-      report.model, report.dims, report.variant, report.threads, report.threads == 1 ? "" : "s",
-      report.peak_flops / giga, report.memory_bandwidth / giga);
+  std::string text = fmt::format("{}{}: {}, {} thread{}\nlimits: ", report.model, report.dims, report.variant,
+                                 report.threads, report.threads == 1 ? "" : "s");
+  if (report.peak_flops > 0)
+    text += fmt::format("{:.0f} GFLOP/s of multiply-adds, ", report.peak_flops / giga);
+  text += fmt::format("{:.1f} GB/s from memory\n\n", report.memory_bandwidth / giga);
   text += fmt::format("{:6} {:7} {:>5}", "kernel", "kind", "calls");
   for (const std::string& schedule : report.schedules) text += fmt::format(" {:>17}", schedule + " us");
   text += fmt::format(" {:>8} {:>8} {:>8}  from\n", "GB/s", "GFLOP/s", "of limit");

@@ -20,7 +20,6 @@ std::string make_word(const std::filesystem::path& path) {
 
 /// A rule in Make's syntax, with the library's first file as its target.
 std::string depfile_text(const Library& library, const Program& program, const Request& request) {
-  if (library.files.empty()) return "";
   std::vector<std::filesystem::path> sources = program.dependencies;
   if (!request.model.empty()) sources.push_back(request.model);
   if (!request.tuning.empty()) sources.push_back(request.tuning);
@@ -34,6 +33,8 @@ std::string depfile_text(const Library& library, const Program& program, const R
 }  // namespace
 
 void compile_model(const Program& program, const Request& request) {
+  if (!request.benchmark_source.empty() && is_gpu(request.options.target))
+    throw UsageError("--benchmark-source is for CPUs; time a GPU with `primfuse bench --target cuda`");
   const Library library = compile(program, request.options);
   write_files(library.files, request.output);
   if (!request.benchmark_source.empty()) {

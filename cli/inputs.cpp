@@ -11,10 +11,12 @@ namespace primfuse {
 
 void require_runnable_target(const Request& request) {
   const Target target = request.options.target;
-  if (target != Target::host && target != portable_target) {
-    throw UsageError(fmt::format("running a model needs code for this machine: --target host or {}, not {}",
-                                 portable_target, target));
-  }
+  if (target == Target::host || target == portable_target || is_gpu(target) ||
+      !request.options.runner.empty())
+    return;
+  throw UsageError(
+      fmt::format("this machine cannot run code for {0}; name a command that can, as in --runner qemu-{1}",
+                  target, target == Target::aarch64 ? "aarch64" : "x86_64"));
 }
 
 std::vector<std::string> files_for(const std::vector<Interface::Tensor>& tensors, const Request::Files& given,
@@ -57,7 +59,8 @@ Workload workload_for(const Program& program, const Request& request) {
     if (origins[i].empty()) origins[i] = "random data";
   }
   Workload workload =
-      make_workload(make_plan(decompose(program.graph, program.rules)), given, request.options.hints);
+      make_workload(make_plan(decompose(program.graph, program.rules), plan_options(request.options)), given,
+                    request.options.hints);
   bind_dims(interface, workload.inputs, origins);
   return workload;
 }

@@ -9,7 +9,7 @@
 
 namespace primfuse {
 
-/// Throws UsageError unless this machine can run the request's target.
+/// Throws UsageError unless this machine or the runner can run the request's target.
 void require_runnable_target(const Request& request);
 
 /// The file that `flag` gives each tensor, or "". A tensor goes by its own name or by its C identifier.

@@ -13,7 +13,7 @@ using Words = std::vector<std::string>;
 /// The options whose values have a syntax of their own.
 struct RawOptions {
   Words dims, hints, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags;
-  std::string model, output, depfile, benchmark_source, tuning, target, cc;
+  std::string model, output, depfile, benchmark_source, tuning, target, cc, runner;
   std::optional<std::string> rtol, atol;
   std::string scheduler = "auto";
   std::string stage = "kernels";
@@ -80,9 +80,9 @@ void interpret_run(const RawOptions& raw, Request& request) {
   }
 }
 
-std::vector<Scheduler> parse_schedulers(const std::string& list) {
+std::vector<Scheduler> parse_schedulers(const std::string& list, Target target) {
   using enum Scheduler;
-  if (list == "all") return {automatic, adams2019, mullapudi2016, li2018};
+  if (list == "all") return {automatic, is_gpu(target) ? anderson2021 : adams2019, mullapudi2016, li2018};
   std::vector<Scheduler> schedulers;
   for (const std::string& name : CLI::detail::split(list, ','))
     schedulers.push_back(parse_choice<Scheduler>("--schedule", name, scheduler_names));
@@ -117,17 +117,20 @@ void interpret(const RawOptions& raw, Request& request) {
 
   CompileOptions& options = request.options;
   parse_pairs("--hint", "NAME=SIZE", raw.hints, parse_size, options.hints);
+  options.runner = command_of(raw.runner);
+  const bool may_run_elsewhere = request.action == Request::Action::compile || !options.runner.empty();
+  options.target = may_run_elsewhere ? portable_target : Target::host;
+  if (!raw.target.empty()) options.target = parse_choice<Target>("--target", raw.target, target_names);
   if (request.action == Request::Action::bench) {
-    request.schedulers = parse_schedulers(raw.scheduler);
+    request.schedulers = parse_schedulers(raw.scheduler, options.target);
   } else {
     options.scheduler = parse_choice<Scheduler>("--schedule", raw.scheduler, scheduler_names);
   }
   if (request.action == Request::Action::tune &&
       (options.scheduler != Scheduler::automatic || !raw.tuning.empty()))
     throw UsageError("tune tries every schedule, so it takes neither --schedule nor --tuning");
-  options.target = request.action == Request::Action::compile ? portable_target : Target::host;
-  if (!raw.target.empty()) options.target = parse_choice<Target>("--target", raw.target, target_names);
-  if (!raw.cc.empty()) options.cc = c_compiler_command(raw.cc);
+  options.cc = command_of(raw.cc);
+  if (options.cc.empty()) options.cc = default_c_compiler(options.target);
   options.cc = concatenated(options.cc, raw.cc_flags);
 }
 
@@ -161,10 +164,11 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
 
 constexpr const char* compile_examples = R"(Examples:
   primfuse compile encoder.onnx -o out --name encoder --dim batch=1 --dim seq=1..512
-  primfuse compile norm.pf -o out --target aarch64 --cc aarch64-linux-gnu-gcc)";
+  primfuse compile norm.pf -o out --target cuda)";
 
 constexpr const char* run_examples = R"(Examples:
   primfuse run norm.pf --input x=x.npy --const scale=scale.npy -o results
+  primfuse run norm.pf --input x=x.npy -o results --target aarch64 --runner qemu-aarch64
   primfuse run encoder.onnx --input ids=ids.npy --output hidden --expect hidden=torch.npy --atol 1e-4)";
 
 constexpr const char* show_examples = R"(Examples:
@@ -248,6 +252,10 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
         ->option_text("COUNT")
         ->check(CLI::Range(1, 1024));
   }
+
+  for (CLI::App* command : {run, bench, tune})
+    add_text(*command, "--runner", "COMMAND", raw.runner,
+             "Runs a program for the target, such as qemu-aarch64");
 
   CLI::App* ops =
       add_command(Action::ops, "ops", "List the primitives, composite rules and importable ops", "");

@@ -1,7 +1,7 @@
 #include <cstdio>
 
 #include "aot/bind_dims.h"
-#include "aot/executable.h"
+#include "aot/harness.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "frontends/npy.h"
@@ -69,8 +69,8 @@ void run_model(const Program& program, const Request& request) {
   bind_dims(interface, inputs, files);
   const std::vector<Reference> references = read_references(interface, request.references);
 
-  const Executable executable(compile(program, request.options), request.options.cc);
-  const std::vector<Array> outputs = executable.run(inputs);
+  const Harness harness(compile(program, request.options), request.options, inputs);
+  const std::vector<Array>& outputs = harness.outputs();
   if (!request.output.empty()) {
     make_folder(request.output);
     for (size_t i = 0; i < outputs.size(); ++i) {

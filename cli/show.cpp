@@ -18,9 +18,6 @@ void check_flags(const Request& request) {
     throw UsageError(fmt::format("{} is for --stage primitives, not {}",
                                  request.keep.empty() ? "--only" : "--keep", request.stage));
   }
-  if (request.stage == Stage::driver && request.options.target == Target::cuda) {
-    throw UsageError("--target cuda makes no host library, so it has no driver");
-  }
 }
 
 std::string graph_text(const Graph& graph, const Rules& rules, const Request& request) {

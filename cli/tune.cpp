@@ -28,29 +28,24 @@ void draw_bar(const TuningProgress& progress) {
              progress.candidates, progress.speedup);
 }
 
-/// The entries of an existing file that this search does not replace: those of other CPUs and other models.
-Tuning entries_to_keep(const Workload& workload, const Request& request) {
-  if (!std::filesystem::exists(request.output)) return {};
-  Tuning kept = parse_tuning(read_file(request.output), request.output.string());
-  const std::string variant(machine_for(variants_of(request.options.target).front()).name);
-  for (const Kernel& kernel : workload.plan.kernels) kept.entries.erase({variant, kernel_id(kernel)});
-  return kept;
-}
-
 }  // namespace
 
 void tune_model(const Program& program, const Request& request) {
-  if (request.options.target != Target::host)
-    throw UsageError("tune measures this CPU, so its target is host");
+  require_runnable_target(request);
   const Workload workload = workload_for(program, request);
-  const Tuning kept = entries_to_keep(workload, request);
+  const bool exists = std::filesystem::exists(request.output);
+  const Tuning earlier = exists ? parse_tuning(read_file(request.output), request.output.string()) : Tuning{};
+  // The entries of other machines and other models stay.
   const auto save = [&](const TuningProgress& progress) {
-    Tuning all = progress.best;
-    all.entries.insert(kept.entries.begin(), kept.entries.end());
+    Tuning all = earlier;
+    for (const Kernel& kernel : workload.plan.kernels) {
+      if (progress.variant) all.entries.erase(tuning_key(kernel, *progress.variant));
+    }
+    all.entries.insert(progress.best.entries.begin(), progress.best.entries.end());
     write_file(request.output, to_text(all));
   };
   // So that a path which cannot be written is reported before the search.
-  if (!std::filesystem::exists(request.output)) save({});
+  if (!exists) save({});
 
   catch_first_interrupt();
   const bool at_terminal = isatty(STDERR_FILENO);

@@ -27,7 +27,8 @@ export(TARGETS ${builder_layers} primfuse_rules_builder primfuse_compiler NAMESP
 
 configure_file("${CMAKE_CURRENT_LIST_DIR}/primfuseBuilder.cmake.in" "${PROJECT_BINARY_DIR}/primfuseBuilder.cmake"
                @ONLY)
-foreach(file IN ITEMS primfuseConfig.cmake PrimfuseAddLibrary.cmake)
+foreach(file IN ITEMS primfuseConfig.cmake PrimfuseAddLibrary.cmake PrimfuseHost.cmake aarch64-linux-gnu.cmake
+                     host_builder/CMakeLists.txt)
   configure_file("${CMAKE_CURRENT_LIST_DIR}/${file}" "${PROJECT_BINARY_DIR}/${file}" COPYONLY)
 endforeach()
 

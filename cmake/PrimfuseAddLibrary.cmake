@@ -7,6 +7,8 @@
 # Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
 # functions. docs/cmake.md has the details.
 
+include("${CMAKE_CURRENT_LIST_DIR}/PrimfuseHost.cmake")
+
 function(_primfuse_toolchain_target result)
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
     set(${result} x86-64 PARENT_SCOPE)
@@ -33,11 +35,21 @@ function(_primfuse_c_compiler_flags result)
   set(${result} --cc "${CMAKE_C_COMPILER}" ${words} PARENT_SCOPE)
 endfunction()
 
-# The primfuse command with the user's C++ sources, whose main is in `library`.
+# The primfuse command with the user's C++ sources, whose main is in `library`. Sets `compiler` to its command.
 function(_primfuse_add_builder name library keyword)
   if(CMAKE_CROSSCOMPILING)
-    message(FATAL_ERROR "primfuse_add_library: ${keyword} runs C++ on the build machine, which a cross build "
-                        "cannot compile. Write it as a .pf file.")
+    set(sources "")
+    foreach(file IN LISTS ARGN)
+      cmake_path(ABSOLUTE_PATH file NORMALIZE)
+      string(APPEND sources "${file}\n")
+    endforeach()
+    file(GENERATE OUTPUT ${name}.sources CONTENT "${sources}")
+    get_target_property(package primfuse::primfuse PRIMFUSE_PACKAGE)
+    _primfuse_build_for_host(${name} "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/host_builder" builder
+      "-Dprimfuse_DIR=${package}" -DLIBRARY=${library} "-DSOURCE_LIST=${CMAKE_CURRENT_BINARY_DIR}/${name}.sources")
+    add_dependencies(${name} primfuse::primfuse)
+    set(compiler "${CMAKE_CURRENT_BINARY_DIR}/${name}.host/builder" PARENT_SCOPE)
+    return()
   endif()
   if(NOT CMAKE_CXX_COMPILER_LOADED)
     message(FATAL_ERROR "primfuse_add_library: ${keyword} needs CXX among the project's LANGUAGES.")
@@ -63,8 +75,8 @@ function(primfuse_add_library name)
   if((arg_MODEL AND arg_GRAPH) OR NOT (arg_MODEL OR arg_GRAPH))
     message(FATAL_ERROR "primfuse_add_library(${name}) needs either MODEL or GRAPH.")
   endif()
-  if(arg_TARGET STREQUAL "cuda")
-    message(FATAL_ERROR "primfuse_add_library(${name}): TARGET cuda gives PTX and no library to link.")
+  if(arg_TARGET STREQUAL "cuda" AND arg_BENCHMARK)
+    message(FATAL_ERROR "primfuse_add_library(${name}): TARGET cuda has no BENCHMARK; use `primfuse bench`.")
   endif()
 
   set(text_rules ${arg_RULES})
@@ -138,7 +150,10 @@ function(primfuse_add_library name)
   # With sources, an interface library is built before whatever links it.
   add_library(${name} INTERFACE "${archive}" ${headers})
   target_include_directories(${name} INTERFACE "$<BUILD_INTERFACE:${folder}>")
-  target_link_libraries(${name} INTERFACE "${archive}" m pthread)
+  target_link_libraries(${name} INTERFACE "${archive}" m pthread ${CMAKE_DL_LIBS})
+  if(TARGET ${name}_builder)
+    add_dependencies(${name} ${name}_builder)
+  endif()
 
   if(arg_BENCHMARK)
     if(NOT CMAKE_CXX_COMPILER_LOADED)

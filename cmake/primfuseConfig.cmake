@@ -10,6 +10,7 @@ endif()
 # A function keeps the policies of the place where it is defined.
 cmake_policy(VERSION 3.22...3.28)
 include("${CMAKE_CURRENT_LIST_DIR}/primfuseTargets.cmake")
+set_target_properties(primfuse::primfuse PROPERTIES PRIMFUSE_PACKAGE "${CMAKE_CURRENT_LIST_DIR}")
 include("${CMAKE_CURRENT_LIST_DIR}/PrimfuseAddLibrary.cmake")
 if("compiler" IN_LIST primfuse_FIND_COMPONENTS AND NOT TARGET primfuse::compiler)
   include("${CMAKE_CURRENT_LIST_DIR}/primfuseBuilder.cmake")

@@ -194,14 +194,17 @@ class Composer {
 
   /// A sum of products is a dot, which rounds once for each term.
   Func define(const step::Reduce& reduce, StepId id) {
-    const StepId terms = kernel_.steps[id].operands[0];
-    const Step& term = kernel_.steps[terms];
-    const auto* power = term.as<step::Power>();
-    const bool is_product = term.action == Step::Action(Elementwise{ScalarOp::multiply}) ||
-                            (power && power->exponent.as_real() == 2);
-    if (reduce.op == ScalarOp::add && is_product) {
-      return reduction(use("dot"), id, {value(term.operands.front()), value(term.operands.back())});
+    if (options_.layout.run > 1) {
+      const auto [a, b] = *summed_bytes(kernel_, id);
+      const Func sum = reduction(use("dot"), id, {value(a), value(b)});
+      Func result("byte_sum");
+      result(sum.args()) =
+          scalar::convert(sum(sum.args()), dtype_of(sum.type()), kernel_.steps[id].dtype, target_);
+      return result;
     }
+    const StepId terms = kernel_.steps[id].operands[0];
+    if (const auto factors = factors_of(kernel_.steps[terms]); factors && reduce.op == ScalarOp::add)
+      return reduction(use("dot"), id, {value(factors->first), value(factors->second)});
     return reduction(std::move(use("reduce").set("op", reduce.op)), id, {value(terms)});
   }
 
@@ -235,6 +238,7 @@ class Composer {
     generator.set("lanes", layout.lanes)
         .set("vectors", layout.vectors)
         .set("block", layout.block)
+        .set("run", layout.run)
         .set("shift_tail", layout.shift_tail);
     for (size_t i = 0; i < operands.size(); ++i) {
       generator.bind(std::string(1, "ab"[i]), arranged(operands[i], concatenated(varying_[id], reduced)));

@@ -54,7 +54,7 @@ inline Halide::Expr at_least(const Halide::Expr& x, const Halide::Expr& limit, c
 
 inline bool has_fma(const Halide::Target& target) {
   using Halide::Target;
-  return target.arch == Target::ARM || target.features_any_of({Target::FMA, Target::CUDA});
+  return target.arch == Target::ARM || target.features_any_of({Target::FMA, Target::CUDA, Target::OpenCL});
 }
 
 /// Halide calls an LLVM intrinsic once a lane, and LLVM packs the calls into one vector instruction.
@@ -67,6 +67,9 @@ inline Halide::Expr llvm_intrinsic(const std::string& name, const std::vector<Ha
 /// a * b + c, rounded once where the target has the instruction.
 inline Halide::Expr multiply_add(const Halide::Expr& a, const Halide::Expr& b, const Halide::Expr& c,
                                  const Halide::Target& target) {
+  using Halide::Internal::Call;
+  if (target.has_feature(Halide::Target::OpenCL))
+    return Call::make(a.type(), "fma", {a, b, c}, Call::PureExtern);
   return has_fma(target) ? llvm_intrinsic("fma", {a, b, c}) : a * b + c;
 }
 

@@ -19,6 +19,7 @@ using Halide::RDom;
 using Halide::Internal::can_prove;
 using Halide::Internal::promise_clamped;
 using Exprs = std::vector<Expr>;
+using Accumulate = std::function<Expr(Expr, const Exprs&, int)>;
 
 struct Reduction {
   ScalarOp op;
@@ -26,8 +27,8 @@ struct Reduction {
   Exprs extents;
   int kept_rank;
   ReductionLayout layout;
-  /// Adds the term at these coordinates to a partial result.
-  std::function<Expr(Expr, const Exprs&)> accumulate;
+  /// Adds a run of this many terms, from these coordinates on, to a partial result.
+  Accumulate accumulate;
 };
 
 class StageBuilder {
@@ -37,12 +38,13 @@ class StageBuilder {
         target_(target),
         kept_(as_exprs(coordinates(r_.kept_rank))),
         extent_(r_.extents[0]),
-        width_(r_.layout.lanes * r_.layout.vectors),
+        width_(r_.layout.lanes * r_.layout.vectors * r_.layout.run),
         blocked_(r_.layout.block > 0 && !can_prove(extent_ <= r_.layout.block)),
         many_blocks_(blocked_ || (r_.extents.size() > 1 && !fits_one_block())),
         // The blocks of a very long sum would drift in their turn.
-        total_type_(!has_few_blocks() && r_.op == ScalarOp::add && r_.type.is_float() ? Halide::Float(64)
-                                                                                      : r_.type) {}
+        total_type_(r_.layout.run > 1 || (!has_few_blocks() && r_.op == ScalarOp::add && r_.type.is_float())
+                        ? r_.type.with_bits(64)
+                        : r_.type) {}
 
   ReductionStages define(Func result) {
     define_partial();
@@ -52,7 +54,7 @@ class StageBuilder {
     }
     define_total();
     if (!can_prove(extent_ % width_ == 0)) add_tail();
-    result(kept_) = cast(r_.type, define_tree());
+    result(kept_) = cast(r_.layout.run > 1 ? total_type_ : r_.type, define_tree());
     return stages_;
   }
 
@@ -102,10 +104,10 @@ class StageBuilder {
     }
     Exprs source =
         concatenated(many_blocks_ ? as_exprs(stages_.block_vars) : variables(stages_.steps), kept_);
-    source[0] = promise_clamped(start, 0, extent_ - width_) + stages_.lane;
+    source[0] = promise_clamped(start, 0, extent_ - width_) + stages_.lane * r_.layout.run;
     stages_.partial = Func("partial");
     stages_.partial(at) = identity(r_.type);
-    stages_.partial(at) = r_.accumulate(stages_.partial(at), source);
+    stages_.partial(at) = r_.accumulate(stages_.partial(at), source, r_.layout.run);
   }
 
   /// One block's vectors from `first` on, combined pairwise.
@@ -121,7 +123,7 @@ class StageBuilder {
     Func& total = stages_.total = Func("total");
     const Exprs at = at_lane(stages_.lane);
     if (!many_blocks_) {
-      total(at) = fold_vectors({0}, 0, r_.layout.vectors);
+      total(at) = cast(total_type_, fold_vectors({0}, 0, r_.layout.vectors));
       return;
     }
     stages_.blocks = with_other_dimensions(blocked_ ? (extent_ - 1) / r_.layout.block + 1 : 1);
@@ -144,7 +146,7 @@ class StageBuilder {
       source[0] = min(first + stages_.lane, extent_ - 1);
       counts = first + stages_.lane < extent_;
     }
-    const Expr term = select(counts, r_.accumulate(identity(r_.type), source), identity(r_.type));
+    const Expr term = select(counts, r_.accumulate(identity(r_.type), source, 1), identity(r_.type));
     const Exprs at = at_lane(stages_.lane);
     stages_.total(at) = combine(stages_.total(at), cast(total_type_, term));
   }
@@ -178,16 +180,16 @@ struct HasStages {
 
 template <typename Derived>
 struct ReductionGenerator : Halide::Generator<Derived>, HasStages {
-  Halide::GeneratorParam<int> lanes{"lanes", 1}, vectors{"vectors", 1}, block{"block", 1024};
+  Halide::GeneratorParam<int> lanes{"lanes", 1}, vectors{"vectors", 1}, block{"block", 1024}, run{"run", 1};
   Halide::GeneratorParam<bool> shift_tail{"shift_tail", true};
 
   void define(const Func& result, ScalarOp op, const Func& operand, const Exprs& extents,
-              std::function<Expr(Expr, const Exprs&)> accumulate) {
+              Accumulate accumulate) {
     const Reduction reduction{op,
-                              operand.type(),
+                              run == 1 ? operand.type() : operand.type().with_bits(32),
                               extents,
                               operand.dimensions() - static_cast<int>(extents.size()),
-                              {lanes, vectors, block, shift_tail},
+                              {lanes, vectors, block, shift_tail, run},
                               std::move(accumulate)};
     stages = StageBuilder(reduction, this->get_target()).define(result);
   }
@@ -212,13 +214,14 @@ struct Reduce : ReductionGenerator<Reduce> {
   Output<Func> result{"result"};
 
   void generate() {
-    define(result, op, a, {extents.begin(), extents.end()}, [&](const Expr& so_far, const Exprs& at) {
+    define(result, op, a, {extents.begin(), extents.end()}, [&](const Expr& so_far, const Exprs& at, int) {
       return scalar::apply(op, {so_far, a(at)}, get_target());
     });
   }
 };
 
 /// The operands have one rank: `expand` gives each the dimensions that only the other varies along.
+/// With a run above 1 they are bytes, and the sum has 64 bits.
 struct Dot : ReductionGenerator<Dot> {
   Input<Func> a{"a"}, b{"b"};
   Input<int32_t[]> extents{"extents"};
@@ -226,9 +229,18 @@ struct Dot : ReductionGenerator<Dot> {
 
   void generate() {
     define(result, ScalarOp::add, a, {extents.begin(), extents.end()},
-           [&](const Expr& so_far, const Exprs& at) {
+           [&](const Expr& so_far, const Exprs& at, int count) {
+             if (run > 1) return so_far + byte_products(at, count);
              return scalar::apply(ScalarOp::multiply_add, {a(at), b(at), so_far}, get_target());
            });
+  }
+
+  /// In the shape that Halide turns into sdot or udot. No block is long enough to overflow.
+  Expr byte_products(Exprs at, int count) {
+    if (count == 1) return cast(a.type().with_bits(32), a(at)) * cast(b.type().with_bits(32), b(at));
+    const Expr first_half = byte_products(at, count / 2);
+    at[0] += count / 2;
+    return first_half + byte_products(at, count / 2);
   }
 };
 

@@ -15,6 +15,8 @@ struct ReductionLayout {
   /// The last terms are read as one whole set of lanes that ends at the end, which needs an extent of at
   /// least `lanes`. Otherwise each lane's index is clamped.
   bool shift_tail = true;
+  /// Neighbouring terms that a lane takes in one step: 1, or 4 for ARM's dot product of bytes.
+  int run = 1;
 };
 
 }  // namespace primfuse

@@ -121,8 +121,9 @@ Expr call_on_device(const std::string& name, const std::vector<Expr>& x) {
   return Call::make(x[0].type(), name, x, Call::Extern);
 }
 
-/// Calls libm once a lane, or CUDA's libdevice. `name` is that of the f64 function.
+/// Calls libm once a lane, or a GPU's library. `name` is that of the f64 function.
 Expr call_libm(std::string_view name, const std::vector<Expr>& x, const Target& target) {
+  if (target.has_feature(Target::OpenCL)) return call_on_device(std::string(name), x);
   const std::string symbol = fmt::format("{}{}", name, x[0].type().bits() == 32 ? "f" : "");
   if (target.has_feature(Target::CUDA)) return call_on_device("__nv_" + symbol, x);
   return Call::make(x[0].type(), symbol, x, Call::PureExtern);

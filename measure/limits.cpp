@@ -7,10 +7,10 @@
 
 namespace primfuse {
 
-MachineLimits::MachineLimits(const CompileOptions& options, int threads)
-    : options_{.name = "copy", .target = Target::host, .cc = options.cc},
+MachineLimits::MachineLimits(const CompileOptions& options, Isa variant, int threads)
+    : options_{.name = "copy", .target = options.target, .cc = options.cc, .runner = options.runner},
       threads_(threads),
-      flops_per_second_(peak_flops(variants_of(Target::host).front(), threads)) {}
+      flops_per_second_(is_gpu(variant) || !options.runner.empty() ? 0 : peak_flops(variant, threads)) {}
 
 double MachineLimits::measure_copy(int64_t length) const {
   Graph graph("copy");
@@ -31,7 +31,8 @@ double MachineLimits::bytes_per_second(double bytes) {
 }
 
 Seconds MachineLimits::least_time(const LaunchCost& cost) {
-  return Seconds(std::max(cost.flops / flops_per_second_, cost.bytes / bytes_per_second(cost.bytes)));
+  return Seconds(std::max(flops_per_second_ > 0 ? cost.flops / flops_per_second_ : 0,
+                          cost.bytes / bytes_per_second(cost.bytes)));
 }
 
 }  // namespace primfuse

@@ -7,12 +7,12 @@
 
 namespace primfuse {
 
-/// What this machine can do, measured on this many threads with its best variant.
+/// What the machine that runs a library can do, measured on this many threads.
 class MachineLimits {
  public:
-  MachineLimits(const CompileOptions& options, int threads);
+  MachineLimits(const CompileOptions& options, Isa variant, int threads);
 
-  /// Of independent f32 multiply-adds in registers.
+  /// Of independent f32 multiply-adds in registers. 0 for a GPU or behind a runner, where it is not measured.
   double flops_per_second() const { return flops_per_second_; }
   /// Of a copy that reads and writes about this many bytes in all, and so lives in the same level of cache.
   double bytes_per_second(double bytes);

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "aot/executable.h"
+#include "aot/harness.h"
 #include "measure/workload.h"
 
 namespace primfuse {
@@ -19,13 +19,15 @@ struct Timing {
   void improve(const Timing& other);
 };
 
-/// A workload that is compiled for this machine, with a clock around each launch.
+/// A workload that is compiled and started, with a clock around each launch.
 class Stopwatch {
  public:
   /// Runs it once. Throws Error if the library returns one.
-  Stopwatch(const Workload& workload, CompileOptions options, int threads);
+  Stopwatch(const Workload& workload, const CompileOptions& options, int threads);
 
-  const std::vector<Array>& outputs() const { return outputs_; }
+  const std::vector<Array>& outputs() const { return harness_.outputs(); }
+  Isa variant() const { return harness_.variant(); }
+  int threads() const { return harness_.threads(); }
   /// For each launch, how often one call of the model makes it.
   const Ints& launch_counts() const { return launch_counts_; }
 
@@ -34,18 +36,9 @@ class Stopwatch {
   Timing round(Seconds duration);
 
  private:
-  void call();
-  std::vector<Seconds> clocked_call();
-
   const Workload& workload_;
-  Executable executable_;
-  Executable::Run* run_;
-  int64_t** clocks_;
-  Ints dims_, launch_counts_;
-  std::vector<Array> outputs_;
-  std::vector<Array> buffers_;  ///< The memory behind the pointers below, and the workspace.
-  std::vector<void*> inputs_, results_;
-  pf_options options_{};
+  Harness harness_;
+  Ints launch_counts_;
 };
 
 /// Lets the stopwatches take turns, so that a change in the machine's speed hits all alike.

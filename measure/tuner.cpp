@@ -22,18 +22,19 @@ constexpr Seconds round_duration{0.02};
 using Move = std::function<ScheduleChoice(ScheduleChoice)>;
 
 /// The first value of each knob comes before the second of any, for the sake of a short budget.
-std::deque<Move> moves_for(const Kernel& kernel, const Ints& size_hints) {
+std::deque<Move> moves_for(const Kernel& kernel, const Ints& size_hints, Isa variant) {
   std::deque<Move> moves;
   for (size_t rank = 0; rank < knob_table[0].values.size(); ++rank) {
     for (const KnobInfo& knob : knob_table) {
       if (!knob.applies_to(kernel.kind()) || rank >= knob.permitted().size()) continue;
+      if (is_gpu(variant) && !knob.for_gpus) continue;
       moves.emplace_back([&knob, rank](ScheduleChoice choice) {
         choice.knobs.*knob.member = knob.values[rank];
         return choice;
       });
     }
   }
-  for (const Scheduler scheduler : {Scheduler::mullapudi2016, Scheduler::li2018, Scheduler::adams2019}) {
+  for (const Scheduler scheduler : halides_schedulers(variant)) {
     if (!kernel.updates())
       moves.emplace_back([=](const ScheduleChoice&) { return ScheduleChoice{scheduler, {}, size_hints}; });
   }
@@ -46,7 +47,6 @@ class Tuner {
       : workload_(workload),
         options_(options),
         settings_(settings),
-        variant_(machine_for(variants_of(options.target).front()).name),
         default_(workload, options, settings.threads),
         default_times_(race({&default_}, rounds, round_duration)[0].kernels),
         total_(std::reduce(default_times_.begin(), default_times_.end())) {
@@ -55,8 +55,9 @@ class Tuner {
     const std::vector<const Launch*> launches = first_launches(workload.plan);
     for (int k = 0; k < std::ssize(launches); ++k) {
       if (default_times_[k] <= total_ * least_share) continue;
-      searches_.push_back({k, launches[k]->origin,
-                           moves_for(workload.plan.kernels[k], size_hints(*launches[k], workload.dims))});
+      searches_.push_back(
+          {k, launches[k]->origin,
+           moves_for(workload.plan.kernels[k], size_hints(*launches[k], workload.dims), default_.variant())});
       trials_ = std::max(trials_, searches_.back().moves.size());
     }
   }
@@ -89,8 +90,8 @@ class Tuner {
     double speedup = 1;
   };
 
-  std::pair<std::string, std::string> key_of(const Search& search) const {
-    return {variant_, kernel_id(workload_.plan.kernels[search.kernel])};
+  TuningKey key_of(const Search& search) const {
+    return tuning_key(workload_.plan.kernels[search.kernel], default_.variant());
   }
 
   /// Returns whether the results were right.
@@ -137,13 +138,13 @@ class Tuner {
       best.entries[key_of(search)] = {search.best,
                                       fmt::format("{:.2f}x, {}, {}", search.speedup, kind, search.origin)};
     }
-    return {best, fraction_done, candidates_, saved.count() > 0 ? total_ / (total_ - saved) : 1};
+    return {best, fraction_done, candidates_, saved.count() > 0 ? total_ / (total_ - saved) : 1,
+            default_.variant()};
   }
 
   const Workload& workload_;
   CompileOptions options_;
   const TunerSettings& settings_;
-  std::string variant_;
   Stopwatch default_;
   std::vector<Seconds> default_times_;
   Seconds total_;

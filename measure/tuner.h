@@ -7,10 +7,11 @@
 namespace primfuse {
 
 struct TuningProgress {
-  Tuning best;           ///< Only the kernels that something made faster than their default.
-  double fraction_done;  ///< Of the budget or of the candidates, whichever is further on.
-  int candidates;        ///< Measured so far, over all kernels.
-  double speedup;        ///< Of the kernels together.
+  Tuning best;                 ///< Only the kernels that something made faster than their default.
+  double fraction_done;        ///< Of the budget or of the candidates, whichever is further on.
+  int candidates;              ///< Measured so far, over all kernels.
+  double speedup;              ///< Of the kernels together.
+  std::optional<Isa> variant;  ///< What the machine chose, once it has run.
 };
 
 struct TunerSettings {
@@ -22,7 +23,7 @@ struct TunerSettings {
   std::function<bool()> is_interrupted = [] { return false; };
 };
 
-/// Searches our schedules' knobs, and then Halide's autoschedulers, for each kernel on this machine. A trial
+/// Searches our schedules' knobs, and then Halide's autoschedulers, for each kernel. A trial
 /// changes every kernel at once, is checked against the default's results, and races the default.
 TuningProgress tune(const Workload& workload, const CompileOptions& options, const TunerSettings& settings);
 

@@ -136,6 +136,50 @@ bool counts_pieces(const Kernel& kernel, int axis) {
   });
 }
 
+Kernel with_flags_set(Kernel kernel, const std::vector<Dim>& flags) {
+  for_each_dim(kernel, [&](Dim& dim) {
+    dim = substitute(dim, [&](const Dim& atom) {
+      return std::ranges::count(flags, atom) ? std::optional<Dim>(1) : std::nullopt;
+    });
+  });
+  return kernel;
+}
+
+std::vector<Dim> flags_along(Kernel kernel, int axis) {
+  std::vector<Dim> flags = kernel.broadcast_flags;
+  std::erase_if(flags, [&](const Dim& flag) {
+    bool matters = false;
+    for_each_affine(
+        kernel, [&](const Affine& address) { matters = matters || mentions(address.strides[axis], flag); });
+    return !matters;
+  });
+  return flags;
+}
+
+std::optional<std::pair<StepId, StepId>> factors_of(const Step& step) {
+  const auto* power = step.as<step::Power>();
+  if (step.action != Step::Action(Elementwise{ScalarOp::multiply}) &&
+      !(power && power->exponent.as_real() == 2))
+    return std::nullopt;
+  return std::pair(step.operands.front(), step.operands.back());
+}
+
+std::optional<std::pair<StepId, StepId>> summed_bytes(const Kernel& kernel, StepId id) {
+  if (kernel.steps[id].action != Step::Action(step::Reduce{ScalarOp::add})) return std::nullopt;
+  const Step* term = &kernel.steps[kernel.steps[id].operands[0]];
+  if (term->is<Cast>() && term->dtype == DType::i64) term = &kernel.steps[term->operands[0]];
+  const auto factors = factors_of(*term);
+  if (!factors || (term->dtype != DType::i32 && term->dtype != DType::i64)) return std::nullopt;
+  const Step& a = kernel.steps[factors->first];
+  const Step& b = kernel.steps[factors->second];
+  if (!a.is<Cast>() || !b.is<Cast>()) return std::nullopt;
+  const Step& x = kernel.steps[a.operands[0]];
+  const Step& y = kernel.steps[b.operands[0]];
+  if (!x.is<step::Load>() || !y.is<step::Load>() || x.dtype != y.dtype) return std::nullopt;
+  if (!is_integer(x.dtype) || byte_size(x.dtype) != 1) return std::nullopt;
+  return std::pair(a.operands[0], b.operands[0]);
+}
+
 void erase_axis(Kernel& kernel, int axis) {
   kernel.axes.erase(kernel.axes.begin() + axis);
   for_each_affine(kernel, [&](Affine& affine) { affine.strides.erase(affine.strides.begin() + axis); });

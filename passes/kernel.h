@@ -180,9 +180,19 @@ Axes axes_of(const Affine& affine);
 const Affine* affine_of(const Step& step);
 Affine* affine_of(Step& step);
 bool is_costly(const Step& step);
+inline bool is_reduction(const Step& step) { return step.is<step::Reduce>() || step.is<step::Dot>(); }
+/// Of a product or a square.
+std::optional<std::pair<StepId, StepId>> factors_of(const Step& step);
+/// The two loads, if the step sums the products of bytes of one type in i32 or i64.
+std::optional<std::pair<StepId, StepId>> summed_bytes(const Kernel& kernel, StepId id);
 
 /// Whether a concat counts its pieces along the axis.
 bool counts_pieces(const Kernel& kernel, int axis);
+
+/// The kernel where these of its broadcast flags are 1.
+Kernel with_flags_set(Kernel kernel, const std::vector<Dim>& flags);
+/// The broadcast flags on which it depends whether accesses along `axis` are dense.
+std::vector<Dim> flags_along(Kernel kernel, int axis);
 
 /// Leaves what the kernel does at coordinate 0 of the axis.
 void erase_axis(Kernel& kernel, int axis);

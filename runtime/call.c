@@ -18,6 +18,8 @@ __attribute__((weak, visibility("default"))) const char* pf_status_message(pf_st
     case PF_ERROR_OUT_OF_MEMORY: return "out of memory";
     case PF_ERROR_CPU: return "the library has no code for this CPU";
     case PF_ERROR_OPTIONS: return "the options are invalid";
+    case PF_ERROR_NO_GPU: return "there is no usable GPU or driver";
+    case PF_ERROR_GPU: return "the GPU or its driver failed";
     default: return "unknown status";
   }
 }
@@ -34,7 +36,7 @@ PF_V1_DEFINE pf_status pf_v1_fail(const pf_v1_call* call, pf_status status, cons
 
 static pf_status read_options(pf_v1_call* call, const pf_options* options) {
   /* A struct_size of zero must keep its meaning as fields are added. */
-  const size_t first_version = offsetof(pf_options, error_message_bytes) + sizeof(size_t);
+  const size_t first_version = offsetof(pf_options, device_status) + sizeof(pf_status*);
   const size_t given = options->struct_size ? options->struct_size : first_version;
   if (given % sizeof(int) != 0) return PF_ERROR_OPTIONS;
   memcpy(&call->options, options, given < sizeof *options ? given : sizeof *options);
@@ -51,7 +53,7 @@ static pf_status read_options(pf_v1_call* call, const pf_options* options) {
 }
 
 PF_V1_DEFINE pf_status pf_v1_open(pf_v1_call* call, const pf_options* options) {
-  *call = (pf_v1_call){0};
+  *call = (pf_v1_call){.nothing = pf_v1_nothing()};
   if (options) PF_V1_TRY(read_options(call, options));
 
   const int asked = call->options.threads;

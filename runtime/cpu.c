@@ -1,17 +1,18 @@
-/* Chooses among a library's x86-64 variants. */
+/* Chooses among a library's variants. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "driver_abi.h"
 
-static const char* const level_names[] = {"avx512", "avx2", "sse41"};
-
 #if defined(__x86_64__)
 #include <cpuid.h>
 
+static const char* const level_names[] = {"avx512", "avx2", "sse41", NULL};
+static const char* const all_names = "avx512, avx2 or sse41";
+
 static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
-static pf_v1_x86_level hardware_level(void) {
+static int hardware_level(void) {
   /* The bits of XCR0 for the registers that the operating system saves. */
   enum { saves_ymm = 0x06, saves_zmm = 0xe6 };
 
@@ -32,40 +33,45 @@ static pf_v1_x86_level hardware_level(void) {
   return has_all(saved, saves_zmm) && has_all(ebx, skylake) ? PF_V1_AVX512 : PF_V1_AVX2;
 }
 #else
-static pf_v1_x86_level hardware_level(void) { return PF_V1_BELOW_SSE41; }
+#include <sys/auxv.h>
+
+static const char* const level_names[] = {"neon82", "neon", NULL};
+static const char* const all_names = "neon82 or neon";
+
+static int hardware_level(void) {
+  const unsigned long wanted = HWCAP_FPHP | HWCAP_ASIMDHP | HWCAP_ASIMDDP;
+  return (getauxval(AT_HWCAP) & wanted) == wanted ? PF_V1_NEON82 : PF_V1_NEON;
+}
 #endif
 
-static pf_v1_x86_level allowed_level(void) {
+static int allowed_level(void) {
   const char* cap = getenv("PRIMFUSE_ISA");
-  if (!cap || !*cap) return PF_V1_AVX512;
-  for (int level = PF_V1_AVX512; level <= PF_V1_SSE41; ++level) {
-    if (strcmp(cap, level_names[level]) == 0) return (pf_v1_x86_level)level;
+  if (!cap || !*cap) return 0;
+  for (int level = 0; level_names[level]; ++level) {
+    if (strcmp(cap, level_names[level]) == 0) return level;
   }
   return PF_V1_BAD_CAP;
 }
 
-PF_V1_DEFINE pf_v1_x86_level pf_v1_detect_x86(void) {
+PF_V1_DEFINE int pf_v1_cpu_level(void) {
   /* Threads that race here store the same value. */
   static int known = -1;
   int level = __atomic_load_n(&known, __ATOMIC_RELAXED);
   if (level < 0) {
-    const pf_v1_x86_level hardware = hardware_level(), allowed = allowed_level();
-    level = (int)(hardware > allowed ? hardware : allowed);
+    const int hardware = hardware_level(), allowed = allowed_level();
+    level = hardware > allowed ? hardware : allowed;
     __atomic_store_n(&known, level, __ATOMIC_RELAXED);
   }
-  return (pf_v1_x86_level)level;
+  return level;
 }
 
-PF_V1_DEFINE pf_status pf_v1_choose_x86(const pf_v1_call* call, pf_v1_x86_level best, pf_v1_x86_level least,
-                                        int* variant) {
-  const pf_v1_x86_level level = pf_v1_detect_x86();
-  if (level == PF_V1_BAD_CAP) {
-    return pf_v1_fail(call, PF_ERROR_CPU, "PRIMFUSE_ISA must be avx512, avx2 or sse41");
-  }
+PF_V1_DEFINE pf_status pf_v1_choose_variant(const pf_v1_call* call, int best, int least, int* variant) {
+  const int level = pf_v1_cpu_level();
+  if (level == PF_V1_BAD_CAP) return pf_v1_fail(call, PF_ERROR_CPU, "PRIMFUSE_ISA must be %s", all_names);
   if (level > least) {
     return pf_v1_fail(call, PF_ERROR_CPU, "the library needs %s, which this CPU or PRIMFUSE_ISA rules out",
                       level_names[least]);
   }
-  *variant = level > best ? (int)(level - best) : 0;
+  *variant = level > best ? level - best : 0;
   return PF_OK;
 }

@@ -28,6 +28,8 @@ typedef struct {
   char* scratch; /* scratch_bytes for each thread. */
   size_t scratch_bytes;
   void* heap_block;
+  void* nothing; /* pf_v1_nothing, or its like on the GPU. */
+  pf_status gpu_status;
   bool holds_pool;
   bool out_of_memory; /* Atomic. */
 } pf_v1_call;
@@ -36,7 +38,7 @@ typedef struct {
 typedef struct {
   pf_v1_call* call;
   size_t scratch_used;
-  int index;
+  int index; /* Of the thread; for a GPU, of the kernel. */
   bool in_task;
 } pf_v1_worker;
 
@@ -80,14 +82,14 @@ typedef struct pf_v1_chain {
 
 PF_V1_HIDDEN void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain);
 
-/* Each includes those after it. */
-typedef enum { PF_V1_AVX512, PF_V1_AVX2, PF_V1_SSE41, PF_V1_BELOW_SSE41, PF_V1_BAD_CAP } pf_v1_x86_level;
+/* The levels of each architecture. Each includes those after it. */
+enum { PF_V1_AVX512, PF_V1_AVX2, PF_V1_SSE41, PF_V1_BELOW_SSE41, PF_V1_BAD_CAP };
+enum { PF_V1_NEON82, PF_V1_NEON };
 
-/* The best that the CPU, the operating system and PRIMFUSE_ISA allow. Found once. */
-PF_V1_HIDDEN pf_v1_x86_level pf_v1_detect_x86(void);
-/* The variant to run, counted from `best`, of a library that has all from `best` to `least`. */
-PF_V1_HIDDEN pf_status pf_v1_choose_x86(const pf_v1_call* call, pf_v1_x86_level best, pf_v1_x86_level least,
-                                        int* variant);
+/* The best level that the CPU, the operating system and PRIMFUSE_ISA allow. Found once. */
+PF_V1_HIDDEN int pf_v1_cpu_level(void);
+/* The variant to run, counted from `best`, of a library that has all levels from `best` to `least`. */
+PF_V1_HIDDEN pf_status pf_v1_choose_variant(const pf_v1_call* call, int best, int least, int* variant);
 
 #ifdef __cplusplus
 }

@@ -103,7 +103,7 @@ static inline pf_status pf_check_equal_or_one(const pf_v1_call* call, int64_t a,
 /* Sets *buffer to what kernels get for one of the caller's tensors. */
 static inline pf_status pf_bind(const pf_v1_call* call, const void* tensor, int64_t elements,
                                 const char* what, void** buffer) {
-  *buffer = elements == 0 ? pf_v1_nothing() : (void*)tensor;
+  *buffer = elements == 0 ? call->nothing : (void*)tensor;
   return pf_check_pointer(call, *buffer, what);
 }
 

@@ -13,13 +13,10 @@ namespace ir = Halide::Internal;
 using Halide::Expr;
 using ir::Stmt;
 
-/// The runtime's worker goes where Halide passes its user context, so tasks get their own.
-const char* const worker_name = "__user_context";
 /// Larger allocations, and those of dynamic size, come from the workspace.
 constexpr int max_stack_bytes = 16 * 1024;
 
 Expr pointer_named(const std::string& name) { return ir::Variable::make(Halide::Handle(), name); }
-std::string pointer_name(int buffer) { return fmt::format("pointer{}", buffer); }
 
 /// What a halide_buffer_t would say.
 struct BufferFacts {
@@ -52,17 +49,15 @@ Expr flat_extent(const Kernel& kernel, const Sizes& sizes, int buffer) {
 std::map<std::string, BufferFacts> buffer_facts(const ComposedKernel& composed, const Kernel& kernel) {
   std::map<std::string, BufferFacts> facts;
   for (const auto& [buffer, input] : composed.inputs) {
-    facts[input.name() + ".buffer"] = {pointer_named(pointer_name(buffer)),
-                                       input.type(),
-                                       {flat_extent(kernel, composed.sizes, buffer)},
-                                       {1}};
+    facts[input.name() + ".buffer"] = {
+        pointer_named(buffer_name(buffer)), input.type(), {flat_extent(kernel, composed.sizes, buffer)}, {1}};
   }
   const std::vector<Halide::OutputImageParam> outputs = composed.output.func.output_buffers();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Store& store = kernel.stores[i];
     const Expr offset =
         composed.sizes(store.address.offset * byte_size(kernel.buffers[store.buffer]), Halide::Int(64));
-    const Expr start = Halide::reinterpret<uint64_t>(pointer_named(pointer_name(store.buffer))) +
+    const Expr start = Halide::reinterpret<uint64_t>(pointer_named(buffer_name(store.buffer))) +
                        Halide::cast<uint64_t>(offset);
     BufferFacts& output = facts[outputs[i].name() + ".buffer"] = {
         Halide::reinterpret(Halide::Handle(), start), outputs[i].type()};
@@ -74,8 +69,6 @@ std::map<std::string, BufferFacts> buffer_facts(const ComposedKernel& composed, 
   return facts;
 }
 
-/// Rewrites a lowered function so that it takes plain pointers, and calls runtime/kernel_abi.h where it
-/// would call Halide's runtime.
 class Detach : public ir::IRMutator {
  public:
   explicit Detach(std::map<std::string, BufferFacts> facts) : facts_(std::move(facts)) {}
@@ -161,6 +154,16 @@ ir::LoweredArgument scalar_argument(const std::string& name, Halide::Type type) 
 
 }  // namespace
 
+Expr guards_hold(const std::vector<Dim>& guards, const Sizes& sizes) {
+  Expr holds = ir::const_true();
+  for (const Dim& guard : guards) holds = holds && sizes(guard, Halide::Int(64)) > 0;
+  return holds;
+}
+
+Stmt detached(const Stmt& body, const ComposedKernel& composed, const Kernel& kernel) {
+  return Detach(buffer_facts(composed, kernel)).mutate(body);
+}
+
 Halide::Module lower_pipeline(const ComposedKernel& composed, const std::string& name,
                               const Halide::Target& target) {
   std::vector<Halide::Argument> arguments;
@@ -175,33 +178,42 @@ KernelModule::KernelModule(const Kernel& kernel, const std::string& symbol, cons
     : symbol_(symbol), module_(symbol, target), arguments_{scalar_argument(worker_name, Halide::Handle())} {
   module_.set_any_strict_float(true);
   for (int i = 0; i < std::ssize(kernel.buffers); ++i)
-    arguments_.push_back(scalar_argument(pointer_name(i), Halide::Handle()));
+    arguments_.push_back(scalar_argument(buffer_name(i), Halide::Handle()));
   for (const Dim& size : kernel.sizes)
     arguments_.push_back(scalar_argument(size.atom()->name, Halide::Int(32)));
 }
 
 void KernelModule::add(const ComposedKernel& composed, const Version& version, bool checked) {
-  const std::string name = fmt::format("{}_version{}", symbol_, choices_.size());
+  const std::string name = next_name();
   const Halide::Target& target = module_.target();
   const Halide::Module lowered =
       lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts));
-  Detach detach(buffer_facts(composed, version.kernel));
   for (ir::LoweredFunc function : lowered.functions()) {
     function.body = prefetch_outputs_too(function.body, composed, version.kernel);
-    function.body = detach.mutate(prefetch_next_panels(function.body, composed, version));
+    function.body =
+        detached(prefetch_next_panels(function.body, composed, version), composed, version.kernel);
     if (function.name == name) {
       function.args = arguments_;
       function.body = with_derived_counts(composed.sizes, function.body);
     }
     module_.append(function);
   }
+  add_choice(guards_hold(version.guards, composed.sizes),
+             with_derived_counts(composed.sizes, lowered.get_conceptual_stmt()));
+}
 
-  Expr holds = ir::const_true();
-  for (const Dim& guard : version.guards) holds = holds && composed.sizes(guard, Halide::Int(64)) > 0;
-  choices_.push_back({ir::simplify(holds), name});
+void KernelModule::add(const Expr& guard, const Stmt& body, const Stmt& loops) {
+  module_.append(ir::LoweredFunc(next_name(), arguments_, body, Halide::LinkageType::Internal));
+  add_choice(guard, loops);
+}
+
+std::string KernelModule::next_name() const { return fmt::format("{}_version{}", symbol_, choices_.size()); }
+
+void KernelModule::add_choice(const Expr& guard, const Stmt& loops) {
+  choices_.push_back({ir::simplify(guard), next_name()});
   std::ostringstream text;
   text << (choices_.size() > 1 ? "otherwise, where " : "where ") << choices_.back().guard << ":\n"
-       << with_derived_counts(composed.sizes, lowered.get_conceptual_stmt()) << '\n';
+       << loops << '\n';
   text_ += text.str();
 }
 

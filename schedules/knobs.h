@@ -9,7 +9,7 @@
 
 namespace primfuse {
 
-/// The free parameters of our CPU schedules. One that is unset follows from the kernel and the machine.
+/// The free parameters of our schedules. One that is unset follows from the kernel and the machine.
 /// Every permitted value is safe for every kernel.
 struct Knobs {
   std::optional<int> task_work;     ///< The least work of a thread's task, in the unit of cost_per_element.
@@ -27,7 +27,7 @@ struct KnobInfo {
   std::optional<int> Knobs::* member;
   std::array<int, 6> values;
   int value_count;
-  bool for_maps, for_rows, for_dots;
+  bool for_maps, for_rows, for_dots, for_gpus;
 
   std::span<const int> permitted() const { return std::span(values).first(value_count); }
   bool applies_to(KernelKind kind) const {
@@ -37,13 +37,13 @@ struct KnobInfo {
 
 // clang-format off
 inline constexpr KnobInfo knob_table[] = {
-    // name          member                 values                          count  maps   rows   dots
-    {"tile_rows",    &Knobs::tile_rows,     {4, 5, 6, 2, 3, 8},                6,  false, false, true},
-    {"interleave",   &Knobs::interleave,    {2, 4, 1},                         3,  true,  true,  false},
-    {"task_work",    &Knobs::task_work,     {16384, 262144, 1048576, 4096},    4,  true,  true,  true},
-    {"block_kib",    &Knobs::block_kib,     {32, 128, 1024},                   3,  false, false, true},
-    {"tile_columns", &Knobs::tile_columns,  {16, 32, 64},                      3,  false, false, true},
-    {"prefetch",     &Knobs::prefetch,      {0, 1},                            2,  false, true,  true},
+    // name          member                 values                          count  maps   rows   dots   GPUs
+    {"tile_rows",    &Knobs::tile_rows,     {4, 5, 6, 2, 3, 8},                6,  false, false, true,  true},
+    {"interleave",   &Knobs::interleave,    {2, 4, 1},                         3,  true,  true,  false, true},
+    {"task_work",    &Knobs::task_work,     {16384, 262144, 1048576, 4096},    4,  true,  true,  true,  false},
+    {"block_kib",    &Knobs::block_kib,     {32, 128, 1024},                   3,  false, false, true,  false},
+    {"tile_columns", &Knobs::tile_columns,  {16, 32, 64},                      3,  false, false, true,  false},
+    {"prefetch",     &Knobs::prefetch,      {0, 1},                            2,  false, true,  true,  false},
 };
 // clang-format on
 

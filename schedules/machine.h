@@ -6,7 +6,11 @@
 
 namespace primfuse {
 
-enum class Isa { avx512, avx2, sse41, neon, cuda };
+/// neon82 has the fp16 and dot-product extensions. opencl runs the CUDA schedules where there is no GPU.
+enum class Isa { avx512, avx2, sse41, neon82, neon, cuda, opencl };
+
+constexpr bool is_arm(Isa isa) { return isa == Isa::neon82 || isa == Isa::neon; }
+constexpr bool is_gpu(Isa isa) { return isa == Isa::cuda || isa == Isa::opencl; }
 
 /// What a schedule knows of the hardware that one variant of a kernel runs on.
 struct Machine {
@@ -32,8 +36,10 @@ inline constexpr Machine machines[] = {
     {Isa::avx512, "avx512", "x86-64-linux-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake", 64, 32, 1024},
     {Isa::avx2,   "avx2",   "x86-64-linux-sse41-avx-avx2-fma-f16c",                       32, 16,  512},
     {Isa::sse41,  "sse41",  "x86-64-linux-sse41",                                         16, 16,  256},
+    {Isa::neon82, "neon82", "arm-64-linux-arm_fp16-arm_dot_prod",                         16, 32,  512},
     {Isa::neon,   "neon",   "arm-64-linux",                                               16, 32,  512},
     {Isa::cuda,   "cuda",   "x86-64-linux-cuda-cuda_capability_80",                       16, 64, 1024},
+    {Isa::opencl, "opencl", "x86-64-linux-opencl-cl_doubles",                             16, 64, 1024},
 };
 // clang-format on
 
@@ -44,6 +50,12 @@ enum class Scheduler { automatic, adams2019, mullapudi2016, li2018, anderson2021
 
 inline constexpr std::string_view scheduler_names[] = {"auto", "adams2019", "mullapudi2016", "li2018",
                                                        "anderson2021"};
+
+/// Those of Halide's that make schedules for this kind of machine.
+constexpr std::array<Scheduler, 3> halides_schedulers(Isa isa) {
+  return {Scheduler::mullapudi2016, Scheduler::li2018,
+          is_gpu(isa) ? Scheduler::anderson2021 : Scheduler::adams2019};
+}
 
 constexpr std::string_view to_text(Scheduler scheduler) {
   return scheduler_names[static_cast<int>(scheduler)];

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/dot_axes.h"
+#include "schedules/gpu/tiling.h"
 #include "schedules/tiling.h"
 
 namespace primfuse {
@@ -49,16 +50,22 @@ Dim scratch(const Kernel& kernel, const DotTiling& tiling) {
 
 Dim scratch_bytes(const Kernel& kernel, const Machine& machine, const std::vector<Dim>& at_most) {
   Dim most;
-  if (machine.isa == Isa::cuda) return most;
-  for (const Version& version : plan_versions(kernel, machine)) {
-    Dim bytes =
-        std::visit([&](const auto& tiling) { return scratch(version.kernel, tiling); }, version.tiling);
+  const auto include = [&](Dim bytes, const std::vector<Dim>& guards) {
     // A version for other sizes could ask for far too much.
-    for (const Dim& guard : version.guards) {
+    for (const Dim& guard : guards) {
       if (std::ranges::none_of(at_most, [&](const Dim& size) { return mentions(guard, size); }))
         bytes *= max(min(guard, 1), 0);
     }
     most = max(most, bytes);
+  };
+  if (is_gpu(machine.isa)) {
+    for (const gpu::Version& version : gpu::plan_versions(kernel, machine.knobs))
+      include(gpu::scratch_bytes(version), version.guards);
+    return most;
+  }
+  for (const Version& version : plan_versions(kernel, machine)) {
+    include(std::visit([&](const auto& tiling) { return scratch(version.kernel, tiling); }, version.tiling),
+            version.guards);
   }
   return most;
 }

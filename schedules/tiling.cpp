@@ -40,9 +40,6 @@ struct Candidate {
 };
 using Candidates = std::vector<Candidate>;
 
-/// The range of a product of dims may be unbounded, but no loop is longer than a tensor.
-int64_t longest(const Dim& extent) { return std::clamp<int64_t>(extent.range().high, 1, max_extent); }
-
 /// Eight-byte types take two registers a vector, which also hides their latency.
 int native_lanes(const Kernel& kernel, const Machine& machine) {
   int widest = 1;
@@ -66,21 +63,21 @@ bool has_polynomials(const Kernel& kernel) {
 }
 
 int vectors_to_interleave(const Kernel& kernel, const Machine& machine) {
-  return machine.knobs.interleave.value_or(has_polynomials(kernel) ? interleaved_vectors : 1);
+  // A power works in f64, and with four of the widest vectors its steps no longer overlap.
+  const bool has_power = std::ranges::any_of(kernel.steps, [](const Step& step) {
+    const auto* power = step.as<step::Power>();
+    return power ? std::fmod(power->exponent.as_real(), 0.5) != 0
+                 : step.action == Step::Action(Elementwise{ScalarOp::elementwise_pow});
+  });
+  const int polynomial = has_power && machine.isa == Isa::avx512 ? 2 : interleaved_vectors;
+  // NEON loads and stores its short vectors in pairs.
+  const int plain = is_arm(machine.isa) ? 2 : 1;
+  return machine.knobs.interleave.value_or(has_polynomials(kernel) ? polynomial : plain);
 }
 
 /// The least extent at which little is lost to the overlap of the last interleaved vectors.
 int64_t extent_to_interleave(const Dim& extent, int64_t width) {
   return exact_quotient(extent, width) ? width : 8 * width;
-}
-
-Kernel with_flags_set(Kernel kernel, const std::vector<Dim>& flags) {
-  for_each_dim(kernel, [&](Dim& dim) {
-    dim = substitute(dim, [&](const Dim& atom) {
-      return std::ranges::count(flags, atom) ? std::optional<Dim>(1) : std::nullopt;
-    });
-  });
-  return kernel;
 }
 
 /// An axis along which many more of a map's accesses are contiguous than along the chosen one, as where one
@@ -187,6 +184,13 @@ int contiguous_accesses(Kernel kernel, int axis) {
   return count;
 }
 
+bool sums_only_bytes(const Kernel& kernel) {
+  for (StepId id = 0; id < std::ssize(kernel.steps); ++id) {
+    if (is_reduction(kernel.steps[id]) && !summed_bytes(kernel, id)) return false;
+  }
+  return kernel.kind() == KernelKind::row;
+}
+
 class RowCandidates {
  public:
   RowCandidates(const Kernel& kernel, const Machine& machine)
@@ -242,8 +246,9 @@ class RowCandidates {
   }
 
   Candidates along_rows(int axis) const {
-    const int vectors = static_cast<int>(std::clamp<int64_t>(longest(extent(axis)) / lanes_, 1, 4));
-    const RowTiling tiling{{lanes_, vectors, lanes_ * vectors * terms_per_accumulator}, axis};
+    const int run = machine_.isa == Isa::neon82 && sums_only_bytes(kernel_) ? 4 : 1;
+    const int vectors = static_cast<int>(std::clamp<int64_t>(longest(extent(axis)) / lanes_ / run, 1, 4));
+    const RowTiling tiling{{lanes_, vectors, lanes_ * vectors * terms_per_accumulator, true, run}, axis};
     const Candidate by_rows{finished(tiling), {{axis, shortest_vector_row}}, axis};
     if (!provably_at_most(kernel_.extent_of(kernel_.kept_axes()), 8)) return {by_rows};
     return {with_split_rows({tiling, {{axis, long_row}}, axis}), by_rows};
@@ -375,18 +380,6 @@ Candidates candidates_for(const Kernel& kernel, const Machine& machine) {
   unreachable("a kernel has a kind");
 }
 
-/// The broadcast flags on which it depends whether vectors along `axis` are dense.
-std::vector<Dim> flags_along(Kernel kernel, int axis) {
-  std::vector<Dim> flags = kernel.broadcast_flags;
-  std::erase_if(flags, [&](const Dim& flag) {
-    bool matters = false;
-    for_each_affine(
-        kernel, [&](const Affine& address) { matters = matters || mentions(address.strides[axis], flag); });
-    return !matters;
-  });
-  return flags;
-}
-
 /// Appends versions until one needs no guard.
 void add_versions(const Kernel& kernel, const Machine& machine, const std::vector<Dim>& given,
                   std::vector<Version>& versions) {
@@ -409,6 +402,14 @@ void add_versions(const Kernel& kernel, const Machine& machine, const std::vecto
 }
 
 }  // namespace
+
+Isa code_for(const Kernel& kernel, Isa isa) {
+  const bool converts_f16 = std::ranges::any_of(kernel.steps, [&](const Step& step) {
+    return step.is<Cast>() &&
+           (step.dtype == DType::f16 || kernel.steps[step.operands[0]].dtype == DType::f16);
+  });
+  return isa == Isa::neon82 && !converts_f16 && !sums_only_bytes(kernel) ? Isa::neon : isa;
+}
 
 std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine) {
   std::vector<Dim> not_empty;

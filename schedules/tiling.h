@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -69,8 +70,14 @@ struct Version {
   std::variant<MapTiling, RowTiling, DotTiling, UpdateTiling> tiling;
 };
 
+/// The variant whose code runs the kernel where the CPU has `isa`. Few kernels gain from ARM's extensions.
+Isa code_for(const Kernel& kernel, Isa isa);
+
 /// The first whose guards hold is to run. Between them they cover every size with a result to store.
 std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine);
+
+/// The range of a product of dims may be unbounded, but no loop is longer than a tensor.
+inline int64_t longest(const Dim& extent) { return std::clamp<int64_t>(extent.range().high, 1, max_extent); }
 
 /// Rough cycles for one coordinate of all axes, in lanes of a vector.
 int cost_per_element(const Kernel& kernel);

@@ -11,7 +11,7 @@ function(primfuse_tests name)
   target_include_directories(${name}_tests PRIVATE "${PROJECT_SOURCE_DIR}")
   primfuse_use_precompiled(${name}_tests tests)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_PREFIX ${name}.
-                       PROPERTIES ENVIRONMENT "PRIMFUSE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
+                       PROPERTIES ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
 endfunction()
 
 # A script that runs the command. A build with dependencies of its own may lack the packages that these need.
@@ -21,7 +21,7 @@ function(primfuse_python_test name script)
   cmake_path(ABSOLUTE_PATH script)
   add_test(NAME ${name} COMMAND "${Python3_EXECUTABLE}" -B "${script}" ${ARGN})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "PRIMFUSE=$<TARGET_FILE:primfuse>;PRIMFUSE_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
+    ENVIRONMENT "PRIMFUSE=$<TARGET_FILE:primfuse>;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
   if(NOT lacks_onnx EQUAL 0)
     set_tests_properties(${name} PROPERTIES DISABLED TRUE)
   endif()
@@ -38,4 +38,5 @@ add_subdirectory(generators)
 add_subdirectory(schedules)
 add_subdirectory(runtime)
 add_subdirectory(aot)
+add_subdirectory(targets)
 add_subdirectory(cli)

@@ -168,7 +168,9 @@ TEST_F(Cli, BlamesTheCommandLineWithStatus2) {
       {{"run", "relu.pf", "-o", "out", "--atol", "1"}, "--expect"},
       {{"run", "relu.pf", "-o", "out"}, "--input x=FILE.npy"},
       {{"run", "relu.pf", "-o", "out", "--input", "z=x.npy"}, "no such input; it has x"},
-      {{"run", "relu.pf", "-o", "out", "--target", "cuda"}, "--target host"},
+      {{"run", "relu.pf", "-o", "out", "--target", "aarch64"}, "--runner qemu-aarch64"},
+      {{"run", "relu.pf", "-o", "out", "--input", "x=x.npy", "--runner", "false"}, "--runner must run"},
+      {{"compile", "relu.pf", "-o", "out", "--target", "cuda", "--schedule", "adams2019"}, "is for CPUs"},
   };
   for (const auto& [arguments, detail] : calls) {
     const Outcome outcome = primfuse(arguments);

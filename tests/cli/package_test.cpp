@@ -99,15 +99,37 @@ primfuse_add_library(gelu MODEL gelu.pf HINTS n=50 TUNING gelu.tuning BENCHMARK)
               testing::ContainsRegex("gelu/n:50/real_time +[0-9.]+ us"));
 }
 
-TEST_F(Package, FollowsTheToolchain) {
+TEST_F(Package, FollowsTheToolchainAndBuildsAGraphsBuilderForTheHost) {
   if (!has_program("aarch64-linux-gnu-gcc") || !has_program("qemu-aarch64")) {
     GTEST_SKIP() << "needs aarch64-linux-gnu-gcc and qemu-aarch64";
   }
-  ASSERT_THAT(configure({"-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
-                         "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc", "-DCMAKE_EXE_LINKER_FLAGS=-static"}),
+  write_file(source / "CMakeLists.txt", std::string(project_text) + R"(
+primfuse_add_library(negate GRAPH negate.cpp)
+target_link_libraries(app PRIVATE negate -Wl,--require-defined=negate_run))");
+  write_file(source / "negate.cpp", R"(
+#include "primfuse/builder.h"
+void primfuse::build_graph(Graph& graph) { graph.output("y", -graph.input("x", {DType::f32, {2}})); })");
+  ASSERT_THAT(configure({"--toolchain", PACKAGE_FOLDER "/aarch64-linux-gnu.cmake",
+                         "-DCMAKE_EXE_LINKER_FLAGS=-static"}),
               Succeeded());
   ASSERT_THAT(build(), Succeeded());
   EXPECT_EQ(run_command({"qemu-aarch64", binary / "app"}).output, "11 43");
+}
+
+TEST_F(Package, MakesACudaLibraryWhoseProgramStartsWithoutADriver) {
+  std::string project(project_text);
+  write_file(source / "CMakeLists.txt", project.insert(project.find("OUTPUTS y"), "TARGET cuda "));
+  write_file(source / "main.c", R"(
+#include "affine.h"
+int main(void) {
+  pf_instance* instance;
+  const pf_status status = affine_create(NULL, &instance);
+  affine_destroy(instance);
+  return status != PF_OK && status != PF_ERROR_NO_GPU;
+})");
+  ASSERT_THAT(configure(), Succeeded());
+  ASSERT_THAT(build(), Succeeded());
+  EXPECT_THAT(run_command({binary / "app"}), Succeeded());
 }
 
 }  // namespace

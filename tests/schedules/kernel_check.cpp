@@ -51,21 +51,8 @@ class GuardedMemory {
   size_t mapped_;
 };
 
-void expect_close(const Array& expected, const std::byte* got, double tolerance) {
-  const DType dtype = expected.dtype();
-  for (int64_t i = 0; i < expected.size(); ++i) {
-    const Scalar want = expected.at(i);
-    const Scalar have = Scalar::load(dtype, got + i * byte_size(dtype));
-    const double allowed = tolerance * (1 + std::abs(want.as_real()));
-    const bool close = is_real(dtype) && std::isfinite(want.as_real()) &&
-                       std::abs(have.as_real() - want.as_real()) <= allowed;
-    ASSERT_TRUE(have == want || close)
-        << fmt::format("element {} of {} is {}, not {}", i, expected.type(), have, want);
-  }
-}
-
 void run_guarded(const Executable& library, const Ints& dims, const std::vector<Array>& inputs,
-                 const std::vector<Array>& expected, double tolerance, Guard guard) {
+                 const std::vector<Array>& expected, double tolerance, Guard guard, Target target) {
   std::list<GuardedMemory> memory;
   std::vector<void*> sources;
   std::vector<void*> results;
@@ -83,8 +70,9 @@ void run_guarded(const Executable& library, const Ints& dims, const std::vector<
   const int blocks_before = heap_blocks;
   ASSERT_EQ(library.function<Executable::Run>("run")(dims.data(), sources.data(), results.data(), &options),
             0);
-  // With more threads, the pool takes a block when it starts.
-  EXPECT_TRUE(options.threads > 1 || heap_blocks == blocks_before) << "a kernel went beyond its workspace";
+  // With more threads, the pool takes a block when it starts. PoCL takes many.
+  EXPECT_TRUE(options.threads > 1 || is_gpu(target) || heap_blocks == blocks_before)
+      << "a kernel went beyond its workspace";
   for (size_t i = 0; i < expected.size(); ++i) {
     SCOPED_TRACE(fmt::format("output {}", i));
     expect_close(expected[i], static_cast<const std::byte*>(results[i]), tolerance);
@@ -93,13 +81,35 @@ void run_guarded(const Executable& library, const Ints& dims, const std::vector<
 
 }  // namespace
 
+void expect_close(const Array& expected, const std::byte* got, double tolerance) {
+  const DType dtype = expected.dtype();
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    const Scalar want = expected.at(i);
+    const Scalar have = Scalar::load(dtype, got + i * byte_size(dtype));
+    const double allowed = tolerance * (1 + std::abs(want.as_real()));
+    const bool close = is_real(dtype) && std::isfinite(want.as_real()) &&
+                       std::abs(have.as_real() - want.as_real()) <= allowed;
+    ASSERT_TRUE(have == want || close)
+        << fmt::format("element {} of {} is {}, not {}", i, expected.type(), have, want);
+  }
+}
+
+std::vector<DimValues> grid(const Ints& n, const Ints& d, const Ints& k) {
+  std::vector<DimValues> sizes;
+  for (const int64_t a : n) {
+    for (const int64_t b : d) {
+      for (const int64_t c : k) sizes.push_back({{"n", a}, {"d", b}, {"k", c}});
+    }
+  }
+  return sizes;
+}
+
 void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>& sizes, double tolerance,
-                                const PlanOptions& options, const Knobs& knobs) {
-  const Plan plan = make_plan(graph, options);
-  CompileOptions settings{.name = "test", .target = Target::host};
-  const std::string variant(machine_for(variants_of(Target::host).front()).name);
+                                const PlanOptions& options, const Knobs& knobs, Target target) {
+  CompileOptions settings{.name = "test", .target = target, .plan = options};
+  const Plan plan = make_plan(graph, plan_options(settings));
   for (const Kernel& kernel : plan.kernels)
-    settings.tuning.entries[{variant, kernel_id(kernel)}] = {{.knobs = knobs}};
+    settings.tuning.entries[tuning_key(kernel, variants_of(target).front())] = {{.knobs = knobs}};
   const Executable library(compile(plan, settings));
   for (const DimValues& values : sizes) {
     Ints dims;
@@ -108,7 +118,7 @@ void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>
     const std::vector<Array> inputs = random_inputs(graph, values);
     const std::vector<Array> expected = interpret(graph, inputs, values);
     for (const Guard guard : {Guard::after, Guard::before})
-      run_guarded(library, dims, inputs, expected, tolerance, guard);
+      run_guarded(library, dims, inputs, expected, tolerance, guard, target);
     if (::testing::Test::HasFailure()) return;
   }
 }

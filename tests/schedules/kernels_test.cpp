@@ -8,16 +8,6 @@
 namespace primfuse {
 namespace {
 
-std::vector<DimValues> grid(const Ints& n, const Ints& d = {0}, const Ints& k = {0}) {
-  std::vector<DimValues> sizes;
-  for (const int64_t a : n) {
-    for (const int64_t b : d) {
-      for (const int64_t c : k) sizes.push_back({{"n", a}, {"d", b}, {"k", c}});
-    }
-  }
-  return sizes;
-}
-
 const Ints around_vectors = {0, 1, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 130};
 const std::vector<DimValues> rows = grid({0, 1, 5, 17, 35}, around_vectors);
 const std::vector<DimValues> matrices = grid({1, 5, 6, 7, 50}, {1, 7, 16, 17, 65}, {0, 1, 9, 40});
@@ -74,6 +64,9 @@ const Case cases[] = {
     {"Dot", "a: f32[n, k], b: f32[k, d], c: f32[d]", "y = relu(matmul(a, b) + c)", matrices, "y", 1e-5},
     {"DeepDot", "a: f32[n, k], b: f32[d, k]", "y = matmul(a, b, transpose_y=true) / 32", grid({7}, {20}, {511, 512, 513, 1500}), "y", 1e-5},
     {"DotWithWeights", "a: f32[n, 24]", weights + "y = gelu(matmul(a, w))", grid({0, 1, 5, 6, 7, 13, 3000}), "y", 1e-5},
+    {"DotsOfAwkwardWidths", "a: f32[n, 7]", "w = sin(cast(arange(0, 1680), f32))\n y = matmul(a, reshape(w, [7, 240]))\n"
+     "z = matmul(a, reshape(slice(w, [0], [0], [280]), [7, 40]))", grid({1, 3, 17}), "y, z", 1e-5},
+    {"DotStoredAlongItsRows", "a: f32[n, 24], b: f32[70, n]", weights + "y = transpose(matmul(a, w), [1, 0]) + b", grid({1, 3, 8, 21}), "y", 1e-5},
     {"DotOverThreeOpenAxes", "a: f32[n, d, k, 24]", weights + "y = matmul(a, w)", grid({2}, {1, 3}, {5}), "y", 1e-5},
     {"OneRowWithWeights", "a: f32[24]", weights + "y = matmul(a, w)", grid({0}), "y", 1e-5},
     {"DotOfDoubles", "a: f64[n, k], b: f64[k, d]", "y = matmul(a, b)", matrices, "y", 1e-14},

@@ -128,6 +128,20 @@ TEST(Lowered, TheInnerLoopOfADotIsPackedMultiplyAddsWithNoSpills) {
   }
 }
 
+TEST(Lowered, ArmsExtensionsServeHalvesAndBytesAndNothingElse) {
+  const Plan halves = plan_of("x: f16[n, 64]", "y = x * x + x");
+  EXPECT_GT(count_of(assembly_of(halves, Isa::neon82), "fcvtl\tv[0-9]+.4s"), 0);
+  const auto sum_of = [](const char* inputs) {
+    return plan_of(inputs, "y = sum(cast(a, i32) * cast(b, i32), axis=[1])");
+  };
+  const Plan bytes = sum_of("a: i8[n, 256], b: i8[256]");
+  EXPECT_GE(count_of(assembly_of(bytes, Isa::neon82), "sdot\tv"), 4);
+  EXPECT_EQ(count_of(assembly_of(bytes, Isa::neon), "sdot"), 0);
+  EXPECT_GE(count_of(assembly_of(sum_of("a: u8[n, 256], b: u8[256]"), Isa::neon82), "udot\tv"), 4);
+  for (const Plan* plan : {&halves, &bytes}) EXPECT_EQ(code_for(plan->kernels[0], Isa::neon82), Isa::neon82);
+  EXPECT_EQ(code_for(plan_of("x: f32[n]", "y = x * x").kernels[0], Isa::neon82), Isa::neon);
+}
+
 TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
   Graph graph;
   Array packed(DType::f32, {384, 384});
@@ -151,17 +165,36 @@ TEST(Lowered, OneRowOfAnOpenBatchPaysForNoWholeTile) {
   EXPECT_EQ(std::get<DotTiling>(versions[1].tiling).rows, 2);
 }
 
+TEST(Lowered, AWideTileFitsTheColumnsOfItsWeights) {
+  for (const auto& [columns, tile] : {std::pair(40, 48), {72, 80}, {160, 80}, {768, 64}, {64, 64}}) {
+    const Plan plan =
+        plan_of("x: f32[n, 4]",
+                fmt::format("y = matmul(x, reshape(cast(arange(0, {}), f32), [4, -1]))", 4 * columns));
+    EXPECT_EQ(
+        std::get<DotTiling>(plan_versions(plan.kernels.at(0), machine_for(Isa::avx512))[0].tiling).columns,
+        tile);
+  }
+}
+
+TEST(Lowered, ADotThatIsStoredAlongItsRowsStoresDenseVectors) {
+  const Accesses accesses =
+      accesses_of(plan_of("x: f32[64, 32]", weights + "y = transpose(matmul(x, w), [1, 0])"), Isa::avx512);
+  EXPECT_EQ(accesses.strided + accesses.gathered + accesses.scalar_stores, 0);
+}
+
 TEST(Lowered, RowsOfAKnownLengthAllocateNothing) {
   EXPECT_THAT(assembly_of(plan_of("x: f32[n, 768]", "y = softmax(x)"), Isa::avx2),
               Not(HasSubstr("pf_v1_allocate")));
 }
 
 TEST(Lowered, SoftmaxFetchesTheNextRowOfInputAndOutputUnlessItIsSmall) {
-  const auto prefetches = [](const char* input) {
-    return count_of(assembly_of(plan_of(input, "y = softmax(x)"), Isa::avx2), "\tprefetch");
-  };
-  EXPECT_EQ(prefetches("x: f32[n, 768]"), 2);
-  EXPECT_EQ(prefetches("x: f32[64, 768]"), 0);
+  const std::string large = assembly_of(plan_of("x: f32[n, 768]", "y = softmax(x)"), Isa::avx512);
+  // Each of the four cache lines of a step, in both buffers.
+  for (const char* line :
+       {"\tprefetcht1\t\\(", "\tprefetcht1\t64\\(", "\tprefetcht1\t128\\(", "\tprefetcht1\t192\\("})
+    EXPECT_EQ(count_of(large, line), 2) << line;
+  EXPECT_THAT(assembly_of(plan_of("x: f32[64, 768]", "y = softmax(x)"), Isa::avx2),
+              Not(HasSubstr("\tprefetch")));
 }
 
 TEST(Lowered, AUsersMultiplyAndAddRoundTwice) {

@@ -7,8 +7,10 @@
 
 namespace primfuse {
 
+Target test_target() { return std::getenv("PRIMFUSE_TEST_ON_POCL") ? Target::cuda_test : Target::host; }
+
 CompileOptions test_options() {
-  return {.name = "model", .target = Target::host, .warn = [](const std::string& text) {
+  return {.name = "model", .target = test_target(), .warn = [](const std::string& text) {
             ADD_FAILURE() << "warning: " << text;
           }};
 }
@@ -21,5 +23,13 @@ Compiled::Compiled(const Program& program, const CompileOptions& options)
 
 Compiled::Compiled(std::string_view text, const CompileOptions& options)
     : Compiled(parse_text(text, "test.pf"), options) {}
+
+std::vector<Array> Compiled::run(const std::vector<Array>& inputs, pf_options options) const {
+  pf_status on_device = PF_OK;
+  if (!options.device_status) options.device_status = &on_device;
+  std::vector<Array> outputs = executable_.run(inputs, options);
+  if (on_device != PF_OK) throw Error(pf_status_message(on_device));
+  return outputs;
+}
 
 }  // namespace primfuse

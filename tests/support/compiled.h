@@ -7,7 +7,9 @@
 
 namespace primfuse {
 
-/// For this CPU alone, and under one name so that tests share the cache. A warning fails the test.
+/// This CPU alone, unless PRIMFUSE_TEST_ON_POCL is set.
+Target test_target();
+/// For that target, and under one name so that tests share the cache. A warning fails the test.
 CompileOptions test_options();
 
 /// A model that is compiled once and then runs at any size.
@@ -20,9 +22,7 @@ class Compiled {
   explicit Compiled(std::string_view text, const CompileOptions& options = test_options());
 
   /// All outputs. Throws Error if the library returns one.
-  std::vector<Array> run(const std::vector<Array>& inputs, const pf_options& options = {}) const {
-    return executable_.run(inputs, options);
-  }
+  std::vector<Array> run(const std::vector<Array>& inputs, pf_options options = {}) const;
   /// The first output.
   template <typename... Arrays>
   Array operator()(const Arrays&... inputs) const {

@@ -1,0 +1,199 @@
+/* Runs one library for the primfuse command, on whatever machine this program is started. It is compiled with
+   NAMED(suffix) giving the library's symbols, and with ON_GPU and HAS_CLOCKS as 0 or 1.
+
+   Standard input and output carry int64 words, and blocks: a word with a count of bytes, and those bytes.
+   1. In: the threads; the dims as a block; the count of inputs, and their blocks; the count of outputs, and
+   the bytes of each; the count of launches.
+   2. Out: the greeting; the status of one call; its message as a block; unless it failed, the best level of
+      the CPU, the threads that it used, and a block for each output.
+   3. Until the input ends, in: nanoseconds, and whether to read the launches' clocks. Out: a block with a
+   word of nanoseconds, or else the readings, for each call that fits in that time. */
+#define _POSIX_C_SOURCE 200112L /* NOLINT(bugprone-reserved-identifier) */
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "pool.h"
+#if ON_GPU
+#include "gpu.h"
+#endif
+
+size_t NAMED(_workspace_bytes)(const int64_t* dims, const pf_options* options);
+pf_status NAMED(_run)(const int64_t* dims, void** inputs, void** outputs, const pf_options* options);
+pf_status NAMED(_create)(const pf_options* options, pf_instance** instance);
+#if HAS_CLOCKS
+extern int64_t* NAMED(_clocks);
+#else
+static int64_t* NAMED(_clocks);
+#endif
+
+enum { least_calls = 3, most_calls = 10000 };
+/* So that an element which no kernel writes does not pass for a zero. */
+enum { poison = 0x7b };
+
+static char message[2048];
+static pf_options options = {
+    .struct_size = sizeof options, .error_message = message, .error_message_bytes = sizeof message};
+static int64_t* dims;
+static void **inputs, **outputs;
+static bool has_answered;
+
+static void write_word(int64_t word) { fwrite(&word, sizeof word, 1, stdout); }
+
+static void write_block(const void* bytes, size_t count) {
+  write_word((int64_t)count);
+  fwrite(bytes, 1, count, stdout);
+}
+
+static void answer(pf_status status) {
+  has_answered = true;
+  fputs("primfuse", stdout);
+  write_word(status);
+  write_block(message, strlen(message));
+}
+
+static void require(pf_status status) {
+  if (status == PF_OK) return;
+  if (!message[0]) snprintf(message, sizeof message, "%s", pf_status_message(status));
+  if (has_answered) {
+    fprintf(stderr, "%s\n", message);
+    exit(1);
+  }
+  answer(status);
+  exit(0);
+}
+
+/* It starts on a cache line, as a careful caller's tensors do. */
+static void* host_block(size_t bytes) {
+  void* block = NULL;
+  if (posix_memalign(&block, PF_V1_ALIGNMENT, bytes + 1) != 0) require(PF_ERROR_OUT_OF_MEMORY);
+  return memset(block, poison, bytes);
+}
+
+static void read_bytes(void* into, size_t count) {
+  if (count > 0 && fread(into, count, 1, stdin) != 1) exit(0);
+}
+
+static int64_t read_word(void) {
+  int64_t word = 0;
+  read_bytes(&word, sizeof word);
+  return word;
+}
+
+static void* read_block(size_t* bytes) {
+  *bytes = (size_t)read_word();
+  void* block = host_block(*bytes);
+  read_bytes(block, *bytes);
+  return block;
+}
+
+#if ON_GPU
+static void require_cuda(int result) {
+  const pf_v1_call call = {.options = options};
+  require(pf_v1_cuda_status(&call, result, "to move the model's data or to finish a call"));
+}
+
+static void wait_for_device(void) { require_cuda(pf_v1_cuda.synchronize(NULL)); }
+
+/* Takes the host's block. */
+static void* to_device(void* host, size_t bytes) {
+  void* block = NULL;
+  require_cuda(pf_v1_cuda.allocate(&block, bytes > 0 ? bytes : 1));
+  if (bytes > 0) require_cuda(pf_v1_cuda.upload(block, host, bytes, NULL));
+  wait_for_device();
+  free(host);
+  return block;
+}
+
+static void* from_device(void* block, size_t bytes) {
+  void* host = host_block(bytes);
+  if (bytes > 0) require_cuda(pf_v1_cuda.download(host, block, bytes, NULL));
+  wait_for_device();
+  return host;
+}
+
+static void open_device(void) {
+  require(NAMED(_create)(&options, &options.instance));
+  require_cuda(pf_v1_cuda.push_context(options.instance->context));
+  options.device_status =
+      to_device(memset(host_block(sizeof(pf_status)), 0, sizeof(pf_status)), sizeof(pf_status));
+}
+
+static pf_status device_status(void) {
+  return *(pf_status*)from_device(options.device_status, sizeof(pf_status));
+}
+#else
+static void wait_for_device(void) {}
+static void* to_device(void* host, size_t bytes) { return (void)bytes, host; }
+static void* from_device(void* block, size_t bytes) { return (void)bytes, block; }
+static void open_device(void) {}
+static pf_status device_status(void) { return PF_OK; }
+#endif
+
+static void call(void) {
+  require(NAMED(_run)(dims, inputs, outputs, &options));
+  wait_for_device();
+}
+
+static int64_t now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+/* With no readings, it times the whole. */
+static void time_calls(int64_t nanoseconds, size_t readings) {
+  const size_t each = readings > 0 ? readings : 1;
+  int64_t* samples = calloc(most_calls * each, sizeof *samples);
+  if (!samples) require(PF_ERROR_OUT_OF_MEMORY);
+  size_t count = 0;
+  for (const int64_t end = now() + nanoseconds; count < least_calls || (count < most_calls && now() < end);
+       ++count) {
+    NAMED(_clocks) = readings > 0 ? samples + count * each : NULL;
+    const int64_t start = now();
+    call();
+    if (readings == 0) samples[count] = now() - start;
+  }
+  write_block(samples, count * each * sizeof *samples);
+  free(samples);
+}
+
+int main(void) {
+  size_t bytes = 0;
+  open_device();
+  options.threads = (int)read_word();
+  dims = read_block(&bytes);
+  const size_t input_count = (size_t)read_word();
+  inputs = (void**)host_block(input_count * sizeof(void*));
+  for (size_t i = 0; i < input_count; ++i) {
+    void* block = read_block(&bytes);
+    inputs[i] = to_device(block, bytes);
+  }
+  const size_t output_count = (size_t)read_word();
+  size_t* output_bytes = host_block(output_count * sizeof(size_t));
+  outputs = (void**)host_block(output_count * sizeof(void*));
+  for (size_t i = 0; i < output_count; ++i) {
+    output_bytes[i] = (size_t)read_word();
+    outputs[i] = to_device(host_block(output_bytes[i]), output_bytes[i]);
+  }
+  const size_t launches = (size_t)read_word();
+  options.workspace_bytes = NAMED(_workspace_bytes)(dims, &options);
+  options.workspace = to_device(host_block(options.workspace_bytes), options.workspace_bytes);
+
+  call();
+  require(device_status());
+  answer(PF_OK);
+  write_word(pf_v1_cpu_level());
+  write_word(options.threads > 0 && options.threads < pf_v1_pool_size() ? options.threads
+                                                                        : pf_v1_pool_size());
+  for (size_t i = 0; i < output_count; ++i)
+    write_block(from_device(outputs[i], output_bytes[i]), output_bytes[i]);
+  options.device_status = NULL;
+  while (fflush(stdout) == 0) {
+    const int64_t nanoseconds = read_word();
+    time_calls(nanoseconds, read_word() != 0 ? 2 * launches : 0);
+  }
+  return 1;
+}

@@ -1,0 +1,27 @@
+"""A program for each version of each kind of GPU kernel. Each has the one output y."""
+
+Shapes = dict[str, tuple[int, ...]]
+
+# fmt: off
+KINDS: dict[str, tuple[Shapes, str]] = {
+    "map_unaligned":   ({"x": (37, 101)}, "y = exp(x) * x + 1"),
+    "map_f64":         ({"x": (5000,)}, "y = cast(sin(cast(x, f64)) / 3, f32)"),
+    "map_bf16":        ({"x": (4096,)}, "y = cast(cast(x, bf16), f32)"),
+    "special_values":  ({"x": (4096,)}, "y = relu(log(floor(x))) + 1 / sqrt(abs(x) * 1e-39)"),
+    "transpose":       ({"x": (130, 77)}, "y = transpose(x, [1, 0])"),
+    "gather":          ({"x": (50, 64), "i": (300,)}, "y = gather(x, cast(i * 9, i64))"),
+    "row_of_a_block":  ({"x": (9, 5000)}, "y = softmax(x)"),
+    "row_in_turns":    ({"x": (9, 20001)}, "y = layer_norm(x)"),
+    "row_in_slices":   ({"x": (2, 200000)}, "y = softmax(x)"),
+    "row_of_64_bits":  ({"x": (40, 300)}, "y = cast(argmax(x, axis=1), f32)"),
+    "long_columns":    ({"x": (3000, 70)}, "y = softmax(x, axis=0)"),
+    "dot_small_tiles": ({"a": (70, 1100), "b": (1100, 90)}, "y = relu(matmul(a, b))"),
+    "dot_large_tiles": ({"a": (1290, 40), "b": (40, 1270)}, "y = matmul(a, b)"),
+    "dot_of_one_row":  ({"a": (1, 96), "b": (96, 192)}, "y = matmul(a, b)"),
+    "scan_of_a_warp":  ({"x": (300, 100)}, "y = prim.scan(x, \"add\", 1)"),
+    "scan_of_a_block": ({"x": (3, 5000)}, "y = prim.scan(x, \"add\", 1)"),
+    "scatter":         ({"x": (50, 64), "i": (30,), "u": (30, 64)}, "y = prim.scatter(x, cast(i, i64), u, 0)"),
+    "sort":            ({"x": (7, 1000)}, "y = cast(prim.sort(prim.bitcast(x, u32), 900), f32)"),
+    "loop":            ({"x": (20, 64), "h": (64,)}, "y = for i in 20 with a = h, r in x {\nyield a + r\n}"),
+}
+# fmt: on

@@ -1,0 +1,71 @@
+/* What the driver and the kernels of a CUDA library call. */
+#ifndef PF_GPU_H
+#define PF_GPU_H
+
+#include "gpu_driver.h"
+
+typedef struct {
+  void* handle;
+  void** entries;
+} pf_v1_gpu_module;
+
+typedef struct {
+  int module_count; /* One for each kernel, and then the runtime's. */
+  int (*const* loaders)(void* loader);
+  char* const* weights; /* NULL if there are none. */
+  size_t weight_bytes;
+  pf_instance* shared; /* For the calls that give none. The first of them makes it. */
+} pf_v1_gpu_model;
+
+struct pf_instance {
+  const pf_v1_gpu_model* model;
+  void* context;
+  int retained_device; /* Whose primary context that is, or -1 for a context of the caller's. */
+  char* weights;       /* Never empty, so it also stands in for empty tensors. */
+  pf_v1_gpu_module modules[];
+};
+
+PF_V1_HIDDEN pf_status pf_v1_gpu_create(const pf_v1_call* call, const pf_v1_gpu_model* model,
+                                        pf_instance** instance);
+PF_V1_HIDDEN void pf_v1_gpu_destroy(pf_instance* instance);
+/* Sets call->options.instance, if the caller has not, and call->nothing. Acquires nothing. */
+PF_V1_HIDDEN pf_status pf_v1_gpu_find_instance(pf_v1_call* call, pf_v1_gpu_model* model);
+/* For a model's loaders. The entries are called entry0, entry1 and so on. */
+PF_V1_HIDDEN int pf_v1_gpu_load(void* loader, const char* code, int entries);
+
+/* As pf_v1_reserve and pf_v1_close. Between them the instance's context is current. */
+PF_V1_HIDDEN pf_status pf_v1_gpu_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
+PF_V1_HIDDEN pf_status pf_v1_gpu_close(pf_v1_call* call, pf_status status);
+
+/* The rest go to the call's stream. After one has failed they do nothing, and pf_v1_gpu_close reports it. */
+
+/* Keeps the first failure. Returns whether there has been none. */
+PF_V1_HIDDEN bool pf_v1_gpu_note(pf_v1_call* call, int result, const char* doing);
+
+/* The worker for the kernel with this number. */
+static inline pf_v1_worker* pf_v1_gpu_worker(pf_v1_worker* worker, int kernel) {
+  worker->index = kernel;
+  return worker;
+}
+
+/* `geometry` has the blocks along x, y and z, the threads likewise, and the bytes of shared memory. */
+PF_V1_HIDDEN int pf_v1_gpu_launch(pf_v1_worker* worker, int entry, const int32_t* geometry, void** arguments);
+PF_V1_HIDDEN void* pf_v1_gpu_scratch(pf_v1_worker* worker);
+/* For Halide's autoschedulers, whose needs the workspace does not count. */
+PF_V1_HIDDEN void* pf_v1_gpu_allocate(pf_v1_worker* worker, uint64_t bytes);
+PF_V1_HIDDEN void pf_v1_gpu_release(void* worker, void* block);
+
+/* Where the bool at `flag` is true, sets the caller's device_status to PF_ERROR_INDEX. */
+PF_V1_HIDDEN void pf_v1_gpu_report(pf_v1_worker* worker, void* flag);
+/* Waits for the stream. False after a failure. */
+PF_V1_HIDDEN bool pf_v1_gpu_read_flag(pf_v1_call* call, const void* flag);
+PF_V1_HIDDEN void pf_v1_gpu_set_index(pf_v1_call* call, void* index, int64_t value);
+PF_V1_HIDDEN void pf_v1_gpu_copy(pf_v1_call* call, void* to, const void* from, int64_t bytes);
+/* As pf_v1_sort. Takes eight bytes of scratch for each key. */
+PF_V1_HIDDEN void pf_v1_gpu_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
+                                 int64_t rows, int64_t length, int64_t count);
+/* For `primfuse bench`, on one thread. With -1 it gives 0; with 1 it waits, and gives the GPU's nanoseconds
+ * since. */
+PF_V1_HIDDEN int64_t pf_v1_gpu_clock(pf_v1_call* call, int sign);
+
+#endif

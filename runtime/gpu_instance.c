@@ -1,0 +1,115 @@
+/* A model's code and weights in one CUDA context. */
+#define _POSIX_C_SOURCE 200112L /* NOLINT(bugprone-reserved-identifier) */
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gpu.h"
+
+typedef struct {
+  pf_v1_gpu_module* module;
+  int result;
+} module_loader;
+
+PF_V1_DEFINE int pf_v1_gpu_load(void* loader, const char* code, int entries) {
+  module_loader* self = loader;
+  pf_v1_gpu_module* module = self->module;
+  module->entries = (void**)calloc((size_t)entries + 1, sizeof(void*));
+  self->result = module->entries ? pf_v1_cuda.load_module(&module->handle, code) : PF_V1_CUDA_OUT_OF_MEMORY;
+  for (int i = 0; i < entries && self->result == 0; ++i) {
+    char name[32];
+    snprintf(name, sizeof name, "entry%d", i);
+    self->result = pf_v1_cuda.get_function(&module->entries[i], module->handle, name);
+  }
+  return 0;
+}
+
+/* The caller's, or else the primary context of the first GPU, which CUDA's runtime API uses too. */
+static int take_context(pf_instance* instance) {
+  int result = pf_v1_cuda.current_context(&instance->context);
+  if (result != 0 || instance->context) return result;
+  int device = 0;
+  result = pf_v1_cuda.get_device(&device, 0);
+  if (result == 0) result = pf_v1_cuda.retain_primary(&instance->context, device);
+  if (result == 0) instance->retained_device = device;
+  return result;
+}
+
+static pf_status fill(const pf_v1_call* call, pf_instance* instance) {
+  const pf_v1_gpu_model* model = instance->model;
+  for (int i = 0; i < model->module_count; ++i) {
+    module_loader loader = {&instance->modules[i], 0};
+    model->loaders[i](&loader);
+    PF_V1_TRY(pf_v1_cuda_status(call, loader.result, "to load kernels that need compute capability 8.0"));
+  }
+  int result = pf_v1_cuda.allocate((void**)&instance->weights, model->weight_bytes + PF_V1_ALIGNMENT);
+  if (result == 0 && model->weights)
+    result = pf_v1_cuda.upload(instance->weights, *model->weights, model->weight_bytes, call->options.stream);
+  /* Later calls may be on any stream. */
+  if (result == 0) result = pf_v1_cuda.synchronize(call->options.stream);
+  return pf_v1_cuda_status(call, result, "to upload the weights");
+}
+
+PF_V1_DEFINE pf_status pf_v1_gpu_create(const pf_v1_call* call, const pf_v1_gpu_model* model,
+                                        pf_instance** instance) {
+  PF_V1_TRY(pf_v1_open_cuda(call));
+  pf_instance* made = calloc(1, sizeof *made + (size_t)model->module_count * sizeof(pf_v1_gpu_module));
+  if (!made) return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate an instance");
+  made->model = model;
+  made->retained_device = -1;
+  int result = take_context(made);
+  if (result == 0) result = pf_v1_cuda.push_context(made->context);
+  pf_status status = pf_v1_cuda_status(call, result, "to find a context");
+  if (status == PF_OK) {
+    void* popped = NULL;
+    status = fill(call, made);
+    pf_v1_cuda.pop_context(&popped);
+  }
+  if (status == PF_OK) {
+    __atomic_store_n(instance, made, __ATOMIC_RELEASE);
+  } else {
+    pf_v1_gpu_destroy(made);
+  }
+  return status;
+}
+
+PF_V1_DEFINE void pf_v1_gpu_destroy(pf_instance* instance) {
+  if (!instance) return;
+  const bool in_context = instance->context && pf_v1_cuda.push_context(instance->context) == 0;
+  if (in_context && instance->weights) pf_v1_cuda.release(instance->weights);
+  for (int i = 0; i < instance->model->module_count; ++i) {
+    if (in_context && instance->modules[i].handle) pf_v1_cuda.unload_module(instance->modules[i].handle);
+    free((void*)instance->modules[i].entries);
+  }
+  void* popped = NULL;
+  if (in_context) pf_v1_cuda.pop_context(&popped);
+  if (instance->retained_device >= 0) pf_v1_cuda.release_primary(instance->retained_device);
+  free(instance);
+}
+
+static pf_status find_shared(pf_v1_call* call, pf_v1_gpu_model* model) {
+  static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
+  if (!__atomic_load_n(&model->shared, __ATOMIC_ACQUIRE)) {
+    pthread_mutex_lock(&making);
+    const pf_status status = model->shared ? PF_OK : pf_v1_gpu_create(call, model, &model->shared);
+    pthread_mutex_unlock(&making);
+    PF_V1_TRY(status);
+  }
+  void* current = NULL;
+  PF_V1_TRY(pf_v1_cuda_status(call, pf_v1_cuda.current_context(&current), "to find a context"));
+  if (current && current != model->shared->context) {
+    return pf_v1_fail(call, PF_ERROR_OPTIONS,
+                      "the model was first called in another CUDA context; create an instance for this one");
+  }
+  call->options.instance = model->shared;
+  return PF_OK;
+}
+
+PF_V1_DEFINE pf_status pf_v1_gpu_find_instance(pf_v1_call* call, pf_v1_gpu_model* model) {
+  if (!call->options.instance) PF_V1_TRY(find_shared(call, model));
+  if (call->options.instance->model != model)
+    return pf_v1_fail(call, PF_ERROR_OPTIONS, "the instance is another model's");
+  call->nothing = call->options.instance->weights;
+  return PF_OK;
+}

@@ -1,0 +1,160 @@
+#include "schedules/gpu/module.h"
+
+#include "generators/scalar.h"
+#include "ir/error.h"
+#include "schedules/gpu/grids.h"
+#include "schedules/gpu/offload.h"
+#include "schedules/gpu/runtime_entries.h"
+
+namespace primfuse::gpu {
+namespace {
+
+namespace ir = Halide::Internal;
+
+Halide::Target host_target(const Halide::Target& target) {
+  Halide::Target host(target.os, target.arch, target.bits);
+  host.set_features({Halide::Target::StrictFloat, Halide::Target::NoRuntime});
+  return host;
+}
+
+std::unique_ptr<ir::CodeGen_GPU_Dev> device_generator(Halide::Target target) {
+  target.os = Halide::Target::OSUnknown;
+  target.arch = Halide::Target::ArchUnknown;
+  auto generator = target.has_feature(Halide::Target::CUDA) ? ir::new_CodeGen_PTX_Dev(target)
+                                                            : ir::new_CodeGen_OpenCL_Dev(target);
+  generator->init_module();
+  return generator;
+}
+
+Expr pointer_named(const std::string& name) { return ir::Variable::make(Halide::Handle(), name); }
+
+Expr is_aligned(int buffer, int bytes) {
+  return Halide::reinterpret<uint64_t>(pointer_named(buffer_name(buffer))) % bytes == 0;
+}
+
+Expr is_valid(const Version& version) {
+  const Sizes sizes(version.kernel);
+  const Chunks& chunks = version.chunks;
+  Expr holds = guards_hold(version.guards, sizes);
+  for (const Dim& dim : chunks.multiples) holds = holds && sizes(dim, Halide::Int(64)) % chunks.lanes == 0;
+  const auto require_aligned = [&](int buffer) {
+    holds = holds && is_aligned(buffer, chunks.lanes * byte_size(version.kernel.buffers[buffer]));
+  };
+  for (const StepId id : chunks.wide_loads)
+    require_aligned(version.kernel.steps[id].as<step::Load>()->buffer);
+  for (const int store : chunks.wide_stores) require_aligned(version.kernel.stores[store].buffer);
+  return holds;
+}
+
+std::vector<ir::DeviceArgument> arguments_of(const Kernel& kernel) {
+  std::vector<ir::DeviceArgument> arguments;
+  for (int i = 0; i < std::ssize(kernel.buffers); ++i) {
+    const DType stored = kernel.buffers[i] == DType::boolean ? DType::u8 : kernel.buffers[i];
+    arguments.push_back(buffer_argument(buffer_name(i), scalar::halide_type(stored)));
+  }
+  for (const Dim& size : kernel.sizes) arguments.push_back(size_argument(size.atom()->name));
+  return arguments;
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  std::string result;
+  size_t done = 0;
+  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
+    result.append(text, done, at - done).append(to);
+    done = at + from.size();
+  }
+  text = result.append(text, done);
+}
+
+}  // namespace
+
+Module::Module(const Kernel& kernel, const std::string& symbol, const Halide::Target& target)
+    : kernel_(kernel),
+      symbol_(symbol),
+      target_(target),
+      host_(kernel, symbol, host_target(target)),
+      device_(device_generator(target)) {}
+
+ir::Stmt Module::launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgument>& arguments,
+                        const Exprs& geometry) {
+  const int entry = entries_++;
+  device_->add_kernel(loops, fmt::format("entry{}", entry), arguments);
+  const auto address_of = [](const Exprs& values) {
+    return ir::Call::make(Halide::Handle(), ir::Call::make_struct, values, ir::Call::Intrinsic);
+  };
+  Exprs addresses;
+  for (const ir::DeviceArgument& argument : arguments) {
+    addresses.push_back(address_of({argument.is_buffer ? pointer_named(argument.name)
+                                                       : ir::Variable::make(argument.type, argument.name)}));
+  }
+  const Exprs call = {pointer_named(worker_name), entry, address_of(geometry), address_of(addresses)};
+  return ir::Evaluate::make(ir::Call::make(Halide::Int(32), "pf_v1_gpu_launch", call, ir::Call::Extern));
+}
+
+void Module::add_our_versions(const Knobs& knobs) {
+  for (const Version& version : plan_versions(kernel_, knobs)) {
+    const bool has_scratch = scratch_bytes(version) != 0;
+    std::vector<ir::DeviceArgument> arguments = arguments_of(kernel_);
+    if (has_scratch) arguments.push_back(buffer_argument(scratch_name, Halide::UInt(8)));
+    std::vector<ir::Stmt> launches;
+    std::vector<ir::Stmt> loops;
+    const auto grids = [&](const auto& tiling) { return grids_of(version, tiling, target_); };
+    for (const Grid& grid : std::visit(grids, version.tiling)) {
+      launches.push_back(
+          launch(grid.body, arguments, {grid.blocks, 1, 1, block_threads, 1, 1, grid.shared_bytes}));
+      loops.push_back(grid.body);
+    }
+    ir::Stmt body = ir::Block::make(launches);
+    if (has_scratch) {
+      const Expr scratch = ir::Call::make(Halide::Handle(), "pf_v1_gpu_scratch", {pointer_named(worker_name)},
+                                          ir::Call::Extern);
+      body = ir::LetStmt::make(scratch_name, scratch, body);
+    }
+    host_.add(is_valid(version), body, ir::Block::make(loops));
+  }
+}
+
+void Module::add(const ComposedKernel& composed) {
+  const ir::Stmt loops = lower_pipeline(composed, symbol_, target_).get_conceptual_stmt();
+  std::vector<Dim> not_empty;
+  for (const LoopAxis& axis : kernel_.axes) not_empty.push_back(axis.extent);
+  // Halide takes every buffer to be aligned for the widest access.
+  Expr holds = guards_hold(not_empty, composed.sizes);
+  for (int i = 0; i < std::ssize(kernel_.buffers); ++i) holds = holds && is_aligned(i, widest_access);
+  for (const Store& store : kernel_.stores)
+    holds = holds && composed.sizes(store.address.offset) % widest_access == 0;
+  host_.add(holds, detached(offloaded(loops, *this), composed, kernel_), loops);
+  halides_entries_ = entries_;
+}
+
+void Module::add_runtime_entries() {
+  for (const RuntimeEntry& entry : runtime_entries(target_)) launch(entry.grid.body, entry.arguments, {0});
+}
+
+std::string Module::device_code() {
+  std::string code = device_->compile_to_src().data();
+  if (!target_.has_feature(Halide::Target::CUDA)) return code;
+  // Halide asks libdevice to flush subnormals and to approximate square roots.
+  replace_all(code, "sqrt.approx.", "sqrt.rn.");
+  replace_all(code, "rsqrt.rn.", "rsqrt.approx.");
+  replace_all(code, ".ftz.f32", ".f32");
+  for (int entry = 0; entry < entries_; ++entry) {
+    // Halide's blocks have up to 1024 threads, which the registers must suffice for.
+    const size_t body = code.find("\n{", code.find(fmt::format(".entry entry{}(", entry)));
+    code.insert(body, fmt::format("\n.maxntid {}", entry < halides_entries_ ? 1024 : block_threads));
+  }
+  return code;
+}
+
+Halide::Module Module::host_code() && {
+  const Exprs call = {pointer_named("loader"), device_code(), entries_};
+  Halide::Module module = std::move(host_).finish();
+  const ir::LoweredArgument loader("loader", Halide::Argument::InputScalar, Halide::Handle(), 0, {});
+  module.append(ir::LoweredFunc(
+      symbol_ + "_load", std::vector{loader},
+      ir::Evaluate::make(ir::Call::make(Halide::Int(32), "pf_v1_gpu_load", call, ir::Call::Extern)),
+      Halide::LinkageType::External));
+  return module;
+}
+
+}  // namespace primfuse::gpu

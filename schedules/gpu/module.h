@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "schedules/gpu/thread.h"
+#include "schedules/kernel_module.h"
+
+namespace primfuse::gpu {
+
+/// The device code of one kernel, and the host function that launches it through runtime/gpu.h. Beside
+/// `symbol`, its object defines `int symbol_load(void *loader)`, which hands the device code to
+/// pf_v1_gpu_load.
+class Module {
+ public:
+  /// The target names CUDA or OpenCL.
+  Module(const Kernel& kernel, const std::string& symbol, const Halide::Target& target);
+
+  void add_our_versions(const Knobs& knobs);
+  /// A pipeline that one of Halide's autoschedulers has scheduled. It declines the sizes that it cannot take.
+  /// Throws Error if a stage is left on the CPU.
+  void add(const ComposedKernel& composed);
+  /// The entries that the runtime itself launches, for a module with nothing else.
+  void add_runtime_entries();
+
+  const std::string& text() const { return host_.text(); }
+  /// PTX or OpenCL C. Only one of these two may be called.
+  std::string device_code();
+  Halide::Module host_code() &&;
+
+  /// Adds an entry that runs `loops`, and gives the statement that launches it with the host's values of
+  /// these names.
+  Halide::Internal::Stmt launch(const Halide::Internal::Stmt& loops,
+                                const std::vector<Halide::Internal::DeviceArgument>& arguments,
+                                const Exprs& geometry);
+
+ private:
+  const Kernel& kernel_;
+  std::string symbol_;
+  Halide::Target target_;
+  KernelModule host_;
+  std::unique_ptr<Halide::Internal::CodeGen_GPU_Dev> device_;
+  int entries_ = 0;
+  int halides_entries_ = 0;  ///< They come first.
+};
+
+}  // namespace primfuse::gpu

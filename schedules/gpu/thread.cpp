@@ -1,0 +1,228 @@
+#include "schedules/gpu/thread.h"
+
+#include <bit>
+#include <ranges>
+
+#include "schedules/gpu/tiling.h"
+
+namespace primfuse::gpu {
+namespace {
+
+namespace ir = Halide::Internal;
+using Halide::cast;
+using Halide::reinterpret;
+using Halide::Type;
+using Halide::UInt;
+
+const char* const shared_name = "shared";
+
+std::string thread_name() { return "grid" + ir::gpu_thread_name(0); }
+std::string block_name() { return "grid" + ir::gpu_block_name(0); }
+
+Type stored_type(Type type) { return type.is_bool() ? UInt(8) : type; }
+Expr to_stored(const Expr& value) { return cast(stored_type(value.type()), value); }
+Expr from_stored(Type type, const Expr& value) { return type.is_bool() ? value != 0 : value; }
+
+/// The value's bits, in the low ones of a `word`.
+Expr to_word(Type word, const Expr& value) {
+  return cast(word, reinterpret(UInt(stored_type(value.type()).bits()), to_stored(value)));
+}
+
+Expr from_word(Type type, const Expr& word) {
+  return from_stored(type, reinterpret(stored_type(type), cast(UInt(stored_type(type).bits()), word)));
+}
+
+/// One access as Halide sees it: four 32-bit words, which its CUDA back end joins, or one unsigned integer.
+struct WideAccess {
+  WideAccess(const Memory& memory, const Expr& chunk, int lanes) : bits(stored_type(memory.type).bits()) {
+    const bool widest = bits * lanes == 8 * widest_access;
+    type = widest ? UInt(32, 4) : UInt(bits * lanes);
+    index = widest ? ir::Ramp::make(chunk * 4, 1, 4) : chunk;
+    if (widest) alignment = ir::ModulusRemainder(4, 0);
+  }
+
+  int word_of(int lane) const { return lane * bits / type.bits(); }
+  Expr shift_of(int lane) const { return ir::make_const(type.element_of(), lane * bits % type.bits()); }
+
+  int bits;
+  Type type;
+  Expr index;
+  ir::ModulusRemainder alignment;
+};
+
+/// Halide's OpenCL back end prints a double as a float, and cannot give a name to every literal.
+Expr with_constants_as_bits(const Expr& value) {
+  struct Reals : ir::IRMutator {
+    using IRMutator::visit;
+    Expr visit(const ir::FloatImm* real) override {
+      const Expr bits = real->type.bits() == 32
+                            ? Expr(std::bit_cast<uint32_t>(static_cast<float>(real->value)))
+                            : Expr(std::bit_cast<uint64_t>(real->value));
+      return ir::Reinterpret::make(real->type, bits);
+    }
+  };
+  if (const auto* whole = value.as<ir::IntImm>())
+    return ir::Cast::make(value.type(), Expr(static_cast<uint64_t>(whole->value)));
+  if (value.as<ir::UIntImm>() && value.type().is_bool())
+    return ir::NE::make(ir::is_const_one(value) ? 1 : 0, 0);
+  return Reals().mutate(value);
+}
+
+Expr chunk_of(const Memory& memory, const Expr& index, int lanes) {
+  return cast<int32_t>(quotient(as_index(index) + memory.first, lanes));
+}
+
+Expr element_of(const Memory& memory, const Expr& index) {
+  return memory.first == 0 ? cast<int32_t>(index) : cast<int32_t>(index) + memory.first;
+}
+
+}  // namespace
+
+Expr quotient(const Expr& a, const Expr& b) {
+  return ir::is_const_one(b) ? as_index(a) : Halide::div_round_to_zero(as_index(a), as_index(b));
+}
+
+Expr remainder(const Expr& a, const Expr& b) { return Halide::mod_round_to_zero(as_index(a), as_index(b)); }
+
+Expr Thread::index() { return as_index(ir::Variable::make(Halide::Int(32), thread_name())); }
+Expr Thread::block() { return as_index(ir::Variable::make(Halide::Int(32), block_name())); }
+
+Expr Thread::let(const Expr& value) {
+  if (value.as<ir::Variable>()) return value;
+  const std::string name = fresh_name();
+  Expr shared_parts = ir::strictify_float(ir::common_subexpression_elimination(value));
+  if (target_.has_feature(Halide::Target::OpenCL)) shared_parts = with_constants_as_bits(shared_parts);
+  scopes_.back().heads.emplace_back(
+      [=](const Stmt& rest) { return rest.defined() ? ir::LetStmt::make(name, shared_parts, rest) : rest; });
+  return ir::Variable::make(value.type(), name);
+}
+
+bool Thread::is_open(int scope) const { return std::ranges::count(scopes_, scope, &Scope::id) != 0; }
+
+void Thread::append(const Stmt& statement) {
+  if (!statement.defined()) return;
+  scopes_.back().heads.emplace_back(
+      [=](const Stmt& rest) { return rest.defined() ? ir::Block::make(statement, rest) : statement; });
+}
+
+Memory Thread::variable(const Expr& initial) {
+  const Memory memory{fresh_name(), initial.type()};
+  scopes_.back().heads.emplace_back([=](const Stmt& rest) {
+    return ir::Allocate::make(memory.name, stored_type(memory.type), Halide::MemoryType::Register, {1},
+                              ir::const_true(), ir::Block::make(rest, ir::Free::make(memory.name)));
+  });
+  store(memory, 0, initial);
+  return memory;
+}
+
+Memory Thread::shared(Type type, int count) {
+  const int bytes = stored_type(type).bytes();
+  const Memory memory{shared_name, type, shared_bytes_ / bytes};
+  shared_bytes_ += (count * bytes + widest_access - 1) / widest_access * widest_access;
+  return memory;
+}
+
+Expr Thread::load(const Memory& memory, const Expr& index) {
+  const Expr stored = let(ir::Load::make(stored_type(memory.type), memory.name, element_of(memory, index), {},
+                                         {}, ir::const_true(), {}));
+  return let(from_stored(memory.type, stored));
+}
+
+void Thread::store(const Memory& memory, const Expr& index, const Expr& value) {
+  append(ir::Store::make(memory.name, let(to_stored(value)), element_of(memory, index), {}, ir::const_true(),
+                         {}));
+}
+
+Exprs Thread::load_lanes(const Memory& memory, const Expr& index, int lanes) {
+  const WideAccess access(memory, let(chunk_of(memory, index, lanes)), lanes);
+  const Expr words = let(ir::Load::make(access.type, memory.name, access.index, {}, {},
+                                        ir::const_true(access.type.lanes()), access.alignment));
+  Exprs values;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const Expr word =
+        access.type.is_scalar() ? words : ir::Shuffle::make_extract_element(words, access.word_of(lane));
+    values.push_back(let(from_word(memory.type, word >> access.shift_of(lane))));
+  }
+  return values;
+}
+
+void Thread::store_lanes(const Memory& memory, const Expr& index, const Exprs& values) {
+  const auto lanes = static_cast<int>(values.size());
+  const WideAccess access(memory, let(chunk_of(memory, index, lanes)), lanes);
+  Exprs words(access.type.lanes());
+  for (int lane = 0; lane < lanes; ++lane) {
+    Expr& word = words[access.word_of(lane)];
+    const Expr part = to_word(access.type.element_of(), values[lane]) << access.shift_of(lane);
+    word = let(word.defined() ? word | part : part);
+  }
+  append(ir::Store::make(memory.name, ir::Shuffle::make_concat(words), access.index, {},
+                         ir::const_true(access.type.lanes()), access.alignment));
+}
+
+ir::Stmt Thread::close_scope() {
+  Stmt rest;
+  for (const auto& head : std::views::reverse(scopes_.back().heads)) rest = head(rest);
+  scopes_.pop_back();
+  return rest;
+}
+
+ir::Stmt Thread::within(const std::function<void()>& body) {
+  scopes_.push_back({names_++});
+  body();
+  return close_scope();
+}
+
+void Thread::loop(const Expr& count, const std::function<void(const Expr&)>& body) {
+  const std::string name = fresh_name();
+  const Expr extent = let(cast<int32_t>(count));
+  const Stmt each = within([&] { body(as_index(ir::Variable::make(Halide::Int(32), name))); });
+  if (each.defined())
+    append(ir::For::make(name, 0, extent, ir::ForType::Serial, Halide::Partition::Never,
+                         Halide::DeviceAPI::None, each));
+}
+
+void Thread::when(const Expr& condition, const std::function<void()>& body) {
+  const Expr holds = let(condition);
+  if (const Stmt then = within(body); then.defined()) append(ir::IfThenElse::make(holds, then));
+}
+
+void Thread::barrier() {
+  const Expr fence(static_cast<int>(ir::CodeGen_GPU_Dev::MemoryFenceType::Shared));
+  append(ir::Evaluate::make(
+      ir::Call::make(Halide::Int(32), ir::Call::gpu_thread_barrier, {fence}, ir::Call::Intrinsic)));
+}
+
+Expr Thread::shuffle(const Expr& value, int mask) {
+  const auto word_from_other = [&](const Expr& word) {
+    constexpr int whole_warp = -1;
+    return let(ir::Call::make(UInt(32), "llvm.nvvm.shfl.sync.bfly.i32",
+                              {whole_warp, word, mask, warp_threads - 1}, ir::Call::Extern));
+  };
+  const Expr low = word_from_other(to_word(UInt(32), value));
+  if (value.type().bits() <= 32) return let(from_word(value.type(), low));
+  const Expr high = word_from_other(cast<uint32_t>(to_word(UInt(64), value) >> 32));
+  return let(from_word(value.type(), cast<uint64_t>(high) << 32 | cast<uint64_t>(low)));
+}
+
+Expr Thread::exchange(const Expr& value, int mask) {
+  if (mask < warp_threads && target_.has_feature(Halide::Target::CUDA)) return shuffle(let(value), mask);
+  const Memory all = shared(value.type(), block_threads);
+  store(all, index(), value);
+  barrier();
+  return load(all, index() ^ mask);
+}
+
+Grid Thread::finish(const Expr& blocks) && {
+  const auto api =
+      target_.has_feature(Halide::Target::CUDA) ? Halide::DeviceAPI::CUDA : Halide::DeviceAPI::OpenCL;
+  Stmt body = ir::For::make(thread_name(), 0, block_threads, ir::ForType::GPUThread, Halide::Partition::Never,
+                            api, close_scope());
+  if (shared_bytes_ > 0)
+    body = ir::Allocate::make(shared_name, UInt(8), Halide::MemoryType::GPUShared, {shared_bytes_},
+                              ir::const_true(), body);
+  const Expr count = cast<int32_t>(blocks);
+  return {ir::For::make(block_name(), 0, count, ir::ForType::GPUBlock, Halide::Partition::Never, api, body),
+          count, shared_bytes_};
+}
+
+}  // namespace primfuse::gpu

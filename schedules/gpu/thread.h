@@ -1,0 +1,92 @@
+#pragma once
+
+#include <Halide.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace primfuse::gpu {
+
+using Halide::Expr;
+using Exprs = std::vector<Expr>;
+
+/// Elements in global memory, in shared memory or in a register. A bool lies in a byte.
+struct Memory {
+  std::string name;
+  Halide::Type type;
+  int first = 0;
+};
+
+/// What all threads of one launch run.
+struct Grid {
+  Halide::Internal::Stmt body;  ///< Within the loops over its blocks and threads.
+  Expr blocks;
+  int shared_bytes;
+};
+
+/// Writes down, in Halide's IR, what one thread of a block does.
+class Thread {
+ public:
+  explicit Thread(const Halide::Target& target) : target_(target) {}
+
+  const Halide::Target& target() const { return target_; }
+  /// Both are uint32.
+  static Expr index();
+  static Expr block();
+
+  /// Computes the value here, once. The result is valid until the present loop or branch ends.
+  Expr let(const Expr& value);
+  /// Names the present loop or branch.
+  int scope() const { return scopes_.back().id; }
+  bool is_open(int scope) const;
+
+  Memory variable(const Expr& initial);
+  /// Aligned for the widest access.
+  Memory shared(Halide::Type type, int count);
+  Expr load(const Memory& memory, const Expr& index = 0);
+  void store(const Memory& memory, const Expr& index, const Expr& value);
+  /// One access of 16 bytes or fewer, at an address that is a multiple of its size.
+  Exprs load_lanes(const Memory& memory, const Expr& index, int lanes);
+  void store_lanes(const Memory& memory, const Expr& index, const Exprs& values);
+
+  /// The count and the variable are uint32.
+  void loop(const Expr& count, const std::function<void(const Expr&)>& body);
+  void when(const Expr& condition, const std::function<void()>& body);
+
+  // All threads of the block must reach these.
+  void barrier();
+  /// The value of the thread whose index differs in the one bit of `mask`: by a shuffle within a CUDA warp,
+  /// and otherwise through shared memory. A loop needs two such, or a barrier, before it comes round to it.
+  Expr exchange(const Expr& value, int mask);
+
+  Grid finish(const Expr& blocks) &&;
+
+ private:
+  using Stmt = Halide::Internal::Stmt;
+
+  struct Scope {
+    int id;
+    std::vector<std::function<Stmt(Stmt)>>
+        heads;  ///< Each goes before what follows it, which may be undefined.
+  };
+
+  std::string fresh_name() { return "v" + std::to_string(names_++); }
+  void append(const Stmt& statement);
+  Stmt within(const std::function<void()>& body);
+  Stmt close_scope();
+  Expr shuffle(const Expr& value, int mask);
+
+  Halide::Target target_;
+  std::vector<Scope> scopes_{{0}};
+  int names_ = 1;
+  int shared_bytes_ = 0;
+};
+
+inline Expr as_index(const Expr& count) { return Halide::cast<uint32_t>(count); }
+/// Of uint32, by a divisor that is not 0. Halide's own division would test for that.
+Expr quotient(const Expr& a, const Expr& b);
+Expr remainder(const Expr& a, const Expr& b);
+inline Expr ceil_quotient(const Expr& a, const Expr& b) { return quotient(as_index(a) + as_index(b) - 1, b); }
+
+}  // namespace primfuse::gpu

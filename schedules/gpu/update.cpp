@@ -1,0 +1,94 @@
+#include "generators/primitive.h"
+#include "generators/scalar_value.h"
+#include "schedules/gpu/grids.h"
+
+namespace primfuse::gpu {
+namespace {
+
+/// A group of threads for each coordinate of the kept axes runs through the reduced ones in order.
+class UpdateSchedule {
+ public:
+  UpdateSchedule(const Version& version, const UpdateTiling& tiling, const Halide::Target& target)
+      : kernel_(version.kernel),
+        store_(kernel_.stores[0]),
+        step_(kernel_.steps[store_.step]),
+        group_(tiling.group),
+        thread_(target),
+        values_(thread_, version),
+        length_(values_.count_of(kernel_.reduced_axes())) {}
+
+  Grid run() && {
+    const int rows_per_block = block_threads / group_;
+    const Expr rows = values_.count_of(kernel_.kept_axes());
+    const Expr number = thread_.let(Thread::block() * rows_per_block + quotient(Thread::index(), group_));
+    const Point row = values_.located({}, kernel_.kept_axes(), min(number, rows - 1));
+    if (step_.is<step::Scan>()) {
+      scan(row, number < rows);
+    } else {
+      thread_.when(number < rows, [&] { scatter(row); });
+    }
+    return std::move(thread_).finish(ceil_quotient(rows, rows_per_block));
+  }
+
+ private:
+  /// In each turn the group scans as many elements as it has threads: after exchanging totals with the
+  /// neighbouring run of 1, 2, 4... threads, those of the later run add the earlier one's.
+  void scan(const Point& row, const Expr& is_row) {
+    const ScalarOp op = step_.as<step::Scan>()->op;
+    const Expr member = thread_.let(remainder(Thread::index(), group_));
+    const Memory carried = thread_.variable(Halide::Internal::make_zero(scalar::halide_type(step_.dtype)));
+    thread_.loop(ceil_quotient(length_, group_), [&](const Expr& turn) {
+      const Expr number = thread_.let(turn * group_ + member);
+      const Point point = values_.located(row, kernel_.reduced_axes(), min(number, length_ - 1));
+      Expr prefix = values_.at(step_.operands[0], point);
+      Expr total = prefix;
+      for (int mask = 1; mask < group_; mask *= 2) {
+        const Expr other = thread_.exchange(total, mask);
+        prefix = thread_.let(select((member & mask) != 0, values_.apply(op, {other, prefix}), prefix));
+        total = values_.apply(op, {total, other});
+      }
+      const Expr before = thread_.load(carried);
+      const auto continued = [&](const Expr& value) {
+        return select(turn == 0, value, values_.apply(op, {before, value}));
+      };
+      thread_.store(carried, 0, continued(total));
+      thread_.when(is_row && number < length_, [&] {
+        thread_.store(values_.buffer(store_.buffer), values_.address(store_.address, point),
+                      continued(prefix));
+      });
+    });
+  }
+
+  /// Updates of one element must keep their order, so one thread makes them all.
+  void scatter(const Point& row) {
+    const step::Scatter& scatter = *step_.as<step::Scatter>();
+    const Memory result = values_.buffer(store_.buffer);
+    thread_.loop(length_, [&](const Expr& number) {
+      const Point point = values_.located(row, kernel_.reduced_axes(), number);
+      const Expr index =
+          generators::resolved_index(values_.at(step_.operands[1], point), values_.size(scatter.extent));
+      const Expr address =
+          thread_.let(values_.address(store_.address, point) + index * values_.size(scatter.stride));
+      const Expr update = values_.at(step_.operands[0], point);
+      thread_.store(result, address,
+                    scatter.combine ? values_.apply(*scatter.combine, {thread_.load(result, address), update})
+                                    : update);
+    });
+  }
+
+  const Kernel& kernel_;
+  const Store& store_;
+  const Step& step_;
+  int group_;
+  Thread thread_;
+  Values values_;
+  Expr length_;
+};
+
+}  // namespace
+
+std::vector<Grid> grids_of(const Version& version, const UpdateTiling& tiling, const Halide::Target& target) {
+  return {UpdateSchedule(version, tiling, target).run()};
+}
+
+}  // namespace primfuse::gpu

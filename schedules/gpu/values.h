@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+
+#include "generators/compose.h"
+#include "schedules/gpu/thread.h"
+#include "schedules/gpu/tiling.h"
+
+namespace primfuse::gpu {
+
+/// An int32 coordinate for each of a kernel's axes: a variable, a constant, or undefined.
+using Point = Exprs;
+/// The points of one chunk.
+using Chunk = std::vector<Point>;
+
+/// Computes a kernel's steps within one thread, each only once for a point.
+class Values {
+ public:
+  Values(Thread& thread, const Version& version);
+
+  Expr size(const Dim& dim) const { return sizes_(dim); }
+  /// The coordinates of some axes together, as uint32. Along the chunks' axis, whole chunks count.
+  Expr count_of(const Axes& axes) const;
+  /// Gives those axes the coordinates of their `number`th point or chunk, the last axis running fastest.
+  Point located(Point point, const Axes& axes, Expr number);
+  /// The chunk that starts at this point. Makes its wide loads.
+  Chunk chunk_at(const Point& first);
+
+  bool varies_within_rows(StepId id) const;
+  Expr at(StepId id, const Point& point);
+  /// Gives a reduction's result.
+  void define(StepId id, const Point& point, const Expr& value);
+  Expr apply(ScalarOp op, const Exprs& operands);
+
+  Memory buffer(int number) const;
+  Expr address(const Affine& affine, const Point& point) const;
+  /// Makes one of the kernel's stores. Its step must be computed for the chunk already, if loads are to
+  /// overlap.
+  void store(int number, const Chunk& chunk);
+
+ private:
+  using Key = std::pair<StepId, std::vector<std::string>>;
+  struct Known {
+    int scope;
+    Expr value;
+  };
+
+  Key key_of(StepId id, const Point& point) const;
+  Expr known(StepId id, const Point& point) const;
+  Expr compute(StepId id, const Point& point);
+  Expr load(const step::Load& load, const Point& point);
+  Expr gather(const Step& step, const Point& point);
+  Expr concat(const Step& step, const Point& point);
+
+  Thread& thread_;
+  const Kernel& kernel_;
+  const Chunks& chunks_;
+  Sizes sizes_;
+  std::vector<Axes> varying_;
+  std::map<Key, Known> known_;
+};
+
+}  // namespace primfuse::gpu

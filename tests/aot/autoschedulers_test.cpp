@@ -1,0 +1,65 @@
+// A map kernel and a row kernel through one of Halide's autoschedulers.
+#include <cmath>
+
+#include "frontends/text/text.h"
+#include "tests/support/arrays.h"
+#include "tests/support/compiled.h"
+
+namespace primfuse {
+namespace {
+
+constexpr int rows = 67;
+constexpr int cols = 133;
+constexpr Tolerance tolerance = {.relative = 1e-5};
+
+Array silu_f64(const Array& x) {
+  return map_f64(x, [](double v) { return v / (1 + std::exp(-v)); });
+}
+
+Array softmax_f64(const Array& x) {
+  std::vector<double> e = values_of(map_f64(x, [](double v) { return std::exp(v); }));
+  std::vector<double> sums(rows);
+  for (size_t i = 0; i < e.size(); ++i) sums[i / cols] += e[i];
+  for (size_t i = 0; i < e.size(); ++i) e[i] /= sums[i / cols];
+  return array_of(DType::f64, x.shape(), e);
+}
+
+struct KernelCase {
+  std::string op;
+  Array (*reference)(const Array&);
+};
+
+class Autoscheduled : public testing::TestWithParam<KernelCase> {
+ protected:
+  Program program(const Bindings& bindings = {}) const {
+    return parse_text(fmt::format("func f(x: f32[rows, cols]) -> (y) {{\n y = {}(x)\n}}", GetParam().op),
+                      "f.pf", bindings);
+  }
+
+  const Array x = uniform({rows, cols}, -8, 8);
+  const Array expected = GetParam().reference(x);
+  CompileOptions options = test_options();
+};
+
+TEST_P(Autoscheduled, RunsUnderAdams2019) {
+  options.scheduler = Scheduler::adams2019;
+  const Compiled model(program({.dims = {{"rows", {rows, rows}}, {"cols", {cols, cols}}}}), options);
+  EXPECT_THAT(model(x), IsClose(expected, tolerance));
+}
+
+TEST_P(Autoscheduled, GetsOurScheduleIfAnAutoschedulerRunsOutOfTime) {
+  std::string warning;
+  options.name = "hurried";  // So that no other test leaves the finished schedule in the cache.
+  options.scheduler = Scheduler::adams2019;
+  options.autoscheduler_time_limit = {};
+  options.warn = [&](const std::string& text) { warning = text; };
+  EXPECT_THAT(Compiled(program(), options)(x), IsClose(expected, tolerance));
+  EXPECT_THAT(warning, testing::EndsWith("gets the auto schedule, because adams2019 ran out of time"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, Autoscheduled,
+                         testing::Values(KernelCase{"silu", silu_f64}, KernelCase{"softmax", softmax_f64}),
+                         [](const auto& test) { return test.param.op; });
+
+}  // namespace
+}  // namespace primfuse

@@ -1,0 +1,17 @@
+find_package(OpenCL)
+if(NOT OpenCL_FOUND)
+  message(STATUS "Without OpenCL's headers and loader, the tests of other targets are left out.")
+  return()
+endif()
+
+add_library(fake_cuda SHARED fake_cuda.cpp opencl_program.cpp)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                                           LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-cuda")
+target_include_directories(fake_cuda PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(fake_cuda PRIVATE OpenCL::OpenCL)
+
+primfuse_tests(targets SOURCES gpu_host_test.cpp gpu_schedules_test.cpp platforms_test.cpp
+  USES fake_cuda primfuse_kernel_check)
+target_compile_definitions(targets_tests PRIVATE FAKE_CUDA_FOLDER="$<TARGET_FILE_DIR:fake_cuda>")
+
+primfuse_python_test(targets.Commands commands_test.py "$<TARGET_FILE_DIR:fake_cuda>")

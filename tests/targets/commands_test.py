@@ -1,0 +1,91 @@
+"""run, bench, tune and the GPU bundle on other targets. The argument is the folder of the driver's double."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+WITH_DOUBLE = {"LD_LIBRARY_PATH": sys.argv.pop(1)}
+HAS_POCL = any(Path("/etc/OpenCL/vendors").glob("pocl*"))
+HAS_QEMU = shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-gcc")
+
+
+class Commands(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.folder / "m.pf").write_text("func m(x: f32[n, 64]) -> (y) { y = x * x }")
+        x = np.arange(128 * 64, dtype=np.float32).reshape(128, 64)
+        np.save(self.folder / "x.npy", x)
+        np.save(self.folder / "y.npy", x * x)
+
+    def call(self, *command, status=0, **environment):
+        done = subprocess.run(
+            command, cwd=self.folder, env=os.environ | environment, capture_output=True, text=True
+        )
+        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+        return done
+
+    def primfuse(self, action, *flags, **settings):
+        return self.call(os.environ["PRIMFUSE"], action, "m.pf", "--input=x=x.npy", *flags, **settings)
+
+    def use_all(self, variant, *flags, **environment):
+        self.primfuse("run", "--expect=y=y.npy", *flags, **environment)
+        report = json.loads(self.primfuse("bench", "--json", *flags, **environment).stdout)
+        self.assertEqual(report["context"]["variant"], variant)
+        self.assertEqual([row["calls"] for row in report["benchmarks"]], [1, 1])
+        self.assertGreater(report["benchmarks"][0]["real_time"], 0)
+        self.primfuse("tune", "-o", "m.tuning", "--budget=1", *flags, **environment)
+        self.primfuse("run", "--expect=y=y.npy", "--tuning=m.tuning", *flags, **environment)
+
+    @unittest.skipUnless(HAS_QEMU, "needs qemu-aarch64 and its C compiler")
+    def test_a_runner_serves_all(self):
+        self.use_all("neon", "--target=aarch64", "--runner=qemu-aarch64 -cpu cortex-a53")
+
+    def test_a_gpu_serves_all(self):
+        self.primfuse("run", "-o", "out", "--target=cuda", **WITH_DOUBLE)
+        report = self.primfuse("bench", "--target=cuda", **WITH_DOUBLE).stdout
+        self.assertIn("cuda", report)
+        self.primfuse("tune", "-o", "m.tuning", "--budget=1", "--target=cuda", **WITH_DOUBLE)
+
+    @unittest.skipUnless(HAS_POCL, "needs PoCL")
+    def test_the_gpu_schedules_of_halide_are_right(self):
+        for schedule in ("auto", "li2018", "mullapudi2016", "anderson2021"):
+            done = self.primfuse(
+                "run", "--expect=y=y.npy", "--target=cuda-test", "--schedule", schedule, **WITH_DOUBLE
+            )
+            self.assertEqual(done.stderr, "")
+
+    @unittest.skipIf(Path("/proc/driver/nvidia").exists(), "has a driver")
+    def test_without_a_driver_it_says_so(self):
+        self.assertIn(
+            "libcuda.so.1 does not load", self.primfuse("run", "-o", "out", "--target=cuda", status=2).stderr
+        )
+
+    @unittest.skipUnless(HAS_POCL, "needs PoCL")
+    def test_the_bundle_checks_and_times(self):
+        bench = str(Path(__file__).parents[2] / "bench")
+        flags = ["--target=cuda-test", "--rows=50", "--only", "transpose", "silu_f16"]
+        self.call(
+            sys.executable, "-Bm", "gpu_bundle", os.environ["PRIMFUSE"], "b.tar.gz", *flags, PYTHONPATH=bench
+        )
+        with tarfile.open(self.folder / "b.tar.gz") as archive:
+            archive.extractall(self.folder)
+        script = self.folder / "primfuse-gpu-bundle/run.sh"
+        self.assertRegex(
+            self.call(script, **WITH_DOUBLE).stdout,
+            r"transpose +right\nsilu_f16 +right .* of a copy\n0 wrong",
+        )
+        stored = script.parent / "cases/transpose.bin"
+        stored.write_bytes(stored.read_bytes()[:-4] + np.float32(99).tobytes())
+        self.assertIn("WRONG in 1 elements", self.call(script, status=1, **WITH_DOUBLE).stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()

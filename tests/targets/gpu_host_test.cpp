@@ -1,0 +1,196 @@
+// The host's side of a CUDA library, against the double of the driver. No pointer here has memory behind it.
+
+#include "tests/passes/plan_of.h"
+#include "tests/support/arrays.h"
+#include "tests/support/compiled.h"
+#include "tests/targets/fake_cuda.h"
+
+namespace primfuse {
+namespace {
+
+using fake_cuda::Call;
+using fake_cuda::state;
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+void* address(uintptr_t value) {
+  return reinterpret_cast<void*>(value);
+}  // NOLINT(performance-no-int-to-ptr)
+
+constexpr uintptr_t input = 0x1000;
+constexpr uintptr_t output = 0x2000;
+
+/// Of one input, one output and one dim.
+class Model {
+ public:
+  Model(std::string_view inputs, std::string_view body)
+      : compiled_(primitives_of(inputs, body), {.name = "model", .target = Target::cuda}) {}
+
+  pf_status run(int64_t n, const pf_options& options, uintptr_t from = input) const {
+    const void* inputs[] = {address(from)};
+    void* outputs[] = {address(output)};
+    state().calls.clear();
+    return function<Executable::Run>("run")(&n, inputs, outputs, &options);
+  }
+  size_t workspace_bytes(int64_t n) const {
+    return function<Executable::WorkspaceBytes>("workspace_bytes")(&n, nullptr);
+  }
+  pf_status create(pf_options& options) const {
+    return function<pf_status(const pf_options*, pf_instance**)>("create")(&options, &options.instance);
+  }
+  void destroy(pf_instance* instance) const { function<void(pf_instance*)>("destroy")(instance); }
+
+ private:
+  template <typename Function>
+  Function* function(std::string_view suffix) const {
+    return compiled_.executable().function<Function>(suffix);
+  }
+
+  Compiled compiled_;
+};
+
+std::vector<Call> calls_of(std::string_view function) {
+  std::vector<Call> calls;
+  std::ranges::copy_if(state().calls, std::back_inserter(calls),
+                       [&](const Call& call) { return call.function == function; });
+  return calls;
+}
+
+Model network() {
+  return {"ids: i64[n]", R"(
+    w = reshape(sin(cast(arange(0, 256), f32)), [16, 16])
+    y = prim.sort(prim.bitcast(softmax(matmul(gather(w, ids), w)), u32), 3))"};
+}
+
+class GpuHost : public testing::Test {
+ protected:
+  GpuHost() { state() = {}; }
+
+  char message[256] = "";
+  pf_options options{
+      .error_message = message, .error_message_bytes = sizeof message, .stream = address(0x51)};
+};
+
+TEST_F(GpuHost, LaunchesWithTheCallersPointersSizesAndStream) {
+  const Model model("x: f32[n]", "y = -x");
+  ASSERT_EQ(model.run(1U << 20U, options), PF_OK) << message;
+  const Call wide = calls_of("cuLaunchKernel").at(0);
+  EXPECT_THAT(wide.arguments, ElementsAre(input, output, 1U << 20U));
+  EXPECT_EQ(wide.stream, options.stream);
+  EXPECT_EQ(wide.threads, 256);
+  EXPECT_EQ(wide.blocks * wide.threads * 8, 1U << 20U);
+  EXPECT_THAT(wide.code, HasSubstr(".v"));
+
+  ASSERT_EQ(model.run(1U << 20U, options, input + 4), PF_OK);
+  EXPECT_THAT(calls_of("cuLaunchKernel").at(0).code, Not(HasSubstr(".v")))
+      << "a wide access would be misaligned";
+  ASSERT_EQ(model.run(0, options), PF_OK);
+  EXPECT_THAT(calls_of("cuLaunchKernel"), IsEmpty());
+  EXPECT_THAT(state().contexts, IsEmpty());
+}
+
+TEST_F(GpuHost, GivenAWorkspaceACallOnlyLaunches) {
+  const Model model = network();
+  ASSERT_EQ(model.create(options), PF_OK) << message;
+  EXPECT_EQ(calls_of("cuMemcpyHtoDAsync_v2").size(), 1U);
+  options.workspace = address(0x100000);
+  options.workspace_bytes = model.workspace_bytes(100);
+  options.device_status = static_cast<pf_status*>(address(0x3000));
+  ASSERT_EQ(model.run(100, options), PF_OK) << message;
+  const std::vector<Call> launches = calls_of("cuLaunchKernel");
+  EXPECT_EQ(launches.size() + calls_of("cuCtxPushCurrent_v2").size() + calls_of("cuCtxPopCurrent_v2").size(),
+            state().calls.size());
+  EXPECT_THAT(launches, Each(Field(&Call::stream, options.stream)));
+  EXPECT_THAT(launches, Contains(Field(&Call::arguments, ElementsAre(testing::_, 0x3000, PF_ERROR_INDEX))));
+
+  --options.workspace_bytes;
+  EXPECT_EQ(model.run(100, options), PF_ERROR_WORKSPACE);
+  EXPECT_THAT(calls_of("cuLaunchKernel"), IsEmpty());
+  model.destroy(options.instance);
+  EXPECT_TRUE(state().blocks.empty() && state().modules.empty() && state().contexts.empty());
+  EXPECT_EQ(state().primary_retains, 0);
+}
+
+TEST_F(GpuHost, WithoutAWorkspaceItTakesOneInTheStream) {
+  const Model model = network();
+  for (int call = 0; call < 2; ++call) ASSERT_EQ(model.run(100, options), PF_OK) << message;
+  for (const char* function : {"cuMemAllocAsync", "cuMemFreeAsync"})
+    EXPECT_THAT(calls_of(function), ElementsAre(Field(&Call::stream, options.stream)));
+  for (const char* function : {"cuStreamSynchronize", "cuMemcpyHtoDAsync_v2", "cuModuleLoadData"})
+    EXPECT_THAT(calls_of(function), IsEmpty());
+}
+
+TEST_F(GpuHost, AnInstanceStaysInTheContextThatMadeIt) {
+  const Model model = network();
+  state().contexts = {address(0xc1)};
+  ASSERT_EQ(model.run(3, options), PF_OK) << message;
+  EXPECT_EQ(state().primary_retains, 0);
+  state().contexts = {address(0xc2)};
+  EXPECT_EQ(model.run(3, options), PF_ERROR_OPTIONS);
+  EXPECT_THAT(message, HasSubstr("another CUDA context"));
+
+  ASSERT_EQ(model.create(options), PF_OK);
+  state().contexts = {address(0xc3)};
+  ASSERT_EQ(model.run(3, options), PF_OK);
+  EXPECT_THAT(calls_of("cuLaunchKernel"), Each(Field(&Call::context, address(0xc2))));
+  EXPECT_THAT(state().contexts, ElementsAre(address(0xc3)));
+  EXPECT_EQ(Model("x: f32[n]", "y = -x").run(3, options), PF_ERROR_OPTIONS);
+  model.destroy(options.instance);
+}
+
+TEST_F(GpuHost, AFailureToCreateLeavesNothingBehind) {
+  const Model model = network();
+  for (const char* function :
+       {"cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2", "cuModuleLoadData", "cuModuleGetFunction",
+        "cuMemAlloc_v2", "cuMemcpyHtoDAsync_v2", "cuStreamSynchronize"}) {
+    state() = {.failing = function};
+    EXPECT_EQ(model.create(options), PF_ERROR_GPU) << function;
+    EXPECT_THAT(message, HasSubstr("a failure of the double (100)"));
+    EXPECT_EQ(options.instance, nullptr);
+    EXPECT_TRUE(state().blocks.empty() && state().modules.empty() && state().contexts.empty()) << function;
+    EXPECT_EQ(state().primary_retains, 0);
+  }
+}
+
+TEST_F(GpuHost, AFailedCallStopsAndGivesItsWorkspaceBack) {
+  const Model model = network();
+  ASSERT_EQ(model.create(options), PF_OK);
+  state().failing = "cuLaunchKernel";
+  EXPECT_EQ(model.run(3, options), PF_ERROR_GPU);
+  EXPECT_EQ(calls_of("cuLaunchKernel").size(), 1U);
+  EXPECT_EQ(calls_of("cuMemFreeAsync").size(), 1U);
+  state().failing = "cuMemAllocAsync";
+  state().error = 2;
+  EXPECT_EQ(model.run(3, options), PF_ERROR_OUT_OF_MEMORY);
+  EXPECT_THAT(state().contexts, IsEmpty());
+  model.destroy(options.instance);
+}
+
+TEST_F(GpuHost, WithoutAGpuItSaysSo) {
+  state().failing = "cuInit";
+  EXPECT_EQ(network().run(3, options), PF_ERROR_NO_GPU);
+  EXPECT_THAT(message, HasSubstr("driver does not start"));
+}
+
+TEST_F(GpuHost, AnIndexOutOfRangeIsReportedOnTheDevice) {
+  if (!fake_cuda::can_run()) GTEST_SKIP() << "needs PoCL";
+  const Compiled compiled(primitives_of("table: f32[3], ids: i64[1]", "y = gather(table, ids)"),
+                          {.name = "model", .target = Target::cuda_test});
+  pf_status reported = PF_OK;
+  const auto at = [&](double index) {
+    return values_of(compiled.run({array_of(DType::f32, {3}, {7, 8, 9}), array_of(DType::i64, {1}, {index})},
+                                  {.device_status = &reported})[0])[0];
+  };
+  EXPECT_EQ(at(1), 8);
+  EXPECT_EQ(reported, PF_OK);
+  EXPECT_EQ(at(3), 9);
+  EXPECT_EQ(reported, PF_ERROR_INDEX);
+}
+
+}  // namespace
+}  // namespace primfuse
