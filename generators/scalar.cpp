@@ -129,12 +129,6 @@ Expr call_libm(std::string_view name, const std::vector<Expr>& x, const Target& 
   return Call::make(x[0].type(), symbol, x, Call::PureExtern);
 }
 
-Expr real_multiply(const Expr& a, const Expr& b, const Target& target) {
-  if (!target.has_feature(Target::CUDA)) return a * b;
-  // CUDA fuses a plain product into a sum that follows it, even in strict mode.
-  return call_on_device(a.type().bits() == 32 ? "llvm.nvvm.mul.rn.f" : "llvm.nvvm.mul.rn.d", {a, b});
-}
-
 /// Halide refuses a divisor that it can fold to 0.
 Expr real_divide(const Expr& a, const Expr& b) { return a / opaque(b); }
 
@@ -160,7 +154,7 @@ Expr apply_to_reals(ScalarOp op, const std::vector<Expr>& x, const Target& targe
   switch (op) {
     case ScalarOp::add: return x[0] + x[1];
     case ScalarOp::subtract: return x[0] - x[1];
-    case ScalarOp::multiply: return real_multiply(x[0], x[1], target);
+    case ScalarOp::multiply: return x[0] * x[1];
     case ScalarOp::multiply_add: return multiply_add(x[0], x[1], x[2], target);
     case ScalarOp::divide: return real_divide(x[0], x[1]);
     case ScalarOp::truncated_mod: return real_remainder(x[0], x[1], target);

@@ -13,6 +13,8 @@
 
 enum { most_tensors = 8, rounds = 5, calls = 20 };
 typedef enum { to_check, to_time } purpose;
+/* Each case is checked in each way. `loosely` has its own stream, no workspace, and misaligned tensors. */
+typedef enum { plainly, loosely, in_a_graph, ways } way;
 
 typedef struct {
   char name[64];
@@ -28,7 +30,7 @@ typedef struct {
   pf_status (*run)(const int64_t* rows, void* const* inputs, void* const* outputs, const pf_options* options);
   int64_t rows;
   void* tensors[most_tensors];
-  size_t count;
+  size_t count, offset;
   pf_options options;
 } bound_case;
 
@@ -74,8 +76,9 @@ static bool read_case(FILE* list, test_case* test) {
 }
 
 /* Larger inputs repeat the stored ones. */
-static bound_case bind(const test_case* test, purpose use) {
-  bound_case bound = {.rows = test->rows[use], .count = test->tensors, .options = reporter.options};
+static bound_case bind(const test_case* test, purpose use, size_t offset) {
+  bound_case bound = {
+      .rows = test->rows[use], .count = test->tensors, .offset = offset, .options = reporter.options};
   size_t (*workspace_bytes)(const int64_t*, const pf_options*) = NULL;
   pf_status (*create)(const pf_options*, pf_instance**) = NULL;
   *(void**)&bound.run = dlsym(test->library, "model_run");
@@ -84,7 +87,8 @@ static bound_case bind(const test_case* test, purpose use) {
   require(create(&bound.options, &bound.options.instance) == PF_OK, message);
   for (size_t i = 0; i < test->tensors; ++i) {
     const size_t bytes = test->bytes[use][i], stored = test->bytes[to_check][i];
-    cuda(pf_v1_cuda.allocate(&bound.tensors[i], bytes));
+    cuda(pf_v1_cuda.allocate(&bound.tensors[i], bytes + offset));
+    bound.tensors[i] = (char*)bound.tensors[i] + offset;
     for (size_t done = 0; done < bytes && i + 1 < test->tensors; done += stored) {
       cuda(pf_v1_cuda.upload((char*)bound.tensors[i] + done, test->data[i],
                              bytes - done < stored ? bytes - done : stored, NULL));
@@ -99,7 +103,8 @@ static void unbind(const test_case* test, const bound_case* bound) {
   void (*destroy)(pf_instance*) = NULL;
   *(void**)&destroy = dlsym(test->library, "model_destroy");
   destroy(bound->options.instance);
-  for (size_t i = 0; i < bound->count; ++i) cuda(pf_v1_cuda.release(bound->tensors[i]));
+  for (size_t i = 0; i < bound->count; ++i)
+    cuda(pf_v1_cuda.release((char*)bound->tensors[i] - bound->offset));
   cuda(pf_v1_cuda.release(bound->options.workspace));
 }
 
@@ -108,6 +113,56 @@ static void call_model(const void* argument) {
   require(
       bound->run(&bound->rows, bound->tensors, &bound->tensors[bound->count - 1], &bound->options) == PF_OK,
       message);
+}
+
+/* One of the driver's functions that libraries do not use. */
+static void find(const char* name, void* function) {
+  void* address = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+  require(address, name);
+  memcpy(function, (const void*)&address, sizeof address);
+}
+
+static void* own_stream(void) {
+  static void* stream;
+  int (*create)(void**, unsigned) = NULL;
+  find("cuStreamCreate", (void*)&create);
+  enum { non_blocking = 1 };
+  if (!stream) cuda(create(&stream, non_blocking));
+  return stream;
+}
+
+static void call_through_a_graph(const bound_case* bound) {
+  int (*begin)(void*, int) = NULL, (*end)(void*, void**) = NULL;
+  int (*instantiate)(void**, void*, unsigned long long) = NULL, (*launch)(void*, void*) = NULL;
+  find("cuStreamBeginCapture_v2", (void*)&begin);
+  find("cuStreamEndCapture", (void*)&end);
+  find("cuGraphInstantiateWithFlags", (void*)&instantiate);
+  find("cuGraphLaunch", (void*)&launch);
+  void *graph = NULL, *executable = NULL;
+  cuda(begin(bound->options.stream, 0));
+  call_model(bound);
+  cuda(end(bound->options.stream, &graph));
+  cuda(instantiate(&executable, graph, 0));
+  cuda(launch(executable, bound->options.stream));
+}
+
+static void call_in(way how, const test_case* test, bound_case bound) {
+  pf_status reported = PF_OK;
+  cuda(pf_v1_cuda.allocate((void**)&bound.options.device_status, sizeof reported));
+  cuda(pf_v1_cuda.upload(bound.options.device_status, &reported, sizeof reported, NULL));
+  cuda(pf_v1_cuda.synchronize(NULL));
+  if (how != plainly) bound.options.stream = own_stream();
+  if (how == loosely) bound.options.workspace = NULL;
+  const bool waits = strstr(test->name, "waiting") == test->name;
+  if (how == in_a_graph && !waits) {
+    call_through_a_graph(&bound);
+  } else {
+    call_model(&bound);
+  }
+  cuda(pf_v1_cuda.download(&reported, bound.options.device_status, sizeof reported, bound.options.stream));
+  cuda(pf_v1_cuda.synchronize(bound.options.stream));
+  cuda(pf_v1_cuda.release(bound.options.device_status));
+  require(reported == PF_OK, "an index was reported that is in range");
 }
 
 static double element(const void* data, size_t element_bytes, size_t index) {
@@ -120,13 +175,13 @@ static double element(const void* data, size_t element_bytes, size_t index) {
 }
 
 /* Special values must be equal, and the others close, beside their own size and a typical one. */
-static size_t count_wrong(const test_case* test) {
-  const bound_case bound = bind(test, to_check);
+static size_t count_wrong(const test_case* test, way how) {
+  const bound_case bound = bind(test, to_check, how == loosely ? 4 : 0);
   const size_t output = test->tensors - 1, bytes = test->bytes[to_check][output],
                count = bytes / test->element_bytes;
   void* result = malloc(bytes);
   require(result, "out of memory");
-  call_model(&bound);
+  call_in(how, test, bound);
   cuda(pf_v1_cuda.download(result, bound.tensors[output], bytes, NULL));
   cuda(pf_v1_cuda.synchronize(NULL));
   double typical = 0;
@@ -184,7 +239,7 @@ static double torch_microseconds(const char* name) {
 
 /* Returns torch.compile's time over ours, or 0. */
 static double print_times(const test_case* test) {
-  const bound_case bound = bind(test, to_time);
+  const bound_case bound = bind(test, to_time, 0);
   const double ours = microseconds(call_model, &bound);
   unbind(test, &bound);
   copy_job copy = {NULL, 0};
@@ -211,7 +266,8 @@ int main(void) {
   for (test_case test; read_case(list, &test);) {
     printf("%-20s", test.name);
     fflush(stdout);
-    const size_t wrong = count_wrong(&test);
+    size_t wrong = 0;
+    for (int how = plainly; how < ways && wrong == 0; ++how) wrong = count_wrong(&test, (way)how);
     failures += wrong > 0;
     wrong > 0 ? printf(" WRONG in %zu elements", wrong) : printf(" right");
     const double ratio = wrong == 0 && test.rows[to_time] > 0 ? print_times(&test) : 0;

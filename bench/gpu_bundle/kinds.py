@@ -1,4 +1,7 @@
-"""A program for each version of each kind of GPU kernel. Each has the one output y."""
+"""A program for each version of each kind of GPU kernel. Each has the one output y.
+
+One whose name starts with `waiting` waits for its stream, and so is not captured in a graph.
+"""
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -20,8 +23,12 @@ KINDS: dict[str, tuple[Shapes, str]] = {
     "dot_of_one_row":  ({"a": (1, 96), "b": (96, 192)}, "y = matmul(a, b)"),
     "scan_of_a_warp":  ({"x": (300, 100)}, "y = prim.scan(x, \"add\", 1)"),
     "scan_of_a_block": ({"x": (3, 5000)}, "y = prim.scan(x, \"add\", 1)"),
-    "scatter":         ({"x": (50, 64), "i": (30,), "u": (30, 64)}, "y = prim.scatter(x, cast(i, i64), u, 0)"),
+    "scan_of_threads": ({"x": (9, 9000)}, 'y = prim.scan(x, "add", 0)'),
+    "scatter":         ({"x": (50, 64), "i": (30,), "u": (30, 64)}, "y = prim.scatter(x, cast(i, i8), u, 0)"),
     "sort":            ({"x": (7, 1000)}, "y = cast(prim.sort(prim.bitcast(x, u32), 900), f32)"),
+    "sort_of_64_bits": ({"x": (3, 300)}, "k = prim.bitcast(cast(x, f64), u64)\n"
+                                         "y = cast(prim.sort(k, 300), f32)"),
+    "waiting_branch":  ({"x": (20, 64)}, "y = if greater_than(max(x), 0) { yield x + 1 } else { yield -x }"),
     "loop":            ({"x": (20, 64), "h": (64,)}, "y = for i in 20 with a = h, r in x {\nyield a + r\n}"),
 }
 # fmt: on

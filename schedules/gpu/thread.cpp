@@ -175,7 +175,13 @@ ir::Stmt Thread::within(const std::function<void()>& body) {
 void Thread::loop(const Expr& count, const std::function<void(const Expr&)>& body) {
   const std::string name = fresh_name();
   const Expr extent = let(cast<int32_t>(count));
-  const Stmt each = within([&] { body(as_index(ir::Variable::make(Halide::Int(32), name))); });
+  const int earlier = exchanges_;
+  const Stmt each = within([&] {
+    body(as_index(ir::Variable::make(Halide::Int(32), name)));
+    // Otherwise the last exchange of a turn would share its place with the first of the next.
+    if ((exchanges_ - earlier) % 2 != 0) barrier();
+  });
+  exchanges_ = earlier;
   if (each.defined())
     append(ir::For::make(name, 0, extent, ir::ForType::Serial, Halide::Partition::Never,
                          Halide::DeviceAPI::None, each));
@@ -206,7 +212,11 @@ Expr Thread::shuffle(const Expr& value, int mask) {
 
 Expr Thread::exchange(const Expr& value, int mask) {
   if (mask < warp_threads && target_.has_feature(Halide::Target::CUDA)) return shuffle(let(value), mask);
-  const Memory all = shared(value.type(), block_threads);
+  // A thread passes the barrier of the next exchange only once all have read this one, so two places suffice.
+  constexpr int place_bytes = block_threads * sizeof(uint64_t);
+  if (!exchange_area_) exchange_area_ = shared(UInt(8), 2 * place_bytes).first;
+  const int start = *exchange_area_ + exchanges_++ % 2 * place_bytes;
+  const Memory all{shared_name, value.type(), start / stored_type(value.type()).bytes()};
   store(all, index(), value);
   barrier();
   return load(all, index() ^ mask);

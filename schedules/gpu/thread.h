@@ -3,6 +3,7 @@
 #include <Halide.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -57,7 +58,7 @@ class Thread {
   // All threads of the block must reach these.
   void barrier();
   /// The value of the thread whose index differs in the one bit of `mask`: by a shuffle within a CUDA warp,
-  /// and otherwise through shared memory. A loop needs two such, or a barrier, before it comes round to it.
+  /// and otherwise through shared memory.
   Expr exchange(const Expr& value, int mask);
 
   Grid finish(const Expr& blocks) &&;
@@ -81,6 +82,8 @@ class Thread {
   std::vector<Scope> scopes_{{0}};
   int names_ = 1;
   int shared_bytes_ = 0;
+  std::optional<int> exchange_area_;
+  int exchanges_ = 0;  ///< Through shared memory.
 };
 
 inline Expr as_index(const Expr& count) { return Halide::cast<uint32_t>(count); }

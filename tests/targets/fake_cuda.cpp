@@ -9,13 +9,20 @@
 #include <list>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "tests/targets/opencl_program.h"
 
 namespace fake_cuda {
 namespace {
 
-enum Result { success = 0, invalid_value = 1, invalid_context = 201, not_found = 500 };
+enum Result {
+  success = 0,
+  invalid_value = 1,
+  invalid_context = 201,
+  not_found = 500,
+  not_while_capturing = 900
+};
 
 struct Module;
 
@@ -36,6 +43,7 @@ struct Module {
 using Clock = std::chrono::steady_clock;
 
 int primary_context;
+bool capturing = false;
 std::map<void*, size_t> block_bytes;
 /// Unless kernels are to run, device memory has no pages, so the host cannot touch it unnoticed.
 bool has_memory = false;
@@ -50,6 +58,7 @@ int enter(const char* function, void* stream = nullptr, bool needs_context = tru
 
 int allocate(void** block, size_t bytes) {
   if (bytes == 0) return invalid_value;
+  if (capturing) return not_while_capturing;
   *block = mmap(nullptr, bytes, has_memory ? PROT_READ | PROT_WRITE : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
                 -1, 0);
   block_bytes[*block] = bytes;
@@ -223,7 +232,21 @@ int cuMemsetD32Async(uint32_t* to, unsigned value, size_t count, void* stream) {
   return success;
 }
 
-int cuStreamSynchronize(void* stream) { return enter(__func__, stream); }
+int cuStreamSynchronize(void* stream) { return capturing ? not_while_capturing : enter(__func__, stream); }
+
+int cuStreamCreate(void** stream, unsigned /*flags*/) {
+  static int only;
+  *stream = &only;
+  return enter(__func__);
+}
+
+// Work runs as it is captured, so a graph is left with nothing to do.
+int cuStreamBeginCapture_v2(void* /*stream*/, int /*mode*/) { return std::exchange(capturing, true); }
+int cuStreamEndCapture(void* /*stream*/, void** /*graph*/) { return !std::exchange(capturing, false); }
+int cuGraphInstantiateWithFlags(void** /*executable*/, void* /*graph*/, uint64_t /*flags*/) {
+  return success;
+}
+int cuGraphLaunch(void* /*executable*/, void* stream) { return enter(__func__, stream); }
 
 int cuEventCreate(Clock::time_point** event, unsigned /*flags*/) {
   static std::list<Clock::time_point> events;

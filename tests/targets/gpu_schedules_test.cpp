@@ -57,6 +57,7 @@ const Case cases[] = {
     {"RowsOfAnyLength", "a: f32[n, d]", "y = a - mean(a, axis=[1], keepdim=true)", grid({3}, {0, 5, 128, 131, 1024, 1025, 8192, 8195, 32768, 32771}), "y", 1e-5},
     {"Softmax", "a: f32[n, 768], b: f32[n, 10]", "y = softmax(a)\n z = softmax(b)", grid({0, 1, 37}), "y, z"},
     {"LayerNormWithStatistics", "a: f16[n, 2056], g: f16[2056]", "y, m, v = layer_norm(a, g, g)", grid({3}), "y, m, v", 2e-3},
+    {"ManyReductionsOfABlock", "a: f64[2, 2056]", "y = layer_norm(layer_norm(layer_norm(layer_norm(layer_norm(a) + a) - a) + a) - a)", grid({0})},
     {"OuterAxis", "a: f32[n, 37], b: f64[3, 24, 33]", "y = softmax(a, axis=0)\n z = sum(b, axis=[1])", grid({0, 3, 300, 1100}), "y, z"},
     {"Dot", "a: f32[n, k], b: f32[k, d], c: f32[d]", "y = relu(matmul(a, b) / 32 + c)", grid({1, 70}, {7, 65}, {0, 9, 1100}), "y", 1e-5},
     {"Convolution", "x: f32[n, 41, 5]", "w = reshape(sin(cast(arange(0, 300), f32)), [3, 5, 20])\n y = prim.dot(prim.window(x, 1, 20, 3, 2, 1), w, 0, 2)", grid({1, 3}), "y", 1e-5},
@@ -147,7 +148,8 @@ TEST(Ptx, ADotFeedsATileOfRegistersFromSharedMemory) {
 }
 
 TEST(Ptx, KeepsToIeeeArithmetic) {
-  const std::string entry = first_entry("a: f32[n], b: f32[n]", "y = sqrt(a * b + a) / b + a * a * a");
+  const std::string entry =
+      first_entry("a: f32[n], b: f32[n]", "y = sqrt(a * b + a) / b + pow(a, 3) - pow(b, 2)");
   EXPECT_EQ(count_of(entry, R"(fma\.|approx|ftz|div\.full|mul\.f32)"), 0) << entry;
   EXPECT_THAT(entry, testing::AllOf(HasSubstr("sqrt.rn.f32"), HasSubstr("div.rn.f32")));
 }
