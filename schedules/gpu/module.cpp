@@ -56,19 +56,6 @@ std::vector<ir::DeviceArgument> arguments_of(const Kernel& kernel) {
   return arguments;
 }
 
-/// CUDA fuses a plain product into a sum that follows it, even in strict mode.
-class RoundProducts : public ir::IRMutator {
- protected:
-  using IRMutator::visit;
-
-  Expr visit(const ir::Call* call) override {
-    if (!call->is_intrinsic(ir::Call::strict_mul) || ir::is_const_one(call->args[1]))
-      return IRMutator::visit(call);
-    return ir::Call::make(call->type, call->type.bits() == 32 ? "llvm.nvvm.mul.rn.f" : "llvm.nvvm.mul.rn.d",
-                          {mutate(call->args[0]), mutate(call->args[1])}, ir::Call::PureExtern);
-  }
-};
-
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
   std::string result;
   size_t done = 0;
@@ -91,8 +78,7 @@ Module::Module(const Kernel& kernel, const std::string& symbol, const Halide::Ta
 ir::Stmt Module::launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgument>& arguments,
                         const Exprs& geometry) {
   const int entry = entries_++;
-  device_->add_kernel(target_.has_feature(Halide::Target::CUDA) ? RoundProducts().mutate(loops) : loops,
-                      fmt::format("entry{}", entry), arguments);
+  device_->add_kernel(loops, fmt::format("entry{}", entry), arguments);
   const auto address_of = [](const Exprs& values) {
     return ir::Call::make(Halide::Handle(), ir::Call::make_struct, values, ir::Call::Intrinsic);
   };
