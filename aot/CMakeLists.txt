@@ -17,7 +17,7 @@ add_custom_command(
   VERBATIM)
 
 primfuse_layer(aot
-  SOURCES benchmark_source.cpp coprocess.cpp harness.cpp tuning.cpp
+  SOURCES benchmark_source.cpp coprocess.cpp harness.cpp reflection.cpp tuning.cpp weights_file.cpp workspace.cpp
           archive.cpp bind_dims.cpp c_objects.cpp c_text.cpp cache.cpp compile.cpp driver.cpp executable.cpp
           interface.cpp kernel_files.cpp options.cpp process.cpp recipe.cpp size_table.cpp statements.cpp target.cpp
           temporary_folder.cpp weights.cpp "${embedded}"

@@ -6,6 +6,7 @@
 #include "aot/driver.h"
 #include "aot/embedded.h"
 #include "aot/recipe.h"
+#include "aot/reflection.h"
 #include "aot/temporary_folder.h"
 #include "frontends/files.h"
 
@@ -93,13 +94,20 @@ std::vector<NamedFile> runtime_objects(const CCompiler& compiler, Target target)
   return objects;
 }
 
-NamedFile object_of(const CCompiler& compiler, const std::string& stem, const std::string& source) {
-  compiler.add({stem + ".c", source});
-  Product product =
-      make_all({compiler.recipe(stem + ".c", "-O1", source)}, Cache::from_environment()).front();
-  if (!product.outcome.ok())
-    throw InternalError(fmt::format("making {}.o, the C compiler {}", stem, product.outcome));
-  return {stem + ".o", std::move(product.contents)};
+/// The sources are named without their extension.
+std::vector<NamedFile> generated_objects(const CCompiler& compiler, std::vector<NamedFile> files) {
+  std::vector<Recipe> recipes;
+  for (const NamedFile& source : files) {
+    compiler.add({source.name + ".c", source.contents});
+    recipes.push_back(compiler.recipe(source.name + ".c", "-O1", source.contents));
+  }
+  std::vector<Product> products = make_all(recipes, Cache::from_environment());
+  for (size_t i = 0; i < files.size(); ++i) {
+    files[i] = {files[i].name + ".o", std::move(products[i].contents)};
+    if (!products[i].outcome.ok())
+      throw InternalError(fmt::format("making {}, the C compiler {}", files[i].name, products[i].outcome));
+  }
+  return files;
 }
 
 }  // namespace
@@ -110,16 +118,17 @@ std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
   const std::string driver = driver_text(plan, interface, options);
   const CCompiler compiler(options.cc, variants.front());
   // The runtime goes first: if it does not compile, the compiler is at fault and not the driver.
-  std::vector<NamedFile> objects = runtime_objects(compiler, options.target);
-  objects.insert(objects.begin(), object_of(compiler, "driver", driver));
-  return objects;
+  const std::vector<NamedFile> runtime = runtime_objects(compiler, options.target);
+  return concatenated(
+      generated_objects(compiler, {{"driver", driver}, {"reflection", reflection_text(interface)}}), runtime);
 }
 
 NamedFile harness_object(const std::string& library, const CompileOptions& options) {
   const std::string source =
       fmt::format("#define NAMED(suffix) {}##suffix\n#define ON_GPU {:d}\n#define HAS_CLOCKS {:d}\n{}",
                   library, is_gpu(options.target), options.clocks, harness_source());
-  return object_of(CCompiler(options.cc, variants_of(options.target).front()), "harness", source);
+  return generated_objects(CCompiler(options.cc, variants_of(options.target).front()),
+                           {{"harness", source}})[0];
 }
 
 }  // namespace primfuse

@@ -1,12 +1,17 @@
 #include "aot/cache.h"
 
 #define XXH_INLINE_ALL
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
+#include <charconv>
 #include <cstdlib>
+#include <map>
 
 #include "frontends/files.h"
 #include "ir/error.h"
+#include "ir/format.h"
 
 namespace primfuse {
 namespace {
@@ -30,7 +35,14 @@ Cache Cache::from_environment() {
   std::filesystem::path folder = folder_in("PRIMFUSE_CACHE_DIR", "");
   if (folder.empty()) folder = folder_in("XDG_CACHE_HOME", "primfuse");
   if (folder.empty()) folder = folder_in("HOME", ".cache/primfuse");
-  return Cache(folder);
+  const char* variable = std::getenv("PRIMFUSE_CACHE_MB");
+  if (!variable || !*variable) return Cache(folder);
+  const std::string_view text = variable;
+  uint32_t megabytes = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), megabytes);
+  if (error != std::errc() || end != text.end())
+    throw UsageError(fmt::format("PRIMFUSE_CACHE_MB must be a whole number, but is {}", quoted_text(text)));
+  return Cache(megabytes == 0 ? "" : folder, megabytes * uint64_t{1'000'000});
 }
 
 std::optional<std::string> Cache::find(std::string_view key) const {
@@ -40,6 +52,7 @@ std::optional<std::string> Cache::find(std::string_view key) const {
     if (entry.size() < digest_length) return std::nullopt;
     std::string contents = entry.substr(digest_length);
     if (!entry.starts_with(digest(contents))) return std::nullopt;
+    utimensat(AT_FDCWD, (folder_ / digest(key)).c_str(), nullptr, 0);
     return contents;
   } catch (const Error&) {
     return std::nullopt;
@@ -52,9 +65,33 @@ bool Cache::store(std::string_view key, std::string_view contents) const {
   std::filesystem::create_directories(folder_, ignored);
   try {
     write_file(folder_ / digest(key), digest(contents).append(contents));
+    // Listing the folder is slow, so it happens about once for each 32nd of the limit that is written.
+    if (XXH3_64bits(key.data(), key.size()) % (limit_ / 32 + 1) < contents.size() + digest_length) trim();
     return true;
   } catch (const Error&) {
     return false;
+  }
+}
+
+void Cache::trim() const {
+  namespace fs = std::filesystem;
+  std::multimap<fs::file_time_type, std::pair<fs::path, uint64_t>, std::greater<>> newest_first;
+  std::error_code error;
+  for (fs::directory_iterator next(folder_, error); !error && next != fs::directory_iterator();
+       next.increment(error)) {
+    // The folder may hold files that are not ours.
+    const std::string name = next->path().filename();
+    const bool is_entry =
+        name.size() == digest_length && name.find_first_not_of("0123456789abcdef") == std::string::npos;
+    if (!is_entry && !name.starts_with(PendingFile::prefix)) continue;
+    std::error_code gone;
+    const uint64_t bytes = next->file_size(gone);
+    if (!gone) newest_first.emplace(next->last_write_time(gone), std::pair(next->path(), bytes));
+  }
+  uint64_t total = 0;
+  for (const auto& [time, file] : newest_first) {
+    total += file.second;
+    if (total > limit_ - limit_ / 8) fs::remove(file.first, error);
   }
 }
 

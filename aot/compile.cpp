@@ -1,12 +1,14 @@
 #include "aot/compile.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "aot/archive.h"
 #include "aot/c_objects.h"
 #include "aot/embedded.h"
 #include "aot/kernel_files.h"
 #include "aot/weights.h"
+#include "aot/weights_file.h"
 #include "decomp/decompose.h"
 #include "frontends/files.h"
 
@@ -17,19 +19,22 @@ std::vector<NamedFile> library_files(const Plan& plan, const Interface& interfac
                                      const CompileOptions& options) {
   const std::vector<Isa> variants = variants_of(options.target);
   // These come first, so that too many weights or a wrong compiler are reported before the slow part.
-  NamedFile weights = weights_object(interface.name, plan.constants, variants.front());
+  NamedFile weights = options.external_weights
+                          ? weights_file(interface.name, plan)
+                          : weights_object(interface.name, plan.constants, variants.front());
   std::vector<NamedFile> objects = c_objects(plan, interface, options);
   for (KernelFile& file : kernel_files(plan, interface.name, variants, Emit::object, options)) {
     objects.push_back(
         {fmt::format("k{}_{}.o", file.kernel, machine_for(file.isa).name), std::move(file.contents)});
   }
   if (is_gpu(options.target)) objects.push_back({"device.o", gpu_runtime_object(interface.name, options)});
-  if (!plan.constants.empty()) objects.push_back(std::move(weights));
+  if (!plan.constants.empty() && !options.external_weights) objects.push_back(weights);
   const std::vector<NamedFile> runtime = runtime_sources();
   std::vector<NamedFile> files;
   files.push_back(make_archive(fmt::format("lib{}.a", interface.name), objects));
-  files.push_back({interface.name + ".h", header_text(interface, is_gpu(options.target))});
+  files.push_back({interface.name + ".h", header_text(interface)});
   files.push_back(*std::ranges::find(runtime, "pf_runtime.h", &NamedFile::name));
+  if (options.external_weights) files.push_back(std::move(weights));
   return files;
 }
 
@@ -59,7 +64,7 @@ Library compile(const Graph& primitives, const CompileOptions& options) {
 }
 
 Library compile(const Plan& plan, const CompileOptions& options) {
-  const Interface interface = interface_of(plan, options.name);
+  const Interface interface = interface_of(plan, options);
   return {interface, library_files(plan, interface, options)};
 }
 
@@ -69,11 +74,13 @@ Library compile(const Program& program, const CompileOptions& options) {
 
 void write_files(const std::vector<NamedFile>& files, const std::filesystem::path& folder) {
   make_folder(folder);
+  std::deque<PendingFile> pending;
   for (const NamedFile& file : files) {
     std::vector<std::span<const std::byte>> parts = {std::as_bytes(std::span(file.contents))};
     for (const Array& part : file.tail) parts.push_back(part.bytes());
-    write_file_in_parts(folder / file.name, parts);
+    pending.emplace_front(folder / file.name, parts);
   }
+  for (PendingFile& file : pending) file.commit();
 }
 
 void make_folder(const std::filesystem::path& folder) {

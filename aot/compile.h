@@ -11,7 +11,7 @@ namespace primfuse {
 
 struct Library {
   Interface interface;
-  /// libNAME.a, then NAME.h and pf_runtime.h.
+  /// libNAME.a, then NAME.h and pf_runtime.h, and any NAME.weights.
   std::vector<NamedFile> files;
 };
 
@@ -27,7 +27,8 @@ void check_hints(const Graph& graph, const DimValues& hints);
 
 /// With its parents. Throws Error if that fails.
 void make_folder(const std::filesystem::path& folder);
-/// Makes the folder if need be. Each file appears whole or not at all.
+/// Makes the folder if need be. No file is replaced until all are written. The first is replaced last, so
+/// that a build which finds it new finds the others new too.
 void write_files(const std::vector<NamedFile>& files, const std::filesystem::path& folder);
 
 }  // namespace primfuse

@@ -8,7 +8,8 @@
 #include "aot/statements.h"
 #include "aot/target.h"
 #include "aot/weights.h"
-#include "schedules/scratch.h"
+#include "aot/weights_file.h"
+#include "aot/workspace.h"
 #include "schedules/tiling.h"
 
 namespace primfuse {
@@ -90,7 +91,6 @@ constexpr std::string_view gpu_template = R"(#include "gpu.h"
 typedef int loader(void *);
 PF_V1_HIDDEN loader {loaders};
 static loader *const loaders[] = {{{loaders}}};
-static pf_v1_gpu_model model = {{{count}, loaders, {weights}, {weight_bytes}u}};
 
 static pf_status open_call(pf_v1_call *call, const pf_options *options) {{
   const pf_status status = pf_v1_open(call, options);
@@ -128,15 +128,6 @@ std::string try_call(fmt::format_string<Args...> call, Args&&... args) {
   return fmt::format("  PF_V1_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
 }
 
-/// A dim over the kernel's sizes, in terms of the caller's dims.
-Dim at_launch(const Dim& dim, const Kernel& kernel, const Launch& launch) {
-  return substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
-    const auto found = std::ranges::find(kernel.sizes, atom);
-    if (found == kernel.sizes.end()) return std::nullopt;
-    return launch.sizes[found - kernel.sizes.begin()];
-  });
-}
-
 class DriverWriter {
  public:
   DriverWriter(const Plan& plan, const Interface& interface, const CompileOptions& options)
@@ -153,34 +144,36 @@ class DriverWriter {
     for (const std::string& line : check_statements(plan_.checks, plan_.limits, size_))
       checks += "  " + line + '\n';
     const Statements launches = statements_text(plan_, interface_.name, options_, size_);
-    const std::string workspace = workspace_statements(launches.scratch);
+    const std::string workspace = workspace_statements();
     const std::string shapes = shape_cases();
     std::string bindings = bind_statements(interface_.inputs, "input", "in");
     bindings += bind_statements(interface_.outputs, "output", "out");
 
     const auto room = [](size_t count) { return std::max<size_t>(count, 1); };
+    const std::string runtime = on_gpu_ ? "pf_v1_gpu" : "pf_v1";
     using fmt::arg;
-    return fmt::format(driver_template, arg("header", header_text(interface_, on_gpu_)),
-                       arg("name", interface_.name), arg("declarations", declarations()),
-                       arg("sizes", size_.count()), arg("size_room", room(size_.count())),
-                       arg("slots", plan_.slots.size()), arg("input_room", room(plan_.inputs.size())),
+    return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
+                       arg("declarations", declarations()), arg("sizes", size_.count()),
+                       arg("size_room", room(size_.count())), arg("slots", plan_.slots.size()),
+                       arg("input_room", room(plan_.inputs.size())),
                        arg("output_room", room(plan_.outputs.size())), arg("range_checks", range_checks()),
                        arg("size_statements", size_.statements()), arg("checks", checks),
                        arg("workspace", workspace), arg("functions", launches.functions),
                        arg("launches", launches.body), arg("shapes", shapes), arg("prepare", prepare()),
-                       arg("runtime", on_gpu_ ? "pf_v1_gpu" : "pf_v1"),
-                       arg("create", on_gpu_ ? "pf_v1_gpu_create(&call, &model, instance)" : "PF_OK"),
-                       arg("destroy", on_gpu_ ? "pf_v1_gpu_destroy(instance)" : "(void)instance"),
+                       arg("runtime", runtime),
+                       arg("create", has_instance() ? runtime + "_create(&call, &model, instance)" : "PF_OK"),
+                       arg("destroy", has_instance() ? runtime + "_destroy(instance)" : "(void)instance"),
                        arg("bindings", bindings));
   }
 
  private:
   std::string declarations() const {
     std::string text;
-    if (!plan_.constants.empty()) {
+    if (embeds_weights()) {
       text += fmt::format("extern PF_V1_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
     }
     text += on_gpu_ ? gpu_declarations() : "#define open_call pf_v1_open\n\n";
+    if (has_instance()) text += model_declaration();
     if (options_.clocks) {
       if (!on_gpu_) text += cpu_clock;
       text += fmt::format(clocks_template, fmt::arg("name", interface_.name),
@@ -204,16 +197,24 @@ class DriverWriter {
     for (const Kernel& kernel : plan_.kernels)
       loaders.push_back(kernel_symbol(interface_.name, kernel, variants_.front()) + "_load");
     loaders.push_back(gpu_runtime_symbol(interface_.name) + "_load");
-    using fmt::arg;
-    return fmt::format(
-        gpu_template, arg("loaders", joined(loaders, ",\n  ")), arg("count", loaders.size()),
-        arg("weights", plan_.constants.empty() ? "NULL" : "&" + weights_symbol(interface_.name)),
-        arg("weight_bytes", weight_offsets(plan_.constants).back()));
+    return fmt::format(gpu_template, fmt::arg("loaders", joined(loaders, ",\n  ")));
+  }
+
+  bool has_instance() const { return on_gpu_ || options_.external_weights; }
+  bool embeds_weights() const { return !plan_.constants.empty() && !options_.external_weights; }
+
+  std::string model_declaration() const {
+    return fmt::format("#include \"instance.h\"\n\nstatic pf_v1_model model = {{{}, {}u, {}{}}};\n\n",
+                       embeds_weights() ? "&" + weights_symbol(interface_.name) : "NULL",
+                       weight_offsets(plan_.constants).back(),
+                       options_.external_weights ? c_string(weights_layout(plan_)) : "NULL",
+                       on_gpu_ ? fmt::format(", {}, loaders", plan_.kernels.size() + 1) : "");
   }
 
   std::string prepare() const {
     if (on_gpu_) return try_call("pf_v1_gpu_find_instance(&call, &model)");
-    return try_call("pf_v1_choose_variant(&call, {}, {}, &variant)", level_of(variants_.front()),
+    return (has_instance() ? try_call("pf_v1_check_instance(&call, &model)") : "") +
+           try_call("pf_v1_choose_variant(&call, {}, {}, &variant)", level_of(variants_.front()),
                     level_of(variants_.back()));
   }
 
@@ -227,26 +228,13 @@ class DriverWriter {
     return text;
   }
 
-  /// The scratch serves every variant, so that a workspace's size does not depend on the CPU.
-  std::string workspace_statements(const std::vector<Dim>& statements_scratch) {
+  std::string workspace_statements() {
     std::string text;
     for (size_t i = 0; i < plan_.slots.size(); ++i) {
       text += fmt::format("  slot[{}] = pf_after_slot(slot[{}], {});\n", i + 1, i, size_(plan_.slots[i]));
     }
-    std::set<Dim, DimOrder> needs(statements_scratch.begin(), statements_scratch.end());
-    for (const Launch& launch : plan_.launches) {
-      const Kernel& kernel = plan_.kernels[launch.kernel];
-      const Dim links = launch.chain ? plan_.chains[*launch.chain].link_offsets.back() : 0;
-      std::vector<Dim> varying;
-      for (const auto& [size, variable] : launch.strip_variables) varying.push_back(kernel.sizes[size]);
-      for (const Isa isa : variants_) {
-        const ScheduleChoice* tuned = options_.tuning.find(kernel, isa);
-        const Machine machine = machine_for(code_for(kernel, isa)).tuned(tuned ? tuned->knobs : Knobs{});
-        needs.insert(links + at_launch(scratch_bytes(kernel, machine, varying), kernel, launch));
-      }
-    }
-    needs.erase(0);
-    for (const Dim& bytes : needs) text += fmt::format("  scratch = pf_max(scratch, {});\n", size_(bytes));
+    for (const Dim& bytes : scratch_needs(plan_, options_))
+      text += fmt::format("  scratch = pf_max(scratch, {});\n", size_(bytes));
     return text;
   }
 
@@ -268,7 +256,7 @@ class DriverWriter {
     if (tensors.empty()) return "";
     std::string text = try_call(R"(pf_check_pointer(&call, {0}s, "{0}s"))", role);
     for (size_t i = 0; i < tensors.size(); ++i) {
-      const auto& [identifier, name, type] = tensors[i];
+      const auto& [identifier, name, type, state] = tensors[i];
       text += try_call("pf_bind(&call, {}s->{}, {}, {}, &{}[{}])", role, identifier,
                        size_(element_count(type.shape)),
                        c_string(fmt::format("the {} {}", role, quoted_if_needed(name))), array, i);

@@ -63,13 +63,25 @@ std::string dim_members(const std::vector<Interface::Size>& dims) {
   return text.empty() ? "  int64_t unused; /* There are none: pass NULL. */\n" : text;
 }
 
-std::string tensor_members(const std::vector<Interface::Tensor>& tensors, std::string_view qualifier) {
+/// `inputs` are for naming the other half of a state.
+std::string tensor_members(const std::vector<Interface::Tensor>& tensors, std::string_view qualifier,
+                           const std::vector<Interface::Tensor>& inputs) {
   std::string text;
-  for (const auto& [identifier, name, type] : tensors) {
-    const std::string note = fmt::format("{}: {}", quoted_if_needed(name), type);
+  for (const auto& [identifier, name, type, state] : tensors) {
+    std::string note = fmt::format("{}: {}", quoted_if_needed(name), type);
+    if (state && !inputs.empty())
+      note += fmt::format(". May be the buffer of the input {}", inputs[*state].identifier);
     text += fmt::format("  {}{} *{}; {}\n", qualifier, c_type(type.dtype), identifier, c_comment(note));
   }
   return text.empty() ? "  void *unused; /* There are none: pass NULL. */\n" : text;
+}
+
+std::string bound_text(const Interface& interface) {
+  if (!interface.workspace) return "";
+  return fmt::format(
+      "/* Enough for all dims in their ranges, on up to this many threads. */\n"
+      "#define {}_MAX_WORKSPACE_BYTES(threads) ((size_t){} + (size_t){} * (threads))\n",
+      interface.name, interface.workspace->shared, interface.workspace->per_thread);
 }
 
 constexpr std::string_view header_template =
@@ -90,7 +102,7 @@ typedef struct {{
 typedef struct {{
 {inputs}}} {name}_inputs;
 
-/* An output must overlap no other tensor. */
+/* An output must overlap no other tensor, unless its comment says so. */
 typedef struct {{
 {outputs}}} {name}_outputs;
 
@@ -100,10 +112,18 @@ int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape);
 
 /* What pf_options.workspace must hold, with each thread's scratch. 0 if the dims or options are invalid. */
 size_t {name}_workspace_bytes(const {name}_dims *dims, const pf_options *options);
-
+{bound}
 /* Returns PF_OK or an error. `options` may be NULL. Many threads may call this at once. */
 pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
     const {name}_outputs *outputs, const pf_options *options);
+
+/* Likewise, with an array of DLPack tensors for each struct. It checks their dtypes, shapes, strides and devices.
+   If `dims` is NULL, they come from the shapes. */
+pf_status {name}_run_dlpack(const {name}_dims *dims, const pf_dl_tensor *inputs,
+    const pf_dl_tensor *outputs, const pf_options *options);
+
+/* Describes the dims, the inputs and the outputs. */
+const pf_model_info *{name}_info(void);
 
 /* Makes what pf_options.instance takes. {instance} */
 pf_status {name}_create(const pf_options *options, pf_instance **instance);
@@ -119,26 +139,41 @@ void {name}_destroy(pf_instance *instance);
 
 }  // namespace
 
-Interface interface_of(const Plan& plan, const std::string& name) {
-  return {library_name(name, plan.name), sizes_of(plan.dims), tensors_of(plan.inputs),
-          tensors_of(plan.outputs)};
+Interface interface_of(const Plan& plan, const CompileOptions& options) {
+  Interface interface{library_name(options.name, plan.name),
+                      sizes_of(plan.dims),
+                      tensors_of(plan.inputs),
+                      tensors_of(plan.outputs),
+                      is_gpu(options.target),
+                      options.external_weights,
+                      workspace_bound(plan, options)};
+  for (const auto& [input, output] : plan.states) {
+    interface.inputs[input].state = output;
+    interface.outputs[output].state = input;
+  }
+  return interface;
 }
 
 Interface interface_of(const Graph& graph, const std::string& name) {
-  return interface_of(Plan{graph.name(), graph.free_dims(), graph.inputs(), graph.outputs()}, name);
+  return interface_of(Plan{graph.name(), graph.free_dims(), graph.inputs(), graph.outputs()}, {.name = name});
 }
 
-std::string header_text(const Interface& interface, bool for_gpu) {
+std::string header_text(const Interface& interface) {
   const char* libraries =
-      for_gpu ? "-lm, -lpthread and -ldl.\n   Tensors and the workspace are CUDA device memory. A call "
-                "returns once its work is on pf_options.stream."
-              : "-lm and -lpthread.";
-  const char* instance = for_gpu ? "It holds the code and the weights in the current CUDA context."
-                                 : "This library has no state, so it is NULL.";
-  return fmt::format(header_template, fmt::arg("name", interface.name), fmt::arg("libraries", libraries),
-                     fmt::arg("instance", instance), fmt::arg("dims", dim_members(interface.dims)),
-                     fmt::arg("inputs", tensor_members(interface.inputs, "const ")),
-                     fmt::arg("outputs", tensor_members(interface.outputs, "")));
+      interface.on_gpu
+          ? "-lm, -lpthread and -ldl.\n   Tensors and the workspace are CUDA device memory. A call "
+            "returns once its work is on pf_options.stream."
+          : "-lm and -lpthread.";
+  const char* instance = interface.external_weights
+                             ? "It needs pf_options.weights_path, and every call needs it."
+                         : interface.on_gpu ? "It holds the code and the weights in the current CUDA context."
+                                            : "This library has no state, so it is NULL.";
+  using fmt::arg;
+  return fmt::format(header_template, arg("name", interface.name), arg("libraries", libraries),
+                     arg("instance", instance), arg("dims", dim_members(interface.dims)),
+                     arg("bound", bound_text(interface)),
+                     arg("inputs", tensor_members(interface.inputs, "const ", {})),
+                     arg("outputs", tensor_members(interface.outputs, "", interface.inputs)));
 }
 
 }  // namespace primfuse

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "passes/plan.h"
+#include "aot/workspace.h"
 
 namespace primfuse {
 
@@ -18,18 +18,22 @@ struct Interface {
     std::string identifier;
     std::string name;
     TensorType type;
+    std::optional<int> state;  ///< The output or input that may share its buffer.
   };
 
   std::string name;  ///< Leads every symbol.
   std::vector<Size> dims;
   std::vector<Tensor> inputs, outputs;
+  bool on_gpu = false, external_weights = false;
+  std::optional<WorkspaceBound> workspace;
 };
 
 /// An empty `name` is derived from the model's. Throws UsageError for one that cannot lead C symbols.
-Interface interface_of(const Plan& plan, const std::string& name);
+Interface interface_of(const Plan& plan, const CompileOptions& options);
+/// Only the names and types.
 Interface interface_of(const Graph& graph, const std::string& name);
 
 /// NAME.h, in C99.
-std::string header_text(const Interface& interface, bool for_gpu = false);
+std::string header_text(const Interface& interface);
 
 }  // namespace primfuse

@@ -54,7 +54,7 @@ std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, con
     recipes.push_back({key, [&job, what](const auto& file) { emit_kernel(job, what, file); }});
     if (job.scheduler != Scheduler::automatic) recipes.back().time_limit = options.autoscheduler_time_limit;
   }
-  return make_all(recipes, Cache::from_environment());
+  return make_all(recipes, Cache::from_environment(), options.progress);
 }
 
 }  // namespace

@@ -24,18 +24,22 @@ struct CompileOptions {
   Command cc = default_c_compiler();
   Command runner;  ///< Goes before a program for the target, to run it. If empty, the program runs here.
   PlanOptions plan;
-  Tuning tuning;  ///< Goes before `scheduler`, for the kernels that it has.
+  bool external_weights = false;  ///< They go to NAME.weights, and not into the archive.
+  Tuning tuning;                  ///< Goes before `scheduler`, for the kernels that it has.
   /// The library exports `int64_t *NAME_clocks`. While that is set, each launch adds its nanoseconds and 1 to
   /// its own pair of elements there.
   bool clocks = false;
   /// For one variant of one kernel. After it, that variant gets our schedule.
   std::chrono::milliseconds autoscheduler_time_limit = std::chrono::minutes(2);
   std::function<void(const std::string&)> warn = [](const std::string&) {};
+  Progress progress;  ///< Of the kernels that the cache lacks.
 };
 
 /// `options.plan`, less what the target has no use for.
 inline PlanOptions plan_options(const CompileOptions& options) {
-  return {options.plan.fuse, options.plan.chains && !is_gpu(options.target)};
+  PlanOptions plan = options.plan;
+  plan.chains = plan.chains && !is_gpu(options.target);
+  return plan;
 }
 
 }  // namespace primfuse

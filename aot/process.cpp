@@ -145,17 +145,18 @@ std::string to_text(const Outcome& outcome) {
   return output.empty() ? text : fmt::format("{}:\n{}", text, output);
 }
 
-std::vector<Outcome> run_processes(const std::vector<Process>& processes) {
+std::vector<Outcome> run_processes(const std::vector<Process>& processes, const Progress& progress) {
   // Otherwise a child that flushes would print the parent's text.
   std::fflush(nullptr);
   const size_t cores = core_count();
   std::vector<Outcome> outcomes(processes.size());
   std::list<Child> children;
-  for (size_t i = 0; i < processes.size(); ++i) {
-    while (children.size() >= cores) wait_for_any(children);
-    children.emplace_back(processes[i], outcomes[i]);
+  for (size_t started = 0; started < processes.size() || !children.empty();) {
+    for (; started < processes.size() && children.size() < cores; ++started)
+      children.emplace_back(processes[started], outcomes[started]);
+    wait_for_any(children);
+    if (progress) progress(started - children.size(), processes.size());
   }
-  while (!children.empty()) wait_for_any(children);
   return outcomes;
 }
 

@@ -32,8 +32,11 @@ Outcome outcome_of(int status);
 /// How it ended, and what it printed.
 std::string to_text(const Outcome& outcome);
 
+/// If set, it is called each time that a piece of work ends.
+using Progress = std::function<void(size_t done, size_t total)>;
+
 /// Runs each in a process of its own, as many at once as there are cores. No child outlives its parent.
-std::vector<Outcome> run_processes(const std::vector<Process>& processes);
+std::vector<Outcome> run_processes(const std::vector<Process>& processes, const Progress& progress = {});
 
 /// For the body of a Process: becomes the command, which is looked for in PATH.
 [[noreturn]] void exec(const Command& command);

@@ -1,11 +1,25 @@
 #include "aot/recipe.h"
 
+#include <cstring>
+
 #include "aot/temporary_folder.h"
 #include "frontends/files.h"
+#include "ir/error.h"
 
 namespace primfuse {
+namespace {
 
-std::vector<Product> make_all(const std::vector<Recipe>& recipes, const Cache& cache) {
+void check_for_a_full_disk(const Outcome& failure, const std::filesystem::path& folder) {
+  for (const int error : {ENOSPC, EDQUOT, EFBIG}) {
+    if (failure.output.find(std::strerror(error)) != std::string::npos)
+      fail("cannot write in {}: {}; TMPDIR names another place", folder.string(), std::strerror(error));
+  }
+}
+
+}  // namespace
+
+std::vector<Product> make_all(const std::vector<Recipe>& recipes, const Cache& cache,
+                              const Progress& progress) {
   const TemporaryFolder folder;
   const auto file_of = [&](size_t recipe) { return folder / std::to_string(recipe); };
 
@@ -21,11 +35,14 @@ std::vector<Product> make_all(const std::vector<Recipe>& recipes, const Cache& c
     processes.push_back({[&, i] { recipes[i].write(file_of(i)); }, recipes[i].time_limit});
   }
 
-  std::vector<Outcome> outcomes = run_processes(processes);
+  std::vector<Outcome> outcomes = run_processes(processes, progress);
   for (size_t n = 0; n < missing.size(); ++n) {
     const size_t i = missing[n];
     products[i].outcome = std::move(outcomes[n]);
-    if (!products[i].outcome.ok()) continue;
+    if (!products[i].outcome.ok()) {
+      check_for_a_full_disk(products[i].outcome, folder.path().parent_path());
+      continue;
+    }
     products[i].contents = read_file(file_of(i));
     cache.store(recipes[i].key, products[i].contents);
   }

@@ -20,7 +20,8 @@ struct Product {
   std::string contents;  ///< If the outcome is ok.
 };
 
-/// Takes what it can from the cache, and makes the rest in parallel.
-std::vector<Product> make_all(const std::vector<Recipe>& recipes, const Cache& cache);
+/// Takes what it can from the cache, and makes the rest in parallel. Throws Error if the disk is full.
+std::vector<Product> make_all(const std::vector<Recipe>& recipes, const Cache& cache,
+                              const Progress& progress = {});
 
 }  // namespace primfuse

@@ -25,13 +25,14 @@ class StatementWriter {
         library_(library),
         clocks_(options.clocks),
         on_gpu_(is_gpu(options.target)),
+        has_instance_(on_gpu_ || options.external_weights),
         weight_offsets_(weight_offsets(plan.constants)),
         size_(size) {}
 
   Statements write() && {
     if (plan_.cursors > 0) line("char *cursor[{}];", plan_.cursors);
     write(plan_.body);
-    return {std::move(functions_), std::move(text_), std::move(scratch_)};
+    return {std::move(functions_), std::move(text_)};
   }
 
  private:
@@ -48,7 +49,8 @@ class StatementWriter {
       case Buffer::Home::workspace: return fmt::format("slots + slot[{}]", buffer.index);
       case Buffer::Home::cursor: return fmt::format("cursor[{}]", buffer.index);
       case Buffer::Home::constant:
-        return fmt::format("{} + {}", on_gpu_ ? "call->options.instance->weights" : weights_symbol(library_),
+        return fmt::format("{} + {}",
+                           has_instance_ ? "call->options.instance->weights" : weights_symbol(library_),
                            weight_offsets_[buffer.index]);
       case Buffer::Home::link: break;
     }
@@ -151,10 +153,16 @@ class StatementWriter {
 
   void write(const statement::Sort& sort) {
     const std::string sizes[] = {size_(sort.rows), size_(sort.length), size_(sort.count)};
-    if (on_gpu_) scratch_.push_back(sort.rows * sort.length * 8);
     line("pf_v1_{}sort(&worker, {}, {}, {}, {});", on_gpu_ ? "gpu_" : "", address_of(sort.keys),
          byte_size(plan_.buffers[sort.keys].dtype), address_of(sort.positions), joined(sizes));
   }
+
+  std::string copy_call(int from, int to) {
+    return fmt::format("{}{}, {}, {});", on_gpu_ ? "pf_v1_gpu_copy(call, " : "memcpy(", address_of(to),
+                       address_of(from), bytes_of(to));
+  }
+
+  void write(const statement::Copy& copy) { line("{}", copy_call(copy.from, copy.to)); }
 
   void write(const statement::If& branches) {
     line("if ({}) {{", flag(branches.condition));
@@ -192,18 +200,17 @@ class StatementWriter {
       line("  {} = {};", address_of(value.current), address_of(value.next));
     line("}}");
     for (const auto& value : loop.carried) {
-      line("if ({0} != {1}) {3}{1}, {0}, {2});", address_of(value.current), address_of(value.result),
-           bytes_of(value.result), on_gpu_ ? "pf_v1_gpu_copy(call, " : "memcpy(");
+      line("if ({} != {}) {}", address_of(value.current), address_of(value.result),
+           copy_call(value.current, value.result));
     }
   }
 
   const Plan& plan_;
   std::string_view library_;
-  bool clocks_, on_gpu_;
+  bool clocks_, on_gpu_, has_instance_;
   Ints weight_offsets_;
   SizeTable& size_;
   std::string functions_, text_;
-  std::vector<Dim> scratch_;
   size_t depth_ = 1;
 };
 

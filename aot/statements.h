@@ -12,7 +12,6 @@ namespace primfuse {
 struct Statements {
   std::string functions;  ///< Those that `body` names.
   std::string body;
-  std::vector<Dim> scratch;  ///< The bytes that statements other than kernels take.
 };
 
 /// The plan's body as C, for the driver's function `launch`.

@@ -120,6 +120,7 @@ std::string to_text(const Tuning& tuning) {
   for (const auto& [key, entry] : tuning.entries) {
     std::string remark = entry.remark;
     std::ranges::replace_if(remark, [](unsigned char c) { return c < ' '; }, ' ');
+    remark = trimmed(remark);
     text += fmt::format("{} {} {}{}\n", key.first, key.second, entry.choice,
                         remark.empty() ? "" : "  # " + remark);
   }

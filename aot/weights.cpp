@@ -34,11 +34,9 @@ constexpr Placement far_on_aarch64 = {".ldata", SHF_ALLOC | SHF_WRITE, 3900 * me
 Placement place(int64_t bytes, Isa isa, int64_t max_ordinary) {
   const Placement placement = bytes <= max_ordinary ? ordinary : is_arm(isa) ? far_on_aarch64 : far_on_x86;
   if (bytes > placement.max_bytes) {
-    fail(
-        "a library for {} holds at most {} MiB of weights, but the model has {} MiB; split it, or store its "
-        "weights in a narrower type",
-        is_arm(isa) ? Target::aarch64 : Target::x86_64, placement.max_bytes / mebibyte,
-        (bytes - 1) / mebibyte + 1);
+    fail("a library for {} holds at most {} MiB of weights, but the model has {} MiB; use --weights external",
+         is_arm(isa) ? Target::aarch64 : Target::x86_64, placement.max_bytes / mebibyte,
+         (bytes - 1) / mebibyte + 1);
   }
   return placement;
 }
@@ -151,17 +149,22 @@ Ints weight_offsets(const std::vector<Array>& constants) {
   return offsets;
 }
 
+std::vector<Array> weights_block(const std::vector<Array>& constants) {
+  const Ints offsets = weight_offsets(constants);
+  std::vector<Array> parts;
+  for (size_t i = 0; i < constants.size(); ++i) {
+    parts.push_back(constants[i]);
+    const int64_t gap = offsets[i + 1] - offsets[i] - std::ssize(constants[i].bytes());
+    if (gap > 0) parts.emplace_back(DType::u8, Ints{gap});
+  }
+  return parts;
+}
+
 NamedFile weights_object(std::string_view library, const std::vector<Array>& constants, Isa isa,
                          int64_t max_ordinary) {
-  const Ints offsets = weight_offsets(constants);
-  const Placement placement = place(offsets.back(), isa, max_ordinary);
-  NamedFile object = {"weights.o", object_head(weights_symbol(library), offsets.back(), placement, isa)};
-  for (size_t i = 0; i < constants.size(); ++i) {
-    object.tail.push_back(constants[i]);
-    const int64_t gap = offsets[i + 1] - offsets[i] - std::ssize(constants[i].bytes());
-    if (gap > 0) object.tail.emplace_back(DType::u8, Ints{gap});
-  }
-  return object;
+  const int64_t bytes = weight_offsets(constants).back();
+  return {"weights.o", object_head(weights_symbol(library), bytes, place(bytes, isa, max_ordinary), isa),
+          weights_block(constants)};
 }
 
 }  // namespace primfuse

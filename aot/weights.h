@@ -20,6 +20,8 @@ inline constexpr int64_t max_ordinary_weights = int64_t{1900} * 1024 * 1024;
 std::string weights_symbol(std::string_view library);
 /// Where each constant starts, and then where the block ends.
 Ints weight_offsets(const std::vector<Array>& constants);
+/// The constants, and the gaps between them.
+std::vector<Array> weights_block(const std::vector<Array>& constants);
 /// An ELF object for the architecture of `isa` that defines the symbol. Its tail is the block.
 /// Throws Error if the block is too large to link.
 NamedFile weights_object(std::string_view library, const std::vector<Array>& constants, Isa isa,

@@ -1,5 +1,5 @@
 primfuse_layer(cli
-  SOURCES bench.cpp bench_report.cpp cli.cpp comparison.cpp compile.cpp dot.cpp inputs.cpp ops.cpp request.cpp
+  SOURCES bench.cpp bench_report.cpp cli.cpp comparison.cpp compile.cpp dot.cpp inputs.cpp ops.cpp progress_bar.cpp request.cpp
           run.cpp show.cpp tune.cpp
   USES primfuse_ir
   PRIVATE primfuse_aot primfuse_frontends primfuse_measure primfuse_runtime "$<BUILD_LOCAL_INTERFACE:CLI11::CLI11>"

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "cli/commands.h"
+#include "cli/progress_bar.h"
 #include "frontends/files.h"
 #include "frontends/load.h"
 #include "frontends/npy.h"
@@ -39,6 +40,13 @@ Program load_program(const Request& request, const Extensions& extensions) {
 
 void perform(Request request, const Extensions& extensions) {
   request.options.warn = [](const std::string& text) { fmt::print(stderr, "primfuse: warning: {}\n", text); };
+  ProgressBar bar;
+  if (request.action != Request::Action::tune) {
+    request.options.progress = [&](size_t done, size_t total) {
+      if (done == total) return bar.clear();
+      bar.draw(static_cast<double>(done) / total, fmt::format("{} of {} kernel objects", done, total));
+    };
+  }
   if (!request.tuning.empty())
     request.options.tuning = parse_tuning(read_file(request.tuning), request.tuning.string());
   switch (request.action) {
@@ -61,6 +69,8 @@ ExitStatus report(ExitStatus status, std::string_view lead, const char* message)
 int run_cli(int argc, const char* const* argv, const Extensions& extensions) {
   // A parent may have left it ignored, which discards the exit status of workers.
   std::signal(SIGCHLD, SIG_DFL);
+  // A limit on the size of files then gives an error, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     if (const auto request = parse_request(argc, argv, !extensions.build_graph))
       perform(*request, extensions);

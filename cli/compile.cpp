@@ -35,6 +35,8 @@ std::string depfile_text(const Library& library, const Program& program, const R
 void compile_model(const Program& program, const Request& request) {
   if (!request.benchmark_source.empty() && is_gpu(request.options.target))
     throw UsageError("--benchmark-source is for CPUs; time a GPU with `primfuse bench --target cuda`");
+  if (!request.benchmark_source.empty() && request.options.external_weights)
+    throw UsageError("--benchmark-source needs --weights embedded");
   const Library library = compile(program, request.options);
   write_files(library.files, request.output);
   if (!request.benchmark_source.empty()) {

@@ -102,6 +102,12 @@ class Flow {
     write(self, sort.positions);
   }
 
+  void draw(const statement::Copy& copy) {
+    const std::string self = box({"copy"});
+    read(self, copy.from);
+    write(self, copy.to);
+  }
+
   void draw(const statement::If& branches) {
     const std::string self = box({"if"});
     read(self, branches.condition);

@@ -12,10 +12,12 @@ using Words = std::vector<std::string>;
 
 /// The options whose values have a syntax of their own.
 struct RawOptions {
-  Words dims, hints, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags;
+  Words dims, hints, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags,
+      states;
   std::string model, output, depfile, benchmark_source, tuning, target, cc, runner;
   std::optional<std::string> rtol, atol;
   std::string scheduler = "auto";
+  std::string weights = "embedded";
   std::string stage = "kernels";
 };
 
@@ -46,6 +48,18 @@ std::optional<Range> parse_range(std::string_view text) {
 std::optional<std::filesystem::path> parse_path(std::string_view text) {
   if (text.empty()) return std::nullopt;
   return text;
+}
+
+std::optional<std::string> parse_name(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
+/// The package of an installation, or else the build folder.
+std::filesystem::path cmake_folder() {
+  const std::filesystem::path root =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const std::filesystem::path installed = root / "lib/cmake/primfuse";
+  return std::filesystem::exists(installed) ? installed : root;
 }
 
 /// Reads NAME=VALUE words into `into`. A dim's name may hold `=`, and so may a path.
@@ -117,6 +131,8 @@ void interpret(const RawOptions& raw, Request& request) {
 
   CompileOptions& options = request.options;
   parse_pairs("--hint", "NAME=SIZE", raw.hints, parse_size, options.hints);
+  parse_pairs("--state", "INPUT=OUTPUT", raw.states, parse_name, options.plan.states);
+  options.external_weights = parse_choice<bool>("--weights", raw.weights, {"embedded", "external"});
   options.runner = command_of(raw.runner);
   const bool may_run_elsewhere = request.action == Request::Action::compile || !options.runner.empty();
   options.target = may_run_elsewhere ? portable_target : Target::host;
@@ -153,6 +169,7 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
   add_list(command, "--const", "NAME=FILE.npy", raw.constants, "Make an input a constant");
   add_list(command, "--output", "NAME", raw.selected_outputs,
            "Keep this output, or this value of an ONNX graph (default: all outputs)");
+  add_list(command, "--state", "INPUT=OUTPUT", raw.states, "Let the output share the input's buffer");
   add_list(command, "--rules", "FILE.pf", raw.rule_files,
            "Add its funcs as rules, for the model's ops of their names");
   add_text(command, "--target", "TARGET", raw.target, joined(target_names));
@@ -189,6 +206,7 @@ constexpr const char* top_examples = R"(Examples:
   primfuse compile encoder.onnx -o out --dim batch=1
   primfuse run norm.pf --input x=x.npy -o results
   primfuse show norm.pf --stage kernels
+  cmake -B build -Dprimfuse_DIR=$(primfuse --cmake-dir)
 
 Exit status: 0 done; 1 the model or its data is at fault; 2 the command line is; 70 a bug in primfuse.)";
 
@@ -200,6 +218,9 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
   RawOptions raw;
   CLI::App app("Compiles a tensor program into a static library and a C header.", "primfuse");
   app.set_version_flag("--version", "primfuse " PRIMFUSE_VERSION);
+  const auto print_folder = [] { throw CLI::CallForVersion(cmake_folder().string(), 0); };
+  if (takes_model)
+    app.add_flag_callback("--cmake-dir", print_folder, "Print the folder of the CMake package");
   app.require_subcommand(0, 1);
   app.footer(top_examples);
 
@@ -218,6 +239,9 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
 
   add_text(*compile, "--benchmark-source", "FILE", raw.benchmark_source,
            "Also write a Google Benchmark program for the library");
+
+  add_text(*compile, "--weights", "WHERE", raw.weights,
+           "embedded (the default), or external: in NAME.weights");
 
   CLI::App* run = add_command(Action::run, "run", "Compile, and run on .npy files", run_examples);
   add_list(*run, "--input", "NAME=FILE.npy", raw.inputs, "The value of an input");

@@ -1,6 +1,7 @@
 #include "aot/compile.h"
 #include "aot/driver.h"
 #include "aot/kernel_files.h"
+#include "aot/workspace.h"
 #include "cli/commands.h"
 #include "cli/dot.h"
 #include "decomp/decompose.h"
@@ -37,6 +38,13 @@ std::string code_text(const Plan& plan, const std::string& name, Emit what, cons
   return text;
 }
 
+std::string workspace_text(const Plan& plan, const CompileOptions& options) {
+  Dim slots, scratch;
+  for (const Dim& bytes : plan.slots) slots += bytes;
+  for (const Dim& bytes : scratch_needs(plan, options)) scratch = max(scratch, bytes);
+  return fmt::format("\nworkspace: {} bytes of slots, and {} for each thread\n", slots, scratch);
+}
+
 std::string stage_text(const Program& program, const std::string& name, const Request& request) {
   if (request.stage == Stage::input) return graph_text(program.graph, program.rules, request);
   const Graph primitives = decompose(program.graph, program.rules, request.keep, request.only);
@@ -44,9 +52,10 @@ std::string stage_text(const Program& program, const std::string& name, const Re
 
   const CompileOptions& options = request.options;
   const Plan plan = make_plan(primitives, plan_options(options));
-  if (request.stage == Stage::kernels) return request.dot ? to_dot(plan) : to_text(plan);
+  if (request.stage == Stage::kernels)
+    return request.dot ? to_dot(plan) : to_text(plan) + workspace_text(plan, options);
   if (request.stage == Stage::driver) {
-    return driver_text(plan, interface_of(plan, name), options);
+    return driver_text(plan, interface_of(plan, options), options);
   }
   return code_text(plan, name, request.stage == Stage::schedule ? Emit::statement : Emit::assembly, options);
 }

@@ -1,10 +1,9 @@
-#include <unistd.h>
-
 #include <csignal>
 #include <cstdio>
 
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/progress_bar.h"
 #include "frontends/files.h"
 #include "measure/tuner.h"
 
@@ -19,13 +18,6 @@ void catch_first_interrupt() {
   action.sa_handler = [](int) { interrupted = 1; };
   action.sa_flags = static_cast<int>(SA_RESETHAND | static_cast<unsigned>(SA_RESTART));
   sigaction(SIGINT, &action, nullptr);
-}
-
-void draw_bar(const TuningProgress& progress) {
-  constexpr int width = 30;
-  const auto filled = static_cast<size_t>(progress.fraction_done * width);
-  fmt::print(stderr, "\r[{:<{}}] {} candidates, {:.2f}x", std::string(filled, '#'), width,
-             progress.candidates, progress.speedup);
 }
 
 }  // namespace
@@ -48,16 +40,17 @@ void tune_model(const Program& program, const Request& request) {
   if (!exists) save({});
 
   catch_first_interrupt();
-  const bool at_terminal = isatty(STDERR_FILENO);
+  ProgressBar bar;
   fmt::print(stderr, "tuning {} for up to {} s{}\n", workload.plan.name, request.budget, dims_text(workload));
   const auto report = [&](const TuningProgress& progress) {
     save(progress);
-    if (at_terminal) draw_bar(progress);
+    bar.draw(progress.fraction_done,
+             fmt::format("{} candidates, {:.2f}x", progress.candidates, progress.speedup));
   };
   const TuningProgress result =
       tune(workload, request.options,
            {Seconds(request.budget), request.threads, report, [] { return interrupted != 0; }});
-  if (at_terminal) fmt::print(stderr, "\n");
+  bar.clear();
   fmt::print("{}{} candidates made {} of {} kernels faster, and all of them together {:.2f} times as fast\n",
              interrupted ? "interrupted: " : "", result.candidates, result.best.entries.size(),
              workload.plan.kernels.size(), result.speedup);

@@ -1,4 +1,4 @@
-# Makes the build folder a package for find_package(primfuse), and gives this build the same names.
+# Makes the build folder a package for find_package(primfuse), installs the same, and gives this build the same names.
 
 add_executable(primfuse::primfuse ALIAS primfuse)
 foreach(library IN ITEMS builder rules_builder compiler)
@@ -21,17 +21,42 @@ function(primfuse_linked_layers result root)
 endfunction()
 
 primfuse_linked_layers(builder_layers primfuse_builder)
-export(TARGETS primfuse NAMESPACE primfuse:: FILE "${PROJECT_BINARY_DIR}/primfuseTargets.cmake")
-export(TARGETS ${builder_layers} primfuse_rules_builder primfuse_compiler NAMESPACE primfuse::
-       FILE "${PROJECT_BINARY_DIR}/primfuseBuilderTargets.cmake")
+set(package_folder lib/cmake/primfuse)
+install(TARGETS primfuse EXPORT primfuseTargets RUNTIME DESTINATION bin)
+install(TARGETS ${builder_layers} primfuse_rules_builder primfuse_compiler EXPORT primfuseBuilderTargets
+        ARCHIVE DESTINATION lib/primfuse INCLUDES DESTINATION include include/primfuse/internal)
+foreach(targets IN ITEMS primfuseTargets primfuseBuilderTargets)
+  export(EXPORT ${targets} NAMESPACE primfuse:: FILE "${PROJECT_BINARY_DIR}/${targets}.cmake")
+  install(EXPORT ${targets} NAMESPACE primfuse:: DESTINATION ${package_folder})
+endforeach()
+install(DIRECTORY include/primfuse DESTINATION include)
+install(DIRECTORY aot decomp frontends ir passes runtime schedules DESTINATION include/primfuse/internal
+        FILES_MATCHING PATTERN "*.h")
 
+# In a wheel, Halide is the package next door.
+if(SKBUILD)
+  set_target_properties(primfuse PROPERTIES INSTALL_RPATH "$ORIGIN/../../halide/lib64")
+  set(packaged_halide "\${CMAKE_CURRENT_LIST_DIR}/../../../../halide/lib64/cmake/Halide")
+  set(packaged_helpers "${packaged_halide}Helpers")
+else()
+  get_target_property(halide_library Halide::Halide LOCATION)
+  cmake_path(GET halide_library PARENT_PATH halide_folder)
+  set_target_properties(primfuse PROPERTIES INSTALL_RPATH "${halide_folder}")
+  set(packaged_halide "${Halide_DIR}")
+  set(packaged_helpers "${HalideHelpers_DIR}")
+endif()
 configure_file("${CMAKE_CURRENT_LIST_DIR}/primfuseBuilder.cmake.in" "${PROJECT_BINARY_DIR}/primfuseBuilder.cmake"
                @ONLY)
+
 foreach(file IN ITEMS primfuseConfig.cmake PrimfuseAddLibrary.cmake PrimfuseHost.cmake aarch64-linux-gnu.cmake
-                     host_builder/CMakeLists.txt)
+                      host_builder/CMakeLists.txt)
   configure_file("${CMAKE_CURRENT_LIST_DIR}/${file}" "${PROJECT_BINARY_DIR}/${file}" COPYONLY)
+  cmake_path(GET file PARENT_PATH subfolder)
+  install(FILES "${CMAKE_CURRENT_LIST_DIR}/${file}" DESTINATION ${package_folder}/${subfolder})
 endforeach()
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/primfuseConfigVersion.cmake"
-                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+                                 COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+install(FILES "${PROJECT_BINARY_DIR}/primfuseBuilder.cmake" "${PROJECT_BINARY_DIR}/primfuseConfigVersion.cmake"
+        DESTINATION ${package_folder})

@@ -2,7 +2,7 @@
 #                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...]
 #                      [CONSTS <input>=<file.npy>...] [OUTPUTS <output>...]
 #                      [RULES <file.pf or file.cpp>...] [TARGET <target>] [SCHEDULE <schedule>]
-#                      [TUNING <file>] [BENCHMARK])
+#                      [STATES <input>=<output>...] [WEIGHTS embedded|external] [TUNING <file>] [BENCHMARK])
 #
 # Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
 # functions. docs/cmake.md has the details.
@@ -64,8 +64,8 @@ function(_primfuse_add_builder name library keyword)
 endfunction()
 
 function(primfuse_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK" "MODEL;TARGET;SCHEDULE;TUNING"
-                        "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS;RULES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK" "MODEL;TARGET;SCHEDULE;TUNING;WEIGHTS"
+                        "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS;RULES;STATES")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -115,6 +115,7 @@ function(primfuse_add_library name)
   list(TRANSFORM arg_DIMS PREPEND "--dim=")
   list(TRANSFORM arg_HINTS PREPEND "--hint=")
   list(TRANSFORM arg_OUTPUTS PREPEND "--output=")
+  list(TRANSFORM arg_STATES PREPEND "--state=")
   foreach(file IN LISTS text_rules)
     cmake_path(ABSOLUTE_PATH file NORMALIZE)
     list(APPEND flags "--rules=${file}")
@@ -133,15 +134,22 @@ function(primfuse_add_library name)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.primfuse")
   set(archive "${folder}/lib${name}.a")
   set(headers "${folder}/${name}.h" "${folder}/pf_runtime.h")
+  set(weights "")
+  if(arg_WEIGHTS)
+    list(APPEND flags --weights ${arg_WEIGHTS})
+  endif()
+  if(arg_WEIGHTS STREQUAL "external")
+    set(weights "${folder}/${name}.weights")
+  endif()
   set(benchmark_source "")
   if(arg_BENCHMARK)
     set(benchmark_source "${folder}/${name}_benchmark.cpp")
     list(APPEND flags "--benchmark-source=${benchmark_source}")
   endif()
   add_custom_command(
-    OUTPUT "${archive}" ${headers} ${benchmark_source}
+    OUTPUT "${archive}" ${headers} ${weights} ${benchmark_source}
     COMMAND ${compiler} compile ${arg_MODEL} -o "${folder}" --depfile "${folder}/${name}.d" ${flags}
-            ${arg_DIMS} ${arg_HINTS} ${arg_OUTPUTS}
+            ${arg_DIMS} ${arg_HINTS} ${arg_OUTPUTS} ${arg_STATES}
     DEPENDS ${compiler} ${sources}
     DEPFILE "${folder}/${name}.d"
     COMMENT "Compiling ${name} with primfuse"
@@ -151,6 +159,7 @@ function(primfuse_add_library name)
   add_library(${name} INTERFACE "${archive}" ${headers})
   target_include_directories(${name} INTERFACE "$<BUILD_INTERFACE:${folder}>")
   target_link_libraries(${name} INTERFACE "${archive}" m pthread ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES PRIMFUSE_WEIGHTS "${weights}")
   if(TARGET ${name}_builder)
     add_dependencies(${name} ${name}_builder)
   endif()

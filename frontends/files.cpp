@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <random>
 #include <system_error>
 
 #include "ir/error.h"
@@ -41,18 +41,26 @@ std::string read_file(const fs::path& path) {
 
 void write_file(const fs::path& path, std::string_view contents) {
   const std::span<const std::byte> whole = std::as_bytes(std::span(contents));
-  write_file_in_parts(path, {&whole, 1});
+  PendingFile(path, {&whole, 1}).commit();
 }
 
-void write_file_in_parts(const fs::path& path, std::span<const std::span<const std::byte>> parts) {
-  static std::atomic<int> serial;
-  const fs::path temporary = path.parent_path() / fmt::format(".primfuse-{}-{}.tmp", getpid(), serial++);
-  std::error_code error = write_in_place(temporary, parts);
-  if (!error) fs::rename(temporary, path, error);
-  if (!error) return;
-  std::error_code ignored;
-  fs::remove(temporary, ignored);
-  cannot("write", path, error.message());
+PendingFile::PendingFile(fs::path path, std::span<const std::span<const std::byte>> parts)
+    : path_(std::move(path)) {
+  // Processes in different containers may share a folder and an id.
+  temporary_ = path_.parent_path() / fmt::format("{}{}-{:08x}.tmp", prefix, getpid(), std::random_device()());
+  if (const std::error_code error = write_in_place(temporary_, parts)) {
+    unlink(temporary_.c_str());
+    cannot("write", path_, error.message());
+  }
+}
+
+PendingFile::~PendingFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void PendingFile::commit() {
+  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) cannot("write", path_, last_error().message());
+  temporary_.clear();
 }
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {
@@ -62,6 +70,13 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   if (error) cannot("read", path_, error.message());
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor_ < 0) cannot("read", path_, last_error().message());
+  constexpr std::string_view pointer = "version https://git-lfs";
+  std::string start(pointer.size(), ' ');
+  if (pread(descriptor_, start.data(), start.size(), 0) > 0 && start == pointer) {
+    close(descriptor_);
+    throw Error(path_.string(),
+                "is a Git LFS pointer, and not the file itself; fetch that with `git lfs pull`");
+  }
 }
 
 InputFile::~InputFile() { close(descriptor_); }

@@ -15,11 +15,26 @@ std::string read_file(const std::filesystem::path& path);
 
 /// Writes under a temporary name and renames, so that a failure leaves the old file whole.
 void write_file(const std::filesystem::path& path, std::string_view contents);
-/// Likewise, of the parts one after another.
-void write_file_in_parts(const std::filesystem::path& path,
-                         std::span<const std::span<const std::byte>> parts);
 
-/// A regular file, for reading in parts.
+/// A file that is written, from these parts, under a temporary name. It is removed unless it is committed.
+class PendingFile {
+ public:
+  PendingFile(std::filesystem::path path, std::span<const std::span<const std::byte>> parts);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  /// Gives it its name.
+  void commit();
+
+  /// Starts each temporary name.
+  static constexpr std::string_view prefix = ".primfuse-";
+
+ private:
+  std::filesystem::path path_, temporary_;
+};
+
+/// A regular file, for reading in parts. A Git LFS pointer is refused as such.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);

@@ -89,6 +89,13 @@ bool Array::operator==(const Array& other) const {
          (bytes_ == other.bytes_ || *bytes_ == *other.bytes_);
 }
 
+size_t Array::hash() const {
+  constexpr size_t sample = 512;
+  const std::string_view all(reinterpret_cast<const char*>(bytes_->data()), bytes_->size());
+  const std::hash<std::string_view> of;
+  return of(all.substr(0, sample)) + 3 * of(all.substr(all.size() / 2, sample)) + all.size();
+}
+
 Ints dense_strides(const Ints& shape) { return *constant_values(dense_strides(to_shape(shape))); }
 
 }  // namespace primfuse

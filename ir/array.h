@@ -42,6 +42,8 @@ class Array {
 
   /// Of type and bits.
   bool operator==(const Array& other) const;
+  /// Of a sample of the bits, so it is quick at any size.
+  size_t hash() const;
 
  private:
   DType dtype_;

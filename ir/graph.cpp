@@ -173,6 +173,8 @@ Tensor Graph::add(Op op, std::span<const Tensor> operands) {
 }
 
 Tensor Graph::adopt(Node node) {
+  if (++nodes_made_ > max_graph_nodes)
+    fail("a graph may decompose into {} nodes, and this one has more", max_graph_nodes);
   nodes_.push_back(std::move(node));
   return {*this, size() - 1};
 }

@@ -17,6 +17,9 @@ namespace primfuse {
 /// A node's position in its graph. Operands come before their users.
 using NodeId = int;
 
+/// With those that its composites decompose into. Large models have some tens of thousands.
+inline constexpr int max_graph_nodes = 1'000'000;
+
 /// What is known of a tensor's elements at compile time.
 struct Facts {
   /// Every element in row-major order, for a small tensor whose elements are all exactly these integers.
@@ -197,6 +200,7 @@ class Graph {
   Bindings bindings_;
   std::vector<std::string> dim_names_, input_names_;
   std::deque<Node> nodes_;
+  int nodes_made_ = 0;  ///< With those that were only traced.
   std::vector<Port> inputs_, outputs_;
   Constraints constraints_;
 };

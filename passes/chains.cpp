@@ -18,6 +18,8 @@ constexpr int64_t weight_bytes = 256 << 10U;
 constexpr int64_t least_bytes = 8 << 10U;
 /// A dot packs an operand that is not constant anew for each strip, which takes about as long as eight rows.
 constexpr int64_t rows_per_packing = 96;
+/// Each link takes room in a strip, and the time to find a chain grows with the square of its length.
+constexpr size_t max_members = 16;
 
 const std::string variable_prefix("\0strip", 6);
 
@@ -186,6 +188,7 @@ class ChainFinder {
 
   /// Adds the kernel at the other end of a link, if the strips carry over to it.
   bool extend(Members& members, NodeId node, bool forwards) {
+    if (members.size() == max_members) return false;
     const size_t next = forwards ? links_.at(node).reader : links_.at(node).writer;
     Member known = forwards ? members.back() : members.front();
     const Axes axes = known.axes;

@@ -393,8 +393,10 @@ class Lowering {
   }
 
   BoundKernel finish() {
-    for (const auto& [id, home] : partition_.stored) {
-      if (is_ours(id) && std::ranges::count(result_.buffers, id) == 0) throw Refusal{id, home.reason};
+    for (auto [next, end] = partition_.in_passing.equal_range(result_.root); next != end; ++next) {
+      const NodeId id = next->second;
+      if (is_ours(id) && std::ranges::count(result_.buffers, id) == 0)
+        throw Refusal{id, partition_.stored.at(id).reason};
     }
     Kernel& kernel = result_.kernel;
     kernel.axes = space_.axes();

@@ -7,9 +7,6 @@
 namespace primfuse {
 namespace {
 
-/// For each moment of a run, the buffers that must be there.
-using Timeline = std::vector<std::vector<int>>;
-
 void add_uses(const Plan& plan, const statement::Block& block, Timeline& uses);
 
 /// What a loop finds in memory has to last through all its iterations.
@@ -39,6 +36,7 @@ void add_uses(const Plan& plan, const statement::Block& block, Timeline& uses) {
                        all = concatenated(all, plan.launches[launch].buffers);
                    },
                    [&](const statement::Sort& sort) { uses.push_back({sort.keys, sort.positions}); },
+                   [&](const statement::Copy& copy) { uses.push_back({copy.from, copy.to}); },
                    [&](const statement::Loop& loop) { add_loop_uses(plan, loop, uses); },
                    [&](const statement::If& branches) {
                      uses.push_back({branches.condition});
@@ -61,6 +59,7 @@ void drop_unused_constants(Plan& plan, const std::map<int, size_t>& last_use) {
     buffer.index = place->second;
   }
   plan.constants = std::move(kept);
+  plan.constants_by_hash.clear();
 }
 
 /// Prefers a slot of this very size, then one that is large enough. Among equals the last freed wins, as it
@@ -81,9 +80,14 @@ int take_slot(std::vector<Dim>& slots, std::vector<int>& free, const Dim& bytes)
 
 }  // namespace
 
-void plan_memory(Plan& plan) {
+Timeline timeline_of(const Plan& plan) {
   Timeline uses;
   add_uses(plan, plan.body, uses);
+  return uses;
+}
+
+void plan_memory(Plan& plan) {
+  const Timeline uses = timeline_of(plan);
   std::map<int, size_t> last_use;
   for (size_t time = 0; time < uses.size(); ++time) {
     for (const int buffer : uses[time]) last_use[buffer] = time;

@@ -171,6 +171,7 @@ Partition partition(const Graph& graph, const Cuts& cuts) {
       const bool in_passing = !needing.empty() && !cuts.alone.contains(id) && !is_view(node.op);
       const NodeId root = in_passing ? *needing.begin() : id;
       result.stored[id] = {root, forced != cuts.reasons.end() ? forced->second : "several kernels use it"};
+      if (in_passing) result.in_passing.emplace_hint(result.in_passing.lower_bound(root), root, id);
       needing = {root};
     }
     if (node.is<Dot>()) result.roots_with_dots.insert(needing.begin(), needing.end());

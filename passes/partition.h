@@ -34,6 +34,8 @@ struct Partition {
   };
 
   std::map<NodeId, Stored> stored;
+  /// From a root to the other nodes that `stored` first gave to its kernel.
+  std::multimap<NodeId, NodeId> in_passing;
   std::set<NodeId> roots_with_dots;
 };
 

@@ -11,6 +11,7 @@
 #include "passes/memory_plan.h"
 #include "passes/pack.h"
 #include "passes/simplify.h"
+#include "passes/states.h"
 
 namespace primfuse {
 namespace {
@@ -278,7 +279,9 @@ void check_dims_are_supplied(const Draft& draft) {
 }  // namespace
 
 int Plan::add_constant(const Array& value) {
-  const auto index = static_cast<int>(std::ranges::find(constants, value) - constants.begin());
+  std::vector<int>& alike = constants_by_hash[value.hash()];
+  const auto known = std::ranges::find_if(alike, [&](int index) { return constants[index] == value; });
+  const int index = known != alike.end() ? *known : alike.emplace_back(constants.size());
   if (index == std::ssize(constants)) constants.push_back(value);
   buffers.push_back({Buffer::Home::constant, index, value.dtype(), value.size()});
   return static_cast<int>(buffers.size()) - 1;
@@ -305,6 +308,7 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   plan.body = planner.run(inputs, buffers_of(plan.outputs, Buffer::Home::output), {});
   plan.checks = std::exchange(plan.body.checks, {});
   plan.limits = std::exchange(plan.body.limits, {});
+  share_states(plan, options.states);
   plan_memory(plan);
   check_dims_are_supplied(draft);
   return std::move(plan);

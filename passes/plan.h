@@ -57,6 +57,10 @@ struct Sort {
   Dim rows, length, count;
 };
 
+struct Copy {
+  int from, to;
+};
+
 struct Any;
 
 struct Block {
@@ -88,21 +92,28 @@ struct Loop {
 };
 
 struct Any {
-  std::variant<Call, RunChain, Sort, If, Loop> action;
+  std::variant<Call, RunChain, Sort, Copy, If, Loop> action;
 };
 
 }  // namespace statement
+
+/// An input and an output, by position, for which the caller may give one buffer.
+struct State {
+  int input, output;
+};
 
 /// Everything that a driver does, in terms of the caller's dims.
 struct Plan {
   std::string name;
   std::vector<Dim> dims;  ///< The symbols that the caller supplies, with their ranges.
   std::vector<Port> inputs, outputs;
+  std::vector<State> states;
   std::vector<Constraint> checks;
   /// Each must lie within +-max_extent. Once the checks and these hold, no kernel's address overflows.
   std::vector<Dim> limits;
 
   std::vector<Array> constants;
+  std::map<size_t, std::vector<int>> constants_by_hash;  ///< For add_constant.
   std::vector<Buffer> buffers;
   /// The bytes of each part of the workspace. Buffers that are never live together share a slot.
   std::vector<Dim> slots;
@@ -117,8 +128,9 @@ struct Plan {
 };
 
 struct PlanOptions {
-  bool fuse = true;    ///< Otherwise each primitive is a kernel of its own.
-  bool chains = true;  ///< They are for the caches of a CPU.
+  bool fuse = true;                           ///< Otherwise each primitive is a kernel of its own.
+  bool chains = true;                         ///< They are for the caches of a CPU.
+  std::map<std::string, std::string> states;  ///< From the name of an input to that of its output.
 };
 
 /// Simplifies, fuses and lays out a graph of primitives.

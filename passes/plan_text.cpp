@@ -60,6 +60,11 @@ class BlockText {
                             name(sort.positions), sort.count, sort.length, sort.rows));
   }
 
+  std::string operator()(const statement::Copy& copy) const {
+    return line(
+        fmt::format("copy({}, {}): the state's input was still needed", name(copy.from), name(copy.to)));
+  }
+
   std::string operator()(const statement::If& branches) const {
     return line(fmt::format("if {} {{", name(branches.condition))) + inner()(branches.then) +
            line("} else {") + inner()(branches.otherwise) + line("}");

@@ -13,12 +13,7 @@ namespace {
 
 /// Tells most different leaves apart, as they have no operands to do so.
 size_t leaf_hash(const Node& node) {
-  if (const auto* constant = node.as<Constant>()) {
-    constexpr size_t sample = 256;
-    const auto bytes = constant->value.bytes();
-    return std::hash<std::string_view>()(
-        {reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), sample)});
-  }
+  if (const auto* constant = node.as<Constant>()) return constant->value.hash();
   const auto& value = node.facts.uniform;
   return value ? std::hash<double>()(value->as_real()) : 0;
 }

@@ -3,33 +3,18 @@
 #define PF_GPU_H
 
 #include "gpu_driver.h"
+#include "instance.h"
 
-typedef struct {
+typedef struct pf_v1_gpu_module {
   void* handle;
   void** entries;
 } pf_v1_gpu_module;
 
-typedef struct {
-  int module_count; /* One for each kernel, and then the runtime's. */
-  int (*const* loaders)(void* loader);
-  char* const* weights; /* NULL if there are none. */
-  size_t weight_bytes;
-  pf_instance* shared; /* For the calls that give none. The first of them makes it. */
-} pf_v1_gpu_model;
-
-struct pf_instance {
-  const pf_v1_gpu_model* model;
-  void* context;
-  int retained_device; /* Whose primary context that is, or -1 for a context of the caller's. */
-  char* weights;       /* Never empty, so it also stands in for empty tensors. */
-  pf_v1_gpu_module modules[];
-};
-
-PF_V1_HIDDEN pf_status pf_v1_gpu_create(const pf_v1_call* call, const pf_v1_gpu_model* model,
+PF_V1_HIDDEN pf_status pf_v1_gpu_create(const pf_v1_call* call, const pf_v1_model* model,
                                         pf_instance** instance);
 PF_V1_HIDDEN void pf_v1_gpu_destroy(pf_instance* instance);
 /* Sets call->options.instance, if the caller has not, and call->nothing. Acquires nothing. */
-PF_V1_HIDDEN pf_status pf_v1_gpu_find_instance(pf_v1_call* call, pf_v1_gpu_model* model);
+PF_V1_HIDDEN pf_status pf_v1_gpu_find_instance(pf_v1_call* call, pf_v1_model* model);
 /* For a model's loaders. The entries are called entry0, entry1 and so on. */
 PF_V1_HIDDEN int pf_v1_gpu_load(void* loader, const char* code, int entries);
 

@@ -36,27 +36,38 @@ static int take_context(pf_instance* instance) {
   return result;
 }
 
-static pf_status fill(const pf_v1_call* call, pf_instance* instance) {
-  const pf_v1_gpu_model* model = instance->model;
-  for (int i = 0; i < model->module_count; ++i) {
-    module_loader loader = {&instance->modules[i], 0};
-    model->loaders[i](&loader);
-    PF_V1_TRY(pf_v1_cuda_status(call, loader.result, "to load kernels that need compute capability 8.0"));
-  }
-  int result = pf_v1_cuda.allocate((void**)&instance->weights, model->weight_bytes + PF_V1_ALIGNMENT);
-  if (result == 0 && model->weights)
-    result = pf_v1_cuda.upload(instance->weights, *model->weights, model->weight_bytes, call->options.stream);
+static pf_status upload(const pf_v1_call* call, pf_instance* instance, const char* weights) {
+  const size_t bytes = instance->model->weight_bytes;
+  int result = pf_v1_cuda.allocate((void**)&instance->weights, bytes + PF_V1_ALIGNMENT);
+  if (result == 0 && bytes > 0)
+    result = pf_v1_cuda.upload(instance->weights, weights, bytes, call->options.stream);
   /* Later calls may be on any stream. */
   if (result == 0) result = pf_v1_cuda.synchronize(call->options.stream);
   return pf_v1_cuda_status(call, result, "to upload the weights");
 }
 
-PF_V1_DEFINE pf_status pf_v1_gpu_create(const pf_v1_call* call, const pf_v1_gpu_model* model,
+static pf_status fill(const pf_v1_call* call, pf_instance* instance) {
+  const pf_v1_model* model = instance->model;
+  for (int i = 0; i < model->module_count; ++i) {
+    module_loader loader = {&instance->modules[i], 0};
+    model->loaders[i](&loader);
+    PF_V1_TRY(pf_v1_cuda_status(call, loader.result, "to load kernels that need compute capability 8.0"));
+  }
+  if (!model->layout) return upload(call, instance, model->weights ? *model->weights : NULL);
+  char* mapped = NULL;
+  PF_V1_TRY(pf_v1_map_weights(call, model, &mapped));
+  const pf_status status = upload(call, instance, mapped);
+  pf_v1_unmap_weights(model, mapped);
+  return status;
+}
+
+PF_V1_DEFINE pf_status pf_v1_gpu_create(const pf_v1_call* call, const pf_v1_model* model,
                                         pf_instance** instance) {
   PF_V1_TRY(pf_v1_open_cuda(call));
   pf_instance* made = calloc(1, sizeof *made + (size_t)model->module_count * sizeof(pf_v1_gpu_module));
   if (!made) return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate an instance");
   made->model = model;
+  made->modules = (pf_v1_gpu_module*)(made + 1);
   made->retained_device = -1;
   int result = take_context(made);
   if (result == 0) result = pf_v1_cuda.push_context(made->context);
@@ -88,7 +99,7 @@ PF_V1_DEFINE void pf_v1_gpu_destroy(pf_instance* instance) {
   free(instance);
 }
 
-static pf_status find_shared(pf_v1_call* call, pf_v1_gpu_model* model) {
+static pf_status find_shared(pf_v1_call* call, pf_v1_model* model) {
   static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
   if (!__atomic_load_n(&model->shared, __ATOMIC_ACQUIRE)) {
     pthread_mutex_lock(&making);
@@ -106,10 +117,9 @@ static pf_status find_shared(pf_v1_call* call, pf_v1_gpu_model* model) {
   return PF_OK;
 }
 
-PF_V1_DEFINE pf_status pf_v1_gpu_find_instance(pf_v1_call* call, pf_v1_gpu_model* model) {
-  if (!call->options.instance) PF_V1_TRY(find_shared(call, model));
-  if (call->options.instance->model != model)
-    return pf_v1_fail(call, PF_ERROR_OPTIONS, "the instance is another model's");
+PF_V1_DEFINE pf_status pf_v1_gpu_find_instance(pf_v1_call* call, pf_v1_model* model) {
+  if (!call->options.instance && !model->layout) PF_V1_TRY(find_shared(call, model));
+  PF_V1_TRY(pf_v1_check_instance(call, model));
   call->nothing = call->options.instance->weights;
   return PF_OK;
 }

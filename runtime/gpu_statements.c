@@ -96,8 +96,7 @@ PF_V1_DEFINE void pf_v1_gpu_set_index(pf_v1_call* call, void* index, int64_t val
 
 PF_V1_DEFINE void pf_v1_gpu_copy(pf_v1_call* call, void* to, const void* from, int64_t bytes) {
   if (call->gpu_status != PF_OK || bytes == 0) return;
-  pf_v1_gpu_note(call, pf_v1_cuda.copy(to, from, (size_t)bytes, call->options.stream),
-                 "to copy a loop's result");
+  pf_v1_gpu_note(call, pf_v1_cuda.copy(to, from, (size_t)bytes, call->options.stream), "to copy a result");
 }
 
 PF_V1_DEFINE void pf_v1_gpu_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,

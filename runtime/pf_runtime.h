@@ -26,7 +26,9 @@ enum {
   PF_ERROR_CPU = 7,
   PF_ERROR_OPTIONS = 8,
   PF_ERROR_NO_GPU = 9,
-  PF_ERROR_GPU = 10
+  PF_ERROR_GPU = 10,
+  PF_ERROR_WEIGHTS = 11,
+  PF_ERROR_TENSOR = 12
 };
 
 /* A static sentence for any value. */
@@ -70,7 +72,57 @@ typedef struct {
   /* For a GPU: device memory that the stream sets to PF_ERROR_INDEX if an index is out of range, and
      otherwise leaves alone. Default: nothing reports such an index. It is clamped either way. */
   pf_status* device_status;
+
+  /* For NAME_create, in a library with external weights: the path of NAME.weights. */
+  const char* weights_path;
 } pf_options;
+
+/* The codes are DLPack's. */
+enum { PF_INT = 0, PF_UINT = 1, PF_FLOAT = 2, PF_BFLOAT = 4, PF_BOOL = 6 };
+
+typedef struct {
+  const char* name;
+  int64_t low, high;
+} pf_dim_info;
+
+typedef struct {
+  const char* name; /* As in the model. */
+  const char* type; /* Such as "f32[batch, 768]". */
+  int dtype_code, dtype_bits;
+  int rank;
+  const int64_t* shape; /* -1 where the extent depends on the dims. */
+  const int* dims;      /* For each axis, the position of the dim that is its extent, or -1. */
+  int state;            /* The position of the output or input that may share its buffer, or -1. */
+} pf_tensor_info;
+
+/* In the order of the members of NAME_dims, NAME_inputs and NAME_outputs. */
+typedef struct {
+  const char* name;
+  int on_gpu;
+  int dim_count, input_count, output_count;
+  const pf_dim_info* dims;
+  const pf_tensor_info* inputs;
+  const pf_tensor_info* outputs;
+} pf_model_info;
+
+/* DLPack's DLTensor, if dlpack.h is included first, and otherwise a struct with its layout. */
+#ifdef DLPACK_DLPACK_H_
+typedef DLTensor pf_dl_tensor;
+#else
+typedef struct {
+  void* data;
+  struct {
+    int32_t device_type, device_id;
+  } device;
+  int32_t ndim;
+  struct {
+    uint8_t code, bits;
+    uint16_t lanes;
+  } dtype;
+  int64_t *shape, *strides;
+  uint64_t byte_offset;
+} pf_dl_tensor;
+#endif
 
 #ifdef __cplusplus
 }

@@ -15,6 +15,8 @@ using ir::Stmt;
 
 /// Larger allocations, and those of dynamic size, come from the workspace.
 constexpr int max_stack_bytes = 16 * 1024;
+/// Once a function holds this much, so do further rows, which the driver counts as scratch anyway.
+constexpr int max_frame_bytes = 24 * 1024;
 
 Expr pointer_named(const std::string& name) { return ir::Variable::make(Halide::Handle(), name); }
 
@@ -71,7 +73,9 @@ std::map<std::string, BufferFacts> buffer_facts(const ComposedKernel& composed, 
 
 class Detach : public ir::IRMutator {
  public:
-  explicit Detach(std::map<std::string, BufferFacts> facts) : facts_(std::move(facts)) {}
+  /// The driver has scratch for the allocations that are `counted`.
+  Detach(std::map<std::string, BufferFacts> facts, std::set<std::string> counted)
+      : facts_(std::move(facts)), counted_(std::move(counted)) {}
 
  protected:
   using IRMutator::visit;
@@ -98,9 +102,13 @@ class Detach : public ir::IRMutator {
 
   Stmt visit(const ir::Allocate* allocation) override {
     const int64_t elements = ir::Allocate::constant_allocation_size(allocation->extents, allocation->name);
-    const bool small = allocation->extents.empty() ||
-                       (elements > 0 && elements * allocation->type.bytes() <= max_stack_bytes);
-    if (small && allocation->memory_type != Halide::MemoryType::Heap) return IRMutator::visit(allocation);
+    const int64_t size = elements * allocation->type.bytes();
+    const bool small = allocation->extents.empty() || (elements > 0 && size <= max_stack_bytes);
+    if (small && allocation->memory_type != Halide::MemoryType::Heap &&
+        (held_ + size <= max_frame_bytes || !counted_.contains(allocation->name))) {
+      const ir::ScopedValue<int64_t> holding(held_, held_ + size);
+      return IRMutator::visit(allocation);
+    }
 
     Expr count = Halide::cast<int64_t>(1);
     for (const Expr& extent : allocation->extents) count *= max(extent, 0);
@@ -139,7 +147,8 @@ class Detach : public ir::IRMutator {
   }
 
   std::map<std::string, BufferFacts> facts_;
-  std::set<std::string> moved_;
+  std::set<std::string> counted_, moved_;
+  int64_t held_ = 0;
 };
 
 Stmt with_derived_counts(const Sizes& sizes, Stmt body) {
@@ -161,7 +170,14 @@ Expr guards_hold(const std::vector<Dim>& guards, const Sizes& sizes) {
 }
 
 Stmt detached(const Stmt& body, const ComposedKernel& composed, const Kernel& kernel) {
-  return Detach(buffer_facts(composed, kernel)).mutate(body);
+  std::set<std::string> rows;
+  const std::vector<Axes> varying = varying_axes(kernel);
+  for (const auto& [id, value] : composed.steps) {
+    if (kernel.kind() == KernelKind::row &&
+        std::ranges::any_of(varying[id], [&](int axis) { return kernel.axes[axis].reduced; }))
+      rows.insert(value.func.name());
+  }
+  return Detach(buffer_facts(composed, kernel), rows).mutate(body);
 }
 
 Halide::Module lower_pipeline(const ComposedKernel& composed, const std::string& name,

@@ -15,9 +15,6 @@ onnx::ModelProto read_model(const std::filesystem::path& path) {
     fail("an ONNX file holds at most 2 GiB, got {} bytes; save the weights as external data", file.size());
   }
   const std::string bytes = file.read(0, file.size());
-  if (bytes.starts_with("version https://git-lfs")) {
-    fail("needs an ONNX model, got a Git LFS pointer to one; fetch it with `git lfs pull`");
-  }
   onnx::ModelProto model;
   if (!model.ParseFromString(bytes) || !model.has_graph()) {
     fail("needs an ONNX model, but its {} bytes are cut off, damaged, or in another format", bytes.size());

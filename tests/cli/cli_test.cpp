@@ -97,6 +97,7 @@ TEST_F(Cli, PrintsWhatItIsAskedFor) {
       {{"show", "relu.pf", "--stage", "primitives", "--keep", "gelu,relu"}, "relu("},
       {{"show", "relu.pf", "--stage", "primitives", "--dot"}, "label=\"maximum\""},
       {{"show", "relu.pf", "--stage", "kernels"}, "map"},
+      {{"show", "relu.pf"}, "workspace: 0 bytes of slots, and 0 for each thread"},
       {{"show", "relu.pf", "--stage", "kernels", "--dot"}, "step0 -> out0"},
       {{"show", "relu.pf", "--stage", "schedule"}, "for ("},
       {{"show", "relu.pf", "--stage", "assembly"}, ".text"},

@@ -21,4 +21,4 @@ primitive_alone(concat pieces.type=float32 pieces.dim=1 pieces.size=2 lengths.si
 primitive_alone(reshape operand.type=float32 operand.dim=2 inner_extents.size=1 strides.size=2
                 result.type=float32 result.dim=2)
 primitive_alone(reduce op=add a.type=float32 a.dim=2 extents.size=1 result.type=float32 result.dim=1)
-primfuse_tests(standalone SOURCES standalone_test.cpp USES ${alone_libraries} Halide::Runtime)
+primfuse_tests(standalone SOURCES standalone_test.cpp USES ${alone_libraries} Halide::Runtime scale lookup)

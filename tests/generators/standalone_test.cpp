@@ -11,6 +11,8 @@
 #include "alone_maximum.h"
 #include "alone_reduce.h"
 #include "alone_reshape.h"
+#include "lookup.h"
+#include "scale.h"
 
 namespace {
 
@@ -69,6 +71,19 @@ TEST(Standalone, Reduce) {
   Buffer<float> sums(2);
   ASSERT_EQ(alone_reduce(rows, 3000, sums), 0);
   EXPECT_THAT(elements(sums), ElementsAre(4498500, 4501500));
+}
+
+TEST(Standalone, HalidesOwnRuntimeAndOurLibrariesShareAProgram) {
+  const std::vector<float> ones(size_t{300} * 131, 1);
+  Buffer<float> scaled(static_cast<int>(ones.size()));
+  const scale_dims dims = {300, 131};
+  const scale_inputs inputs = {ones.data()};
+  const scale_outputs outputs = {scaled.data()};
+  ASSERT_EQ(scale_run(&dims, &inputs, &outputs, nullptr), PF_OK);
+  Buffer<float> result(scaled.width());
+  ASSERT_EQ(alone_maximum(scaled, scaled, result), 0);
+  EXPECT_FLOAT_EQ(result(77), 1.0F / 300 / (300 * 131));
+  EXPECT_EQ(lookup_output_shape(nullptr, 0, nullptr), 1);
 }
 
 }  // namespace

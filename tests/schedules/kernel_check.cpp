@@ -1,6 +1,7 @@
 #include "tests/schedules/kernel_check.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -51,6 +52,22 @@ class GuardedMemory {
   size_t mapped_;
 };
 
+void on_the_promised_stack(std::function<void()> call) {
+  constexpr size_t promised = size_t{128} * 1024;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, promised);
+  pthread_attr_setguardsize(&attributes, 8 * promised);
+  const auto start = [](void* function) -> void* {
+    (*static_cast<std::function<void()>*>(function))();
+    return nullptr;
+  };
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, start, &call), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
 void run_guarded(const Executable& library, const Ints& dims, const std::vector<Array>& inputs,
                  const std::vector<Array>& expected, double tolerance, Guard guard, Target target) {
   std::list<GuardedMemory> memory;
@@ -68,8 +85,12 @@ void run_guarded(const Executable& library, const Ints& dims, const std::vector<
   options.workspace = memory.emplace_back(options.workspace_bytes, guard).data();
 
   const int blocks_before = heap_blocks;
-  ASSERT_EQ(library.function<Executable::Run>("run")(dims.data(), sources.data(), results.data(), &options),
-            0);
+  pf_status status = PF_ERROR_OPTIONS;
+  const auto call = [&] {
+    status = library.function<Executable::Run>("run")(dims.data(), sources.data(), results.data(), &options);
+  };
+  is_gpu(target) ? call() : on_the_promised_stack(call);
+  ASSERT_EQ(status, PF_OK);
   // With more threads, the pool takes a block when it starts. PoCL takes many.
   EXPECT_TRUE(options.threads > 1 || is_gpu(target) || heap_blocks == blocks_before)
       << "a kernel went beyond its workspace";

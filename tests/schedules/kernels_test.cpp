@@ -49,6 +49,7 @@ const Case cases[] = {
     {"Softmax", "a: f32[n, d]", "y = softmax(a)", rows},
     {"SoftmaxOfLongRows", "a: f32[n, d]", "y = softmax(a) * d", grid({3}, {2047, 2048, 2049, 4097, 9000})},
     {"SoftmaxOfFixedRows", "a: f16[n, 300]", "y = softmax(a)", grid({0, 1, 40}), "y", 1e-3},
+    {"ManyCachedRows", "a: f32[n, 4000]", "b = softmax(a) * 4000\n c = softmax(softmax(softmax(b - a) + a) - a)\n y = softmax(softmax(softmax(softmax(softmax(c + a) - a) + a) - a) + a)", grid({3})},
     {"SoftmaxOfShortRows", "a: f32[n, 10]", "y = softmax(a)", grid(around_vectors)},
     {"SoftmaxOfAMiddleAxis", "a: f32[n, 24, 37]", "y = softmax(a, axis=1)", grid({0, 1, 9})},
     {"SoftmaxOfTheOuterAxis", "a: f32[n, d]", "y = softmax(a, axis=0)", grid({0, 3, 127, 128, 200}, {1, 8, 17, 127, 128, 300})},

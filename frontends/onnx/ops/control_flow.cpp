@@ -13,7 +13,6 @@ namespace primfuse {
 namespace {
 
 constexpr int64_t max_unrolled_trips = 1024;
-constexpr int max_unrolled_nodes = 1'000'000;
 
 Tensors inputs_from(const OnnxNode& n, int first) {
   Tensors tensors;
@@ -130,8 +129,6 @@ class LoopImporter {
     int64_t index = 0;
     for (; index < *trips_->constant() && known_truth(goes_on) != false; ++index) {
       if (!known_truth(goes_on)) return std::nullopt;
-      if (graph_.size() > max_unrolled_nodes)
-        fail("unrolling it makes more than {} nodes", max_unrolled_nodes);
       Tensors values;
       std::tie(goes_on, values) = iterate(full(graph_, {}, index, DType::i64), carried);
       std::copy_n(values.begin(), carried.size(), carried.begin());

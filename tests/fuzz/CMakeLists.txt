@@ -1,0 +1,11 @@
+option(PRIMFUSE_LIBFUZZER "Link primfuse_fuzz with libFuzzer, which needs Clang" OFF)
+add_executable(primfuse_fuzz readers.cpp)
+target_link_libraries(primfuse_fuzz PRIVATE primfuse_aot primfuse_frontends)
+if(PRIMFUSE_LIBFUZZER)
+  target_link_options(primfuse_fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(primfuse_fuzz PRIVATE seeded_main.cpp)
+endif()
+primfuse_use_precompiled(primfuse_fuzz core)
+
+primfuse_python_test(fuzz.Seeded fuzz.py "$<TARGET_FILE:primfuse_fuzz>" "${CMAKE_CURRENT_BINARY_DIR}" -runs=3000 -seed=1)

@@ -1,0 +1,79 @@
+"""Installs the build, and uses it from an empty folder. The arguments are cmake and the build folder."""
+
+import os
+import re
+import shutil
+import sys
+import unittest
+from pathlib import Path
+
+from user import HERE, UserTest
+
+BUILD, CMAKE = sys.argv.pop(), sys.argv.pop()
+ROOT = HERE.parent.parent
+
+
+class Installed(UserTest):
+    def setUp(self):
+        super().setUp()
+        self.call(CMAKE, "--install", BUILD, "--prefix", self.folder / "staged")
+        prefix = (self.folder / "staged").rename(self.folder / "moved")
+        self.env = {
+            "PATH": os.pathsep.join([str(prefix / "bin"), str(Path(CMAKE).parent), os.environ["PATH"]])
+        }
+
+    def test_the_examples_of_the_readme_run(self):
+        """A block whose first line is a comment with a file's name is that file. A console block is run."""
+        blocks = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / "README.md").read_text(), re.S | re.M)
+        commands = 0
+        for language, text in blocks:
+            if named := re.match(r"(?:#|//) (\w+\.\w+)\n", text):
+                self.write(named[1], text)
+            for command, shown in re.findall(
+                r"^\$ (.*)\n((?:[^$].*\n)*)", text if language == "console" else "", re.M
+            ):
+                if "| dot" in command and not shutil.which("dot"):
+                    continue
+                output = self.call("bash", "-o", "pipefail", "-c", command, env=self.env).stdout
+                self.assertIn(shown, output)
+                commands += 1
+        self.assertGreaterEqual(commands, 3)
+        self.assertIn(str(self.folder / "moved"), (self.folder / "build/CMakeCache.txt").read_text())
+
+    def test_a_project_uses_graphs_states_and_external_weights(self):
+        self.write(
+            "CMakeLists.txt",
+            """cmake_minimum_required(VERSION 3.22)
+            project(app C CXX)
+            find_package(primfuse 0.1 REQUIRED)
+            primfuse_add_library(step GRAPH step.cpp STATES h=next WEIGHTS external TARGET host)
+            add_executable(app main.c)
+            target_link_libraries(app PRIVATE step)
+            target_compile_definitions(app PRIVATE PATH="$<TARGET_PROPERTY:step,PRIMFUSE_WEIGHTS>")""",
+        )
+        self.write(
+            "step.cpp",
+            """#include "primfuse/builder.h"
+            void primfuse::build_graph(Graph& graph) {
+              graph.output("next", graph.input("h", {DType::f32, {2}}) * 3);
+            }""",
+        )
+        self.write(
+            "main.c",
+            """#include "step.h"
+            int main(void) {
+              float h[2] = {1, 2};
+              pf_options options = {.weights_path = PATH};
+              if (step_create(&options, &options.instance) != PF_OK) return 1;
+              for (int i = 0; i < 2; ++i) step_run(NULL, &(step_inputs){h}, &(step_outputs){h}, &options);
+              step_destroy(options.instance);
+              return h[1];
+            }""",
+        )
+        self.call(CMAKE, "-B", "build", f"-DCMAKE_PREFIX_PATH={self.folder / 'moved'}")
+        self.call(CMAKE, "--build", "build")
+        self.call("build/app", status=18)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,195 @@
+"""States, external weights, DLPack and NAME_info, as a program sees them."""
+
+import ctypes
+import unittest
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+
+import numpy as np
+from user import LIBRARIES, UserTest
+
+NULL_POINTER, DIMS, OPTIONS, WEIGHTS, TENSOR = 1, 2, 8, 11, 12
+DL_TENSOR_BYTES = 48
+
+
+class Options(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("workspace", c_void_p),
+        ("workspace_bytes", c_size_t),
+        ("threads", c_int),
+        ("parallel_for", c_void_p * 2),
+        ("error_message", c_void_p),
+        ("error_message_bytes", c_size_t),
+        ("instance", c_void_p),
+        ("stream", c_void_p),
+        ("device_status", c_void_p),
+        ("weights_path", c_char_p),
+    ]
+
+
+class Model:
+    def __init__(self, path):
+        self.library = ctypes.CDLL(str(path))
+        self.text = ctypes.create_string_buffer(512)
+        self.options = Options(error_message=ctypes.addressof(self.text), error_message_bytes=512)
+
+    @property
+    def message(self):
+        return self.text.value.decode()
+
+    def run(self, dims, inputs, outputs):
+        pointers = [(c_void_p * len(side))(*(a.ctypes.data for a in side)) for side in (inputs, outputs)]
+        return self.library.m_run((c_int64 * len(dims))(*dims), *pointers, ctypes.byref(self.options))
+
+    def run_dlpack(self, inputs, outputs, dims=None):
+        """With the tensors that NumPy exports."""
+        address_in = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
+            ("PyCapsule_GetPointer", ctypes.pythonapi)
+        )
+        capsules = [[array.__dlpack__() for array in side] for side in (inputs, outputs)]
+        arrays = [
+            b"".join(ctypes.string_at(address_in(c, b"dltensor"), DL_TENSOR_BYTES) for c in s)
+            for s in capsules
+        ]
+        given = dims and (c_int64 * len(dims))(*dims)
+        return self.library.m_run_dlpack(given, *arrays, ctypes.byref(self.options))
+
+    def create(self, path):
+        self.options.weights_path = path and bytes(path)
+        instance = c_void_p()
+        status = self.library.m_create(ctypes.byref(self.options), ctypes.byref(instance))
+        self.library.m_destroy(c_void_p(self.options.instance))
+        self.options.instance = instance
+        return status
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+class Interface(UserTest):
+    def compile(self, text, *flags, into="out"):
+        self.primfuse("compile", self.write("m.pf", text), "-o", into, "--target=host", *flags)
+        whole = ("-Wl,--whole-archive", f"{into}/libm.a", "-Wl,--no-whole-archive")
+        self.call("cc", "-shared", "-Wl,-z,defs", "-o", f"{into}/m.so", *whole, *LIBRARIES)
+        return Model(self.folder / into / "m.so")
+
+    def test_a_state_shares_its_buffer(self):
+        text = """func m(h: f32[n, 19], c: f32[n, 19], x: f32[n, 19]) -> (h2, c2, y) {
+          h2 = h * 2 + x
+          c2 = matmul(transpose(matmul(c, x, transpose_y=true), [1, 0]), x)
+          y = sum(h, axis=[0]) }"""
+        states = ("--state=h=h2", "--state=c=c2")
+        model = self.compile(text, *states)
+        h, c, x, y = normal(5, 19), normal(5, 19, seed=1), normal(5, 19, seed=2), normal(19)
+        for _ in range(2):
+            expected = h * 2 + x, (c @ x.T).T @ x, h.sum(0)
+            self.assertEqual(model.run([5], [h, c, x], [h, c, y]), 0)
+            for got, want in zip((h, c, y), expected, strict=True):
+                np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-3)
+        self.assertEqual(self.primfuse("show", "m.pf", *states).stdout.count("copy("), 1, "c2 needs none")
+        self.assertIn("no output z", self.primfuse("show", "m.pf", "--state=h=z", status=2).stderr)
+        self.assertIn("twice", self.primfuse("show", "m.pf", "--state=h=y", "--state=c=y", status=2).stderr)
+
+    def test_a_state_may_grow(self):
+        model = self.compile(
+            "func m(past: f32[n], x: f32[3]) -> (all) { all = concat([x, past]) }", "--state=past=all"
+        )
+        cache = np.arange(43, dtype=np.float32)
+        self.assertEqual(model.run([40], [cache, -np.ones(3, np.float32)], [cache]), 0)
+        self.assertEqual(cache.tolist(), [-1, -1, -1, *range(40)])
+
+    def with_weights(self, weights, into):
+        np.save(self.folder / "w.npy", weights)
+        text = 'func m(x: f32[n, 40]) -> (y) { y = matmul(x, load("w.npy")) }'
+        return self.compile(f"# {into}\n" * len(into) + text, "--weights=external", into=into)
+
+    def test_external_weights_are_replaced_without_a_rebuild(self):
+        first, second, x, y = normal(40, 300), normal(40, 300, seed=1), normal(3, 40), normal(3, 300)
+        model = self.with_weights(first, "a")
+        self.with_weights(second, "retrained")
+        self.assertEqual(model.run([3], [x], [y]), OPTIONS)
+        self.assertNotIn(first[0, :16].tobytes(), (self.folder / "a/libm.a").read_bytes())
+        for folder, weights in (("a", first), ("retrained", second)):
+            self.assertEqual(model.create(self.folder / folder / "m.weights"), 0, model.message)
+            self.assertEqual(model.run([3], [x], [y]), 0)
+            np.testing.assert_allclose(y, x @ weights, atol=1e-4)
+
+    def test_a_wrong_weights_file_is_refused(self):
+        model = self.with_weights(normal(40, 30), "a")
+        self.with_weights(normal(40, 31), "b")
+        good, other = ((self.folder / name / "m.weights").read_bytes() for name in "ab")
+        for contents, reason in (
+            (other, "another graph"),
+            (good[:-64], "cut off"),
+            (good[:200] + bytes([good[200] ^ 1]) + good[201:], "checksum"),
+            (b"", "no weights file"),
+            (good[:8] + b"\2" + good[9:], "newer"),
+            (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        ):
+            (self.folder / "bad").write_bytes(contents)
+            self.assertEqual(model.create(self.folder / "bad"), WEIGHTS)
+            self.assertIn(reason, model.message)
+        for path, reason in (
+            (self.folder / "none", "No such file"),
+            (self.folder, "directory"),
+            (None, "weights_path"),
+        ):
+            self.assertEqual(model.create(path), WEIGHTS)
+            self.assertIn(reason, model.message)
+
+    def test_dlpack_tensors_are_checked(self):
+        model = self.compile(
+            "func m(x: f32[n, 4], i: i64[n, 1]) -> (y) { y = x + cast(i, f32) }", "--dim=n=0..9"
+        )
+        x, i, y = normal(6, 4)[1:4], np.arange(3)[:, None], normal(3, 4)
+        self.assertEqual(model.run_dlpack([x, i], [y]), 0, model.message)
+        np.testing.assert_array_equal(y, x + i.astype(np.float32))
+        self.assertEqual(model.run_dlpack([x[:0], i[:0]], [y[:0]]), 0, model.message)
+        for inputs, output, reason in (
+            ([x.astype(np.float64), i], y, "the input x is f32[n, 4], but the dtype has code 2, 64 bits"),
+            ([x[0], i], y, "the rank is 1"),
+            ([normal(4, 3).T, i], y, "the stride of axis 1 is 3 and not 1"),
+            ([x, i[:2]], y, "the input i is i64[n, 1], so axis 0 must be 3, but is 2"),
+            ([x, i], normal(3, 5), "the output y is f32[n, 4], so axis 1 must be 4"),
+        ):
+            self.assertEqual(model.run_dlpack(inputs, [output]), TENSOR)
+            self.assertIn(reason, model.message)
+        self.assertEqual(model.run_dlpack([normal(10, 4), np.arange(10)[:, None]], [normal(10, 4)]), DIMS)
+
+    def test_dlpack_needs_a_dim_that_is_no_extent(self):
+        model = self.compile("func m(x: f32[2 * n]) -> (y) { y = -x }")
+        x, y = normal(6), normal(6)
+        self.assertEqual(model.run_dlpack([x], [y]), NULL_POINTER)
+        self.assertEqual(model.run_dlpack([x], [y], [2]), TENSOR)
+        self.assertEqual(model.run_dlpack([x], [y], [3]), 0)
+        np.testing.assert_array_equal(y, -x)
+
+    def test_the_info_describes_the_model(self):
+        self.compile(
+            'func m("a*/b": bf16[n, 4]) -> (y) { y = concat(["a*/b", "a*/b"]) }',
+            "--dim=n=1..8",
+            "--state=a*/b=y",
+        )
+        real_header = "#include <dlpack/dlpack.h>\n" if Path("/usr/include/dlpack/dlpack.h").exists() else ""
+        source = r"""#include <stdio.h>
+            #include "out/m.h"
+            int main(void) {
+              const pf_model_info *m = m_info();
+              const pf_tensor_info *x = m->inputs, *y = m->outputs;
+              printf("%s %d %d %d %s %d %d|", m->name, m->dim_count, m->input_count, m->output_count,
+                     m->dims->name, (int)m->dims->low, (int)m->dims->high);
+              printf("%s %s %d %d %d %d %d %d|", x->name, x->type, x->dtype_code, x->dtype_bits, x->rank,
+                     (int)x->shape[0], (int)x->shape[1], x->dims[0]);
+              printf("%s %d %d %d", y->type, y->dims[0], y->state, (int)sizeof(pf_dl_tensor));
+            }"""
+        self.call(
+            "cc", "-Wall", "-Werror", self.write("info.c", real_header + source), "out/libm.a", *LIBRARIES
+        )
+        expected = f"m 1 1 1 n 1 8|a*/b bf16[n, 4] 4 16 2 -1 4 0|bf16[2 * n, 4] -1 0 {DL_TENSOR_BYTES}"
+        self.assertEqual(self.call("./a.out").stdout, expected)
+
+
+if __name__ == "__main__":
+    unittest.main()
