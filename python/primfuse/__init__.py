@@ -6,5 +6,5 @@ from pathlib import Path
 
 
 def main() -> None:
-    command = Path(__file__).parent / "bin" / "primfuse"
+    command = str(Path(__file__).parent / "bin" / "primfuse")
     os.execv(command, [command, *sys.argv[1:]])
