@@ -8,6 +8,7 @@ endif()
 
 option(PRIMFUSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PRIMFUSE_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(PRIMFUSE_INSTALL "Install the command and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -24,9 +24,10 @@ primfuse_layer(aot
   USES primfuse_decomp primfuse_passes
   PRIVATE primfuse_codegen primfuse_files primfuse_runtime ${CMAKE_DL_LIBS})
 target_include_directories(primfuse_aot PRIVATE "${XXHASH_INCLUDE_DIR}")
+target_compile_definitions(primfuse_aot PRIVATE PRIMFUSE_VERSION="${PROJECT_VERSION}")
 
 # Each run compiles its own copy. This one is for the compiler's warnings and the linter.
 add_library(primfuse_harness_check OBJECT harness_main.c)
 target_compile_definitions(primfuse_harness_check PRIVATE ON_GPU=1 HAS_CLOCKS=1)
-target_compile_options(primfuse_harness_check PRIVATE "-DNAMED(suffix)=suffix")
+target_compile_options(primfuse_harness_check PRIVATE "-DNAMED(suffix)=model_##suffix")
 target_include_directories(primfuse_harness_check PRIVATE "${PROJECT_SOURCE_DIR}/runtime")

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include <cstdlib>
+
 #include "aot/archive.h"
 #include "aot/driver.h"
 #include "aot/embedded.h"
@@ -52,6 +54,7 @@ class CCompiler {
                            source};
     const auto write = [this, flags](const std::filesystem::path& object) {
       std::filesystem::current_path(folder_.path());
+      setenv("LC_ALL", "C", 1);  // A full disk is recognized by the compiler's words.
       exec(concatenated(concatenated(command_, flags), {"-o", object}));
     };
     return {fmt::format("{}\n{}\n{}", identity_, joined(flags, " "), key), write};
@@ -125,7 +128,7 @@ std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
 
 NamedFile harness_object(const std::string& library, const CompileOptions& options) {
   const std::string source =
-      fmt::format("#define NAMED(suffix) {}##suffix\n#define ON_GPU {:d}\n#define HAS_CLOCKS {:d}\n{}",
+      fmt::format("#define NAMED(suffix) {}_##suffix\n#define ON_GPU {:d}\n#define HAS_CLOCKS {:d}\n{}",
                   library, is_gpu(options.target), options.clocks, harness_source());
   return generated_objects(CCompiler(options.cc, variants_of(options.target).front()),
                            {{"harness", source}})[0];

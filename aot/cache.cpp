@@ -18,6 +18,9 @@ namespace {
 
 /// An entry is the digest of its contents, and then the contents.
 constexpr size_t digest_length = 32;
+constexpr std::string_view extension = ".pfcache";
+
+std::string entry_name(std::string_view key) { return digest(key).append(extension); }
 
 std::filesystem::path folder_in(const char* variable, const char* subfolder) {
   const char* value = std::getenv(variable);
@@ -48,11 +51,11 @@ Cache Cache::from_environment() {
 std::optional<std::string> Cache::find(std::string_view key) const {
   if (folder_.empty()) return std::nullopt;
   try {
-    const std::string entry = read_file(folder_ / digest(key));
+    const std::string entry = read_file(folder_ / entry_name(key));
     if (entry.size() < digest_length) return std::nullopt;
     std::string contents = entry.substr(digest_length);
     if (!entry.starts_with(digest(contents))) return std::nullopt;
-    utimensat(AT_FDCWD, (folder_ / digest(key)).c_str(), nullptr, 0);
+    utimensat(AT_FDCWD, (folder_ / entry_name(key)).c_str(), nullptr, 0);
     return contents;
   } catch (const Error&) {
     return std::nullopt;
@@ -64,7 +67,7 @@ bool Cache::store(std::string_view key, std::string_view contents) const {
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   try {
-    write_file(folder_ / digest(key), digest(contents).append(contents));
+    write_file(folder_ / entry_name(key), digest(contents).append(contents));
     // Listing the folder is slow, so it happens about once for each 32nd of the limit that is written.
     if (XXH3_64bits(key.data(), key.size()) % (limit_ / 32 + 1) < contents.size() + digest_length) trim();
     return true;
@@ -81,9 +84,7 @@ void Cache::trim() const {
        next.increment(error)) {
     // The folder may hold files that are not ours.
     const std::string name = next->path().filename();
-    const bool is_entry =
-        name.size() == digest_length && name.find_first_not_of("0123456789abcdef") == std::string::npos;
-    if (!is_entry && !name.starts_with(PendingFile::prefix)) continue;
+    if (!name.ends_with(extension) && !name.starts_with(PendingFile::prefix)) continue;
     std::error_code gone;
     const uint64_t bytes = next->file_size(gone);
     if (!gone) newest_first.emplace(next->last_write_time(gone), std::pair(next->path(), bytes));

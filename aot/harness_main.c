@@ -20,13 +20,13 @@
 #include "gpu.h"
 #endif
 
-size_t NAMED(_workspace_bytes)(const int64_t* dims, const pf_options* options);
-pf_status NAMED(_run)(const int64_t* dims, void** inputs, void** outputs, const pf_options* options);
-pf_status NAMED(_create)(const pf_options* options, pf_instance** instance);
+size_t NAMED(workspace_bytes)(const int64_t* dims, const pf_options* options);
+pf_status NAMED(run)(const int64_t* dims, void** inputs, void** outputs, const pf_options* options);
+pf_status NAMED(create)(const pf_options* options, pf_instance** instance);
 #if HAS_CLOCKS
-extern int64_t* NAMED(_clocks);
+extern int64_t* NAMED(clocks);
 #else
-static int64_t* NAMED(_clocks);
+static int64_t* NAMED(clocks);
 #endif
 
 enum { least_calls = 3, most_calls = 10000 };
@@ -115,7 +115,7 @@ static void* from_device(void* block, size_t bytes) {
 }
 
 static void open_device(void) {
-  require(NAMED(_create)(&options, &options.instance));
+  require(NAMED(create)(&options, &options.instance));
   require_cuda(pf_v1_cuda.push_context(options.instance->context));
   options.device_status =
       to_device(memset(host_block(sizeof(pf_status)), 0, sizeof(pf_status)), sizeof(pf_status));
@@ -133,7 +133,7 @@ static pf_status device_status(void) { return PF_OK; }
 #endif
 
 static void call(void) {
-  require(NAMED(_run)(dims, inputs, outputs, &options));
+  require(NAMED(run)(dims, inputs, outputs, &options));
   wait_for_device();
 }
 
@@ -151,7 +151,7 @@ static void time_calls(int64_t nanoseconds, size_t readings) {
   size_t count = 0;
   for (const int64_t end = now() + nanoseconds; count < least_calls || (count < most_calls && now() < end);
        ++count) {
-    NAMED(_clocks) = readings > 0 ? samples + count * each : NULL;
+    NAMED(clocks) = readings > 0 ? samples + count * each : NULL;
     const int64_t start = now();
     call();
     if (readings == 0) samples[count] = now() - start;
@@ -179,7 +179,7 @@ int main(void) {
     outputs[i] = to_device(host_block(output_bytes[i]), output_bytes[i]);
   }
   const size_t launches = (size_t)read_word();
-  options.workspace_bytes = NAMED(_workspace_bytes)(dims, &options);
+  options.workspace_bytes = NAMED(workspace_bytes)(dims, &options);
   options.workspace = to_device(host_block(options.workspace_bytes), options.workspace_bytes);
 
   call();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "aot/c_text.h"
+#include "runtime/pf_runtime.h"
 
 namespace primfuse {
 namespace {
@@ -90,6 +91,9 @@ constexpr std::string_view header_template =
 #define PF_MODEL_{name}_H
 
 #include "pf_runtime.h"
+#if PF_RUNTIME_VERSION < {version}
+#error "an older pf_runtime.h was included; include the header of the newest library first"
+#endif
 
 #ifdef __cplusplus
 extern "C" {{
@@ -170,8 +174,8 @@ std::string header_text(const Interface& interface) {
                                             : "This library has no state, so it is NULL.";
   using fmt::arg;
   return fmt::format(header_template, arg("name", interface.name), arg("libraries", libraries),
-                     arg("instance", instance), arg("dims", dim_members(interface.dims)),
-                     arg("bound", bound_text(interface)),
+                     arg("version", PF_RUNTIME_VERSION), arg("instance", instance),
+                     arg("dims", dim_members(interface.dims)), arg("bound", bound_text(interface)),
                      arg("inputs", tensor_members(interface.inputs, "const ", {})),
                      arg("outputs", tensor_members(interface.outputs, "", interface.inputs)));
 }

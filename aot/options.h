@@ -35,10 +35,11 @@ struct CompileOptions {
   Progress progress;  ///< Of the kernels that the cache lacks.
 };
 
-/// `options.plan`, less what the target has no use for.
+/// `options.plan`, fitted to the target and to where the weights go.
 inline PlanOptions plan_options(const CompileOptions& options) {
   PlanOptions plan = options.plan;
   plan.chains = plan.chains && !is_gpu(options.target);
+  plan.replaceable_weights = plan.replaceable_weights || options.external_weights;
   return plan;
 }
 

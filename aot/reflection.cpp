@@ -1,5 +1,7 @@
 #include "aot/reflection.h"
 
+#include <algorithm>
+
 #include "aot/c_text.h"
 #include "aot/size_table.h"
 #include "runtime/pf_runtime.h"
@@ -16,7 +18,7 @@ static const pf_dim_info dim_table[] = {{
 {dim_rows}  {{0}}}};
 static const pf_tensor_info tensor_table[] = {{
 {tensor_rows}  {{0}}}};
-static const pf_model_info info = {{
+static const pf_model_info info = {{PF_RUNTIME_VERSION,
   "{name}", {on_gpu:d}, {dims}, {inputs}, {outputs}, dim_table, tensor_table, tensor_table + {inputs}}};
 
 const pf_model_info *{name}_info(void) {{ return &info; }}

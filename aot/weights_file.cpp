@@ -17,7 +17,8 @@ std::string weights_layout(const Plan& plan) {
     launch.failure = "";
     launch.refusals = {};
   }
-  std::string text;
+  // Another version may pack the weights otherwise for a plan that reads the same.
+  std::string text = PRIMFUSE_VERSION;
   std::istringstream lines(to_text(bare));
   for (std::string line; std::getline(lines, line);) {
     if (!line.substr(std::min(line.find_first_not_of(' '), line.size())).starts_with("require "))

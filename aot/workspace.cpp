@@ -69,7 +69,7 @@ std::optional<WorkspaceBound> workspace_bound(const Plan& plan, const CompileOpt
   bound.shared = saturating::add(bound.shared, PF_V1_ALIGNMENT);
   const bool bounded =
       std::ranges::all_of(plan.dims, [](const Dim& dim) { return dim.range().high < max_extent; });
-  const int64_t limit = bounded ? int64_t{1} << 44U : max_extent;
+  const int64_t limit = bounded ? int64_t{1ULL << 44U} : max_extent;
   return bound.shared < limit && bound.per_thread < limit ? std::optional(bound) : std::nullopt;
 }
 

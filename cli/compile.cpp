@@ -3,7 +3,6 @@
 #include "aot/benchmark_source.h"
 #include "aot/kernel_files.h"
 #include "cli/commands.h"
-#include "frontends/files.h"
 
 namespace primfuse {
 namespace {
@@ -38,12 +37,16 @@ void compile_model(const Program& program, const Request& request) {
   if (!request.benchmark_source.empty() && request.options.external_weights)
     throw UsageError("--benchmark-source needs --weights embedded");
   const Library library = compile(program, request.options);
-  write_files(library.files, request.output);
+  std::vector<NamedFile> files = library.files;
+  const auto add = [&](const std::filesystem::path& path, std::string text) {
+    files.push_back({std::filesystem::absolute(path), std::move(text)});
+  };
   if (!request.benchmark_source.empty()) {
     const DimValues dims = hint_for_each_dim(program.graph.free_dims(), request.options.hints);
-    write_file(request.benchmark_source, benchmark_source(library.interface, dims));
+    add(request.benchmark_source, benchmark_source(library.interface, dims));
   }
-  if (!request.depfile.empty()) write_file(request.depfile, depfile_text(library, program, request));
+  if (!request.depfile.empty()) add(request.depfile, depfile_text(library, program, request));
+  write_files(files, request.output);
 }
 
 }  // namespace primfuse

@@ -132,7 +132,11 @@ void interpret(const RawOptions& raw, Request& request) {
   CompileOptions& options = request.options;
   parse_pairs("--hint", "NAME=SIZE", raw.hints, parse_size, options.hints);
   parse_pairs("--state", "INPUT=OUTPUT", raw.states, parse_name, options.plan.states);
-  options.external_weights = parse_choice<bool>("--weights", raw.weights, {"embedded", "external"});
+  const bool external = parse_choice<bool>("--weights", raw.weights, {"embedded", "external"});
+  options.plan.replaceable_weights = external;
+  // The commands that run a library need the same kernels, but no file.
+  options.external_weights =
+      external && (request.action == Request::Action::compile || request.action == Request::Action::show);
   options.runner = command_of(raw.runner);
   const bool may_run_elsewhere = request.action == Request::Action::compile || !options.runner.empty();
   options.target = may_run_elsewhere ? portable_target : Target::host;
@@ -170,6 +174,8 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
   add_list(command, "--output", "NAME", raw.selected_outputs,
            "Keep this output, or this value of an ONNX graph (default: all outputs)");
   add_list(command, "--state", "INPUT=OUTPUT", raw.states, "Let the output share the input's buffer");
+  add_text(command, "--weights", "WHERE", raw.weights,
+           "embedded (the default), or external: in NAME.weights");
   add_list(command, "--rules", "FILE.pf", raw.rule_files,
            "Add its funcs as rules, for the model's ops of their names");
   add_text(command, "--target", "TARGET", raw.target, joined(target_names));
@@ -239,9 +245,6 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
 
   add_text(*compile, "--benchmark-source", "FILE", raw.benchmark_source,
            "Also write a Google Benchmark program for the library");
-
-  add_text(*compile, "--weights", "WHERE", raw.weights,
-           "embedded (the default), or external: in NAME.weights");
 
   CLI::App* run = add_command(Action::run, "run", "Compile, and run on .npy files", run_examples);
   add_list(*run, "--input", "NAME=FILE.npy", raw.inputs, "The value of an input");

@@ -7,6 +7,7 @@
 #include "decomp/decompose.h"
 #include "frontends/files.h"
 #include "frontends/text/text.h"
+#include "ir/saturating.h"
 
 namespace primfuse {
 namespace {
@@ -39,10 +40,15 @@ std::string code_text(const Plan& plan, const std::string& name, Emit what, cons
 }
 
 std::string workspace_text(const Plan& plan, const CompileOptions& options) {
-  Dim slots, scratch;
-  for (const Dim& bytes : plan.slots) slots += bytes;
-  for (const Dim& bytes : scratch_needs(plan, options)) scratch = max(scratch, bytes);
-  return fmt::format("\nworkspace: {} bytes of slots, and {} for each thread\n", slots, scratch);
+  const DimValues dims = hint_for_each_dim(plan.dims, options.hints);
+  int64_t slots = 0;
+  int64_t scratch = 0;
+  for (const Dim& bytes : plan.slots) slots = saturating::add(slots, evaluate(bytes, dims));
+  for (const Dim& bytes : scratch_needs(plan, options)) scratch = std::max(scratch, evaluate(bytes, dims));
+  std::string where;
+  for (const Dim& dim : plan.dims)
+    where += fmt::format("{} {} = {}", where.empty() ? ", at" : ",", dim, evaluate(dim, dims));
+  return fmt::format("\nworkspace: {} bytes of slots, and {} for each thread{}\n", slots, scratch, where);
 }
 
 std::string stage_text(const Program& program, const std::string& name, const Request& request) {

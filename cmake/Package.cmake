@@ -6,6 +6,9 @@ foreach(library IN ITEMS builder rules_builder compiler)
   set_target_properties(primfuse_${library} PROPERTIES EXPORT_NAME ${library})
 endforeach()
 include("${CMAKE_CURRENT_LIST_DIR}/PrimfuseAddLibrary.cmake")
+if(NOT PRIMFUSE_INSTALL)
+  return()
+endif()
 
 # `root`, and those of our libraries that it links, at any depth.
 function(primfuse_linked_layers result root)

@@ -48,6 +48,11 @@ TensorType with_pinned_dims(TensorType type, const Bindings& bindings) {
   return type;
 }
 
+bool is_weight(const Node& node) {
+  const DType dtype = node.type.dtype;
+  return node.is<Constant>() && (is_real(dtype) || dtype == DType::i8 || dtype == DType::u8);
+}
+
 void check_limits(const TensorType& type) {
   if (type.rank() > max_rank) fail("a tensor may have {} axes, and {} has more", max_rank, type);
   const auto too_large = [](const Dim& count) { return count.range().low > max_extent; };
@@ -89,6 +94,7 @@ Graph Graph::empty_like(const Graph& other) {
   Graph graph(other.name_, other.bindings_);
   graph.dim_names_ = other.dim_names_;
   graph.constraints_ = other.constraints_;
+  graph.hides_weights_ = other.hides_weights_;
   for (const auto& [name, value] : other.bindings_.constants) {
     if (std::ranges::count(other.input_names_, name) != 0) graph.input_names_.push_back(name);
   }
@@ -98,6 +104,7 @@ Graph Graph::empty_like(const Graph& other) {
 Graph Graph::region_within(const Graph& outer) {
   Graph graph("region");
   graph.constraints_ = outer.constraints_;
+  graph.hides_weights_ = outer.hides_weights_;
   return graph;
 }
 
@@ -168,7 +175,7 @@ Tensor Graph::add(Op op, std::span<const Tensor> operands) {
   node.type.shape = constraints_.canonical(node.type.shape);
   check_limits(node.type);
   canonicalize(node.op, constraints_);
-  node.facts = infer_facts(node.op, operands, node.type);
+  if (!hides_weights_ || !is_weight(node)) node.facts = infer_facts(node.op, operands, node.type);
   return adopt(std::move(node));
 }
 

@@ -126,6 +126,10 @@ class Graph {
   /// Appends a node, with its type and facts inferred. Throws Error if the op rejects its operands.
   Tensor add(Op op, std::span<const Tensor> operands = {});
 
+  /// From now on, here and in the graphs that are made like this one, a constant of reals or bytes has no
+  /// facts. So no pass builds its value into a kernel.
+  void hide_weights() { hides_weights_ = true; }
+
   /// Appends a node whose type and facts are already inferred, under these constraints.
   Tensor adopt(Node node);
 
@@ -201,6 +205,7 @@ class Graph {
   std::vector<std::string> dim_names_, input_names_;
   std::deque<Node> nodes_;
   int nodes_made_ = 0;  ///< With those that were only traced.
+  bool hides_weights_ = false;
   std::vector<Port> inputs_, outputs_;
   Constraints constraints_;
 };

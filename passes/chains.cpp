@@ -12,10 +12,10 @@ namespace primfuse {
 namespace {
 
 /// Half of a small L2 cache is for a strip's tensors, and half for the weights that all strips read.
-constexpr int64_t strip_bytes = 256 << 10U;
-constexpr int64_t weight_bytes = 256 << 10U;
+constexpr int64_t strip_bytes = 256U << 10U;
+constexpr int64_t weight_bytes = 256U << 10U;
 /// Less than this is too little work for a thread, and stays in cache without a chain.
-constexpr int64_t least_bytes = 8 << 10U;
+constexpr int64_t least_bytes = 8U << 10U;
 /// A dot packs an operand that is not constant anew for each strip, which takes about as long as eight rows.
 constexpr int64_t rows_per_packing = 96;
 /// Each link takes room in a strip, and the time to find a chain grows with the square of its length.

@@ -31,9 +31,9 @@ struct Draft {
   int add_cursor(const TensorType& type) { return add_buffer(type, Buffer::Home::cursor, plan.cursors++); }
 };
 
-Graph prepared(const Graph& simple) {
+Graph prepared(const Graph& simple, const PlanOptions& options) {
   const std::optional<Graph> folded = fold_scales_into_weights(simple);
-  return simplify(guard_indices(folded ? *folded : simple));
+  return simplify(guard_indices(folded ? *folded : simple), options.replaceable_weights);
 }
 
 /// Plans one simplified graph, or one region of it.
@@ -41,7 +41,7 @@ class Planner {
  public:
   /// `runs` is 0 where the dims rule the graph out, and otherwise 1.
   Planner(Draft& draft, const Graph& simple, Dim runs = 1)
-      : draft_(draft), runs_(std::move(runs)), graph_(prepared(simple)) {}
+      : draft_(draft), runs_(std::move(runs)), graph_(prepared(simple, draft.options)) {}
 
   const Graph& graph() const { return graph_; }
 
@@ -127,8 +127,15 @@ class Planner {
   int buffer_of(NodeId node) {
     if (const auto known = buffers_.find(node); known != buffers_.end()) return known->second;
     const auto* constant = graph_[node].as<Constant>();
-    return buffers_[node] =
-               constant ? draft_.plan.add_constant(constant->value) : add_temporary(graph_[node].type);
+    return buffers_[node] = constant ? add_weight(constant->value) : add_temporary(graph_[node].type);
+  }
+
+  int add_weight(const Array& value) {
+    Plan& plan = draft_.plan;
+    if (!draft_.options.replaceable_weights || !may_match_by_chance(value)) return plan.add_constant(value);
+    plan.constants.push_back(value);
+    return draft_.add_buffer(value.type(), Buffer::Home::constant,
+                             static_cast<int>(plan.constants.size()) - 1);
   }
 
   /// The nodes that the caller or the driver reads.
@@ -290,7 +297,7 @@ int Plan::add_constant(const Array& value) {
 Plan make_plan(const Graph& graph, const PlanOptions& options) {
   Draft draft{options};
   Plan& plan = draft.plan;
-  Planner planner(draft, simplify(graph));
+  Planner planner(draft, simplify(graph, options.replaceable_weights));
   plan.name = graph.name();
   plan.dims = planner.graph().free_dims();
   plan.inputs = planner.graph().inputs();

@@ -131,6 +131,7 @@ struct PlanOptions {
   bool fuse = true;                           ///< Otherwise each primitive is a kernel of its own.
   bool chains = true;                         ///< They are for the caches of a CPU.
   std::map<std::string, std::string> states;  ///< From the name of an input to that of its output.
+  bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
 };
 
 /// Simplifies, fuses and lays out a graph of primitives.

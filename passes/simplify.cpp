@@ -20,6 +20,8 @@ size_t leaf_hash(const Node& node) {
 
 class Simplifier {
  public:
+  explicit Simplifier(bool replaceable_weights) : replaceable_weights_(replaceable_weights) {}
+
   Tensor emit(Graph& graph, Op op, const Tensors& operands) {
     invariant(!std::holds_alternative<Composite>(op), "composites are decomposed before simplifying");
     const Tensor node = graph.add(std::move(op), operands);
@@ -30,7 +32,9 @@ class Simplifier {
                                rewrites::sink_transposes, rewrites::spell_out_dims}) {
       if (const auto simpler = rewrite(node, again)) return *simpler;
     }
-    return first_equal(node);
+    const auto* constant = node.producer_as<Constant>();
+    return constant && replaceable_weights_ && may_match_by_chance(constant->value) ? node
+                                                                                    : first_equal(node);
   }
 
  private:
@@ -46,6 +50,7 @@ class Simplifier {
     return x;
   }
 
+  bool replaceable_weights_;
   std::map<std::tuple<size_t, std::vector<NodeId>, size_t>, std::vector<NodeId>> seen_;
 };
 
@@ -66,15 +71,33 @@ Graph with_large_constants_folded(Graph graph) {
   }));
 }
 
+Graph with_weights_hidden(Graph graph) {
+  graph.hide_weights();
+  return rebuild_with_regions(graph, [](Graph& into, const Graph& from, NodeId id, Tensors operands) {
+    const Node& node = from[id];
+    // A power of an unknown exponent is many times slower, and nobody trains one.
+    if (const auto* scalar = node.as<Elementwise>(); scalar && scalar->op == ScalarOp::elementwise_pow) {
+      if (const auto exponent = from[node.operands[1]].facts.uniform)
+        operands[1] = into.add(Full{operands[1].shape(), *exponent});
+    }
+    return into.add(node.op, operands);
+  });
+}
+
 }  // namespace
 
-Graph simplify(const Graph& graph) {
-  Simplifier simplifier;
-  const Graph simple =
-      rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
+Graph simplify(const Graph& graph, bool replaceable_weights) {
+  Simplifier simplifier(replaceable_weights);
+  const auto hidden = replaceable_weights ? std::optional(with_weights_hidden(graph)) : std::nullopt;
+  const Graph simple = rebuild_with_regions(
+      hidden ? *hidden : graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
         return simplifier.emit(into, from[id].op, operands);
       });
   return with_large_constants_folded(live_part(simple));
+}
+
+bool may_match_by_chance(const Array& weight) {
+  return weight.dtype() != DType::i64 && weight.size() <= 4096;
 }
 
 }  // namespace primfuse

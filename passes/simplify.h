@@ -5,7 +5,11 @@
 namespace primfuse {
 
 /// Folds constants, merges views and shares common subexpressions in a graph of primitives. Every
-/// rewrite is exact in floating point.
-Graph simplify(const Graph& graph);
+/// rewrite is exact in floating point. With `replaceable_weights`, the result hides its weights, and shares
+/// none that may match by chance.
+Graph simplify(const Graph& graph, bool replaceable_weights = false);
+
+/// Whether a weight is so small that it may equal another after one training and not after the next.
+bool may_match_by_chance(const Array& weight);
 
 }  // namespace primfuse

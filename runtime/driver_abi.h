@@ -1,4 +1,6 @@
-/* What generated drivers call. */
+/* What generated drivers call. One program may hold libraries of several releases, which share one copy of
+   each pf_v1 symbol. So a change to what any of these means, or to a struct that they take, pf_options
+   included, renames them all to pf_v2. */
 #ifndef PF_DRIVER_ABI_H
 #define PF_DRIVER_ABI_H
 

@@ -24,6 +24,7 @@ static const char* fault_of(const pf_v1_weights_header* header, size_t size, con
   if (memcmp(header, "version https://git-lfs", 23) == 0)
     return "it is a Git LFS pointer; run `git lfs pull`";
   if (memcmp(header->magic, PF_V1_WEIGHTS_MAGIC, sizeof header->magic) != 0) return "it is no weights file";
+  if (size < sizeof *header) return "it is cut off";
   if (header->version != PF_V1_WEIGHTS_VERSION) return "it is from a newer primfuse";
   if (memcmp(header->layout, model->layout, sizeof header->layout) != 0)
     return "it was compiled from another graph or with other options; rebuild the library with it";

@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* It rises with each addition to this file. A later file serves the libraries of all earlier ones. */
+#define PF_RUNTIME_VERSION 1
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -83,6 +86,7 @@ enum { PF_INT = 0, PF_UINT = 1, PF_FLOAT = 2, PF_BFLOAT = 4, PF_BOOL = 6 };
 typedef struct {
   const char* name;
   int64_t low, high;
+  const void* reserved;
 } pf_dim_info;
 
 typedef struct {
@@ -93,10 +97,12 @@ typedef struct {
   const int64_t* shape; /* -1 where the extent depends on the dims. */
   const int* dims;      /* For each axis, the position of the dim that is its extent, or -1. */
   int state;            /* The position of the output or input that may share its buffer, or -1. */
+  const void* reserved;
 } pf_tensor_info;
 
 /* In the order of the members of NAME_dims, NAME_inputs and NAME_outputs. */
 typedef struct {
+  int version; /* The library's PF_RUNTIME_VERSION. New fields go at the end. */
   const char* name;
   int on_gpu;
   int dim_count, input_count, output_count;

@@ -38,7 +38,7 @@ static int run_strip(void* worker, int task, uint8_t* closure) { /* NOLINT(reada
 static int64_t run_length(const pf_v1_chain* chain, int64_t outer, int threads) {
   const int64_t extent = chain->extents[chain->rank - 1];
   const int64_t longest =
-      chain->longest > 2 * tile_rows ? chain->longest / tile_rows * tile_rows : chain->longest;
+      chain->longest > INT64_C(2) * tile_rows ? chain->longest / tile_rows * tile_rows : chain->longest;
   int64_t runs = chain->longest < extent ? ceil_div(extent, longest) : 1;
   while (outer * runs % threads != 0 && outer * runs < (int64_t)strips_per_thread * threads &&
          extent >= (runs + 1) * chain->shortest) {
@@ -46,7 +46,7 @@ static int64_t run_length(const pf_v1_chain* chain, int64_t outer, int threads) 
   }
   const int64_t even = ceil_div(extent, runs);
   const int64_t whole_tiles = ceil_div(even, tile_rows) * tile_rows;
-  return even > 8 * tile_rows && whole_tiles <= longest ? whole_tiles : even;
+  return even > INT64_C(8) * tile_rows && whole_tiles <= longest ? whole_tiles : even;
 }
 
 PF_V1_DEFINE void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain) {

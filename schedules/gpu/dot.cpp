@@ -138,7 +138,7 @@ class DotSchedule {
   /// The next turn's operands are on their way from global memory while this turn's are multiplied.
   Exprs sums(const Operand& a, const Operand& b) {
     const bool blocked = zero_.type().is_float() &&
-                         !provably_at_most(kernel_.extent_of(kernel_.reduced_axes()), 2 * sum_block);
+                         !provably_at_most(kernel_.extent_of(kernel_.reduced_axes()), int64_t{2} * sum_block);
     const std::vector<Memory> partials = accumulators();
     const std::vector<Memory> totals = blocked ? accumulators() : partials;
     const auto empty_partials = [&] {

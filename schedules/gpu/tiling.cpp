@@ -243,7 +243,7 @@ class Planner {
     const Dim& length = kernel_.axes[axis].extent;
     const Dim rows = kernel_.extent_of(kernel_.kept_axes());
     const bool contiguous = kernel_.stores[0].address.strides[axis] == 1;
-    add({length - 4 * block_threads + 1, block_threads - rows}, {}, UpdateTiling{block_threads});
+    add({length - int64_t{4} * block_threads + 1, block_threads - rows}, {}, UpdateTiling{block_threads});
     add({length - warp_threads / 2, contiguous ? 1 : many_rows - rows}, {}, UpdateTiling{warp_threads});
     add({}, {}, UpdateTiling{});
   }

@@ -38,9 +38,10 @@ TEST(Cache, TakesADamagedEntryForAMiss) {
   EXPECT_EQ(cache.find("key"), "contents");
   EXPECT_EQ(cache.find("other"), std::nullopt);
 
-  const std::string entry = read_file(folder / digest("key"));
+  const std::filesystem::path path = *std::filesystem::directory_iterator(folder.path());
+  const std::string entry = read_file(path);
   for (const size_t length : {size_t{0}, entry.size() - 1}) {
-    write_file(folder / digest("key"), entry.substr(0, length));
+    write_file(path, entry.substr(0, length));
     EXPECT_EQ(cache.find("key"), std::nullopt);
   }
 }

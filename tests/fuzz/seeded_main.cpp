@@ -7,8 +7,8 @@
 
 #include "frontends/files.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
-                                      size_t size);  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace {
 

@@ -75,5 +75,23 @@ class Installed(UserTest):
         self.call("build/app", status=18)
 
 
+class Fetched(UserTest):
+    def test_a_project_that_fetches_primfuse_installs_none_of_it(self):
+        """It only plans the build, which would take minutes."""
+        self.write("m.pf", "func m(x: f32[]) -> (y) { y = -x }")
+        self.write(
+            "CMakeLists.txt",
+            f"""cmake_minimum_required(VERSION 3.28)
+            project(app C)
+            include(FetchContent)
+            FetchContent_Declare(primfuse SOURCE_DIR [[{ROOT}]])
+            FetchContent_MakeAvailable(primfuse)
+            primfuse_add_library(negate MODEL m.pf)""",
+        )
+        self.call(CMAKE, "-B", "build", f"-DPython3_EXECUTABLE={sys.executable}")
+        self.call(CMAKE, "--install", "build", "--prefix", self.folder / "prefix")
+        self.assertFalse((self.folder / "prefix").exists())
+
+
 if __name__ == "__main__":
     unittest.main()

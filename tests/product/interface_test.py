@@ -116,6 +116,44 @@ class Interface(UserTest):
             self.assertEqual(model.run([3], [x], [y]), 0)
             np.testing.assert_allclose(y, x @ weights, atol=1e-4)
 
+    def test_external_weights_may_be_one_value(self):
+        text = """func m(x: f32[n, 3]) -> (y) {
+          square = pow(matmul(x, load("w.npy")) + load("bias.npy"), load("two.npy"))
+          y = square * load("scale.npy") + cast(load("zero_point.npy"), f32) }"""
+        x, y, model = normal(4, 3), normal(4, 1), None
+        for w, bias, scale, zero_point in ((np.ones((3, 1)), 0, 1, 0), (normal(3, 1), 0.31, 0.021, 7)):
+            reals = {"w": w, "bias": [bias], "scale": scale, "two": 2}
+            for name, value in reals.items():
+                np.save(self.folder / name, np.array(value, np.float32))
+            np.save(self.folder / "zero_point", np.uint8(zero_point))
+            built = self.compile(text, "--weights=external", into=f"{bias}")
+            model = model or built
+            self.assertEqual(model.create(self.folder / f"{bias}/m.weights"), 0, model.message)
+            self.assertEqual(model.run([4], [x], [y]), 0)
+            np.testing.assert_allclose(y, (x @ w + bias) ** 2 * scale + zero_point, atol=1e-5)
+
+    def test_the_constant_workspace_serves_all_sizes_and_thread_counts(self):
+        text = """func m(q: f32[a, 64], k: f32[b, 64]) -> (y) {
+          y = matmul(softmax(matmul(q, k, transpose_y=true)), k) - mean(k, axis=[0]) }"""
+        self.compile(text, "--dim=a=0..300", "--dim=b=1..700")
+        source = """#include "out/m.h"
+            static void loop(void *context, pf_task task, void *closure, int count) {}
+            int main(void) {
+              for (pf_options o = {.threads = 1, .parallel_for = loop}; o.threads < 20; o.threads *= 3)
+                for (m_dims d = {0}; d.a <= 300; ++d.a)
+                  for (d.b = 1; d.b <= 700; ++d.b)
+                    if (m_workspace_bytes(&d, &o) > m_MAX_WORKSPACE_BYTES(o.threads)) return 1;
+              return m_workspace_bytes(&(m_dims){300, 700}, NULL) == 0;
+            }"""
+        self.call("cc", self.write("sizes.c", source), "out/libm.a", *LIBRARIES)
+        self.call("./a.out")
+
+    def test_an_older_shared_header_is_named_as_such(self):
+        self.compile("func m(x: f32[]) -> (y) { y = -x }")
+        older = '#include "out/pf_runtime.h"\n#undef PF_RUNTIME_VERSION\n#define PF_RUNTIME_VERSION 0\n'
+        done = self.call("cc", "-c", self.write("old.c", older + '#include "out/m.h"\n'), status=1)
+        self.assertIn("an older pf_runtime.h", done.stderr)
+
     def test_a_wrong_weights_file_is_refused(self):
         model = self.with_weights(normal(40, 30), "a")
         self.with_weights(normal(40, 31), "b")
@@ -123,6 +161,7 @@ class Interface(UserTest):
         for contents, reason in (
             (other, "another graph"),
             (good[:-64], "cut off"),
+            (good[:8], "cut off"),
             (good[:200] + bytes([good[200] ^ 1]) + good[201:], "checksum"),
             (b"", "no weights file"),
             (good[:8] + b"\2" + good[9:], "newer"),

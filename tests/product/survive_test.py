@@ -59,6 +59,12 @@ class Builds(UserTest):
             self.assertEqual(list((self.folder / "out").glob(".*")), [])
         self.expect_a_right_build()
 
+    def test_a_file_that_cannot_be_written_leaves_the_earlier_library(self):
+        self.write("m.pf", "func m(x: f32[]) -> (y) { y = -x }")
+        for flag in ("--depfile=m.pf/m.d", "--benchmark-source=m.pf/m.cpp"):
+            self.primfuse(*COMPILE, "expected", flag, status=1)
+            self.assertTrue(self.files_in("expected") == self.expected)
+
     def test_builds_share_a_cache_that_is_then_damaged(self):
         for name, build in [(name, self.start(name)) for name in "abc"]:
             self.assertEqual(build.wait(), 0)
@@ -71,12 +77,13 @@ class Builds(UserTest):
     def test_the_cache_keeps_to_its_limit_and_to_its_own_files(self):
         cache = self.folder / "cache"
         cache.mkdir()
-        for name in ["notes.txt", *(f"{i:032x}" for i in range(5))]:
+        foreign = "0123456789abcdef" * 2
+        for name in [foreign, *(f"{i:032x}.pfcache" for i in range(5))]:
             (cache / name).write_bytes(bytes(600_000))
             os.utime(cache / name, (1, 1))
         self.primfuse("compile", "m.pf", "-o", "out", env=self.env | {"PRIMFUSE_CACHE_MB": "1"})
         self.assertLessEqual(sum(path.stat().st_size for path in cache.iterdir()), 1_600_000)
-        self.assertTrue((cache / "notes.txt").exists())
+        self.assertTrue((cache / foreign).exists())
         self.primfuse(*COMPILE, "out", env={"PRIMFUSE_CACHE_MB": "lots"}, status=2)
 
     def test_a_long_build_shows_a_bar_only_at_a_terminal(self):

@@ -9,7 +9,9 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/dlpack_abi.h"
 #include "runtime/driver_checks.h"
+#include "runtime/instance.h"
 #include "runtime/kernel_abi.h"
 
 namespace {
@@ -174,6 +176,18 @@ TEST(Options, AreReadUpToTheirSize) {
   EXPECT_EQ(call.threads, 2);
   newer.unknown = &call;
   EXPECT_EQ(pf_v1_open(&call, &newer.known), PF_ERROR_OPTIONS);
+}
+
+TEST(Layouts, StayForAsLongAsTheSymbolsAreCalledV1) {
+  EXPECT_THAT((std::vector{sizeof(pf_options), sizeof(pf_v1_call), sizeof(pf_v1_worker), sizeof(pf_v1_chain),
+                           sizeof(pf_v1_model), sizeof(pf_instance), sizeof(pf_v1_dl_call)}),
+              testing::ElementsAre(96, 152, 24, 96, 48, 40, 176))
+      << "see the top of runtime/driver_abi.h";
+}
+
+TEST(Layouts, StayForGoodWhereCallersIndexThem) {
+  EXPECT_EQ(sizeof(pf_dim_info), 32);
+  EXPECT_EQ(sizeof(pf_tensor_info), 64);
 }
 
 TEST(DimArithmetic, FloorsAndKeepsAnOverflow) {

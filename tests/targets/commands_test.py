@@ -62,6 +62,33 @@ class Commands(unittest.TestCase):
             )
             self.assertEqual(done.stderr, "")
 
+    def use_a_state_and_external_weights(self, target, cc, *runner, **environment):
+        np.save(self.folder / "w.npy", np.float32([[0, 2], [3, 0]]))
+        (self.folder / "m.pf").write_text('func m(h: f32[1, 2]) -> (y) { y = matmul(h, load("w.npy")) }')
+        (self.folder / "main.c").write_text(
+            """#include "m.h"
+            int main(void) {
+              float h[2] = {1, 5};
+              pf_options options = {.weights_path = "m.weights"};
+              if (m_create(&options, &options.instance) != PF_OK) return 1;
+              for (int i = 0; i < 2; ++i) m_run(NULL, &(m_inputs){h}, &(m_outputs){h}, &options);
+              m_destroy(options.instance);
+              return h[0] + h[1];
+            }"""
+        )
+        flags = ("--target", target, "--state=h=y", "--weights=external")
+        self.call(os.environ["PRIMFUSE"], "compile", "m.pf", "-o.", *flags)
+        self.call(*cc, "main.c", "libm.a", "-lm", "-lpthread", "-ldl")
+        self.call(*runner, "./a.out", status=36, **environment)
+
+    @unittest.skipUnless(HAS_QEMU, "needs qemu-aarch64 and its C compiler")
+    def test_aarch64_has_states_and_external_weights(self):
+        self.use_a_state_and_external_weights("aarch64", ["aarch64-linux-gnu-gcc", "-static"], "qemu-aarch64")
+
+    @unittest.skipUnless(HAS_POCL, "needs PoCL")
+    def test_a_gpu_has_states_and_external_weights(self):
+        self.use_a_state_and_external_weights("cuda-test", ["cc"], **WITH_DOUBLE)
+
     @unittest.skipIf(Path("/proc/driver/nvidia").exists(), "has a driver")
     def test_without_a_driver_it_says_so(self):
         self.assertIn(

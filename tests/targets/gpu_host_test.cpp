@@ -19,8 +19,8 @@ using testing::IsEmpty;
 using testing::Not;
 
 void* address(uintptr_t value) {
-  return reinterpret_cast<void*>(value);
-}  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(value);  // NOLINT(performance-no-int-to-ptr)
+}
 
 constexpr uintptr_t input = 0x1000;
 constexpr uintptr_t output = 0x2000;
