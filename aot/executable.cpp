@@ -19,7 +19,8 @@ Executable::Executable(const Library& library, const Command& cc) : interface_(l
                                     "-Wl,--no-whole-archive", "-lm", "-lpthread", "-ldl"}));
   if (!linked.ok()) throw InternalError(fmt::format("linking the library, {} {}", cc.at(0), linked));
 
-  void* handle = dlopen(shared.c_str(), RTLD_NOW | RTLD_LOCAL);
+  // Unloading a GPU's library would lose the instance that a call without one makes.
+  void* handle = dlopen(shared.c_str(), RTLD_NOW | RTLD_LOCAL | (interface_.on_gpu ? RTLD_NODELETE : 0));
   if (!handle) fail("cannot load {}; TMPDIR names another place for it", dlerror());
   handle_.reset(handle, dlclose);
 }

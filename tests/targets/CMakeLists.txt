@@ -9,6 +9,9 @@ set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-cuda")
 target_include_directories(fake_cuda PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(fake_cuda PRIVATE OpenCL::OpenCL)
+# Programs that have no sanitizer's runtime load it too.
+target_compile_options(fake_cuda PRIVATE -fno-sanitize=all)
+target_link_options(fake_cuda PRIVATE -fno-sanitize=all)
 
 primfuse_tests(targets SOURCES gpu_host_test.cpp gpu_schedules_test.cpp platforms_test.cpp
   USES fake_cuda primfuse_kernel_check)
