@@ -51,11 +51,12 @@ Cache Cache::from_environment() {
 std::optional<std::string> Cache::find(std::string_view key) const {
   if (folder_.empty()) return std::nullopt;
   try {
-    const std::string entry = read_file(folder_ / entry_name(key));
+    const std::filesystem::path path = folder_ / entry_name(key);
+    const std::string entry = read_file(path);
     if (entry.size() < digest_length) return std::nullopt;
     std::string contents = entry.substr(digest_length);
     if (!entry.starts_with(digest(contents))) return std::nullopt;
-    utimensat(AT_FDCWD, (folder_ / entry_name(key)).c_str(), nullptr, 0);
+    utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
     return contents;
   } catch (const Error&) {
     return std::nullopt;

@@ -36,17 +36,16 @@ void compile_model(const Program& program, const Request& request) {
     throw UsageError("--benchmark-source is for CPUs; time a GPU with `primfuse bench --target cuda`");
   if (!request.benchmark_source.empty() && request.options.external_weights)
     throw UsageError("--benchmark-source needs --weights embedded");
-  const Library library = compile(program, request.options);
-  std::vector<NamedFile> files = library.files;
+  Library library = compile(program, request.options);
   const auto add = [&](const std::filesystem::path& path, std::string text) {
-    files.push_back({std::filesystem::absolute(path), std::move(text)});
+    library.files.push_back({std::filesystem::absolute(path), std::move(text)});
   };
   if (!request.benchmark_source.empty()) {
     const DimValues dims = hint_for_each_dim(program.graph.free_dims(), request.options.hints);
     add(request.benchmark_source, benchmark_source(library.interface, dims));
   }
   if (!request.depfile.empty()) add(request.depfile, depfile_text(library, program, request));
-  write_files(files, request.output);
+  write_files(library.files, request.output);
 }
 
 }  // namespace primfuse

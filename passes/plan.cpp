@@ -131,11 +131,8 @@ class Planner {
   }
 
   int add_weight(const Array& value) {
-    Plan& plan = draft_.plan;
-    if (!draft_.options.replaceable_weights || !may_match_by_chance(value)) return plan.add_constant(value);
-    plan.constants.push_back(value);
-    return draft_.add_buffer(value.type(), Buffer::Home::constant,
-                             static_cast<int>(plan.constants.size()) - 1);
+    const bool apart = draft_.options.replaceable_weights && may_match_by_chance(value);
+    return draft_.plan.add_constant(value, apart);
   }
 
   /// The nodes that the caller or the driver reads.
@@ -285,10 +282,13 @@ void check_dims_are_supplied(const Draft& draft) {
 
 }  // namespace
 
-int Plan::add_constant(const Array& value) {
-  std::vector<int>& alike = constants_by_hash[value.hash()];
-  const auto known = std::ranges::find_if(alike, [&](int index) { return constants[index] == value; });
-  const int index = known != alike.end() ? *known : alike.emplace_back(constants.size());
+int Plan::add_constant(const Array& value, bool apart) {
+  int index = static_cast<int>(constants.size());
+  if (!apart) {
+    std::vector<int>& alike = constants_by_hash[value.hash()];
+    const auto known = std::ranges::find_if(alike, [&](int other) { return constants[other] == value; });
+    index = known != alike.end() ? *known : alike.emplace_back(index);
+  }
   if (index == std::ssize(constants)) constants.push_back(value);
   buffers.push_back({Buffer::Home::constant, index, value.dtype(), value.size()});
   return static_cast<int>(buffers.size()) - 1;

@@ -124,7 +124,8 @@ struct Plan {
   statement::Block body;
 
   /// A new buffer that holds `value`. Equal constants, such as weights that dots share, are kept once.
-  int add_constant(const Array& value);
+  /// One that is kept `apart` is stored for itself alone.
+  int add_constant(const Array& value, bool apart = false);
 };
 
 struct PlanOptions {
