@@ -19,6 +19,12 @@ int pf_v1_parallel_for(void* worker, pf_v1_task task, int first, int count, uint
 void* pf_v1_allocate(void* worker, uint64_t bytes);
 int pf_v1_release(void* worker, void* block);
 
+/* On x86-64: copy a positive multiple of 64 bytes to any address, past the caches. Other threads may see
+   them only after this one's fence. */
+int pf_v1_stream_avx2(char* to, const char* from, int bytes);
+int pf_v1_stream_avx512(char* to, const char* from, int bytes);
+int pf_v1_stream_fence(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -90,14 +90,17 @@ ComposeOptions options_for(const Kernel& kernel, const DotTiling& tiling) {
 
 ComposedKernel schedule_for_cpu(const Version& version, const Machine& machine,
                                 const Halide::Target& target) {
+  // A task that streams ends by waiting for memory, so it should be long.
+  Machine paced = machine;
+  if (version.streams && !machine.knobs.task_work) paced.knobs.task_work = 8 * machine.task_work();
   const Kernel& kernel = version.kernel;
   const auto options =
       std::visit([&](const auto& tiling) { return cpu::options_for(kernel, tiling); }, version.tiling);
   ComposedKernel composed = compose(kernel, options, target);
   std::visit(
       Overloaded{
-          [&](const MapTiling& tiling) { cpu::schedule_map(composed, kernel, tiling, machine); },
-          [&](const RowTiling& tiling) { cpu::schedule_row(composed, kernel, tiling, machine); },
+          [&](const MapTiling& tiling) { cpu::schedule_map(composed, kernel, tiling, paced); },
+          [&](const RowTiling& tiling) { cpu::schedule_row(composed, kernel, tiling, paced); },
           [&](const UpdateTiling& tiling) { cpu::schedule_updates(composed, kernel, tiling, machine); },
           [&](const DotTiling& tiling) { cpu::schedule_dot(composed, kernel, tiling, machine); }},
       version.tiling);

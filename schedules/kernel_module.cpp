@@ -5,6 +5,7 @@
 
 #include "ir/error.h"
 #include "schedules/prefetch.h"
+#include "schedules/stream.h"
 
 namespace primfuse {
 namespace {
@@ -206,6 +207,8 @@ void KernelModule::add(const ComposedKernel& composed, const Version& version, b
       lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts));
   for (ir::LoweredFunc function : lowered.functions()) {
     function.body = prefetch_outputs_too(function.body, composed, version.kernel);
+    if (version.streams)
+      function.body = stream_outputs(prefetch_ahead(function.body, composed, version), composed, target);
     function.body =
         detached(prefetch_next_panels(function.body, composed, version), composed, version.kernel);
     if (function.name == name) {

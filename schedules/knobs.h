@@ -15,6 +15,7 @@ struct Knobs {
   std::optional<int> task_work;     ///< The least work of a thread's task, in the unit of cost_per_element.
   std::optional<int> interleave;    ///< Vectors of a map or a row that go side by side.
   std::optional<int> prefetch;      ///< Whether a row fetches the next, and a dot its next weights.
+  std::optional<int> stream;        ///< Whether a map or a row stores past the caches.
   std::optional<int> tile_rows;     ///< The most rows of a dot's accumulators.
   std::optional<int> tile_columns;  ///< Their columns.
   std::optional<int> block_kib;  ///< Of the rows of a dot's first operand that share a panel of the second.
@@ -44,6 +45,7 @@ inline constexpr KnobInfo knob_table[] = {
     {"block_kib",    &Knobs::block_kib,     {32, 128, 1024},                   3,  false, false, true,  false},
     {"tile_columns", &Knobs::tile_columns,  {16, 32, 64},                      3,  false, false, true,  false},
     {"prefetch",     &Knobs::prefetch,      {0, 1},                            2,  false, true,  true,  false},
+    {"stream",       &Knobs::stream,        {1, 0},                            2,  true,  true,  false, false},
 };
 // clang-format on
 

@@ -9,6 +9,7 @@ namespace primfuse {
 /// neon82 has the fp16 and dot-product extensions. opencl runs the CUDA schedules where there is no GPU.
 enum class Isa { avx512, avx2, sse41, neon82, neon, cuda, opencl };
 
+constexpr bool is_avx(Isa isa) { return isa == Isa::avx512 || isa == Isa::avx2; }
 constexpr bool is_arm(Isa isa) { return isa == Isa::neon82 || isa == Isa::neon; }
 constexpr bool is_gpu(Isa isa) { return isa == Isa::cuda || isa == Isa::opencl; }
 

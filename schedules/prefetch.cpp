@@ -14,6 +14,8 @@ namespace {
 /// With more, the wait for a panel is shorter than the cost of an instruction in each step.
 constexpr int most_row_tiles = 12;
 constexpr int cache_line = 64;
+/// Covers the latency of a busy memory.
+constexpr int bytes_ahead = 4096;
 
 /// Where a loop that holds no other first loads a vector of the buffer.
 Expr first_address(const ir::For& loop, const std::string& buffer) {
@@ -39,14 +41,14 @@ Expr first_address(const ir::For& loop, const std::string& buffer) {
 
 /// Halide's own prefetch is non-temporal, so its lines are lost when they leave L1. Its runtime declares the
 /// intrinsic that this calls.
-ir::Stmt prefetch_to_l2(const std::string& buffer, const Expr& byte_offset) {
+Expr prefetch_to_l2(const std::string& buffer, const Expr& byte_offset) {
   const Expr start = Halide::reinterpret<uint64_t>(ir::Variable::make(Halide::Handle(), buffer));
   const Expr address = Halide::reinterpret(Halide::Handle(), start + Halide::cast<uint64_t>(byte_offset));
   constexpr int for_reading = 0;
   constexpr int locality = 2;
   constexpr int of_data = 1;
-  return ir::Evaluate::make(ir::Call::make(Halide::Int(32), "llvm.prefetch.p0",
-                                           {address, for_reading, locality, of_data}, ir::Call::Extern));
+  return ir::Call::make(Halide::Int(32), "llvm.prefetch.p0", {address, for_reading, locality, of_data},
+                        ir::Call::Extern);
 }
 
 class PanelPrefetcher : public ir::IRMutator {
@@ -75,9 +77,9 @@ class PanelPrefetcher : public ir::IRMutator {
     const Expr start = (first / stride_ + panels_) * stride_ * element_bytes_ + steps_done * pace;
 
     const Expr target = variable("next_panels") + count_of(*loop) * variable("pace");
-    const ir::Stmt fetching =
-        ir::For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
-                      loop->device_api, ir::Block::make(prefetch_to_l2(buffer_, target), loop->body));
+    const ir::Stmt fetching = ir::For::make(
+        loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy, loop->device_api,
+        ir::Block::make(ir::Evaluate::make(prefetch_to_l2(buffer_, target)), loop->body));
     return ir::IfThenElse::make(
         row_tiles_->extent <= most_row_tiles,
         ir::LetStmt::make("pace", pace, ir::LetStmt::make("next_panels", start, fetching)), loop);
@@ -96,7 +98,61 @@ class PanelPrefetcher : public ir::IRMutator {
   const ir::For* row_tiles_ = nullptr;
 };
 
+class LoadPrefetcher : public ir::IRMutator {
+ public:
+  /// Only the loads of the Func `stage` fetch, by the bytes in `distances` ahead. A task's own has no name.
+  LoadPrefetcher(std::string stage, std::map<std::string, Expr> distances)
+      : stage_(std::move(stage)), distances_(std::move(distances)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  ir::Stmt visit(const ir::ProducerConsumer* node) override {
+    const ir::ScopedValue<bool> within(in_stage_, node->is_producer ? node->name == stage_ : in_stage_);
+    return IRMutator::visit(node);
+  }
+
+  Expr visit(const ir::Load* load) override {
+    const auto* ramp = load->index.as<ir::Ramp>();
+    if (!in_stage_ || !distances_.contains(load->name) || !ramp || !ramp->base.type().is_scalar() ||
+        !ir::is_const_one(ramp->stride)) {
+      return load;
+    }
+    const Expr first = Halide::cast<int64_t>(ramp->base) * load->type.bytes() + distances_.at(load->name);
+    Expr value = load;
+    for (int byte = 0; byte < load->type.bytes() * load->type.lanes(); byte += cache_line) {
+      value = ir::Call::make(load->type, ir::Call::return_second,
+                             {prefetch_to_l2(load->name, first + byte), value}, ir::Call::Intrinsic);
+    }
+    return value;
+  }
+
+ private:
+  std::string stage_;
+  std::map<std::string, Expr> distances_;
+  bool in_stage_ = stage_.empty();
+};
+
 }  // namespace
+
+ir::Stmt prefetch_ahead(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
+  const Kernel& kernel = version.kernel;
+  const auto* row = std::get_if<RowTiling>(&version.tiling);
+  const Axes kept = kernel.kept_axes();
+  if (kept.empty()) return body;
+  std::map<std::string, Expr> distances;
+  for (const auto& [id, value] : composed.steps) {
+    const auto* load = kernel.steps[id].as<step::Load>();
+    // One that stands still along the outermost loop is soon in cache.
+    if (!load || load->address.strides[kept.front()] == 0) continue;
+    const Dim next_row = row ? load->address.strides[kept.back()] * byte_size(kernel.steps[id].dtype) : 0;
+    distances[composed.inputs.at(load->buffer).name()] =
+        composed.sizes(next_row + bytes_ahead, Halide::Int(64));
+  }
+  const bool caches = row && !row->cached.empty() && composed.steps.contains(row->cached.back());
+  return LoadPrefetcher(caches ? composed.steps.at(row->cached.back()).func.name() : "", distances)
+      .mutate(body);
+}
 
 ir::Stmt prefetch_next_panels(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
   const auto* tiling = std::get_if<DotTiling>(&version.tiling);
@@ -140,8 +196,8 @@ ir::Stmt prefetch_outputs_too(const ir::Stmt& body, const ComposedKernel& compos
       std::vector<ir::Stmt> all;
       const auto fetch = [&](const std::string& buffer, Halide::Type type) {
         for (int line = 0; line < lines; ++line)
-          all.push_back(prefetch_to_l2(
-              buffer, Halide::cast<int64_t>(call->args[1]) * type.bytes() + line * cache_line));
+          all.push_back(ir::Evaluate::make(prefetch_to_l2(
+              buffer, Halide::cast<int64_t>(call->args[1]) * type.bytes() + line * cache_line)));
       };
       fetch(input->name, call->type);
       for (auto [output, end] = outputs->equal_range(input->name); output != end; ++output)

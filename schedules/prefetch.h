@@ -13,6 +13,11 @@ namespace primfuse {
 Halide::Internal::Stmt prefetch_outputs_too(const Halide::Internal::Stmt& body,
                                             const ComposedKernel& composed, const Kernel& kernel);
 
+/// Makes the loads of a streaming version fetch what they will load soon: a row's next, or a little further
+/// along a map. While a loop waits for its arithmetic, the CPU's own prefetching falls behind.
+Halide::Internal::Stmt prefetch_ahead(const Halide::Internal::Stmt& body, const ComposedKernel& composed,
+                                      const Version& version);
+
 /// Makes a dot's inner loop fetch the packed weights of its next tile of columns, evenly over all the rows
 /// that use the present ones. Otherwise the first rows wait for memory, and it idles during the rest.
 Halide::Internal::Stmt prefetch_next_panels(const Halide::Internal::Stmt& body,

@@ -24,8 +24,14 @@ constexpr int streamed_columns = 1024;
 constexpr int max_unrolled = 16;
 /// A polynomial is one long chain, so this many vectors go through it side by side.
 constexpr int interleaved_vectors = 4;
+/// A kernel with more loads or fewer elements gains nothing from loading several vectors ahead.
+constexpr int few_loads = 4;
+constexpr int64_t few_elements = 1U << 14U;
 /// Fewer elements than this are likely to be in cache, where prefetching only costs.
 constexpr int64_t cached_elements = 1U << 20U;
+
+/// Results this large have left a last-level cache, with their inputs, before anything reads them.
+constexpr int64_t uncached_bytes = 16U << 20U;
 
 /// So few rows leave a dot registers for more columns, and need them to hide the latency.
 constexpr int few_rows = 2;
@@ -37,8 +43,13 @@ struct Candidate {
   decltype(Version::tiling) tiling;
   std::vector<std::pair<int, int64_t>> least_extents;
   std::optional<int> vector_axis;
+  bool streams = false;
 };
 using Candidates = std::vector<Candidate>;
+
+Dim elements_of(const Kernel& kernel) {
+  return kernel.extent_of(concatenated(kernel.kept_axes(), kernel.reduced_axes()));
+}
 
 /// Eight-byte types take two registers a vector, which also hides their latency.
 int native_lanes(const Kernel& kernel, const Machine& machine) {
@@ -62,16 +73,23 @@ bool has_polynomials(const Kernel& kernel) {
   });
 }
 
-int vectors_to_interleave(const Kernel& kernel, const Machine& machine) {
-  // A power works in f64, and with four of the widest vectors its steps no longer overlap.
-  const bool has_power = std::ranges::any_of(kernel.steps, [](const Step& step) {
+bool has_general_power(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.steps, [](const Step& step) {
     const auto* power = step.as<step::Power>();
     return power ? std::fmod(power->exponent.as_real(), 0.5) != 0
                  : step.action == Step::Action(Elementwise{ScalarOp::elementwise_pow});
   });
-  const int polynomial = has_power && machine.isa == Isa::avx512 ? 2 : interleaved_vectors;
-  // NEON loads and stores its short vectors in pairs.
-  const int plain = is_arm(machine.isa) ? 2 : 1;
+}
+
+int vectors_to_interleave(const Kernel& kernel, const Machine& machine) {
+  // A power works in f64, and with four of the widest vectors its steps no longer overlap.
+  const int polynomial = has_general_power(kernel) && machine.isa == Isa::avx512 ? 2 : interleaved_vectors;
+  // x86 holds back a load that follows a store to the same place in another page, as where a result lies just
+  // after its operand in the heap. So several loads go first. NEON loads and stores its vectors in pairs.
+  const bool loads_ahead = is_avx(machine.isa) &&
+                           std::ranges::count_if(kernel.steps, &Step::is<step::Load>) <= few_loads &&
+                           !provably_at_most(elements_of(kernel), few_elements);
+  const int plain = loads_ahead ? interleaved_vectors : is_arm(machine.isa) ? 2 : 1;
   return machine.knobs.interleave.value_or(has_polynomials(kernel) ? polynomial : plain);
 }
 
@@ -226,9 +244,8 @@ class RowCandidates {
     tiling.statistics = row_statistics(kernel_);
     if (tiling.split_rows) return tiling;
     tiling.cached = steps_worth_caching(kernel_, vector_axis);
-    const Dim elements = kernel_.extent_of(concatenated(kernel_.kept_axes(), kernel_.reduced_axes()));
-    tiling.prefetches =
-        vector_axis && machine_.knobs.prefetch.value_or(!provably_at_most(elements, cached_elements));
+    tiling.prefetches = vector_axis && machine_.knobs.prefetch.value_or(
+                                           !provably_at_most(elements_of(kernel_), cached_elements));
     const Dim& length = extent(tiling.first_reduced);
     const int vectors = vectors_to_interleave(kernel_, machine_);
     if (tiling.layout.lanes > 1 &&
@@ -369,10 +386,66 @@ Candidates update_candidates(const Kernel& kernel, const Machine& machine) {
   return {{UpdateTiling{}}};
 }
 
+/// Whether the store leaves no gaps.
+bool is_dense(const Kernel& kernel, const Store& store) {
+  Axes left = axes_of(store.address);
+  for (Dim stride = 1; !left.empty();) {
+    const auto next = std::ranges::find(left, stride, [&](int axis) { return store.address.strides[axis]; });
+    if (next == left.end()) return false;
+    stride *= kernel.axes[*next].extent;
+    left.erase(next);
+  }
+  return true;
+}
+
+/// The candidate with vectors that are wide enough to stream, if they fill whole cache lines.
+std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
+  auto* map = std::get_if<MapTiling>(&candidate.tiling);
+  auto* row = std::get_if<RowTiling>(&candidate.tiling);
+  if (!candidate.vector_axis || (map ? map->transposed || map->swept : row->across || row->split_rows))
+    return std::nullopt;
+  const int axis = *candidate.vector_axis;
+  const Dim& extent = kernel.axes[axis].extent;
+  const Store& store = kernel.stores.back();
+  const auto stride = store.address.strides[axis].constant();
+  const Dim unrolled = map ? kernel.extent_of(map->unrolled) : 1;
+  if (!stride || (*stride != 1 && unrolled != *stride)) return std::nullopt;
+
+  const int bytes = static_cast<int>(*stride) * byte_size(kernel.buffers[store.buffer]);
+  const int present = map ? map->lanes : row->layout.lanes * row->interleave;
+  const int wanted = std::min(2 * least_streamed_bytes / bytes, has_polynomials(kernel) ? present : 128);
+  const int lanes = fitting_lanes(extent, std::max(present, wanted));
+  if (lanes * bytes % least_streamed_bytes != 0) return std::nullopt;
+  if (map) {
+    map->lanes = lanes;
+  } else {
+    row->interleave = lanes / row->layout.lanes;
+    row->prefetches = false;
+  }
+  candidate.least_extents.emplace_back(
+      axis, is_dense(kernel, store) ? extent_to_interleave(extent, lanes) : 8 * lanes);
+  candidate.streams = true;
+  return candidate;
+}
+
+/// ARM's cores find out by themselves when to stream, and a general power is slower than memory.
+Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates) {
+  if (!is_avx(machine.isa) || !machine.knobs.stream.value_or(!has_general_power(kernel))) return candidates;
+  if (const auto first = streaming(kernel, candidates[0])) candidates.insert(candidates.begin(), *first);
+  return candidates;
+}
+
+Dim stored_bytes(const Kernel& kernel) {
+  Dim bytes;
+  for (const Store& store : kernel.stores)
+    bytes += kernel.extent_of(axes_of(store.address)) * byte_size(kernel.buffers[store.buffer]);
+  return bytes;
+}
+
 Candidates candidates_for(const Kernel& kernel, const Machine& machine) {
   switch (kernel.kind()) {
-    case KernelKind::map: return map_candidates(kernel, machine);
-    case KernelKind::row: return RowCandidates(kernel, machine).all();
+    case KernelKind::map: return with_streaming(kernel, machine, map_candidates(kernel, machine));
+    case KernelKind::row: return with_streaming(kernel, machine, RowCandidates(kernel, machine).all());
     case KernelKind::dot: return dot_candidates(kernel, machine);
     case KernelKind::scan:
     case KernelKind::scatter: return update_candidates(kernel, machine);
@@ -387,6 +460,8 @@ void add_versions(const Kernel& kernel, const Machine& machine, const std::vecto
     std::vector<Dim> guards;
     for (const auto& [axis, least] : candidate.least_extents)
       guards.push_back(kernel.axes[axis].extent - least + 1);
+    if (candidate.streams && !machine.knobs.stream)
+      guards.push_back(stored_bytes(kernel) - uncached_bytes + 1);
     if (std::ranges::any_of(guards, [](const Dim& guard) { return provably_at_most(guard, 0); })) continue;
     std::erase_if(guards, [](const Dim& guard) { return provably_at_most(1, guard); });
 
@@ -394,9 +469,9 @@ void add_versions(const Kernel& kernel, const Machine& machine, const std::vecto
         candidate.vector_axis ? flags_along(kernel, *candidate.vector_axis) : std::vector<Dim>{};
     if (!flags.empty()) {
       versions.push_back({concatenated(concatenated(given, guards), flags), with_flags_set(kernel, flags),
-                          candidate.tiling});
+                          candidate.tiling, candidate.streams});
     }
-    versions.push_back({concatenated(given, guards), kernel, candidate.tiling});
+    versions.push_back({concatenated(given, guards), kernel, candidate.tiling, candidate.streams});
     if (guards.empty()) return;
   }
 }

@@ -68,7 +68,11 @@ struct Version {
   std::vector<Dim> guards;
   Kernel kernel;  ///< With what the guards imply filled in.
   std::variant<MapTiling, RowTiling, DotTiling, UpdateTiling> tiling;
+  bool streams = false;  ///< The results are too large to stay in cache, so they bypass it.
 };
+
+/// Fewer at once would not repay the call that streams them.
+inline constexpr int least_streamed_bytes = 128;
 
 /// The variant whose code runs the kernel where the CPU has `isa`. Few kernels gain from ARM's extensions.
 Isa code_for(const Kernel& kernel, Isa isa);

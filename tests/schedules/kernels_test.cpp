@@ -114,6 +114,19 @@ TEST(Threads, DoNotChangeABitOfTheResult) {
 INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::ValuesIn(cases),
                          [](const auto& test) { return test.param.name; });
 
+TEST(Streaming, KeepsResultsAndBoundsAtEveryAlignment) {
+  const Graph maps = primitives_of("a: f32[n, d], h: f16[n, d], b: f32[d]", R"(
+    w = silu(a + b)
+    x = h * h
+    y = stack([a, -a], axis=-1)
+    z = concat([a, a * a, slice(a, [1], [0], [1])], axis=1))",
+                                   "w, x, y, z");
+  expect_matches_interpreter(maps, grid({1, 3}, {40, 512, 517, 1028, 1031}), 2e-6, {}, {.stream = 1});
+  const Graph norms =
+      primitives_of("a: f32[n, d], b: f32[n, d]", "z = a + b\n y = rms_norm(z)\n x = softmax(b)", "x, y, z");
+  expect_matches_interpreter(norms, grid({1, 300}, {512, 517}), 2e-6, {}, {.stream = 1});
+}
+
 TEST(Knobs, EveryPermittedValueKeepsResultsAndBounds) {
   const Graph graph = primitives_of("x: f32[n, 300], w: f32[300, m]", R"(
     a = matmul(x, w)

@@ -187,8 +187,33 @@ TEST(Lowered, RowsOfAKnownLengthAllocateNothing) {
               Not(HasSubstr("pf_v1_allocate")));
 }
 
+TEST(Lowered, OnlyResultsBeyondTheCacheStreamAndFetchAhead) {
+  for (const char* body :
+       {"y = rsqrt(x)", "y = layer_norm(x)", "y = softmax(x)", "y = stack([x, -x], axis=-1)"}) {
+    SCOPED_TRACE(body);
+    for (const Isa isa : {Isa::avx512, Isa::avx2}) {
+      const std::string large = assembly_of(plan_of("x: f32[8192, 768]", body), isa);
+      EXPECT_THAT(large, HasSubstr(fmt::format("pf_v1_stream_{}", machine_for(isa).name)));
+      EXPECT_THAT(large, HasSubstr("pf_v1_stream_fence"));
+      EXPECT_THAT(large, HasSubstr("\tprefetcht1"));
+      for (const Version& version :
+           plan_versions(plan_of("x: f32[1024, 768]", body).kernels.at(0), machine_for(isa)))
+        EXPECT_FALSE(version.streams);
+    }
+  }
+}
+
+TEST(Lowered, APlainMapLoadsSeveralVectorsBeforeItStores) {
+  const std::string loop =
+      hottest_block(assembly_of(plan_of("x: f32[512, 768]", "y = rsqrt(x)"), Isa::avx512), "vsqrtps");
+  const std::regex store("\tvmovups\t%zmm");
+  std::smatch first;
+  ASSERT_TRUE(std::regex_search(loop, first, store)) << loop;
+  EXPECT_EQ(count_of(first.prefix(), "vsqrtps"), 4) << loop;
+}
+
 TEST(Lowered, SoftmaxFetchesTheNextRowOfInputAndOutputUnlessItIsSmall) {
-  const std::string large = assembly_of(plan_of("x: f32[n, 768]", "y = softmax(x)"), Isa::avx512);
+  const std::string large = assembly_of(plan_of("x: f32[4096, 768]", "y = softmax(x)"), Isa::avx512);
   // Each of the four cache lines of a step, in both buffers.
   for (const char* line :
        {"\tprefetcht1\t\\(", "\tprefetcht1\t64\\(", "\tprefetcht1\t128\\(", "\tprefetcht1\t192\\("})
