@@ -1,6 +1,7 @@
 #include "passes/finish_kernel.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "passes/dot_axes.h"
 #include "passes/unroll_taps.h"
@@ -96,6 +97,22 @@ void multiply_by_reciprocals(Kernel& kernel) {
   });
 }
 
+// dot(a, b) / c -> dot(a, b) * (1 / c), where the constant c has a normal reciprocal
+void scale_dot_by_reciprocal(Kernel& kernel) {
+  const std::vector<bool> must_be_exact = reaches_a_jump(kernel);
+  rewrite_steps(kernel, [&](StepId id, Step step, const AddStep& add) {
+    if (step.action != Step::Action(Elementwise{ScalarOp::divide}) || step.dtype != DType::f32 ||
+        must_be_exact[id])
+      return add(step);
+    const std::vector<StepId>& operands = kernel.steps[id].operands;
+    const auto* divisor = kernel.steps[operands[1]].as<step::Literal>();
+    const float reciprocal = divisor ? 1 / static_cast<float>(divisor->value.as_real()) : 0;
+    if (!kernel.steps[operands[0]].is<step::Dot>() || !std::isnormal(reciprocal)) return add(step);
+    const StepId factor = add({step::Literal{Scalar::real(reciprocal, step.dtype)}, {}, step.dtype});
+    return add({Elementwise{ScalarOp::multiply}, {step.operands[0], factor}, step.dtype});
+  });
+}
+
 }  // namespace
 
 void merge_contiguous_axes(Kernel& kernel) {
@@ -133,6 +150,7 @@ void finish_kernel(const Graph& graph, BoundKernel& bound) {
   merge_contiguous_axes(bound.kernel);
   if (bound.kernel.kind() == KernelKind::dot) arrange_dot(graph, bound);
   multiply_by_reciprocals(bound.kernel);
+  scale_dot_by_reciprocal(bound.kernel);
   unroll_taps(bound.kernel);
 }
 

@@ -65,6 +65,13 @@ Var vectorize(Halide::Stage stage, const Var& var, int lanes, Halide::TailStrate
   return inner;
 }
 
+void transpose_tile(const Value& load, int wanted, int lanes, int dense, const Halide::LoopLevel& tile) {
+  Halide::Func func = load.func;
+  func.compute_at(tile).bound_extent(load.var(wanted), lanes).bound_extent(load.var(dense), transposed_run);
+  store_inwards(func, {load.var(wanted), load.var(dense)});
+  func.vectorize(load.var(dense)).unroll(load.var(wanted));
+}
+
 namespace {
 
 ComposeOptions options_for(const Kernel& /*kernel*/, const MapTiling& /*tiling*/) { return {}; }

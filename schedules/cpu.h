@@ -33,6 +33,10 @@ void store_inwards(Halide::Func func, std::vector<Halide::Var> vars);
 Halide::Var vectorize(Halide::Stage stage, const Halide::Var& var, int lanes,
                       Halide::TailStrategy tail = Halide::TailStrategy::RoundUp);
 
+/// Loads a tile of `lanes` by `transposed_run` elements in vectors along `dense`, and interleaves them so
+/// that vectors along `wanted` are dense too.
+void transpose_tile(const Value& load, int wanted, int lanes, int dense, const Halide::LoopLevel& tile);
+
 inline Halide::Expr ceil_div(const Halide::Expr& a, const Halide::Expr& b) { return (a - 1) / b + 1; }
 
 /// How many of `items` make one task. The shares are equal, so that the last is no stub.

@@ -151,8 +151,19 @@ class DotSchedule {
         .hoist_storage(output_.func, tasks.task)
         .bound_extent(column, tiling_.columns);
     store_inwards(func, {column});
-    move_inwards(func, {vectorize(func, column, tiling_.lanes), column});
-    func.unroll(column).never_partition_all();
+    const Var lane = vectorize(func, column, tiling_.lanes);
+    func.never_partition_all();
+    if (!tiling_.packs_in_tiles) {
+      move_inwards(func, {lane, column});
+      func.unroll(column);
+      return;
+    }
+    const int depth = kernel_.reduced_axes().back();
+    const Var in_tile("in_tile");
+    func.split(b.var(depth), b.var(depth), in_tile, transposed_run, TailStrategy::ShiftInwards)
+        .unroll(in_tile);
+    move_inwards(func, {lane, in_tile, b.var(depth), column});
+    transpose_tile(composed_.steps.at(roles_.b), *roles_.column, tiling_.lanes, depth, {func, b.var(depth)});
   }
 
   ComposedKernel& composed_;

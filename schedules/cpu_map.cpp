@@ -8,20 +8,6 @@ using Halide::Expr;
 using Halide::TailStrategy;
 using Halide::Var;
 
-namespace {
-
-/// Loads a tile in dense vectors, and interleaves them so that the map's own vectors are dense too.
-void transpose_tile(const Value& load, const MapTiling& tiling, const Halide::LoopLevel& tile) {
-  Halide::Func func = load.func;
-  const Var wanted = load.var(*tiling.axis);
-  const Var dense = load.var(*tiling.transposed);
-  func.compute_at(tile).bound_extent(wanted, tiling.lanes).bound_extent(dense, transposed_run);
-  store_inwards(func, {wanted, dense});
-  func.vectorize(dense).unroll(wanted);
-}
-
-}  // namespace
-
 void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling,
                   const Machine& machine) {
   const int task_work = machine.task_work();
@@ -50,7 +36,8 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
     inner = concatenated(inner, {in_tile, tile});
     work = work_of({work, transposed_run});
     for (const StepId id : transposed_loads(kernel, *tiling.axis, *tiling.transposed)) {
-      if (composed.steps.contains(id)) transpose_tile(composed.steps.at(id), tiling, {func, tile});
+      if (composed.steps.contains(id))
+        transpose_tile(composed.steps.at(id), *tiling.axis, tiling.lanes, *tiling.transposed, {func, tile});
     }
   }
 

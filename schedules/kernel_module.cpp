@@ -5,6 +5,7 @@
 
 #include "ir/error.h"
 #include "schedules/prefetch.h"
+#include "schedules/shuffles.h"
 #include "schedules/stream.h"
 
 namespace primfuse {
@@ -207,6 +208,8 @@ void KernelModule::add(const ComposedKernel& composed, const Version& version, b
       lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts));
   for (ir::LoweredFunc function : lowered.functions()) {
     function.body = prefetch_outputs_too(function.body, composed, version.kernel);
+    if (target.has_feature(Halide::Target::AVX512)) function.body = transpose_in_rounds(function.body);
+    function.body = prefetch_results(function.body, composed, version);
     if (version.streams)
       function.body = stream_outputs(prefetch_ahead(function.body, composed, version), composed, target);
     function.body =

@@ -11,7 +11,7 @@ using Halide::Expr;
 
 namespace {
 
-/// With more, the wait for a panel is shorter than the cost of an instruction in each step.
+/// Only so many of the last tiles of rows fetch the next panel, since that costs an instruction in each step.
 constexpr int most_row_tiles = 12;
 constexpr int cache_line = 64;
 /// Covers the latency of a busy memory.
@@ -71,9 +71,11 @@ class PanelPrefetcher : public ir::IRMutator {
     if (!address.defined()) return IRMutator::visit(loop);
 
     const Expr first = Halide::cast<int64_t>(ir::substitute(loop->name, loop->min, address));
-    const Expr steps_done = count_of(*row_tiles_) * (stride_ / panel_width) + first % stride_ / panel_width;
+    const Expr fetching_tiles = min(row_tiles_->extent, most_row_tiles);
+    const Expr tiles_done = count_of(*row_tiles_) - (row_tiles_->extent - fetching_tiles);
+    const Expr steps_done = tiles_done * (stride_ / panel_width) + first % stride_ / panel_width;
     const int bytes_each_step = panels_ * panel_width * element_bytes_;
-    const Expr pace = Halide::cast<int64_t>(min((bytes_each_step - 1) / row_tiles_->extent + 1, cache_line));
+    const Expr pace = Halide::cast<int64_t>(min((bytes_each_step - 1) / fetching_tiles + 1, cache_line));
     const Expr start = (first / stride_ + panels_) * stride_ * element_bytes_ + steps_done * pace;
 
     const Expr target = variable("next_panels") + count_of(*loop) * variable("pace");
@@ -81,8 +83,8 @@ class PanelPrefetcher : public ir::IRMutator {
         loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy, loop->device_api,
         ir::Block::make(ir::Evaluate::make(prefetch_to_l2(buffer_, target)), loop->body));
     return ir::IfThenElse::make(
-        row_tiles_->extent <= most_row_tiles,
-        ir::LetStmt::make("pace", pace, ir::LetStmt::make("next_panels", start, fetching)), loop);
+        tiles_done >= 0, ir::LetStmt::make("pace", pace, ir::LetStmt::make("next_panels", start, fetching)),
+        loop);
   }
 
  private:
@@ -133,7 +135,80 @@ class LoadPrefetcher : public ir::IRMutator {
   bool in_stage_ = stage_.empty();
 };
 
+/// Each output, and the first input that is addressed alike.
+using Mirrors = std::vector<std::pair<Halide::OutputImageParam, std::optional<Halide::ImageParam>>>;
+
+Mirrors mirrored_inputs(const ComposedKernel& composed, const Kernel& kernel) {
+  Mirrors pairs;
+  for (const Halide::OutputImageParam& output : composed.output.func.output_buffers()) {
+    const Affine& address = kernel.stores[pairs.size()].address;
+    auto& input = pairs.emplace_back(output, std::nullopt).second;
+    for (const auto& [id, value] : composed.steps) {
+      const auto* load = kernel.steps[id].as<step::Load>();
+      if (!input && load && load->address == address) input = composed.inputs.at(load->buffer);
+    }
+  }
+  return pairs;
+}
+
+/// Reduces the code for a tile to its epilogue's loops, with a prefetch in place of each dense store.
+class ResultPrefetcher : public ir::IRMutator {
+ public:
+  ResultPrefetcher(const ComposedKernel& composed, const Kernel& kernel)
+      : outputs_(mirrored_inputs(composed, kernel)) {}
+
+ protected:
+  using IRMutator::visit;
+
+  ir::Stmt visit(const ir::ProducerConsumer* node) override {
+    return node->is_producer ? nothing() : mutate(node->body);
+  }
+  ir::Stmt visit(const ir::Allocate* allocation) override { return mutate(allocation->body); }
+  ir::Stmt visit(const ir::Free* /*free*/) override { return nothing(); }
+  ir::Stmt visit(const ir::LetStmt* let) override {
+    const ir::Stmt body = mutate(let->body);
+    return ir::stmt_uses_var(body, let->name) ? ir::LetStmt::make(let->name, let->value, body) : body;
+  }
+  ir::Stmt visit(const ir::Store* store) override {
+    std::vector<ir::Stmt> all = {nothing()};
+    const auto* ramp = store->index.as<ir::Ramp>();
+    const auto fetch = [&](const Halide::OutputImageParam& buffer) {
+      all.push_back(ir::Evaluate::make(
+          prefetch_to_l2(buffer.name(), Halide::cast<int64_t>(ramp->base) * buffer.type().bytes())));
+    };
+    for (const auto& [output, input] : outputs_) {
+      if (output.name() != store->name || !ramp || !ramp->base.type().is_scalar()) continue;
+      fetch(output);
+      if (input) fetch(*input);
+    }
+    return ir::Block::make(all);
+  }
+
+ private:
+  static ir::Stmt nothing() { return ir::Evaluate::make(0); }
+
+  Mirrors outputs_;
+};
+
 }  // namespace
+
+ir::Stmt prefetch_results(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
+  const auto* tiling = std::get_if<DotTiling>(&version.tiling);
+  if (!tiling || !tiling->fetches_result) return body;
+  struct Tiles : ir::IRMutator {
+    ResultPrefetcher* prefetcher;
+
+    using IRMutator::visit;
+    ir::Stmt visit(const ir::For* loop) override {
+      if (!loop->name.ends_with(".row_tile")) return IRMutator::visit(loop);
+      return ir::For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
+                           loop->device_api, ir::Block::make(prefetcher->mutate(loop->body), loop->body));
+    }
+  } tiles;
+  ResultPrefetcher prefetcher(composed, version.kernel);
+  tiles.prefetcher = &prefetcher;
+  return tiles.mutate(body);
+}
 
 ir::Stmt prefetch_ahead(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
   const Kernel& kernel = version.kernel;
@@ -165,20 +240,9 @@ ir::Stmt prefetch_next_panels(const ir::Stmt& body, const ComposedKernel& compos
 }
 
 ir::Stmt prefetch_outputs_too(const ir::Stmt& body, const ComposedKernel& composed, const Kernel& kernel) {
-  // For each output, the first input that it mirrors.
-  std::multimap<std::string, Halide::OutputImageParam> mirrors;
-  const std::vector<Halide::OutputImageParam> outputs = composed.output.func.output_buffers();
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    for (const auto& [id, value] : composed.steps) {
-      const auto* load = kernel.steps[id].as<step::Load>();
-      if (!load || load->address != kernel.stores[i].address) continue;
-      mirrors.emplace(composed.inputs.at(load->buffer).name(), outputs[i]);
-      break;
-    }
-  }
-
+  const Mirrors mirrors = mirrored_inputs(composed, kernel);
   struct Mirror : ir::IRMutator {
-    const decltype(mirrors)* outputs;
+    const Mirrors* outputs;
     int lines = 1;
 
     using IRMutator::visit;
@@ -200,8 +264,9 @@ ir::Stmt prefetch_outputs_too(const ir::Stmt& body, const ComposedKernel& compos
               buffer, Halide::cast<int64_t>(call->args[1]) * type.bytes() + line * cache_line)));
       };
       fetch(input->name, call->type);
-      for (auto [output, end] = outputs->equal_range(input->name); output != end; ++output)
-        fetch(output->second.name(), output->second.type());
+      for (const auto& [output, mirror] : *outputs) {
+        if (mirror && mirror->name() == input->name) fetch(output.name(), output.type());
+      }
       return ir::Block::make(all);
     }
   } mirror;

@@ -18,7 +18,11 @@ Halide::Internal::Stmt prefetch_outputs_too(const Halide::Internal::Stmt& body,
 Halide::Internal::Stmt prefetch_ahead(const Halide::Internal::Stmt& body, const ComposedKernel& composed,
                                       const Version& version);
 
-/// Makes a dot's inner loop fetch the packed weights of its next tile of columns, evenly over all the rows
+/// Makes each tile of a dot fetch the cache lines of its result, and of a residual, before it sums.
+Halide::Internal::Stmt prefetch_results(const Halide::Internal::Stmt& body, const ComposedKernel& composed,
+                                        const Version& version);
+
+/// Makes a dot's inner loop fetch the packed weights of its next tile of columns, evenly over the last rows
 /// that use the present ones. Otherwise the first rows wait for memory, and it idles during the rest.
 Halide::Internal::Stmt prefetch_next_panels(const Halide::Internal::Stmt& body,
                                             const ComposedKernel& composed, const Version& version);

@@ -37,12 +37,15 @@ constexpr int64_t uncached_bytes = 16U << 20U;
 constexpr int few_rows = 2;
 /// Fewer of a dot's weights than this take too little time to fetch to be worth an instruction in its loop.
 constexpr int64_t cached_weights = 1U << 15U;
+/// A tile of a dot this deep sums for long enough to hide the fetch of its result.
+constexpr int deep_dot = 256;
 
 /// A tiling, the least extent that it needs of some axes, and the axis of its vectors.
 struct Candidate {
   decltype(Version::tiling) tiling;
   std::vector<std::pair<int, int64_t>> least_extents;
   std::optional<int> vector_axis;
+  std::vector<Dim> guards;  ///< Beyond those of `least_extents`.
   bool streams = false;
 };
 using Candidates = std::vector<Candidate>;
@@ -154,21 +157,17 @@ std::optional<int> axis_to_transpose(const Kernel& kernel, const MapTiling& tili
   return std::nullopt;
 }
 
-/// The axis next to that of the vectors, where one step along it loads more than the first cache keeps.
+/// The axis next to that of the vectors, where many weights stand still along it.
 std::optional<int> axis_to_sweep(const Kernel& kernel, const MapTiling& tiling) {
-  constexpr int64_t kept_bytes = int64_t{16} * 1024;
   constexpr int least_taps = 9;
-  const Dim& extent = kernel.axes[*tiling.axis].extent;
-  if (*tiling.axis == 0 || !tiling.unrolled.empty() || !extent.constant()) return std::nullopt;
-  int weights = 0;
-  int64_t bytes = 0;
-  for (const Step& step : kernel.steps) {
+  const int axis = *tiling.axis;
+  if (axis == 0 || !tiling.unrolled.empty() || !kernel.axes[axis].extent.constant()) return std::nullopt;
+  const auto is_weight = [&](const Step& step) {
     const auto* load = step.as<step::Load>();
-    if (!load || load->address.strides[*tiling.axis] != 1) continue;
-    weights += load->address.strides[*tiling.axis - 1] == 0;
-    bytes += *extent.constant() * byte_size(step.dtype);
-  }
-  return weights >= least_taps && bytes > kept_bytes ? std::optional(*tiling.axis - 1) : std::nullopt;
+    return load && load->address.strides[axis] == 1 && load->address.strides[axis - 1] == 0;
+  };
+  return std::ranges::count_if(kernel.steps, is_weight) >= least_taps ? std::optional(axis - 1)
+                                                                      : std::nullopt;
 }
 
 Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
@@ -322,6 +321,12 @@ int least_wasteful_columns(int64_t extent) {
   return best;
 }
 
+bool can_pack_in_tiles(const Kernel& kernel, const DotAxes& roles) {
+  const int depth = kernel.reduced_axes().back();
+  return std::ranges::count(transposed_loads(kernel, *roles.column, depth), roles.b) != 0 &&
+         provably_at_most(transposed_run, kernel.axes[depth].extent);
+}
+
 /// Registers hold the accumulators, one row of `b`, an element of `a`, and one product.
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const DotAxes roles = dot_axes(kernel);
@@ -334,13 +339,19 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const bool prefetches =
       packed && machine.knobs.prefetch.value_or(!provably_at_most(weights, cached_weights));
 
+  const bool fetches_result =
+      machine.knobs.prefetch.value_or(provably_at_most(deep_dot, kernel.extent_of(kernel.reduced_axes())) &&
+                                      !provably_at_most(kernel.extent_of(kernel.kept_axes()), few_elements));
+
   const auto tiling = [&](int64_t rows, int columns, bool shifts) {
     const int vectors = columns / lanes;
     const int64_t fitting =
         machine.knobs.tile_rows.value_or(std::clamp((machine.registers - vectors - 2) / vectors, 1, 8));
     const int64_t tiles = (rows + fitting - 1) / fitting;
-    return DotTiling{
-        lanes, static_cast<int>((rows + tiles - 1) / tiles), columns, dot_block, !packed, shifts, prefetches};
+    return DotTiling{lanes,      static_cast<int>((rows + tiles - 1) / tiles),
+                     columns,    dot_block,
+                     !packed,    shifts,
+                     prefetches, fetches_result};
   };
   const auto columns_for = [&](int64_t rows) {
     const int vectors = rows <= few_rows ? 4 : machine.registers / 8;
@@ -369,7 +380,16 @@ Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
     return candidates;
   }
 
-  Candidates candidates = {{tiling(most_rows, columns, true), {{*roles.column, columns}}, roles.column}};
+  Candidate widest{tiling(most_rows, columns, true), {{*roles.column, columns}}, roles.column};
+  std::get<DotTiling>(widest.tiling).packs_in_tiles = can_pack_in_tiles(kernel, roles);
+  Candidates candidates = {widest};
+  // An open depth that turns out to be one block needs no running total, which would have to be in f64.
+  if (const Dim& depth = kernel.axes[kernel.reduced_axes().back()].extent;
+      kernel.reduced_axes().size() == 1 && !provably_at_most(depth, dot_block)) {
+    std::get<DotTiling>(candidates[0].tiling).block = 0;
+    candidates[0].guards = {dot_block + 1 - depth};
+    candidates.push_back(widest);
+  }
   if (columns > panel_width)
     candidates.push_back(
         {tiling(most_rows, panel_width, true), {{*roles.column, panel_width}}, roles.column});
@@ -428,18 +448,21 @@ std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
   return candidate;
 }
 
-/// ARM's cores find out by themselves when to stream, and a general power is slower than memory.
-Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates) {
-  if (!is_avx(machine.isa) || !machine.knobs.stream.value_or(!has_general_power(kernel))) return candidates;
-  if (const auto first = streaming(kernel, candidates[0])) candidates.insert(candidates.begin(), *first);
-  return candidates;
-}
-
 Dim stored_bytes(const Kernel& kernel) {
   Dim bytes;
   for (const Store& store : kernel.stores)
     bytes += kernel.extent_of(axes_of(store.address)) * byte_size(kernel.buffers[store.buffer]);
   return bytes;
+}
+
+/// ARM's cores find out by themselves when to stream, and a general power is slower than memory.
+Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates) {
+  if (!is_avx(machine.isa) || !machine.knobs.stream.value_or(!has_general_power(kernel))) return candidates;
+  if (auto first = streaming(kernel, candidates[0])) {
+    if (!machine.knobs.stream) first->guards = {stored_bytes(kernel) - uncached_bytes};
+    candidates.insert(candidates.begin(), *first);
+  }
+  return candidates;
 }
 
 Candidates candidates_for(const Kernel& kernel, const Machine& machine) {
@@ -457,11 +480,9 @@ Candidates candidates_for(const Kernel& kernel, const Machine& machine) {
 void add_versions(const Kernel& kernel, const Machine& machine, const std::vector<Dim>& given,
                   std::vector<Version>& versions) {
   for (const Candidate& candidate : candidates_for(with_flags_set(kernel, kernel.broadcast_flags), machine)) {
-    std::vector<Dim> guards;
+    std::vector<Dim> guards = candidate.guards;
     for (const auto& [axis, least] : candidate.least_extents)
       guards.push_back(kernel.axes[axis].extent - least + 1);
-    if (candidate.streams && !machine.knobs.stream)
-      guards.push_back(stored_bytes(kernel) - uncached_bytes + 1);
     if (std::ranges::any_of(guards, [](const Dim& guard) { return provably_at_most(guard, 0); })) continue;
     std::erase_if(guards, [](const Dim& guard) { return provably_at_most(1, guard); });
 

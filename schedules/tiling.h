@@ -22,7 +22,7 @@ struct MapTiling {
   /// Loads that are contiguous along this other axis go through a tile of `lanes` by `transposed_run`
   /// elements, which turns their gathers into shuffles. The axis must be that long.
   std::optional<int> transposed;
-  /// Runs within each vector, so that the taps of a window and their weights stay in the first cache.
+  /// Runs within each vector, so that a window's weights stay in registers and its taps in the first cache.
   std::optional<int> swept;
 };
 
@@ -50,11 +50,14 @@ struct RowTiling {
 struct DotTiling {
   int lanes;
   int rows, columns;        ///< Of the accumulators, which stay in registers.
-  int block;                ///< Of the sum.
+  int block;                ///< Of the sum; 0 for just one.
   bool packs;               ///< Each task copies the columns that it needs into a dense panel.
   bool shifts;              ///< The last panel shifts inwards instead of overhanging.
   bool prefetches;          ///< The next packed panels are fetched while these are in use.
+  bool fetches_result;      ///< A tile fetches the cache lines of its result while it sums.
   bool transposes = false;  ///< The result is contiguous along the rows, so the epilogue's vectors are too.
+  bool packs_in_tiles =
+      false;  ///< The columns are contiguous along the depth, and are shuffled into the panel.
 };
 
 /// For a scan or a scatter.

@@ -63,7 +63,9 @@ const Case cases[] = {
     {"BoolReduction", "a: bool[n, d]", "y = min(a, axis=[1])", rows},
     {"Argmax", "a: i32[n, d]", "y = argmax(a, axis=1)", grid({0, 1, 17}, {1, 9, 16, 67})},
     {"Dot", "a: f32[n, k], b: f32[k, d], c: f32[d]", "y = relu(matmul(a, b) + c)", matrices, "y", 1e-5},
-    {"DeepDot", "a: f32[n, k], b: f32[d, k]", "y = matmul(a, b, transpose_y=true) / 32", grid({7}, {20}, {511, 512, 513, 1500}), "y", 1e-5},
+    {"DeepDot", "a: f32[n, k], b: f32[d, k]", "y = matmul(a, b, transpose_y=true) / 32", grid({7}, {20, 70}, {511, 512, 513, 1500}), "y", 1e-5},
+    {"DotWithATransposedOperand", "a: f32[n, 21], b: f32[d, 21]", "y = matmul(a, b, transpose_y=true) / 3\n z = matmul(b, b, transpose_y=true)", grid({1, 7}, {5, 16, 64, 75}), "y, z", 1e-5},
+    {"DeepDotWithAResidual", "a: f32[n, 300], b: f32[300, d], c: f32[n, d]", "y = matmul(a, b) + c", grid({1, 13}, {3, 64, 70}), "y", 1e-4},
     {"DotWithWeights", "a: f32[n, 24]", weights + "y = gelu(matmul(a, w))", grid({0, 1, 5, 6, 7, 13, 3000}), "y", 1e-5},
     {"DotsOfAwkwardWidths", "a: f32[n, 7]", "w = sin(cast(arange(0, 1680), f32))\n y = matmul(a, reshape(w, [7, 240]))\n"
      "z = matmul(a, reshape(slice(w, [0], [0], [280]), [7, 40]))", grid({1, 3, 17}), "y, z", 1e-5},

@@ -150,11 +150,34 @@ TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
                               prim::constant(graph, packed), 0, 1));
   const Plan plan = make_plan(graph);
   for (const Isa isa : {Isa::avx2, Isa::avx512}) {
-    const std::string loop = hottest_block(assembly_of(plan, isa), "\tprefetcht1");
+    const std::string loop = hottest_block(assembly_of(plan, isa), "vfmadd231ps|\tprefetcht1");
     EXPECT_GE(count_of(loop, "vfmadd231ps"), 12) << loop;
     EXPECT_EQ(count_of(loop, "\tprefetcht1"), 1) << loop;
     EXPECT_EQ(count_of(loop, "(Spill|Reload)"), 0) << loop;
   }
+}
+
+TEST(Lowered, ADeepDotFetchesItsResultAndItsResidual) {
+  const auto prefetches = [](const char* body) {
+    return count_of(assembly_of(plan_of("x: f32[96, 256], w: f32[256, 256]", body), Isa::avx512),
+                    "\tprefetcht1");
+  };
+  const int for_result = prefetches("y = matmul(x, w)");
+  EXPECT_GE(for_result, 4);
+  EXPECT_EQ(prefetches("y = matmul(x, w) + x"), 2 * for_result);
+}
+
+TEST(Lowered, AttentionsScoresTakeNoScalarLoadsAndNoDivision) {
+  const Plan plan = plan_of("q: f32[96, 32], k: f32[128, 32]", "y = matmul(q, k, transpose_y=true) / 5.6");
+  EXPECT_EQ(count_of(assembly_of(plan, Isa::avx512), "vinsertps|vgather|vdivps"), 0);
+}
+
+TEST(Lowered, TransposingEightVectorsTakesThreeRoundsOfPermutes) {
+  const Plan plan = plan_of("x: f32[96, 64]", "y = transpose(x, [1, 0])");
+  const char* permute = "vperm|vshuf";
+  const int permutes = count_of(hottest_block(assembly_of(plan, Isa::avx512), permute), permute);
+  EXPECT_GT(permutes, 0);
+  EXPECT_LE(permutes, 3 * 8);
 }
 
 TEST(Lowered, OneRowOfAnOpenBatchPaysForNoWholeTile) {
