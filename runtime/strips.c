@@ -11,7 +11,8 @@ enum {
 
 typedef struct {
   const pf_v1_chain* chain;
-  int64_t length, runs;
+  int64_t runs;
+  int64_t unit; /* Runs start at its multiples, and their lengths differ by at most one of it. */
 } cut_chain;
 
 static int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -21,9 +22,10 @@ static int run_strip(void* worker, int task, uint8_t* closure) { /* NOLINT(reada
   const pf_v1_chain* chain = cut->chain;
   const int last = chain->rank - 1;
   int64_t strip[PF_V1_STRIP_RANK + 1];
-  strip[last] = task % cut->runs * cut->length;
-  const int64_t left = chain->extents[last] - strip[last];
-  strip[PF_V1_STRIP_RANK] = left < cut->length ? left : cut->length;
+  const int64_t extent = chain->extents[last], units = ceil_div(extent, cut->unit), run = task % cut->runs;
+  strip[last] = run * units / cut->runs * cut->unit;
+  const int64_t end = (run + 1) * units / cut->runs * cut->unit;
+  strip[PF_V1_STRIP_RANK] = (end < extent ? end : extent) - strip[last];
   int64_t outer = task / cut->runs;
   for (int axis = last - 1; axis >= 0; outer /= chain->extents[axis--])
     strip[axis] = outer % chain->extents[axis];
@@ -34,8 +36,8 @@ static int run_strip(void* worker, int task, uint8_t* closure) { /* NOLINT(reada
   return pf_v1_release(worker, links);
 }
 
-/* Of each run but the last: the longest that gives all threads about the same work. */
-static int64_t run_length(const pf_v1_chain* chain, int64_t outer, int threads) {
+/* Into the longest runs that give all threads about the same work. */
+static cut_chain cut_evenly(const pf_v1_chain* chain, int64_t outer, int threads) {
   const int64_t extent = chain->extents[chain->rank - 1];
   const int64_t longest =
       chain->longest > INT64_C(2) * tile_rows ? chain->longest / tile_rows * tile_rows : chain->longest;
@@ -46,7 +48,7 @@ static int64_t run_length(const pf_v1_chain* chain, int64_t outer, int threads) 
   }
   const int64_t even = ceil_div(extent, runs);
   const int64_t whole_tiles = ceil_div(even, tile_rows) * tile_rows;
-  return even > INT64_C(8) * tile_rows && whole_tiles <= longest ? whole_tiles : even;
+  return (cut_chain){chain, runs, even > INT64_C(8) * tile_rows && whole_tiles <= longest ? tile_rows : 1};
 }
 
 PF_V1_DEFINE void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain) {
@@ -56,8 +58,7 @@ PF_V1_DEFINE void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain
   if (outer <= 0 || extent <= 0) return;
 
   const int threads = worker->call->threads;
-  cut_chain cut = {chain, run_length(chain, outer, threads), 0};
-  cut.runs = ceil_div(extent, cut.length);
+  cut_chain cut = cut_evenly(chain, outer, threads);
   const int strips = (int)(outer * cut.runs);
   if (strips > threads / 2) {
     pf_v1_parallel_for(worker, run_strip, 0, strips, (uint8_t*)&cut);

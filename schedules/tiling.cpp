@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "ir/error.h"
-#include "passes/dot_axes.h"
+#include "schedules/candidates.h"
 #include "schedules/row_passes.h"
 
 namespace primfuse {
@@ -15,8 +15,6 @@ namespace {
 constexpr int shortest_vector_row = 16;
 /// Terms that one f32 accumulator takes in a row kernel. The error then stays near 1e-6 at worst.
 constexpr int terms_per_accumulator = 64;
-/// The same for a dot, whose promise is looser and whose accumulators are dearer to empty.
-constexpr int dot_block = 512;
 /// A row this long is worth sharing between threads.
 constexpr int64_t long_row = 1U << 16U;
 /// Columns that a thread sums at once when it streams down long rows: 4 KiB of f32 accumulators.
@@ -24,31 +22,10 @@ constexpr int streamed_columns = 1024;
 constexpr int max_unrolled = 16;
 /// A polynomial is one long chain, so this many vectors go through it side by side.
 constexpr int interleaved_vectors = 4;
-/// A kernel with more loads or fewer elements gains nothing from loading several vectors ahead.
+/// A kernel with more loads gains nothing from loading several vectors ahead.
 constexpr int few_loads = 4;
-constexpr int64_t few_elements = 1U << 14U;
 /// Fewer elements than this are likely to be in cache, where prefetching only costs.
 constexpr int64_t cached_elements = 1U << 20U;
-
-/// Results this large have left a last-level cache, with their inputs, before anything reads them.
-constexpr int64_t uncached_bytes = 16U << 20U;
-
-/// So few rows leave a dot registers for more columns, and need them to hide the latency.
-constexpr int few_rows = 2;
-/// Fewer of a dot's weights than this take too little time to fetch to be worth an instruction in its loop.
-constexpr int64_t cached_weights = 1U << 15U;
-/// A tile of a dot this deep sums for long enough to hide the fetch of its result.
-constexpr int deep_dot = 256;
-
-/// A tiling, the least extent that it needs of some axes, and the axis of its vectors.
-struct Candidate {
-  decltype(Version::tiling) tiling;
-  std::vector<std::pair<int, int64_t>> least_extents;
-  std::optional<int> vector_axis;
-  std::vector<Dim> guards;  ///< Beyond those of `least_extents`.
-  bool streams = false;
-};
-using Candidates = std::vector<Candidate>;
 
 Dim elements_of(const Kernel& kernel) {
   return kernel.extent_of(concatenated(kernel.kept_axes(), kernel.reduced_axes()));
@@ -61,29 +38,6 @@ int native_lanes(const Kernel& kernel, const Machine& machine) {
   return machine.vector_bytes / widest;
 }
 
-/// Narrower vectors serve an axis that is known to be short.
-int fitting_lanes(const Dim& extent, int lanes) {
-  return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::min<int64_t>(longest(extent), lanes))));
-}
-
-bool has_polynomials(const Kernel& kernel) {
-  return std::ranges::any_of(kernel.steps, [](const Step& step) {
-    if (step.dtype != DType::f32 || !is_costly(step)) return false;
-    // The others are one instruction, products, or a call for each lane.
-    if (const auto* power = step.as<step::Power>()) return std::fmod(power->exponent.as_real(), 0.5) != 0;
-    return step.as<Elementwise>()->op != ScalarOp::divide &&
-           step.as<Elementwise>()->op != ScalarOp::truncated_mod;
-  });
-}
-
-bool has_general_power(const Kernel& kernel) {
-  return std::ranges::any_of(kernel.steps, [](const Step& step) {
-    const auto* power = step.as<step::Power>();
-    return power ? std::fmod(power->exponent.as_real(), 0.5) != 0
-                 : step.action == Step::Action(Elementwise{ScalarOp::elementwise_pow});
-  });
-}
-
 int vectors_to_interleave(const Kernel& kernel, const Machine& machine) {
   // A power works in f64, and with four of the widest vectors its steps no longer overlap.
   const int polynomial = has_general_power(kernel) && machine.isa == Isa::avx512 ? 2 : interleaved_vectors;
@@ -94,11 +48,6 @@ int vectors_to_interleave(const Kernel& kernel, const Machine& machine) {
                            !provably_at_most(elements_of(kernel), few_elements);
   const int plain = loads_ahead ? interleaved_vectors : is_arm(machine.isa) ? 2 : 1;
   return machine.knobs.interleave.value_or(has_polynomials(kernel) ? polynomial : plain);
-}
-
-/// The least extent at which little is lost to the overlap of the last interleaved vectors.
-int64_t extent_to_interleave(const Dim& extent, int64_t width) {
-  return exact_quotient(extent, width) ? width : 8 * width;
 }
 
 /// An axis along which many more of a map's accesses are contiguous than along the chosen one, as where one
@@ -299,104 +248,6 @@ class RowCandidates {
   int lanes_;
 };
 
-bool stores_along_rows(const Kernel& kernel) {
-  const std::optional<int> row = dot_axes(kernel).row;
-  return row && std::ranges::all_of(kernel.stores,
-                                    [&](const Store& store) { return store.address.strides[*row] == 1; });
-}
-
-/// With room for five panels side by side, the width that spends the least on the padding of a packed
-/// operand.
-int least_wasteful_columns(int64_t extent) {
-  const auto padded = [&](int width) { return (extent + width - 1) / width * width; };
-  // A narrow tile loads more for each multiply-add.
-  const auto cost = [&](int width) {
-    return padded(width) * (width == panel_width ? 16 : width == 2 * panel_width ? 11 : 10);
-  };
-  int best = packed_columns;
-  for (const int panels : {3, 5, 2, 1}) {
-    const int width = panels * panel_width;
-    if (padded(width) <= padded(packed_columns) && cost(width) < cost(best)) best = width;
-  }
-  return best;
-}
-
-bool can_pack_in_tiles(const Kernel& kernel, const DotAxes& roles) {
-  const int depth = kernel.reduced_axes().back();
-  return std::ranges::count(transposed_loads(kernel, *roles.column, depth), roles.b) != 0 &&
-         provably_at_most(transposed_run, kernel.axes[depth].extent);
-}
-
-/// Registers hold the accumulators, one row of `b`, an element of `a`, and one product.
-Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
-  const DotAxes roles = dot_axes(kernel);
-  const bool packed = kernel.steps[roles.b].as<step::Load>()->panels.has_value();
-  const int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
-  const int64_t most_rows = roles.row ? longest(kernel.axes[*roles.row].extent) : 1;
-  const int64_t most_columns = longest(kernel.axes[*roles.column].extent);
-
-  const Dim weights = kernel.extent_of(concatenated(kernel.reduced_axes(), {*roles.column}));
-  const bool prefetches =
-      packed && machine.knobs.prefetch.value_or(!provably_at_most(weights, cached_weights));
-
-  const bool fetches_result =
-      machine.knobs.prefetch.value_or(provably_at_most(deep_dot, kernel.extent_of(kernel.reduced_axes())) &&
-                                      !provably_at_most(kernel.extent_of(kernel.kept_axes()), few_elements));
-
-  const auto tiling = [&](int64_t rows, int columns, bool shifts) {
-    const int vectors = columns / lanes;
-    const int64_t fitting =
-        machine.knobs.tile_rows.value_or(std::clamp((machine.registers - vectors - 2) / vectors, 1, 8));
-    const int64_t tiles = (rows + fitting - 1) / fitting;
-    return DotTiling{lanes,      static_cast<int>((rows + tiles - 1) / tiles),
-                     columns,    dot_block,
-                     !packed,    shifts,
-                     prefetches, fetches_result};
-  };
-  const auto columns_for = [&](int64_t rows) {
-    const int vectors = rows <= few_rows ? 4 : machine.registers / 8;
-    if (packed && rows > few_rows && vectors * lanes == packed_columns && !machine.knobs.tile_columns)
-      return least_wasteful_columns(most_columns);
-    int columns =
-        machine.knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
-    while (columns > panel_width && columns > most_columns) columns /= 2;
-    return columns;
-  };
-  const int columns = columns_for(most_rows);
-  if (packed) {
-    Candidates candidates = {{tiling(most_rows, columns, false), {}, roles.column}};
-    if (stores_along_rows(kernel) && lanes == panel_width && most_rows >= transposed_run &&
-        !machine.knobs.tile_rows && !machine.knobs.tile_columns) {
-      DotTiling& turned = std::get<DotTiling>(candidates[0].tiling);
-      turned.rows = transposed_run;
-      if (turned.columns > 3 * panel_width) turned.columns = 2 * panel_width;
-      turned.transposes = true;
-    }
-    // One token or one sample at a time is too common to pay for a whole tile.
-    if (most_rows > few_rows && kernel.kept_axes().size() == 2) {
-      candidates.push_back({tiling(few_rows, columns_for(few_rows), false), {}, roles.column});
-      candidates[0].least_extents = {{*roles.row, few_rows + 1}};
-    }
-    return candidates;
-  }
-
-  Candidate widest{tiling(most_rows, columns, true), {{*roles.column, columns}}, roles.column};
-  std::get<DotTiling>(widest.tiling).packs_in_tiles = can_pack_in_tiles(kernel, roles);
-  Candidates candidates = {widest};
-  // An open depth that turns out to be one block needs no running total, which would have to be in f64.
-  if (const Dim& depth = kernel.axes[kernel.reduced_axes().back()].extent;
-      kernel.reduced_axes().size() == 1 && !provably_at_most(depth, dot_block)) {
-    std::get<DotTiling>(candidates[0].tiling).block = 0;
-    candidates[0].guards = {dot_block + 1 - depth};
-    candidates.push_back(widest);
-  }
-  if (columns > panel_width)
-    candidates.push_back(
-        {tiling(most_rows, panel_width, true), {{*roles.column, panel_width}}, roles.column});
-  candidates.push_back({tiling(most_rows, lanes, false), {}, roles.column});
-  return candidates;
-}
-
 Candidates update_candidates(const Kernel& kernel, const Machine& machine) {
   for (const int axis : kernel.kept_axes()) {
     const Dim& extent = kernel.axes[axis].extent;
@@ -404,65 +255,6 @@ Candidates update_candidates(const Kernel& kernel, const Machine& machine) {
     return {{UpdateTiling{axis, fitting_lanes(extent, native_lanes(kernel, machine))}, {}, axis}};
   }
   return {{UpdateTiling{}}};
-}
-
-/// Whether the store leaves no gaps.
-bool is_dense(const Kernel& kernel, const Store& store) {
-  Axes left = axes_of(store.address);
-  for (Dim stride = 1; !left.empty();) {
-    const auto next = std::ranges::find(left, stride, [&](int axis) { return store.address.strides[axis]; });
-    if (next == left.end()) return false;
-    stride *= kernel.axes[*next].extent;
-    left.erase(next);
-  }
-  return true;
-}
-
-/// The candidate with vectors that are wide enough to stream, if they fill whole cache lines.
-std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
-  auto* map = std::get_if<MapTiling>(&candidate.tiling);
-  auto* row = std::get_if<RowTiling>(&candidate.tiling);
-  if (!candidate.vector_axis || (map ? map->transposed || map->swept : row->across || row->split_rows))
-    return std::nullopt;
-  const int axis = *candidate.vector_axis;
-  const Dim& extent = kernel.axes[axis].extent;
-  const Store& store = kernel.stores.back();
-  const auto stride = store.address.strides[axis].constant();
-  const Dim unrolled = map ? kernel.extent_of(map->unrolled) : 1;
-  if (!stride || (*stride != 1 && unrolled != *stride)) return std::nullopt;
-
-  const int bytes = static_cast<int>(*stride) * byte_size(kernel.buffers[store.buffer]);
-  const int present = map ? map->lanes : row->layout.lanes * row->interleave;
-  const int wanted = std::min(2 * least_streamed_bytes / bytes, has_polynomials(kernel) ? present : 128);
-  const int lanes = fitting_lanes(extent, std::max(present, wanted));
-  if (lanes * bytes % least_streamed_bytes != 0) return std::nullopt;
-  if (map) {
-    map->lanes = lanes;
-  } else {
-    row->interleave = lanes / row->layout.lanes;
-    row->prefetches = false;
-  }
-  candidate.least_extents.emplace_back(
-      axis, is_dense(kernel, store) ? extent_to_interleave(extent, lanes) : 8 * lanes);
-  candidate.streams = true;
-  return candidate;
-}
-
-Dim stored_bytes(const Kernel& kernel) {
-  Dim bytes;
-  for (const Store& store : kernel.stores)
-    bytes += kernel.extent_of(axes_of(store.address)) * byte_size(kernel.buffers[store.buffer]);
-  return bytes;
-}
-
-/// ARM's cores find out by themselves when to stream, and a general power is slower than memory.
-Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates) {
-  if (!is_avx(machine.isa) || !machine.knobs.stream.value_or(!has_general_power(kernel))) return candidates;
-  if (auto first = streaming(kernel, candidates[0])) {
-    if (!machine.knobs.stream) first->guards = {stored_bytes(kernel) - uncached_bytes};
-    candidates.insert(candidates.begin(), *first);
-  }
-  return candidates;
 }
 
 Candidates candidates_for(const Kernel& kernel, const Machine& machine) {
@@ -498,6 +290,32 @@ void add_versions(const Kernel& kernel, const Machine& machine, const std::vecto
 }
 
 }  // namespace
+
+int fitting_lanes(const Dim& extent, int lanes) {
+  return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::min<int64_t>(longest(extent), lanes))));
+}
+
+bool has_polynomials(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.steps, [](const Step& step) {
+    if (step.dtype != DType::f32 || !is_costly(step)) return false;
+    // The others are one instruction, products, or a call for each lane.
+    if (const auto* power = step.as<step::Power>()) return std::fmod(power->exponent.as_real(), 0.5) != 0;
+    return step.as<Elementwise>()->op != ScalarOp::divide &&
+           step.as<Elementwise>()->op != ScalarOp::truncated_mod;
+  });
+}
+
+bool has_general_power(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.steps, [](const Step& step) {
+    const auto* power = step.as<step::Power>();
+    return power ? std::fmod(power->exponent.as_real(), 0.5) != 0
+                 : step.action == Step::Action(Elementwise{ScalarOp::elementwise_pow});
+  });
+}
+
+int64_t extent_to_interleave(const Dim& extent, int64_t width) {
+  return exact_quotient(extent, width) ? width : 8 * width;
+}
 
 Isa code_for(const Kernel& kernel, Isa isa) {
   const bool converts_f16 = std::ranges::any_of(kernel.steps, [&](const Step& step) {

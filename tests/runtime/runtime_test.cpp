@@ -185,6 +185,33 @@ TEST(Layouts, StayForAsLongAsTheSymbolsAreCalledV1) {
       << "see the top of runtime/driver_abi.h";
 }
 
+TEST(Strips, CoverTheirAxisAndGiveEachThreadTheSameWork) {
+  static std::vector<std::pair<int64_t, int64_t>> runs;
+  const auto cut = [](int64_t extent, int64_t longest) {
+    runs.clear();
+    pf_v1_call call{.threads = 2};
+    pf_v1_worker worker{.call = &call, .in_task = true};
+    const auto note = [](pf_v1_worker*, const pf_v1_chain*, const int64_t* strip, char*) {
+      runs.emplace_back(strip[0], strip[PF_V1_STRIP_RANK]);
+    };
+    const pf_v1_chain chain{.run = note, .rank = 1, .extents = {extent}, .shortest = 1, .longest = longest};
+    pf_v1_run_chain(&worker, &chain);
+  };
+  for (int64_t extent = 1; extent < 400; ++extent) {
+    for (const int64_t longest : {1, 12, 55, 96}) {
+      cut(extent, longest);
+      int64_t next = 0;
+      for (const auto& [start, length] : runs) {
+        ASSERT_TRUE(start == next && length >= 1 && length <= longest) << extent << " in runs of " << longest;
+        next += length;
+      }
+      ASSERT_EQ(next, extent);
+    }
+  }
+  cut(56, 12);
+  EXPECT_EQ(runs.at(runs.size() / 2).first, 28);
+}
+
 TEST(Layouts, StayForGoodWhereCallersIndexThem) {
   EXPECT_EQ(sizeof(pf_dim_info), 32);
   EXPECT_EQ(sizeof(pf_tensor_info), 64);

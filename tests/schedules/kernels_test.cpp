@@ -69,6 +69,7 @@ const Case cases[] = {
     {"DotWithWeights", "a: f32[n, 24]", weights + "y = gelu(matmul(a, w))", grid({0, 1, 5, 6, 7, 13, 3000}), "y", 1e-5},
     {"DotsOfAwkwardWidths", "a: f32[n, 7]", "w = sin(cast(arange(0, 1680), f32))\n y = matmul(a, reshape(w, [7, 240]))\n"
      "z = matmul(a, reshape(slice(w, [0], [0], [280]), [7, 40]))", grid({1, 3, 17}), "y, z", 1e-5},
+    {"DotsOfKnownRows", "a: f32[16, 7], b: f32[49, 7]", "w = reshape(sin(cast(arange(0, 1344), f32)), [7, 192])\n y = matmul(a, w)\n z = matmul(b, w)", grid({0}), "y, z", 1e-5},
     {"DotStoredAlongItsRows", "a: f32[n, 24], b: f32[70, n]", weights + "y = transpose(matmul(a, w), [1, 0]) + b", grid({1, 3, 8, 21}), "y", 1e-5},
     {"DotOverThreeOpenAxes", "a: f32[n, d, k, 24]", weights + "y = matmul(a, w)", grid({2}, {1, 3}, {5}), "y", 1e-5},
     {"OneRowWithWeights", "a: f32[24]", weights + "y = matmul(a, w)", grid({0}), "y", 1e-5},

@@ -199,6 +199,17 @@ TEST(Lowered, AWideTileFitsTheColumnsOfItsWeights) {
   }
 }
 
+TEST(Lowered, AWideTileFitsAKnownNumberOfRows) {
+  for (const int rows : {16, 28, 49}) {
+    const Plan plan = plan_of(fmt::format("x: f32[{}, 4]", rows),
+                              "y = matmul(x, reshape(cast(arange(0, 1536), f32), [4, -1]))");
+    EXPECT_EQ(
+        rows %
+            std::get<DotTiling>(plan_versions(plan.kernels.at(0), machine_for(Isa::avx512))[0].tiling).rows,
+        0);
+  }
+}
+
 TEST(Lowered, ADotThatIsStoredAlongItsRowsStoresDenseVectors) {
   const Accesses accesses =
       accesses_of(plan_of("x: f32[64, 32]", weights + "y = transpose(matmul(x, w), [1, 0])"), Isa::avx512);
