@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <iterator>
+#include <set>
 #include <sstream>
 
 #include "aot/cache.h"
@@ -40,7 +41,8 @@ void parse_setting(const std::string& word, ScheduleChoice& choice) {
     const auto* knob = std::ranges::find(knob_table, name, &KnobInfo::name);
     if (knob == std::end(knob_table)) fail("no setting is called {}", quoted_text(name));
     if (std::ranges::count(knob->permitted(), parse_integer(value)) == 0)
-      fail("{} must be one of {}, but is {}", name, joined(knob->permitted()), value);
+      fail("{} must be one of {}, but is {}", name,
+           joined(std::set<int>(knob->permitted().begin(), knob->permitted().end())), value);
     choice.knobs.*knob->member = parse_integer(value);
   }
 }

@@ -179,7 +179,8 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
   add_list(command, "--rules", "FILE.pf", raw.rule_files,
            "Add its funcs as rules, for the model's ops of their names");
   add_text(command, "--target", "TARGET", raw.target, joined(target_names));
-  add_text(command, "--schedule", "SCHEDULE", raw.scheduler, joined(scheduler_names));
+  add_text(command, "--schedule", "SCHEDULE", raw.scheduler,
+           joined(scheduler_names) + "; for bench also all, or several with commas");
   add_text(command, "--name", "NAME", options.name, "The prefix of the library's files and symbols");
   add_text(command, "--cc", "COMMAND", raw.cc, "The C compiler (default: $CC, then cc)");
   add_list(command, "--cc-flag", "FLAG", raw.cc_flags, "One more argument for it: --cc-flag=--sysroot=DIR");

@@ -34,7 +34,8 @@ std::string code_text(const Plan& plan, const std::string& name, Emit what, cons
   std::string text;
   for (const KernelFile& file :
        kernel_files(plan, name, {variants_of(options.target).front()}, what, options)) {
-    text += fmt::format("// kernel {}, for {}\n{}\n", file.kernel, machine_for(file.isa).name, file.contents);
+    text += fmt::format("// kernel {}, for {}, with the id {}\n{}\n", file.kernel, machine_for(file.isa).name,
+                        kernel_id(plan.kernels[file.kernel]), file.contents);
   }
   return text;
 }

@@ -1,7 +1,6 @@
 #include "passes/finish_kernel.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "passes/dot_axes.h"
 #include "passes/unroll_taps.h"
@@ -59,14 +58,15 @@ void arrange_dot(const Graph& graph, BoundKernel& bound) {
   });
 }
 
-/// For each step, whether it reaches a rounding, comparison or integer cast, where a last bit makes a jump.
+/// For each step, whether it reaches a rounding, remainder, comparison or integer cast, where a last bit
+/// makes a jump.
 std::vector<bool> reaches_a_jump(const Kernel& kernel) {
   std::vector<bool> reaches(kernel.steps.size());
   for (size_t id = reaches.size(); id-- > 0;) {
     const Step& step = kernel.steps[id];
     const auto* scalar = step.as<Elementwise>();
     const bool rounds = scalar && (scalar->op == ScalarOp::round || scalar->op == ScalarOp::floor ||
-                                   scalar->op == ScalarOp::ceil);
+                                   scalar->op == ScalarOp::ceil || scalar->op == ScalarOp::truncated_mod);
     if (!reaches[id] && !rounds && is_real(step.dtype)) continue;
     for (const StepId operand : step.operands) reaches[operand] = true;
   }
@@ -94,22 +94,6 @@ void multiply_by_reciprocals(Kernel& kernel) {
     const StepId one = add({step::Literal{Scalar::real(1, step.dtype)}, {}, step.dtype});
     const StepId reciprocal = add({divide, {one, step.operands[1]}, step.dtype});
     return add({Elementwise{ScalarOp::multiply}, {step.operands[0], reciprocal}, step.dtype});
-  });
-}
-
-// dot(a, b) / c -> dot(a, b) * (1 / c), where the constant c has a normal reciprocal
-void scale_dot_by_reciprocal(Kernel& kernel) {
-  const std::vector<bool> must_be_exact = reaches_a_jump(kernel);
-  rewrite_steps(kernel, [&](StepId id, Step step, const AddStep& add) {
-    if (step.action != Step::Action(Elementwise{ScalarOp::divide}) || step.dtype != DType::f32 ||
-        must_be_exact[id])
-      return add(step);
-    const std::vector<StepId>& operands = kernel.steps[id].operands;
-    const auto* divisor = kernel.steps[operands[1]].as<step::Literal>();
-    const float reciprocal = divisor ? 1 / static_cast<float>(divisor->value.as_real()) : 0;
-    if (!kernel.steps[operands[0]].is<step::Dot>() || !std::isnormal(reciprocal)) return add(step);
-    const StepId factor = add({step::Literal{Scalar::real(reciprocal, step.dtype)}, {}, step.dtype});
-    return add({Elementwise{ScalarOp::multiply}, {step.operands[0], factor}, step.dtype});
   });
 }
 
@@ -150,7 +134,6 @@ void finish_kernel(const Graph& graph, BoundKernel& bound) {
   merge_contiguous_axes(bound.kernel);
   if (bound.kernel.kind() == KernelKind::dot) arrange_dot(graph, bound);
   multiply_by_reciprocals(bound.kernel);
-  scale_dot_by_reciprocal(bound.kernel);
   unroll_taps(bound.kernel);
 }
 

@@ -7,11 +7,11 @@
 #if defined(__x86_64__)
 
 /* The compilers' intrinsics differ, and their header takes longer to compile than the whole runtime. */
-#define STREAM(instruction, constraint, type, to, from)                               \
-  do {                                                                                \
-    type piece;                                                                       \
-    memcpy(&piece, from, sizeof piece);                                               \
-    __asm__ volatile(instruction " %1, %0" : "=m"(*(type*)(to)) : constraint(piece)); \
+#define STREAM(instruction, constraint, type, to, from)                                        \
+  do {                                                                                         \
+    type piece;                                                                                \
+    memcpy(&piece, from, sizeof piece);                                                        \
+    __asm__ volatile(instruction " {%1, %0|%0, %1}" : "=m"(*(type*)(to)) : constraint(piece)); \
   } while (0)
 
 typedef float bytes16 __attribute__((vector_size(16), may_alias));

@@ -220,6 +220,7 @@ void KernelModule::add(const ComposedKernel& composed, const Version& version, b
     }
     module_.append(function);
   }
+  if (version.streams) text_ += "// The next version stores past the caches.\n";
   add_choice(guards_hold(version.guards, composed.sizes),
              with_derived_counts(composed.sizes, lowered.get_conceptual_stmt()));
 }

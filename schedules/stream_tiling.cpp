@@ -33,7 +33,9 @@ std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
 
   const int bytes = static_cast<int>(*stride) * byte_size(kernel.buffers[store.buffer]);
   const int present = map ? map->lanes : row->layout.lanes * row->interleave;
-  const int wanted = std::min(2 * least_streamed_bytes / bytes, has_polynomials(kernel) ? present : 128);
+  // More vectors side by side would not fit in the registers.
+  const int most = !has_polynomials(kernel) ? 128 : row ? 4 * row->layout.lanes : present;
+  const int wanted = std::min(2 * least_streamed_bytes / bytes, most);
   const int lanes = fitting_lanes(extent, std::max(present, wanted));
   if (lanes * bytes % least_streamed_bytes != 0) return std::nullopt;
   if (map) {
@@ -43,7 +45,7 @@ std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
     row->prefetches = false;
   }
   candidate.least_extents.emplace_back(
-      axis, is_dense(kernel, store) ? extent_to_interleave(extent, lanes) : 8 * lanes);
+      axis, is_dense(kernel, store) ? extent_to_interleave(extent, lanes) : int64_t{8} * lanes);
   candidate.streams = true;
   return candidate;
 }

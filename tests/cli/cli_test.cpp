@@ -100,6 +100,7 @@ TEST_F(Cli, PrintsWhatItIsAskedFor) {
       {{"show", "relu.pf"}, "workspace: 0 bytes of slots, and 0 for each thread"},
       {{"show", "relu.pf", "--stage", "kernels", "--dot"}, "step0 -> out0"},
       {{"show", "relu.pf", "--stage", "schedule"}, "for ("},
+      {{"show", "relu.pf", "--stage", "schedule"}, ", with the id "},
       {{"show", "relu.pf", "--stage", "assembly"}, ".text"},
       {{"show", "relu.pf", "--stage", "driver"}, "k0[variant]("},
       {{"ops"}, "softmax(x: Tensor"},

@@ -56,6 +56,7 @@ const Case cases[] = {
     {"SoftmaxOfOneRow", "a: f32[n]", "y = softmax(a) * n", grid({1, 100, 65535, 65536, 70001})},
     {"LayerNormWithStatistics", "a: f16[n, d], g: f16[d]", "y, m, v = layer_norm(a, g, g, epsilon=0.1)", rows, "y, m, v", 2e-3},
     {"ResidualStoredInPassing", "a: f32[n, d], b: f32[n, d]", "z = a + b\n y = rms_norm(z)", rows, "y, z"},
+    {"RemainderOfARowOverItsMaximum", "a: f32[n, 20]", "b = floor(abs(a)) * 0 + 41\n y = prim.truncated_mod(b / reshape(max(b, axis=[1]), [n, 1]), b / b)", grid({3})},
     {"NormOverGroups", "a: f32[n, 6, d], g: f32[6, 1]", "y = reshape(layer_norm(reshape(a, [n, 2, 3 * d]), epsilon=0.1, begin_norm_axis=2), [n, 6, d]) * g", rows},
     {"MeanOfColumns", "a: f32[n, 100]", "y = mean(a, axis=[0])", grid({0, 1, 64, 65, 128, 1000})},
     {"SumOverPartedAxes", "a: f32[n, 5, d]", "y = sum(a, axis=[0, 2])", rows, "y", 1e-5},
