@@ -223,9 +223,12 @@ class RowCandidates {
     const int lanes = fitting_lanes(extent(axis), lanes_);
     if (lanes < 4) return {};
     const auto tiled = [&](int64_t most) {
-      // The fewest tiles of at most this size, as even as whole vectors allow.
-      const int64_t vectors = std::min(longest(extent(axis)), most * 64) / lanes;
-      const int64_t tiles = (vectors * lanes + most - 1) / most;
+      // The fewest tiles that fit in `most` and in the axis. The last shifts inwards and repeats what it
+      // overlaps, so they are as even as whole vectors allow, counting the axis's partial one.
+      const int64_t length = std::min(longest(extent(axis)), most * 64);
+      const int64_t vectors = (length + lanes - 1) / lanes;
+      const int64_t widest = std::min(length, most) / lanes;
+      const int64_t tiles = (vectors + widest - 1) / widest;
       const int tile = static_cast<int>((vectors + tiles - 1) / tiles) * lanes;
       return Candidate{
           RowTiling{{.block = terms_per_accumulator}, reduced, axis, lanes, tile}, {{axis, tile}}, axis};

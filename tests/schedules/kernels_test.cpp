@@ -59,6 +59,7 @@ const Case cases[] = {
     {"RemainderOfARowOverItsMaximum", "a: f32[n, 20]", "b = floor(abs(a)) * 0 + 41\n y = prim.truncated_mod(b / reshape(max(b, axis=[1]), [n, 1]), b / b)", grid({3})},
     {"NormOverGroups", "a: f32[n, 6, d], g: f32[6, 1]", "y = reshape(layer_norm(reshape(a, [n, 2, 3 * d]), epsilon=0.1, begin_norm_axis=2), [n, 6, d]) * g", rows},
     {"MeanOfColumns", "a: f32[n, 100]", "y = mean(a, axis=[0])", grid({0, 1, 64, 65, 128, 1000})},
+    {"SoftmaxOfColumnsInOverlappingTiles", "a: f32[n, 1030]", "y = softmax(a, axis=0)", grid({3, 130})},
     {"SumOverPartedAxes", "a: f32[n, 5, d]", "y = sum(a, axis=[0, 2])", rows, "y", 1e-5},
     {"IntegerReductions", "a: i8[n, d]", "y = prod(a + 3, axis=[1])\n z = min(a, axis=[0])", rows, "y, z"},
     {"BoolReduction", "a: bool[n, d]", "y = min(a, axis=[1])", rows},

@@ -210,6 +210,20 @@ TEST(Lowered, AWideTileFitsAKnownNumberOfRows) {
   }
 }
 
+TEST(Lowered, TilesAcrossRowsRepeatLessThanAVectorEach) {
+  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+    for (const int columns : {72, 100, 768, 778, 1000, 1030, 2050}) {
+      const Plan plan = plan_of(fmt::format("x: f32[n, {}]", columns), "y = sum(x, axis=[0])");
+      for (const Version& version : plan_versions(plan.kernels.at(0), machine_for(isa))) {
+        const auto& tiling = std::get<RowTiling>(version.tiling);
+        ASSERT_TRUE(tiling.across);
+        const int tiles = (columns + tiling.tile - 1) / tiling.tile;
+        EXPECT_LT(tiles * tiling.tile - columns, tiles * tiling.lanes) << columns << " columns";
+      }
+    }
+  }
+}
+
 TEST(Lowered, ADotThatIsStoredAlongItsRowsStoresDenseVectors) {
   const Accesses accesses =
       accesses_of(plan_of("x: f32[64, 32]", weights + "y = transpose(matmul(x, w), [1, 0])"), Isa::avx512);
