@@ -209,6 +209,7 @@ void KernelModule::add(const ComposedKernel& composed, const Version& version, b
   for (ir::LoweredFunc function : lowered.functions()) {
     function.body = prefetch_outputs_too(function.body, composed, version.kernel);
     if (target.has_feature(Halide::Target::AVX512)) function.body = transpose_in_rounds(function.body);
+    function.body = prefetch_down_columns(function.body, composed, version);
     function.body = prefetch_results(function.body, composed, version);
     if (version.streams)
       function.body = stream_outputs(prefetch_ahead(function.body, composed, version), composed, target);

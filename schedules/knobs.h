@@ -14,7 +14,7 @@ namespace primfuse {
 struct Knobs {
   std::optional<int> task_work;     ///< The least work of a thread's task, in the unit of cost_per_element.
   std::optional<int> interleave;    ///< Vectors of a map or a row that go side by side.
-  std::optional<int> prefetch;      ///< Whether a row fetches the next, and a dot its weights and result.
+  std::optional<int> prefetch;      ///< Whether a row fetches ahead, and a dot its weights and result.
   std::optional<int> stream;        ///< Whether a map or a row stores past the caches.
   std::optional<int> tile_rows;     ///< The most rows of a dot's accumulators.
   std::optional<int> tile_columns;  ///< Their columns.

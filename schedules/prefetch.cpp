@@ -102,15 +102,16 @@ class PanelPrefetcher : public ir::IRMutator {
 
 class LoadPrefetcher : public ir::IRMutator {
  public:
-  /// Only the loads of the Func `stage` fetch, by the bytes in `distances` ahead. A task's own has no name.
-  LoadPrefetcher(std::string stage, std::map<std::string, Expr> distances)
+  /// Loads fetch the bytes in `distances` ahead: all, or those of the Func `stage`. A task's own has no name.
+  LoadPrefetcher(std::optional<std::string> stage, std::map<std::string, Expr> distances)
       : stage_(std::move(stage)), distances_(std::move(distances)) {}
 
  protected:
   using IRMutator::visit;
 
   ir::Stmt visit(const ir::ProducerConsumer* node) override {
-    const ir::ScopedValue<bool> within(in_stage_, node->is_producer ? node->name == stage_ : in_stage_);
+    const ir::ScopedValue<bool> within(in_stage_,
+                                       node->is_producer && stage_ ? node->name == *stage_ : in_stage_);
     return IRMutator::visit(node);
   }
 
@@ -130,9 +131,9 @@ class LoadPrefetcher : public ir::IRMutator {
   }
 
  private:
-  std::string stage_;
+  std::optional<std::string> stage_;
   std::map<std::string, Expr> distances_;
-  bool in_stage_ = stage_.empty();
+  bool in_stage_ = !stage_ || stage_->empty();
 };
 
 /// Each output, and the first input that is addressed alike.
@@ -227,6 +228,22 @@ ir::Stmt prefetch_ahead(const ir::Stmt& body, const ComposedKernel& composed, co
   const bool caches = row && !row->cached.empty() && composed.steps.contains(row->cached.back());
   return LoadPrefetcher(caches ? composed.steps.at(row->cached.back()).func.name() : "", distances)
       .mutate(body);
+}
+
+ir::Stmt prefetch_down_columns(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
+  const auto* tiling = std::get_if<RowTiling>(&version.tiling);
+  if (!tiling || !tiling->fetches_down) return body;
+  std::map<std::string, Expr> distances;
+  for (const auto& [id, value] : composed.steps) {
+    const Step& step = version.kernel.steps[id];
+    const auto* load = step.as<step::Load>();
+    if (!load || load->address.strides[tiling->first_reduced] == 0) continue;
+    const int bytes = byte_size(step.dtype);
+    const int steps_ahead = (bytes_ahead - 1) / (tiling->tile * bytes) + 1;
+    distances[composed.inputs.at(load->buffer).name()] =
+        composed.sizes(load->address.strides[tiling->first_reduced] * (steps_ahead * bytes), Halide::Int(64));
+  }
+  return LoadPrefetcher(std::nullopt, distances).mutate(body);
 }
 
 ir::Stmt prefetch_next_panels(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {

@@ -18,6 +18,11 @@ Halide::Internal::Stmt prefetch_outputs_too(const Halide::Internal::Stmt& body,
 Halide::Internal::Stmt prefetch_ahead(const Halide::Internal::Stmt& body, const ComposedKernel& composed,
                                       const Version& version);
 
+/// Makes a tile that runs down an outer axis fetch its later steps. They lie apart, and the CPU's own
+/// prefetching starts anew at each.
+Halide::Internal::Stmt prefetch_down_columns(const Halide::Internal::Stmt& body,
+                                             const ComposedKernel& composed, const Version& version);
+
 /// Makes each tile of a dot fetch the cache lines of its result, and of a residual, before it sums.
 Halide::Internal::Stmt prefetch_results(const Halide::Internal::Stmt& body, const ComposedKernel& composed,
                                         const Version& version);

@@ -238,6 +238,14 @@ class RowCandidates {
       Candidate streamed =
           with_split_rows(tiled(extent(axis).constant() ? streamed_columns : streamed_columns / 8));
       streamed.least_extents.emplace_back(reduced, 2 * terms_per_accumulator);
+      const std::optional<int> forced = machine_.knobs.prefetch;
+      // A tile of all the columns reads one run, which the CPU fetches by itself.
+      if (forced.value_or(extent(axis) != std::get<RowTiling>(streamed.tiling).tile)) {
+        Candidate fetching = streamed;
+        std::get<RowTiling>(fetching.tiling).fetches_down = true;
+        if (!forced) fetching.guards = {elements_of(kernel_) - cached_elements};
+        candidates.push_back(fetching);
+      }
       candidates.push_back(streamed);
     }
     Candidate by_rows = tiled(extent(axis).constant() ? 4 * lanes : lanes);

@@ -40,6 +40,7 @@ struct RowTiling {
   int tile = 1;               ///< The rows that advance together: a multiple of `lanes`.
   int interleave = 1;         ///< Vectors along a row that go through its maps side by side.
   bool prefetches = false;    ///< The last cached step fetches the next row.
+  bool fetches_down = false;  ///< A tile of split rows fetches its later steps.
   /// Threads share out the blocks of the rows instead of the rows, and the result is a map of its own.
   std::optional<MapTiling> split_rows;
 

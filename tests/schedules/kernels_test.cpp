@@ -119,6 +119,12 @@ TEST(Threads, DoNotChangeABitOfTheResult) {
 INSTANTIATE_TEST_SUITE_P(Cpu, Kernels, ::testing::ValuesIn(cases),
                          [](const auto& test) { return test.param.name; });
 
+TEST(FetchingDownColumns, KeepsResultsAndBounds) {
+  const Graph graph = primitives_of("a: f32[n, d], h: f16[n, 100], b: f32[d]",
+                                    "y = softmax(a + b, axis=0)\n z = max(h, axis=[0])", "y, z");
+  expect_matches_interpreter(graph, grid({128, 131}, {128, 300}), 2e-6, {}, {.prefetch = 1});
+}
+
 TEST(Streaming, KeepsResultsAndBoundsAtEveryAlignment) {
   const Graph maps = primitives_of("a: f32[n, d], h: f16[n, d], b: f32[d]", R"(
     w = silu(a + b)

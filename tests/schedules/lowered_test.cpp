@@ -224,6 +224,16 @@ TEST(Lowered, TilesAcrossRowsRepeatLessThanAVectorEach) {
   }
 }
 
+TEST(Lowered, ATileOfSomeColumnsFetchesDownThemBeyondTheCache) {
+  const auto prefetches = [](const char* input) {
+    return count_of(assembly_of(plan_of(input, "y = sum(x, axis=[0])"), Isa::avx512), "prefetcht");
+  };
+  EXPECT_GT(prefetches("x: f32[10000, 1000]"), 0);
+  EXPECT_GT(prefetches("x: f32[n, d]"), 0);
+  EXPECT_EQ(prefetches("x: f32[300, 1000]"), 0);
+  EXPECT_EQ(prefetches("x: f32[10000, 768]"), 0) << "whole rows are one run";
+}
+
 TEST(Lowered, ADotThatIsStoredAlongItsRowsStoresDenseVectors) {
   const Accesses accesses =
       accesses_of(plan_of("x: f32[64, 32]", weights + "y = transpose(matmul(x, w), [1, 0])"), Isa::avx512);
