@@ -153,6 +153,27 @@ class Detach : public ir::IRMutator {
   int64_t held_ = 0;
 };
 
+/// Mentions every size in each parallel loop. A task is handed only what its loop mentions, and Halide hoists
+/// a product of sizes out of it.
+class SizesInTasks : public ir::IRMutator {
+ public:
+  explicit SizesInTasks(const Sizes& sizes) : sizes_(sizes.params()) {}
+
+ protected:
+  using IRMutator::visit;
+
+  Stmt visit(const ir::For* loop) override {
+    if (loop->for_type != ir::ForType::Parallel) return IRMutator::visit(loop);
+    Stmt body = mutate(loop->body);
+    for (const auto& size : sizes_) body = ir::LetStmt::make(size.name() + ".captured", size, body);
+    return ir::For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
+                         loop->device_api, body);
+  }
+
+ private:
+  std::vector<Halide::Param<int32_t>> sizes_;
+};
+
 Stmt with_derived_counts(const Sizes& sizes, Stmt body) {
   for (const auto& [count, value] : std::views::reverse(sizes.derived()))
     body = ir::LetStmt::make(count.name(), value, body);
@@ -183,13 +204,15 @@ Stmt detached(const Stmt& body, const ComposedKernel& composed, const Kernel& ke
 }
 
 Halide::Module lower_pipeline(const ComposedKernel& composed, const std::string& name,
-                              const Halide::Target& target) {
+                              const Halide::Target& target, bool sizes_in_tasks) {
   std::vector<Halide::Argument> arguments;
   for (const auto& [buffer, input] : composed.inputs) arguments.push_back(input);
   for (const auto& size : composed.sizes.params()) arguments.push_back(size);
   for (const auto& [count, value] : composed.sizes.derived()) arguments.push_back(count);
-  return Halide::Pipeline(composed.output.func)
-      .compile_to_module(arguments, name, target, Halide::LinkageType::Internal);
+  SizesInTasks capture(composed.sizes);
+  Halide::Pipeline pipeline(composed.output.func);
+  if (sizes_in_tasks) pipeline.add_custom_lowering_pass(&capture, nullptr);
+  return pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::Internal);
 }
 
 KernelModule::KernelModule(const Kernel& kernel, const std::string& symbol, const Halide::Target& target)
@@ -205,7 +228,8 @@ void KernelModule::add(const ComposedKernel& composed, const Version& version, b
   const std::string name = next_name();
   const Halide::Target& target = module_.target();
   const Halide::Module lowered =
-      lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts));
+      lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts),
+                     fetches_by_strides(version));
   for (ir::LoweredFunc function : lowered.functions()) {
     function.body = prefetch_outputs_too(function.body, composed, version.kernel);
     if (target.has_feature(Halide::Target::AVX512)) function.body = transpose_in_rounds(function.body);

@@ -55,8 +55,9 @@ Halide::Expr guards_hold(const std::vector<Dim>& guards, const Sizes& sizes);
 Halide::Internal::Stmt detached(const Halide::Internal::Stmt& body, const ComposedKernel& composed,
                                 const Kernel& kernel);
 
-/// Lowers a composed kernel with Halide's own calling convention.
+/// Lowers a composed kernel with Halide's own calling convention. Code that is added to a parallel task
+/// afterwards may use the kernel's sizes only with `sizes_in_tasks`.
 Halide::Module lower_pipeline(const ComposedKernel& composed, const std::string& name,
-                              const Halide::Target& target);
+                              const Halide::Target& target, bool sizes_in_tasks = false);
 
 }  // namespace primfuse

@@ -125,6 +125,20 @@ TEST(FetchingDownColumns, KeepsResultsAndBounds) {
   expect_matches_interpreter(graph, grid({128, 131}, {128, 300}), 2e-6, {}, {.prefetch = 1});
 }
 
+TEST(FetchingDownColumns, TakesStridesThatAreProductsOfOpenDims) {
+  expect_matches_interpreter(primitives_of("a: f32[n, d, k]", "y = sum(a, axis=[0])"), grid({131}, {3}, {50}),
+                             1e-5, {}, {.prefetch = 1});
+  expect_matches_interpreter(primitives_of("a: f32[n, d], b: f32[k, d]", "y = softmax(a + b, axis=0)"),
+                             grid({131}, {150}, {1, 131}), 2e-6, {}, {.prefetch = 1});
+}
+
+TEST(Streaming, TakesStridesThatAreProductsOfOpenDims) {
+  expect_matches_interpreter(primitives_of("a: f32[n, d, k]", "y = layer_norm(a, begin_norm_axis=1)"),
+                             grid({70}, {4}, {128, 131}), 2e-6, {}, {.stream = 1});
+  expect_matches_interpreter(primitives_of("a: f32[n, d], b: f32[k, d]", "y = softmax(a + b)"),
+                             grid({70}, {517}, {1, 70}), 2e-6, {}, {.stream = 1});
+}
+
 TEST(Streaming, KeepsResultsAndBoundsAtEveryAlignment) {
   const Graph maps = primitives_of("a: f32[n, d], h: f16[n, d], b: f32[d]", R"(
     w = silu(a + b)
