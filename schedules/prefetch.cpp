@@ -239,7 +239,7 @@ ir::Stmt prefetch_down_columns(const ir::Stmt& body, const ComposedKernel& compo
     const auto* load = step.as<step::Load>();
     if (!load || load->address.strides[tiling->first_reduced] == 0) continue;
     const int bytes = byte_size(step.dtype);
-    const int steps_ahead = (bytes_ahead - 1) / (tiling->tile * bytes) + 1;
+    const int64_t steps_ahead = (bytes_ahead - 1) / (tiling->tile * bytes) + 1;
     distances[composed.inputs.at(load->buffer).name()] =
         composed.sizes(load->address.strides[tiling->first_reduced] * (steps_ahead * bytes), Halide::Int(64));
   }
