@@ -204,14 +204,14 @@ Stmt detached(const Stmt& body, const ComposedKernel& composed, const Kernel& ke
 }
 
 Halide::Module lower_pipeline(const ComposedKernel& composed, const std::string& name,
-                              const Halide::Target& target, bool sizes_in_tasks) {
+                              const Halide::Target& target) {
   std::vector<Halide::Argument> arguments;
   for (const auto& [buffer, input] : composed.inputs) arguments.push_back(input);
   for (const auto& size : composed.sizes.params()) arguments.push_back(size);
   for (const auto& [count, value] : composed.sizes.derived()) arguments.push_back(count);
   SizesInTasks capture(composed.sizes);
   Halide::Pipeline pipeline(composed.output.func);
-  if (sizes_in_tasks) pipeline.add_custom_lowering_pass(&capture, nullptr);
+  pipeline.add_custom_lowering_pass(&capture, nullptr);
   return pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::Internal);
 }
 
@@ -228,8 +228,7 @@ void KernelModule::add(const ComposedKernel& composed, const Version& version, b
   const std::string name = next_name();
   const Halide::Target& target = module_.target();
   const Halide::Module lowered =
-      lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts),
-                     fetches_by_strides(version));
+      lower_pipeline(composed, name, checked ? target : target.with_feature(Halide::Target::NoAsserts));
   for (ir::LoweredFunc function : lowered.functions()) {
     function.body = prefetch_outputs_too(function.body, composed, version.kernel);
     if (target.has_feature(Halide::Target::AVX512)) function.body = transpose_in_rounds(function.body);

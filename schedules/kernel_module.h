@@ -56,8 +56,8 @@ Halide::Internal::Stmt detached(const Halide::Internal::Stmt& body, const Compos
                                 const Kernel& kernel);
 
 /// Lowers a composed kernel with Halide's own calling convention. Code that is added to a parallel task
-/// afterwards may use the kernel's sizes only with `sizes_in_tasks`.
+/// afterwards may use the kernel's sizes.
 Halide::Module lower_pipeline(const ComposedKernel& composed, const std::string& name,
-                              const Halide::Target& target, bool sizes_in_tasks = false);
+                              const Halide::Target& target);
 
 }  // namespace primfuse

@@ -246,11 +246,6 @@ ir::Stmt prefetch_down_columns(const ir::Stmt& body, const ComposedKernel& compo
   return LoadPrefetcher(std::nullopt, distances).mutate(body);
 }
 
-bool fetches_by_strides(const Version& version) {
-  const auto* tiling = std::get_if<RowTiling>(&version.tiling);
-  return tiling && (version.streams || tiling->fetches_down);
-}
-
 ir::Stmt prefetch_next_panels(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
   const auto* tiling = std::get_if<DotTiling>(&version.tiling);
   if (!tiling || !tiling->prefetches) return body;

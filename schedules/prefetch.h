@@ -23,9 +23,6 @@ Halide::Internal::Stmt prefetch_ahead(const Halide::Internal::Stmt& body, const 
 Halide::Internal::Stmt prefetch_down_columns(const Halide::Internal::Stmt& body,
                                              const ComposedKernel& composed, const Version& version);
 
-/// Whether one of the two above applies. Their distances are strides, so their code needs the kernel's sizes.
-bool fetches_by_strides(const Version& version);
-
 /// Makes each tile of a dot fetch the cache lines of its result, and of a residual, before it sums.
 Halide::Internal::Stmt prefetch_results(const Halide::Internal::Stmt& body, const ComposedKernel& composed,
                                         const Version& version);
