@@ -25,9 +25,8 @@ void write_text(const std::filesystem::path& path, std::string_view text) {
   if (!file) fail("cannot write {}", path.string());
 }
 
-/// An update in place leaves a scheduler nothing to choose, and cannot run again if it declines halfway.
 bool uses_halides_scheduler(const KernelJob& job) {
-  return job.scheduler != Scheduler::automatic && !job.kernel.updates();
+  return job.scheduler != Scheduler::automatic && can_be_autoscheduled(job.kernel);
 }
 
 void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,

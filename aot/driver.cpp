@@ -150,7 +150,7 @@ class DriverWriter {
     bindings += bind_statements(interface_.outputs, "output", "out");
 
     const auto room = [](size_t count) { return std::max<size_t>(count, 1); };
-    const std::string runtime = on_gpu_ ? "pf_v1_gpu" : "pf_v1";
+    const std::string runtime = on_gpu_ ? "pf_v2_gpu" : "pf_v1";
     using fmt::arg;
     return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
                        arg("declarations", declarations()), arg("sizes", size_.count()),
@@ -177,7 +177,7 @@ class DriverWriter {
     if (options_.clocks) {
       if (!on_gpu_) text += cpu_clock;
       text += fmt::format(clocks_template, fmt::arg("name", interface_.name),
-                          fmt::arg("clock", on_gpu_ ? "pf_v1_gpu_clock" : "cpu_clock"));
+                          fmt::arg("clock", on_gpu_ ? "pf_v2_gpu_clock" : "cpu_clock"));
     }
     for (size_t k = 0; k < plan_.kernels.size(); ++k) {
       const Kernel& kernel = plan_.kernels[k];
@@ -212,7 +212,7 @@ class DriverWriter {
   }
 
   std::string prepare() const {
-    if (on_gpu_) return try_call("pf_v1_gpu_find_instance(&call, &model)");
+    if (on_gpu_) return try_call("pf_v2_gpu_find_instance(&call, &model)");
     return (has_instance() ? try_call("pf_v1_check_instance(&call, &model)") : "") +
            try_call("pf_v1_choose_variant(&call, {}, {}, &variant)", level_of(variants_.front()),
                     level_of(variants_.back()));

@@ -31,29 +31,36 @@ void* Executable::address_of(std::string_view suffix) const {
   return address;
 }
 
-std::vector<Array> Executable::run(std::span<const Array> inputs, pf_options options) const {
-  const Ints dims = bind_dims(interface_, inputs);
-  std::vector<const void*> input_pointers;
-  for (const Array& input : inputs) input_pointers.push_back(input.bytes().data());
-
+std::vector<Array> Executable::blank_outputs(const Ints& dims) const {
   std::vector<Array> outputs;
-  std::vector<void*> output_pointers(interface_.outputs.size());
   for (size_t i = 0; i < interface_.outputs.size(); ++i) {
     const TensorType& type = interface_.outputs[i].type;
     Ints shape(type.rank());
-    // The run below rejects the same dims, and says why.
+    // A run rejects the same dims, and says why.
     if (function<OutputShape>("output_shape")(dims.data(), i, shape.data()) < 0) break;
-    output_pointers[i] = outputs.emplace_back(type.dtype, shape).bytes().data();
-    // So that an element which no kernel writes does not pass for a zero.
-    std::ranges::fill(outputs.back().bytes(), std::byte{0x7b});
+    std::ranges::fill(outputs.emplace_back(type.dtype, shape).bytes(), poison);
   }
+  return outputs;
+}
 
+void Executable::run(const Ints& dims, const std::vector<const void*>& inputs, std::vector<void*> outputs,
+                     pf_options options) const {
   char message[2048] = "";
   options.error_message = message;
   options.error_message_bytes = sizeof message;
-  if (function<Run>("run")(dims.data(), input_pointers.data(), output_pointers.data(), &options) != PF_OK) {
+  outputs.resize(interface_.outputs.size());
+  if (function<Run>("run")(dims.data(), inputs.data(), outputs.data(), &options) != PF_OK)
     throw Error(message);
-  }
+}
+
+std::vector<Array> Executable::run(std::span<const Array> inputs, pf_options options) const {
+  const Ints dims = bind_dims(interface_, inputs);
+  std::vector<Array> outputs = blank_outputs(dims);
+  std::vector<const void*> from;
+  std::vector<void*> to;
+  for (const Array& input : inputs) from.push_back(input.bytes().data());
+  for (Array& output : outputs) to.push_back(output.bytes().data());
+  run(dims, from, to, options);
   return outputs;
 }
 

@@ -20,6 +20,13 @@ class Executable {
   /// library's message if it fails.
   std::vector<Array> run(std::span<const Array> inputs, pf_options options = {}) const;
 
+  /// Its two halves, for tensors that lie elsewhere. With dims that the model refuses there are no outputs.
+  std::vector<Array> blank_outputs(const Ints& dims) const;
+  void run(const Ints& dims, const std::vector<const void*>& inputs, std::vector<void*> outputs,
+           pf_options options) const;
+  /// Fills blank outputs, so that an element which no kernel writes does not pass for a zero.
+  static constexpr std::byte poison{0x7b};
+
   /// One of the header's functions, by what follows NAME_. The structs are arrays of their members.
   template <typename Function>
   Function* function(std::string_view suffix) const {

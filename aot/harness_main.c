@@ -92,16 +92,16 @@ static void* read_block(size_t* bytes) {
 #if ON_GPU
 static void require_cuda(int result) {
   const pf_v1_call call = {.options = options};
-  require(pf_v1_cuda_status(&call, result, "to move the model's data or to finish a call"));
+  require(pf_v2_cuda_status(&call, result, "to move the model's data or to finish a call"));
 }
 
-static void wait_for_device(void) { require_cuda(pf_v1_cuda.synchronize(NULL)); }
+static void wait_for_device(void) { require_cuda(pf_v2_cuda.synchronize(NULL)); }
 
 /* Takes the host's block. */
 static void* to_device(void* host, size_t bytes) {
   void* block = NULL;
-  require_cuda(pf_v1_cuda.allocate(&block, bytes > 0 ? bytes : 1));
-  if (bytes > 0) require_cuda(pf_v1_cuda.upload(block, host, bytes, NULL));
+  require_cuda(pf_v2_cuda.allocate(&block, bytes > 0 ? bytes : 1));
+  if (bytes > 0) require_cuda(pf_v2_cuda.upload(block, host, bytes, NULL));
   wait_for_device();
   free(host);
   return block;
@@ -109,14 +109,14 @@ static void* to_device(void* host, size_t bytes) {
 
 static void* from_device(void* block, size_t bytes) {
   void* host = host_block(bytes);
-  if (bytes > 0) require_cuda(pf_v1_cuda.download(host, block, bytes, NULL));
+  if (bytes > 0) require_cuda(pf_v2_cuda.download(host, block, bytes, NULL));
   wait_for_device();
   return host;
 }
 
 static void open_device(void) {
   require(NAMED(create)(&options, &options.instance));
-  require_cuda(pf_v1_cuda.push_context(options.instance->context));
+  require_cuda(pf_v2_cuda.push_context(options.instance->context));
   options.device_status =
       to_device(memset(host_block(sizeof(pf_status)), 0, sizeof(pf_status)), sizeof(pf_status));
 }

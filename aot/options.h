@@ -38,7 +38,7 @@ struct CompileOptions {
 /// `options.plan`, fitted to the target and to where the weights go.
 inline PlanOptions plan_options(const CompileOptions& options) {
   PlanOptions plan = options.plan;
-  plan.chains = plan.chains && !is_gpu(options.target);
+  plan.for_gpu = is_gpu(options.target);
   plan.replaceable_weights = plan.replaceable_weights || options.external_weights;
   return plan;
 }

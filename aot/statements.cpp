@@ -58,7 +58,7 @@ class StatementWriter {
   }
 
   std::string flag(int buffer) const {
-    return fmt::format("{}({}{})", on_gpu_ ? "pf_v1_gpu_read_flag" : "*(uint8_t *)", on_gpu_ ? "call, " : "",
+    return fmt::format("{}({}{})", on_gpu_ ? "pf_v2_gpu_read_flag" : "*(uint8_t *)", on_gpu_ ? "call, " : "",
                        address_of(buffer));
   }
   std::string bytes_of(int buffer) {
@@ -80,7 +80,7 @@ class StatementWriter {
   void write(const statement::Call& call) {
     const Launch& launch = plan_.launches[call.launch];
     std::vector<std::string> arguments = {
-        on_gpu_ ? fmt::format("pf_v1_gpu_worker(&worker, {})", launch.kernel) : "&worker"};
+        on_gpu_ ? fmt::format("pf_v2_gpu_worker(&worker, {})", launch.kernel) : "&worker"};
     for (const int buffer : launch.buffers) arguments.push_back(address_of(buffer));
     for (const Dim& value : launch.sizes) arguments.push_back(size_(value));
     const bool checks = !launch.failure.empty();
@@ -89,12 +89,11 @@ class StatementWriter {
     if (clocks_) line("read_clock(call, {}, -1);", call.launch);
     line("k{}[variant]({});", launch.kernel, joined(arguments));
     if (clocks_) line("read_clock(call, {0}, 1), count_launch({0});", call.launch);
-    if (checks && on_gpu_) {
-      line("pf_v1_gpu_report(&worker, {});", address_of(launch.buffers.back()));
-    } else if (checks) {
-      line(R"(if ({}) return pf_v1_fail(call, PF_ERROR_INDEX, "%s", {});)", flag(launch.buffers.back()),
-           c_string(launch.failure));
-    }
+    if (!checks) return;
+    const int failed = launch.buffers.back();
+    line(R"(if ({}) return pf_v1_fail(call, PF_ERROR_INDEX, "%s", {});)",
+         on_gpu_ ? fmt::format("pf_v2_gpu_report(&worker, {})", address_of(failed)) : flag(failed),
+         c_string(launch.failure));
   }
 
   /// The call within a strip's function. Adds the addresses that it needs to `outside`.
@@ -153,12 +152,12 @@ class StatementWriter {
 
   void write(const statement::Sort& sort) {
     const std::string sizes[] = {size_(sort.rows), size_(sort.length), size_(sort.count)};
-    line("pf_v1_{}sort(&worker, {}, {}, {}, {});", on_gpu_ ? "gpu_" : "", address_of(sort.keys),
+    line("{}_sort(&worker, {}, {}, {}, {});", on_gpu_ ? "pf_v2_gpu" : "pf_v1", address_of(sort.keys),
          byte_size(plan_.buffers[sort.keys].dtype), address_of(sort.positions), joined(sizes));
   }
 
   std::string copy_call(int from, int to) {
-    return fmt::format("{}{}, {}, {});", on_gpu_ ? "pf_v1_gpu_copy(call, " : "memcpy(", address_of(to),
+    return fmt::format("{}{}, {}, {});", on_gpu_ ? "pf_v2_gpu_copy(call, " : "memcpy(", address_of(to),
                        address_of(from), bytes_of(to));
   }
 
@@ -185,7 +184,7 @@ class StatementWriter {
       line("for (int64_t {0} = 0; {0} < {1}{2}; ++{0}) {{", i, count, proceeds);
     }
     if (on_gpu_) {
-      line("  pf_v1_gpu_set_index(call, {}, {});", address_of(loop.index), i);
+      line("  pf_v2_gpu_set_index(call, {}, {});", address_of(loop.index), i);
     } else {
       line("  *(int64_t *)({}) = {};", address_of(loop.index), i);
     }

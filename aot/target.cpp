@@ -22,7 +22,6 @@ std::vector<Isa> variants_of(Target target) {
     case Target::x86_64: return {Isa::avx512, Isa::avx2, Isa::sse41};
     case Target::aarch64: return {Isa::neon82, Isa::neon};
     case Target::cuda: return {Isa::cuda};
-    case Target::cuda_test: return {Isa::opencl};
     case Target::host: return {host_isa()};
   }
   unreachable("unknown target");

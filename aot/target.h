@@ -7,11 +7,10 @@
 
 namespace primfuse {
 
-/// The machines that a library runs on. `host` is this CPU alone. `cuda_test` is `cuda` with OpenCL C in
-/// place of PTX, which only the tests' double of the driver loads.
-enum class Target { x86_64, aarch64, cuda, host, cuda_test };
+/// The machines that a library runs on. `host` is this CPU alone.
+enum class Target { x86_64, aarch64, cuda, host };
 
-inline constexpr std::string_view target_names[] = {"x86-64", "aarch64", "cuda", "host", "cuda-test"};
+inline constexpr std::string_view target_names[] = {"x86-64", "aarch64", "cuda", "host"};
 
 constexpr std::string_view to_text(Target target) { return target_names[static_cast<int>(target)]; }
 
@@ -30,6 +29,6 @@ Isa variant_at_level(Target target, int level);
 /// The inverse, for a CPU's variant.
 int level_of(Isa isa);
 
-constexpr bool is_gpu(Target target) { return target == Target::cuda || target == Target::cuda_test; }
+constexpr bool is_gpu(Target target) { return target == Target::cuda; }
 
 }  // namespace primfuse

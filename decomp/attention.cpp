@@ -59,7 +59,9 @@ AttentionStages attention(Tensor query, Tensor key, Tensor value, const Attentio
   const Tensor masked = apply_masks(scores, options);
   const Tensor capped = options.softcap > 0 ? options.softcap * tanh(masked / options.softcap) : masked;
   const Tensor weights = softmax(capped);
-  return {scores, masked, capped, weights, matmul(weights, for_each_head(value, query))};
+  // Rounded as the values are, so that tensor cores can multiply the two.
+  const Tensor rounded = widened(cast(weights, query.dtype()));
+  return {scores, masked, capped, weights, matmul(rounded, for_each_head(value, query))};
 }
 
 Tensor rotate_pairs(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {

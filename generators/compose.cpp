@@ -228,6 +228,9 @@ class Composer {
     return reduction(use("dot"), id, operands);
   }
 
+  Func define(const step::Scores& /*scores*/, StepId /*id*/) { unreachable("attention is not composed"); }
+  Func define(const step::Attend& /*attend*/, StepId /*id*/) { unreachable("attention is not composed"); }
+
   Func reduction(Instance generator, StepId id, const std::vector<Value>& operands) {
     Axes reduced = kernel_.reduced_axes();
     if (options_.first_reduced) {

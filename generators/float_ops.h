@@ -54,7 +54,12 @@ inline Halide::Expr at_least(const Halide::Expr& x, const Halide::Expr& limit, c
 
 inline bool has_fma(const Halide::Target& target) {
   using Halide::Target;
-  return target.arch == Target::ARM || target.features_any_of({Target::FMA, Target::CUDA, Target::OpenCL});
+  return target.arch == Target::ARM || target.features_any_of({Target::FMA, Target::CUDA});
+}
+
+/// A call that only a GPU can make. It is marked impure, or Halide could hoist it to the host.
+inline Halide::Expr call_on_device(const std::string& name, const std::vector<Halide::Expr>& x) {
+  return Halide::Internal::Call::make(x[0].type(), name, x, Halide::Internal::Call::Extern);
 }
 
 /// Halide calls an LLVM intrinsic once a lane, and LLVM packs the calls into one vector instruction.
@@ -67,9 +72,6 @@ inline Halide::Expr llvm_intrinsic(const std::string& name, const std::vector<Ha
 /// a * b + c, rounded once where the target has the instruction.
 inline Halide::Expr multiply_add(const Halide::Expr& a, const Halide::Expr& b, const Halide::Expr& c,
                                  const Halide::Target& target) {
-  using Halide::Internal::Call;
-  if (target.has_feature(Halide::Target::OpenCL))
-    return Call::make(a.type(), "fma", {a, b, c}, Call::PureExtern);
   return has_fma(target) ? llvm_intrinsic("fma", {a, b, c}) : a * b + c;
 }
 

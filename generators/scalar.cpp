@@ -32,23 +32,11 @@ Expr unsigned_magnitude(const Expr& x) {
   return x.type().is_uint() ? x : select(x < 0, 0 - as_unsigned(x), as_unsigned(x));
 }
 
-/// A call that only a GPU can make. It is marked impure, or Halide could hoist it to the host.
-Expr call_on_device(const std::string& name, const std::vector<Expr>& x) {
-  return Call::make(x[0].type(), name, x, Call::Extern);
-}
-
-Expr rounded_product(const Expr& a, const Expr& b, const Target& target) {
-  if (!a.type().is_float() || !target.has_feature(Target::CUDA)) return a * b;
-  // CUDA fuses a plain product into a sum that follows it, even in strict mode.
-  return call_on_device(a.type().bits() == 32 ? "llvm.nvvm.mul.rn.f" : "llvm.nvvm.mul.rn.d", {a, b});
-}
-
 /// `x` to a positive power, by repeated squaring.
-Expr product_power(const Expr& x, uint64_t exponent, const Target& target) {
+Expr product_power(const Expr& x, uint64_t exponent) {
   if (exponent == 1) return x;
-  const Expr root = product_power(x, exponent / 2, target);
-  const Expr square = rounded_product(root, root, target);
-  return exponent % 2 == 0 ? square : rounded_product(square, x, target);
+  const Expr root = product_power(x, exponent / 2);
+  return exponent % 2 == 0 ? root * root : root * root * x;
 }
 
 Expr integer_power(const Expr& base, const Expr& exponent) {
@@ -130,7 +118,6 @@ Expr apply_to_integers(ScalarOp op, const std::vector<Expr>& x) {
 
 /// Calls libm once a lane, or a GPU's library. `name` is that of the f64 function.
 Expr call_libm(std::string_view name, const std::vector<Expr>& x, const Target& target) {
-  if (target.has_feature(Target::OpenCL)) return call_on_device(std::string(name), x);
   const std::string symbol = fmt::format("{}{}", name, x[0].type().bits() == 32 ? "f" : "");
   if (target.has_feature(Target::CUDA)) return call_on_device("__nv_" + symbol, x);
   return Call::make(x[0].type(), symbol, x, Call::PureExtern);
@@ -139,6 +126,12 @@ Expr call_libm(std::string_view name, const std::vector<Expr>& x, const Target& 
 /// Halide refuses a divisor that it can fold to 0.
 Expr real_divide(const Expr& a, const Expr& b) { return a / opaque(b); }
 
+/// On CUDA, Halide's own is approximate and flushes subnormals.
+Expr square_root(const Expr& x, const Target& target) {
+  if (!target.has_feature(Target::CUDA)) return sqrt(x);
+  return call_on_device(x.type().bits() == 32 ? "llvm.nvvm.sqrt.rn.f" : "llvm.nvvm.sqrt.rn.d", {x});
+}
+
 Expr real_remainder(const Expr& a, const Expr& b, const Target& target) {
   if (!target.has_feature(Target::CUDA)) return call_libm("fmod", {a, b}, target);
   // Halide has libdevice flush f32 subnormals. A remainder is exact, so f64 gives the same one.
@@ -146,6 +139,8 @@ Expr real_remainder(const Expr& a, const Expr& b, const Target& target) {
 }
 
 Expr real_extreme(ScalarOp op, const Expr& a, const Expr& b, const Target& target) {
+  if (target.has_feature(Target::CUDA) && a.type().bits() == 32)
+    return call_on_device(op == ScalarOp::maximum ? "llvm.nvvm.fmax.nan.f" : "llvm.nvvm.fmin.nan.f", {a, b});
   Expr extreme = op == ScalarOp::maximum ? at_least(a, b, target) : at_most(a, b, target);
   if (max_keeps_nan(target)) return extreme;
   // All ones are a NaN. An `or` after the one-instruction extreme beats a blend.
@@ -161,7 +156,7 @@ Expr apply_to_reals(ScalarOp op, const std::vector<Expr>& x, const Target& targe
   switch (op) {
     case ScalarOp::add: return x[0] + x[1];
     case ScalarOp::subtract: return x[0] - x[1];
-    case ScalarOp::multiply: return rounded_product(x[0], x[1], target);
+    case ScalarOp::multiply: return x[0] * x[1];
     case ScalarOp::multiply_add: return multiply_add(x[0], x[1], x[2], target);
     case ScalarOp::divide: return real_divide(x[0], x[1]);
     case ScalarOp::truncated_mod: return real_remainder(x[0], x[1], target);
@@ -190,11 +185,10 @@ Expr apply_to_reals(ScalarOp op, const std::vector<Expr>& x, const Target& targe
   }
 }
 
-Expr whole_real_power(const Expr& base, int exponent, const Target& target) {
+Expr whole_real_power(const Expr& base, int exponent) {
   if (exponent == 0) return make_one(base.type());
   // The reciprocal comes first: the power itself could be subnormal, and so imprecise.
-  return product_power(exponent < 0 ? real_divide(make_one(base.type()), base) : base, std::abs(exponent),
-                       target);
+  return product_power(exponent < 0 ? real_divide(make_one(base.type()), base) : base, std::abs(exponent));
 }
 
 }  // namespace
@@ -222,15 +216,14 @@ Expr power(const Expr& base, double exponent, const Target& target) {
               "an integer's exponent must be an integer");
     if (exponent < 0) return integer_power(base, make_const(type, static_cast<int64_t>(exponent)));
     if (exponent == 0) return make_one(type);
-    return cast(type, product_power(as_unsigned(base), static_cast<uint64_t>(exponent), target));
+    return cast(type, product_power(as_unsigned(base), static_cast<uint64_t>(exponent)));
   }
-  if (exponent == 0.5) return sqrt(base);
-  if (exponent == -0.5) return real_divide(make_one(type), sqrt(base));
+  if (exponent == 0.5) return square_root(base, target);
+  if (exponent == -0.5) return real_divide(make_one(type), square_root(base, target));
   // These round three times at most, which stays within 4 ULP. Longer products need a wider type.
-  if (is_whole && exponent >= -2 && exponent <= 4)
-    return whole_real_power(base, static_cast<int>(exponent), target);
+  if (is_whole && exponent >= -2 && exponent <= 4) return whole_real_power(base, static_cast<int>(exponent));
   if (is_whole && std::abs(exponent) <= 64 && type.bits() == 32) {
-    return cast<float>(whole_real_power(cast<double>(base), static_cast<int>(exponent), target));
+    return cast<float>(whole_real_power(cast<double>(base), static_cast<int>(exponent)));
   }
   return apply(ScalarOp::elementwise_pow, {base, real_constant(type, exponent)}, target);
 }

@@ -99,6 +99,27 @@ Expr exp2_of_wide(const Expr& z, const Target& target) {
   return fraction * power_of_two(half) * power_of_two(both - half);
 }
 
+/// a / b, where b and its reciprocal are normal numbers. A GPU's own division branches for the other cases.
+Expr plain_quotient(const Expr& a, const Expr& b, const Target& target) {
+  if (!target.has_feature(Target::CUDA)) return a / b;
+  const Expr reciprocal = call_on_device("llvm.nvvm.rcp.approx.ftz.f", {b});
+  const Expr estimate = a * reciprocal;
+  return multiply_add(multiply_add(estimate, negated(b), a, target), reciprocal, estimate, target);
+}
+
+/// e^x = 2^n * 2^rest, with the GPU's instruction for the second factor. Infinities and NaN pass through it.
+Expr exp_on_gpu(const Expr& x, const Target& target) {
+  constexpr float rounder = 0x1.8p23f + exponent_bias;
+  constexpr float log2e_high = std::numbers::log2e_v<float>;
+  constexpr float log2e_low = std::numbers::log2e - log2e_high;
+  static_assert(log2e_low > 0, "or an infinity would meet its opposite");
+  const Expr shifted = clamped(multiply_add(x, log2e_high, rounder, target), rounder - (exponent_bias - 1),
+                               rounder + exponent_bias, target);
+  const Expr rest =
+      multiply_add(x, log2e_low, multiply_add(x, log2e_high, rounder - shifted, target), target);
+  return call_on_device("llvm.nvvm.ex2.approx.ftz.f", {rest}) * power_of_two(bits_of(shifted));
+}
+
 /// An odd function that rises to 1 at `limit`, as N / (N + R). Rounding errors in N and R count for
 /// less the closer the result is to 1, which is where a plain ratio of polynomials loses most.
 template <size_t rising_count, size_t falling_count>
@@ -106,7 +127,7 @@ Expr saturating(const Expr& x, float limit, const float (&rising)[rising_count],
                 const float (&falling)[falling_count], const Target& target) {
   const Expr a = at_most(magnitude(x), limit, target);
   const Expr numerator = a * polynomial(a, rising, target);
-  return times_sign_of(numerator / (numerator + polynomial(a, falling, target)), x);
+  return times_sign_of(plain_quotient(numerator, numerator + polynomial(a, falling, target), target), x);
 }
 
 /// x / (2 pi) less the nearest whole number, in f64. Whole turns are dropped after each exact partial
@@ -128,6 +149,7 @@ Expr sine_of_turns(const Expr& t, const Target& target) {
 }  // namespace
 
 Expr exp(const Expr& x, const Target& target) {
+  if (target.has_feature(Target::CUDA)) return exp_on_gpu(x, target);
   const auto [scale, rest] = split_exp(x, target);
   return multiply_add(polynomial(rest, coefficients::exp, target), rest, 1.0f, target) * scale;
 }

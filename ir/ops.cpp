@@ -264,13 +264,13 @@ TensorType Dot::infer(OperandTypes operands, Constraints& shapes) const {
     fail("{} over {} batch and {} contracted axes", message(), batch_rank, contracted_rank);
   }
   if (a.dtype != b.dtype || a.dtype == DType::boolean) fail("{}: they need one numeric dtype", message());
-  require_wide(name, a);
   const int kept = a.rank() - contracted_rank;
   for (int axis = 0; axis < shared; ++axis) {
     const int in_a = axis < batch_rank ? axis : kept + axis - batch_rank;
     shapes.require(Constraint::Kind::equal, a.shape[in_a], b.shape[axis], message);
   }
-  return {a.dtype, concatenated(subshape(a.shape, 0, kept), subshape(b.shape, shared, b.rank()))};
+  return {compute_type(a.dtype),
+          concatenated(subshape(a.shape, 0, kept), subshape(b.shape, shared, b.rank()))};
 }
 
 TensorType If::infer(OperandTypes /*operands*/, Constraints& /*shapes*/) const { return {}; }

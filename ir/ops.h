@@ -200,7 +200,7 @@ struct Reduce {
 };
 
 /// [batch..., m..., k...] with [batch..., k..., n...] gives [batch..., m..., n...].
-/// Half types are widened first.
+/// Operands of a half type give f32. Only narrow_dots makes those, for tensor cores.
 struct Dot {
   static constexpr std::string_view name = "dot";
   int batch_rank;

@@ -42,6 +42,7 @@ inline Tensor scan(ScalarOp op, Tensor x, int axis) { return append(Scan{op, axi
 inline Tensor sort(Tensor keys, Dim count) { return append(Sort{std::move(count)}, {keys}); }
 inline Tensor reduce(ScalarOp op, Tensor x, Axes axes) { return append(Reduce{op, std::move(axes)}, {x}); }
 inline Tensor dot(Tensor a, Tensor b, int batch_rank, int contracted_rank) {
+  if (is_half(a.dtype())) fail("the primitive dot does not take {}: cast it to f32", a.dtype());
   return append(Dot{batch_rank, contracted_rank}, {a, b});
 }
 

@@ -37,6 +37,10 @@ LaunchCost cost_of(const Plan& plan, const Launch& launch, const DimValues& dims
     if (step.is<step::Power>()) cost.flops += points(varying[id]);
     if (step.is<step::Reduce>() || step.is<step::Scan>()) cost.flops += all;
     if (step.is<step::Dot>()) cost.flops += 2 * all;
+    if (step.is<step::Scores>())
+      cost.flops += 2 * points(concatenated(varying[id], {kernel.reduced_axes().back()}));
+    if (step.is<step::Attend>())
+      cost.flops += 2 * points(concatenated(varying[id], {kernel.reduced_axes().front()}));
   }
   for (const Store& store : kernel.stores)
     accesses[store.buffer] += kernel.updates() ? all : points(axes_of(store.address));

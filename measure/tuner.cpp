@@ -35,7 +35,7 @@ std::deque<Move> moves_for(const Kernel& kernel, const Ints& size_hints, Isa var
     }
   }
   for (const Scheduler scheduler : halides_schedulers(variant)) {
-    if (!kernel.updates())
+    if (can_be_autoscheduled(kernel))
       moves.emplace_back([=](const ScheduleChoice&) { return ScheduleChoice{scheduler, {}, size_hints}; });
   }
   return moves;

@@ -18,4 +18,16 @@ struct DotAxes {
 
 DotAxes dot_axes(const Kernel& kernel);
 
+/// The roles of an attention kernel's steps and axes.
+struct AttentionAxes {
+  StepId queries, keys, values;  ///< The loads.
+  StepId scores, logits, attend;
+  int key, depth;
+  Axes columns;  ///< Along which the values vary, and the logits do not.
+  Axes batch;    ///< The other kept axes that have keys or values of their own.
+  Axes rows;     ///< The rest.
+};
+
+AttentionAxes attention_axes(const Kernel& kernel);
+
 }  // namespace primfuse

@@ -97,6 +97,7 @@ std::vector<Chain> find_chains(const Graph& graph) {
     if (!dot || !is_real(graph[id].type.dtype) || !are_own_weights(graph, graph[id].operands[1], users))
       continue;
     const TensorType& weights = graph[graph[id].operands[1]].type;
+    if (is_half(weights.dtype)) continue;
     if (weights.rank() == dot->batch_rank + dot->contracted_rank || !constant_values(weights.shape)) continue;
     const int64_t count = *weights.shape.back().constant();
     Chain chain{id, id, Columns(count, 1), Columns(count, 0)};

@@ -61,7 +61,9 @@ std::string step_text(const Step& step) {
           },
           [&](const step::Concat& concat) { return fmt::format("concat({}) by i{}", operands, concat.axis); },
           [&](const step::Reduce& reduce) { return fmt::format("reduce({}, {})", reduce.op, operands); },
-          [&](const step::Dot&) { return fmt::format("dot({})", operands); }},
+          [&](const step::Dot&) { return fmt::format("dot({})", operands); },
+          [&](const step::Scores&) { return fmt::format("scores({})", operands); },
+          [&](const step::Attend&) { return fmt::format("attend({})", operands); }},
       step.action);
 }
 
@@ -69,6 +71,7 @@ std::string step_text(const Step& step) {
 
 KernelKind Kernel::kind() const {
   if (std::ranges::any_of(steps, &Step::is<step::Dot>)) return KernelKind::dot;
+  if (std::ranges::any_of(steps, &Step::is<step::Attend>)) return KernelKind::attention;
   if (std::ranges::any_of(steps, &Step::is<step::Scan>)) return KernelKind::scan;
   if (std::ranges::any_of(steps, &Step::is<step::Scatter>)) return KernelKind::scatter;
   return reduced_axes().empty() ? KernelKind::map : KernelKind::row;
@@ -124,7 +127,8 @@ std::vector<Axes> varying_axes(const Kernel& kernel) {
     }
     if (const auto* load = step.as<step::Load>(); load && load->panels) axes.insert(load->panels->axis);
     if (const auto* concat = step.as<step::Concat>()) axes.insert(concat->axis);
-    const bool reduces = step.is<step::Reduce>() || step.is<step::Dot>();
+    if (step.is<step::Scores>()) axes.erase(kernel.rank() - 1);
+    const bool reduces = is_reduction(step) || step.is<step::Attend>();
     all.push_back(reduces ? kernel.kept_axes() : Axes(axes.begin(), axes.end()));
   }
   return all;
@@ -213,7 +217,7 @@ void for_each_dim(Kernel& kernel, const std::function<void(Dim&)>& visit) {
 }
 
 std::string_view to_text(KernelKind kind) {
-  constexpr std::string_view names[] = {"map", "row", "dot", "scan", "scatter"};
+  constexpr std::string_view names[] = {"map", "row", "dot", "scan", "scatter", "attention"};
   return names[static_cast<int>(kind)];
 }
 

@@ -80,9 +80,20 @@ struct Reduce {
   bool operator==(const Reduce&) const = default;
 };
 
-/// Sums the product of two loads over all reduced axes.
+/// Sums the product of two loads, or of two widened loads of halves, over all reduced axes.
 struct Dot {
   bool operator==(const Dot&) const = default;
+};
+
+/// Attention has two reduced axes: the keys, and then the depth of a query. This sums the product of two
+/// loads, the query and the key, over the depth.
+struct Scores {
+  bool operator==(const Scores&) const = default;
+};
+
+/// Of (logit, value), where the value is a load. Sums softmax(logit) * value over the keys.
+struct Attend {
+  bool operator==(const Attend&) const = default;
 };
 
 /// Combines the operand from the start of the one reduced axis up to each coordinate. It is stored as it is.
@@ -105,9 +116,9 @@ using StepId = int;
 
 /// Half types appear only where they are loaded, moved or cast: arithmetic is on wide values.
 struct Step {
-  using Action =
-      std::variant<step::Load, step::Gather, step::Literal, step::Index, Elementwise, step::Power, Cast,
-                   Bitcast, step::Concat, step::Reduce, step::Dot, step::Scan, step::Scatter>;
+  using Action = std::variant<step::Load, step::Gather, step::Literal, step::Index, Elementwise, step::Power,
+                              Cast, Bitcast, step::Concat, step::Reduce, step::Dot, step::Scores,
+                              step::Attend, step::Scan, step::Scatter>;
 
   Action action;
   std::vector<StepId> operands;
@@ -143,6 +154,7 @@ enum class KernelKind {
   dot,  ///< One dot, and the maps after it.
   scan,
   scatter,
+  attention,  ///< Two dots with a softmax between them. Only for a GPU.
 };
 
 /// One loop nest over flat buffers. It knows nothing of the graph that it came from, so equal kernels

@@ -171,17 +171,7 @@ class Lowering {
   }
 
   /// 1, or 0 if `extent` turns out to be 1.
-  Dim broadcast_flag(const Dim& extent) {
-    const Dim value = min(extent - 1, 1);
-    const auto found = std::ranges::find(result_.sizes, value);
-    std::vector<Dim>& flags = result_.kernel.broadcast_flags;
-    if (found != result_.sizes.end()) return flags[found - result_.sizes.begin()];
-    // No dim of a model is called so: ONNX and .pf names are text.
-    flags.push_back(Dim::symbol(fmt::format("{}flag{}", '\0', flags.size()), {0, 1}));
-    result_.kernel.sizes.push_back(flags.back());
-    result_.sizes.push_back(value);
-    return flags.back();
-  }
+  Dim broadcast_flag(const Dim& extent) { return result_.flag_for(min(extent - 1, 1)); }
 
   /// The element of a view's operand that its element `at` is.
   Position through_view(NodeId id, const Position& at) {
@@ -363,12 +353,14 @@ class Lowering {
         concatenated(part(own, 0, kept), depth),
         concatenated(concatenated(part(own, 0, op.batch_rank), depth), part(own, kept, own.size()))};
 
-    std::vector<StepId> loads;
+    std::vector<StepId> factors;
     for (size_t side = 0; side < 2; ++side) {
       const Location location = locate(node.operands[side], {shape_of(node.operands[side]), indices[side]});
-      loads.push_back(add(step::Load{location.buffer}, {}, node.type.dtype, location.address));
+      const DType stored = graph_[node.operands[side]].type.dtype;
+      factors.push_back(
+          converted(add(step::Load{location.buffer}, {}, stored, location.address), node.type.dtype));
     }
-    return add(step::Dot{}, loads, node.type.dtype);
+    return add(step::Dot{}, factors, node.type.dtype);
   }
 
   void store(NodeId id, StepId step, const Linear& address) {
@@ -424,6 +416,17 @@ class Lowering {
 };
 
 }  // namespace
+
+Dim BoundKernel::flag_for(const Dim& value) {
+  const auto found = std::ranges::find(sizes, value);
+  std::vector<Dim>& flags = kernel.broadcast_flags;
+  if (found != sizes.end()) return flags[found - sizes.begin()];
+  // No dim of a model is called so: ONNX and .pf names are text.
+  flags.push_back(Dim::symbol(fmt::format("{}flag{}", '\0', flags.size()), {0, 1}));
+  kernel.sizes.push_back(flags.back());
+  sizes.push_back(value);
+  return flags.back();
+}
 
 std::variant<std::vector<BoundKernel>, Refusal> lower(const Graph& graph, const Partition& partition,
                                                       NodeId root) {

@@ -16,6 +16,9 @@ struct BoundKernel {
   std::vector<NodeId> buffers;  ///< The root's is the last.
   std::vector<Dim> sizes;       ///< The value of each of the kernel's sizes.
   NodeId root;
+
+  /// The kernel's broadcast flag that has this value. It adds one if there is none.
+  Dim flag_for(const Dim& value);
 };
 
 /// A node that cannot be computed within the kernel that needs it.

@@ -7,8 +7,10 @@
 #include "passes/finish_kernel.h"
 #include "passes/fold_weights.h"
 #include "passes/fuse.h"
+#include "passes/fuse_attention.h"
 #include "passes/guard_indices.h"
 #include "passes/memory_plan.h"
+#include "passes/narrow_dots.h"
 #include "passes/pack.h"
 #include "passes/simplify.h"
 #include "passes/states.h"
@@ -53,8 +55,11 @@ class Planner {
     if (!draft_.options.fuse) cut_everywhere();
     Fusion fusion = fuse(graph_, cuts_);
     std::multimap<NodeId, BoundChain> chains;
-    if (draft_.options.fuse && draft_.options.chains)
+    if (draft_.options.fuse && draft_.options.for_gpu) {
+      fuse_attention(wanted_whole(), fusion.kernels);
+    } else if (draft_.options.fuse) {
       chains = take_chains(graph_, wanted_whole(), fusion.kernels);
+    }
 
     statement::Block block{graph_.constraints().checks_beyond(given)};
     for (const Port& port : graph_.inputs()) add_sizes(port.type.shape);
@@ -297,7 +302,8 @@ int Plan::add_constant(const Array& value, bool apart) {
 Plan make_plan(const Graph& graph, const PlanOptions& options) {
   Draft draft{options};
   Plan& plan = draft.plan;
-  Planner planner(draft, simplify(graph, options.replaceable_weights));
+  Planner planner(draft, options.for_gpu ? simplify(narrow_dots(graph), options.replaceable_weights)
+                                         : simplify(graph, options.replaceable_weights));
   plan.name = graph.name();
   plan.dims = planner.graph().free_dims();
   plan.inputs = planner.graph().inputs();

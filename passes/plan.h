@@ -129,8 +129,10 @@ struct Plan {
 };
 
 struct PlanOptions {
-  bool fuse = true;                           ///< Otherwise each primitive is a kernel of its own.
-  bool chains = true;                         ///< They are for the caches of a CPU.
+  bool fuse = true;  ///< Otherwise each primitive is a kernel of its own.
+  /// A CPU runs kernels in chains, for its caches. A GPU has attention in one kernel, and dots that read
+  /// halves as they are stored.
+  bool for_gpu = false;
   std::map<std::string, std::string> states;  ///< From the name of an input to that of its output.
   bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
 };

@@ -1,6 +1,6 @@
 /* What generated drivers call. One program may hold libraries of several releases, which share one copy of
-   each pf_v1 symbol. So a change to what any of these means, or to a struct that they take, pf_options
-   included, renames them all to pf_v2. */
+   each versioned symbol. So a change to what one means, or to a struct that it takes, pf_options included,
+   gives the next version to all that it touches. */
 #ifndef PF_DRIVER_ABI_H
 #define PF_DRIVER_ABI_H
 

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
-PF_V1_DEFINE pf_v1_cuda_functions pf_v1_cuda;
+PF_V1_DEFINE pf_v2_cuda_functions pf_v2_cuda;
 
 static bool has_driver;
 static const char* missing_function;
@@ -23,17 +23,22 @@ static void start_driver(void) {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!driver) return;
   has_driver = true;
-#define PF_V1_FIND(member, symbol, parameters) find(driver, symbol, (void*)&pf_v1_cuda.member);
-  PF_V1_CUDA_FUNCTIONS(PF_V1_FIND)
-  if (!missing_function) start_result = pf_v1_cuda.init(0);
+#define PF_V1_FIND(member, symbol, parameters) find(driver, symbol, (void*)&pf_v2_cuda.member);
+  PF_V2_CUDA_FUNCTIONS(PF_V1_FIND)
+  if (missing_function) return;
+  enum { cuda_12_3 = 12030 };
+  int version = 0;
+  if (pf_v2_cuda.version(&version) == 0 && version >= cuda_12_3)
+    find(driver, "cuLaunchKernelEx", (void*)&pf_v2_cuda.launch_early);
+  start_result = pf_v2_cuda.init(0);
 }
 
 static const char* text_of(int result) {
   const char* text = NULL;
-  return pf_v1_cuda.error_text(result, &text) == 0 && text ? text : "unknown error";
+  return pf_v2_cuda.error_text(result, &text) == 0 && text ? text : "unknown error";
 }
 
-PF_V1_DEFINE pf_status pf_v1_open_cuda(const pf_v1_call* call) {
+PF_V1_DEFINE pf_status pf_v2_open_cuda(const pf_v1_call* call) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, start_driver);
   if (!has_driver)
@@ -47,8 +52,8 @@ PF_V1_DEFINE pf_status pf_v1_open_cuda(const pf_v1_call* call) {
                     start_result);
 }
 
-PF_V1_DEFINE pf_status pf_v1_cuda_status(const pf_v1_call* call, int result, const char* doing) {
+PF_V1_DEFINE pf_status pf_v2_cuda_status(const pf_v1_call* call, int result, const char* doing) {
   if (result == 0) return PF_OK;
-  return pf_v1_fail(call, result == PF_V1_CUDA_OUT_OF_MEMORY ? PF_ERROR_OUT_OF_MEMORY : PF_ERROR_GPU,
+  return pf_v1_fail(call, result == PF_V2_CUDA_OUT_OF_MEMORY ? PF_ERROR_OUT_OF_MEMORY : PF_ERROR_GPU,
                     "CUDA failed %s: %s (%d)", doing, text_of(result), result);
 }

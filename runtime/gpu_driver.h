@@ -5,12 +5,26 @@
 
 #include "driver_abi.h"
 
+/* A CUlaunchAttribute whose value is an int, and a CUlaunchConfig. */
+typedef struct {
+  int id, padding, value, more[15];
+} __attribute__((aligned(8))) pf_v2_cuda_launch_attribute;
+typedef struct {
+  unsigned geometry[7];
+  void* stream;
+  const pf_v2_cuda_launch_attribute* attributes;
+  unsigned attribute_count;
+} pf_v2_cuda_launch;
+
 /* Each returns a CUresult, which is 0 for success. Handles and device addresses are pointers here. */
 /* clang-format off */
-#define PF_V1_CUDA_FUNCTIONS(F) \
+#define PF_V2_CUDA_FUNCTIONS(F) \
   F(init,               "cuInit",                       (unsigned flags)) \
+  F(version,            "cuDriverGetVersion",           (int* version)) \
   F(error_text,         "cuGetErrorString",             (int error, const char** text)) \
   F(get_device,         "cuDeviceGet",                  (int* device, int ordinal)) \
+  F(current_device,     "cuCtxGetDevice",               (int* device)) \
+  F(ask_device,         "cuDeviceGetAttribute",         (int* value, int attribute, int device)) \
   F(retain_primary,     "cuDevicePrimaryCtxRetain",     (void** context, int device)) \
   F(release_primary,    "cuDevicePrimaryCtxRelease_v2", (int device)) \
   F(current_context,    "cuCtxGetCurrent",              (void** context)) \
@@ -19,6 +33,7 @@
   F(load_module,        "cuModuleLoadData",             (void** module, const void* code)) \
   F(unload_module,      "cuModuleUnload",               (void* module)) \
   F(get_function,       "cuModuleGetFunction",          (void** function, void* module, const char* name)) \
+  F(set_function,       "cuFuncSetAttribute",           (void* function, int attribute, int value)) \
   F(allocate,           "cuMemAlloc_v2",                (void** block, size_t bytes)) \
   F(release,            "cuMemFree_v2",                 (void* block)) \
   F(allocate_in_stream, "cuMemAllocAsync",              (void** block, size_t bytes, void* stream)) \
@@ -39,18 +54,24 @@
 typedef struct {
 #define PF_V1_MEMBER(member, symbol, parameters) \
   int(*member) parameters; /* NOLINT(bugprone-macro-parentheses) */
-  PF_V1_CUDA_FUNCTIONS(PF_V1_MEMBER)
+  PF_V2_CUDA_FUNCTIONS(PF_V1_MEMBER)
 #undef PF_V1_MEMBER
-} pf_v1_cuda_functions;
+  /* NULL unless the driver can let a kernel start early, also in a graph. */
+  int (*launch_early)(const pf_v2_cuda_launch* launch, void* function, void** arguments, void** extra);
+} pf_v2_cuda_functions;
 
-enum { PF_V1_CUDA_OUT_OF_MEMORY = 2 };
+enum { PF_V2_CUDA_OUT_OF_MEMORY = 2 };
+/* Attributes of a function, of a launch and of a device. */
+enum { PF_V2_CUDA_MOST_SHARED_BYTES = 8 };
+enum { PF_V2_CUDA_MAY_START_EARLY = 6 };
+enum { PF_V2_CUDA_MAJOR_CAPABILITY = 75, PF_V2_CUDA_HAS_MEMORY_POOLS = 115 };
 
-/* Valid once pf_v1_open_cuda has succeeded. */
-extern PF_V1_HIDDEN pf_v1_cuda_functions pf_v1_cuda;
+/* Valid once pf_v2_open_cuda has succeeded. */
+extern PF_V1_HIDDEN pf_v2_cuda_functions pf_v2_cuda;
 
 /* Loads and starts the driver, once. Fails with PF_ERROR_NO_GPU. */
-PF_V1_HIDDEN pf_status pf_v1_open_cuda(const pf_v1_call* call);
+PF_V1_HIDDEN pf_status pf_v2_open_cuda(const pf_v1_call* call);
 /* The status for a CUresult, with the driver's words for it. */
-PF_V1_HIDDEN pf_status pf_v1_cuda_status(const pf_v1_call* call, int result, const char* doing);
+PF_V1_HIDDEN pf_status pf_v2_cuda_status(const pf_v1_call* call, int result, const char* doing);
 
 #endif

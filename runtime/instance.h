@@ -39,7 +39,10 @@ struct pf_instance {
   /* For a GPU. */
   void* context;
   int retained_device; /* Whose primary context that is, or -1 for a context of the caller's. */
-  struct pf_v1_gpu_module* modules;
+  struct pf_v2_gpu_module* modules;
+  int device, has_memory_pool;
+  bool starts_early; /* A kernel takes its place on the GPU while the one before still runs, and waits there.
+                      */
 };
 
 /* Maps the file at options.weights_path, checks all of it, and gives its block. */

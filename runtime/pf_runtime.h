@@ -73,7 +73,7 @@ typedef struct {
   /* For a GPU: a CUstream or cudaStream_t. Default: the default stream. */
   void* stream;
   /* For a GPU: device memory that the stream sets to PF_ERROR_INDEX if an index is out of range, and
-     otherwise leaves alone. Default: nothing reports such an index. It is clamped either way. */
+     otherwise leaves alone. Default: the call waits for each check of indices, and returns that status. */
   pf_status* device_status;
 
   /* For NAME_create, in a library with external weights: the path of NAME.weights. */

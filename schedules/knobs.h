@@ -32,7 +32,9 @@ struct KnobInfo {
 
   std::span<const int> permitted() const { return std::span(values).first(value_count); }
   bool applies_to(KernelKind kind) const {
-    return kind == KernelKind::dot ? for_dots : kind == KernelKind::row ? for_rows : for_maps;
+    return kind == KernelKind::dot || kind == KernelKind::attention ? for_dots
+           : kind == KernelKind::row                                ? for_rows
+                                                                    : for_maps;
   }
 };
 

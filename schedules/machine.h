@@ -6,12 +6,12 @@
 
 namespace primfuse {
 
-/// neon82 has the fp16 and dot-product extensions. opencl runs the CUDA schedules where there is no GPU.
-enum class Isa { avx512, avx2, sse41, neon82, neon, cuda, opencl };
+/// neon82 has the fp16 and dot-product extensions.
+enum class Isa { avx512, avx2, sse41, neon82, neon, cuda };
 
 constexpr bool is_avx(Isa isa) { return isa == Isa::avx512 || isa == Isa::avx2; }
 constexpr bool is_arm(Isa isa) { return isa == Isa::neon82 || isa == Isa::neon; }
-constexpr bool is_gpu(Isa isa) { return isa == Isa::cuda || isa == Isa::opencl; }
+constexpr bool is_gpu(Isa isa) { return isa == Isa::cuda; }
 
 /// What a schedule knows of the hardware that one variant of a kernel runs on.
 struct Machine {
@@ -40,7 +40,6 @@ inline constexpr Machine machines[] = {
     {Isa::neon82, "neon82", "arm-64-linux-arm_fp16-arm_dot_prod",                         16, 32,  512},
     {Isa::neon,   "neon",   "arm-64-linux",                                               16, 32,  512},
     {Isa::cuda,   "cuda",   "x86-64-linux-cuda-cuda_capability_80",                       16, 64, 1024},
-    {Isa::opencl, "opencl", "x86-64-linux-opencl-cl_doubles",                             16, 64, 1024},
 };
 // clang-format on
 
@@ -51,6 +50,12 @@ enum class Scheduler { automatic, adams2019, mullapudi2016, li2018, anderson2021
 
 inline constexpr std::string_view scheduler_names[] = {"auto", "adams2019", "mullapudi2016", "li2018",
                                                        "anderson2021"};
+
+/// An update in place leaves a scheduler nothing to choose, and cannot run again if it declines halfway.
+/// Attention has no form in Halide's language that stores no scores.
+inline bool can_be_autoscheduled(const Kernel& kernel) {
+  return !kernel.updates() && kernel.kind() != KernelKind::attention;
+}
 
 /// Those of Halide's that make schedules for this kind of machine.
 constexpr std::array<Scheduler, 3> halides_schedulers(Isa isa) {

@@ -275,6 +275,7 @@ Candidates candidates_for(const Kernel& kernel, const Machine& machine) {
     case KernelKind::dot: return dot_candidates(kernel, machine);
     case KernelKind::scan:
     case KernelKind::scatter: return update_candidates(kernel, machine);
+    case KernelKind::attention: break;
   }
   unreachable("a kernel has a kind");
 }

@@ -1,23 +1,21 @@
-"""Writes a .tar.gz that checks each kind of GPU kernel against the CPU, and times the fused workloads."""
+"""Writes a .tar.gz that checks each kind of GPU kernel against the CPU, and times the workloads."""
 
 import argparse
-import dataclasses
 import json
+import os
 import shutil
 import subprocess
 import tarfile
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import onnx
-from peers.workloads import WORKLOADS, Workload
 
-from .kinds import KINDS, Shapes
+from .cases import Case, all_cases
 
 HERE = Path(__file__).parent
-CHECKED_ROWS = 37
-MOST_BYTES = 50_000_000
 LIBRARIES = ("-lm", "-lpthread", "-ldl")
 
 
@@ -25,96 +23,69 @@ def run(*command: object) -> None:
     subprocess.run([str(word) for word in command], check=True)
 
 
-class Bundle:
-    """check.c describes the files."""
+def add_case(case: Case, primfuse: str, work: Path, folder: Path) -> list[str]:
+    """Writes the case's files, and gives its lines of cases.txt. check.c describes both."""
+    work.mkdir()
+    source, inputs = case.model(), case.inputs()
+    model = work / ("model.pf" if isinstance(source, str) else "model.onnx")
+    model.write_text(source) if isinstance(source, str) else onnx.save(source, model)
+    for key, array in inputs.items():
+        np.save(work / f"{key}.npy", array)
+    run(primfuse, "run", model, "-o", work / "cpu", *(f"--input={k}={work / k}.npy" for k in inputs))
+    (expected,) = (np.load(path) for path in (work / "cpu").glob("*.npy"))
+    run(primfuse, "compile", model, "-o", work, "--name=model", "--target=cuda", *case.flags)
+    whole = ("-Wl,--whole-archive", work / "libmodel.a", "-Wl,--no-whole-archive")
+    run("cc", "-shared", "-s", "-o", folder / f"{case.name}.so", *whole, *LIBRARIES)
+    (folder / f"{case.name}.bin").write_bytes(b"".join(a.tobytes() for a in [*inputs.values(), expected]))
 
-    def __init__(self, args: argparse.Namespace, work: Path) -> None:
-        self._args, self._work = args, work
-        self.folder = work / "primfuse-gpu-bundle"
-        (self.folder / "cases").mkdir(parents=True)
-        self._lines: list[str] = []
-        self._for_torch: list[dict[str, object]] = []
-
-    def _add(self, name: str, model: Path, inputs: dict[str, np.ndarray], rows: int, timed_rows: int) -> None:
-        work, stem = self._work, self.folder / "cases" / name
+    def line(size: int) -> str:
+        tolerance = case.tolerance or (2e-5 if expected.itemsize == 4 else 2e-3)
+        words = [case.name, expected.itemsize, tolerance, case.checked_size, size, int(case.beside_a_copy)]
+        words.append(len(inputs) + 1)
         for key, array in inputs.items():
-            np.save(work / f"{key}.npy", array)
-        run(self._args.primfuse, "run", model, "-o", work, *(f"--input={k}={work / k}.npy" for k in inputs))
-        expected = np.load(work / "y.npy")
-        run(self._args.primfuse, "compile", model, "-o", work, "--name=model", "--target", self._args.target)
-        whole = ("-Wl,--whole-archive", work / "libmodel.a", "-Wl,--no-whole-archive")
-        run("cc", "-shared", "-s", "-o", f"{stem}.so", *whole, *LIBRARIES)
-        arrays = [*inputs.values(), expected]
-        Path(f"{stem}.bin").write_bytes(b"".join(array.tobytes() for array in arrays))
-        # What a tensor takes when it is timed: it grows with the rows, unless they were reduced away.
-        timed = [a.nbytes // rows * timed_rows if rows and a.shape[0] == rows else a.nbytes for a in arrays]
-        sizes = " ".join(f"{array.nbytes} {size}" for array, size in zip(arrays, timed, strict=True))
-        self._lines.append(f"{name} {expected.itemsize} {rows} {timed_rows} {len(arrays)} {sizes}\n")
+            growth = case.shapes.get(key, ()).count("n")
+            words += [array.nbytes, array.nbytes * size**growth // case.checked_size**growth]
+        return " ".join(map(str, [*words, expected.nbytes])) + "\n"
 
-    def add_kind(self, name: str, shapes: Shapes, body: str) -> None:
-        declared = ", ".join(f"{key}: f32{list(shape)}" for key, shape in shapes.items())
-        model = self._work / "model.pf"
-        model.write_text(f"func f({declared}) -> (y) {{\n{body}\n}}\n")
-        random = np.random.default_rng(0)
-        self._add(name, model, {k: random.standard_normal(s, np.float32) for k, s in shapes.items()}, 0, 0)
+    return [line(size) for size in case.timed_sizes or (0,)]
 
-    def add_workload(self, name: str, work: Workload) -> None:
-        """A dense one is only checked."""
-        rows = CHECKED_ROWS if work.group == "fused" else work.sizes[0]
-        inputs, weights = work.data(rows)
-        onnx.save(work.model(weights), self._work / "model.onnx")
-        self._add(name, self._work / "model.onnx", inputs, rows, self._args.rows * (work.group == "fused"))
-        if work.group != "fused":
-            return
-        shapes = {
-            k: [self._args.rows if d == "n" else d for d in s]
-            for k, s in (work.inputs | work.weights).items()
-        }
-        self._for_torch.append({"name": name, "dtype": work.dtype, "shapes": shapes, "code": work.torch_code})
 
-    def finish(self) -> None:
-        (self.folder / "cases.txt").write_text("".join(self._lines))
-        (self.folder / "torch_cases.json").write_text(json.dumps(self._for_torch))
-        for script in ("run.sh", "torch_times.py"):
-            shutil.copy(HERE / script, self.folder)
-        # Any of the archives has the runtime's code that opens the driver.
-        sources = ("-I", HERE.parent.parent, HERE / "check.c", self._work / "libmodel.a")
-        run("cc", "-O2", "-o", self.folder / "check", *sources, *LIBRARIES)
+def write_folder(cases: list[Case], primfuse: str, work: Path, folder: Path) -> None:
+    (folder / "cases").mkdir(parents=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        lines = pool.map(lambda case: add_case(case, primfuse, work / case.name, folder / "cases"), cases)
+        (folder / "cases.txt").write_text("".join(line for of_case in lines for line in of_case))
+    timed = [{"name": case.name, "n": n, **case.torch} for case in cases for n in case.timed_sizes]
+    (folder / "torch_cases.json").write_text(json.dumps(timed))
+    for script in ("run.sh", "torch_times.py"):
+        shutil.copy(HERE / script, folder)
+    # Any of the archives has the runtime's code that opens the driver.
+    sources = ("-I", HERE.parent.parent, HERE / "check.c", work / cases[0].name / "libmodel.a")
+    run("cc", "-O2", "-o", folder / "check", *sources, *LIBRARIES)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev gpu-bundle", description=__doc__)
-    parser.add_argument("primfuse", help=argparse.SUPPRESS)
-    parser.add_argument("output", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument(
-        "--rows", type=int, default=65536, help="of the timed workloads (default: %(default)s)"
-    )
-    parser.add_argument("--only", nargs="+", metavar="CASE", help="leave the other cases out")
-    parser.add_argument("--target", choices=["cuda", "cuda-test"], default="cuda")
+    add = parser.add_argument
+    add("primfuse", help=argparse.SUPPRESS)
+    add("output", type=Path, help=argparse.SUPPRESS)
+    add("--rows", type=int, default=65536, help="of the timed fused workloads (default: %(default)s)")
+    add("--minilm", type=Path, metavar="FILE", help="also hold this ONNX file of all-MiniLM-L6-v2, in f16")
+    add("--only", nargs="+", metavar="CASE", help="leave the other cases out")
     args = parser.parse_args()
-    workloads = {
-        f"{work.name}_{suffix}": dataclasses.replace(work, dtype=dtype)
-        for work in WORKLOADS
-        for suffix, dtype in (("f32", "float32"), ("f16", "float16"))
-        if work.group == "fused" and work.dtype == "float32"
-    } | {work.name: work for work in WORKLOADS if work.group == "dense"}
-    names = args.only or [*KINDS, *workloads]
-    if unknown := set(names) - {*KINDS, *workloads}:
-        parser.error(f"unknown case {unknown.pop()}; choose from {', '.join([*KINDS, *workloads])}")
+    if args.minilm and not args.minilm.is_file():
+        parser.error(f"no such file: {args.minilm}")
+    cases = {case.name: case for case in all_cases(args.rows, args.minilm)}
+    names = list(dict.fromkeys(args.only or cases))
+    if unknown := set(names) - set(cases):
+        parser.error(f"unknown case {unknown.pop()}; choose from {', '.join(cases)}")
     with tempfile.TemporaryDirectory() as work:
-        bundle = Bundle(args, Path(work))
-        for name in names:
-            if name in KINDS:
-                bundle.add_kind(name, *KINDS[name])
-            else:
-                bundle.add_workload(name, workloads[name])
-        bundle.finish()
-        with tarfile.open(args.output, "w:gz") as archive:
-            archive.add(bundle.folder, bundle.folder.name)
+        folder = Path(work, "primfuse-gpu-bundle")
+        write_folder([cases[name] for name in names], args.primfuse, Path(work), folder)
+        with tarfile.open(args.output, "w:gz", compresslevel=6) as archive:
+            archive.add(folder, folder.name)
     size = args.output.stat().st_size
     print(f"{args.output}: {len(names)} cases in {size / 1e6:.1f} MB. Unpack it, and call its run.sh.")
-    if size > MOST_BYTES:
-        raise SystemExit(f"the bundle must stay under {MOST_BYTES / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

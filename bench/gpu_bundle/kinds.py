@@ -5,6 +5,11 @@ One whose name starts with `waiting` waits for its stream, and so is not capture
 
 Shapes = dict[str, tuple[int, ...]]
 
+
+def on_tensor_cores(half: str, flags: str) -> str:
+    return f"y = matmul(cast(cast(a, {half}), f32), cast(cast(b, {half}), f32){flags})"
+
+
 # fmt: off
 KINDS: dict[str, tuple[Shapes, str]] = {
     "map_unaligned":   ({"x": (37, 101)}, "y = exp(x) * x + 1"),
@@ -21,6 +26,13 @@ KINDS: dict[str, tuple[Shapes, str]] = {
     "dot_small_tiles": ({"a": (70, 1100), "b": (1100, 90)}, "y = relu(matmul(a, b))"),
     "dot_large_tiles": ({"a": (1290, 40), "b": (40, 1270)}, "y = matmul(a, b)"),
     "dot_of_one_row":  ({"a": (1, 96), "b": (96, 192)}, "y = matmul(a, b)"),
+    "dot_transposed":  ({"a": (72, 136), "b": (200, 72)}, "y = matmul(a, b, true, true)"),
+    "dot_of_f64":      ({"a": (70, 300), "b": (300, 90)}, "y = cast(matmul(cast(a, f64), cast(b, f64)), f32)"),
+    "dot_of_i32":      ({"a": (70, 100), "b": (100, 90)}, "y = cast(matmul(cast(a, i32), cast(b, i32)), f32)"),
+    "dot_of_f16":      ({"a": (1290, 72), "b": (72, 1272)}, on_tensor_cores("f16", "")),
+    "dot_of_odd_f16":  ({"a": (3, 301, 101), "b": (3, 101, 603)}, on_tensor_cores("f16", "")),
+    "dot_of_bf16":     ({"a": (136, 72), "b": (200, 136)}, on_tensor_cores("bf16", ", true, true")),
+    "attention":       ({"a": (3, 150, 40)}, "y = matmul(softmax(matmul(a, a, false, true) / 32), a)"),
     "scan_of_a_warp":  ({"x": (300, 100)}, "y = prim.scan(x, \"add\", 1)"),
     "scan_of_a_block": ({"x": (3, 5000)}, "y = prim.scan(x, \"add\", 1)"),
     "scan_of_threads": ({"x": (9, 9000)}, 'y = prim.scan(x, "add", 0)'),

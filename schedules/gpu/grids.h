@@ -11,6 +11,8 @@ inline constexpr const char* scratch_name = "scratch";
 std::vector<Grid> grids_of(const Version& version, const MapTiling& tiling, const Halide::Target& target);
 std::vector<Grid> grids_of(const Version& version, const RowTiling& tiling, const Halide::Target& target);
 std::vector<Grid> grids_of(const Version& version, const DotTiling& tiling, const Halide::Target& target);
+std::vector<Grid> grids_of(const Version& version, const AttentionTiling& tiling,
+                           const Halide::Target& target);
 std::vector<Grid> grids_of(const Version& version, const UpdateTiling& tiling, const Halide::Target& target);
 
 }  // namespace primfuse::gpu

@@ -1,9 +1,9 @@
+#include <ranges>
+
 #include "schedules/gpu/grids.h"
 
 namespace primfuse::gpu {
 namespace {
-
-using Halide::cast;
 
 /// Eight neighbours of four bytes fill a sector, which is the unit of a store.
 constexpr int tile_width = 8;
@@ -22,17 +22,23 @@ class MapSchedule {
         kernel_(version.kernel),
         tiling_(tiling),
         thread_(target),
-        values_(thread_, version) {
+        values_(thread_, kernel_, version.chunks) {
     for (const int axis : kernel_.kept_axes()) {
-      if (std::ranges::count(tiling.unrolled, axis) == 0) spread_.push_back(axis);
+      if (std::ranges::count(version.chunks.within, axis) == 0) spread_.push_back(axis);
     }
   }
 
   Grid run() && {
-    const std::vector<Share> shares = tiling_.transposed ? share_of_a_tile() : shares_in_order();
-    // All is computed before anything is stored, so that no load waits for a branch.
-    std::vector<std::vector<Chunk>> chunks;
-    for (const Share& share : shares) chunks.push_back(computed(share.first));
+    const std::vector<Share> shares = tiling_.transposed ? shares_of_a_tile() : shares_in_order();
+    // All is loaded, then computed and then stored, so that no load waits for a branch.
+    std::vector<std::vector<Chunk>> chunks(shares.size());
+    for (size_t i = 0; i < shares.size(); ++i) {
+      for (const Point& point : values_.each_within(shares[i].first))
+        chunks[i].push_back(values_.chunk_at(point));
+    }
+    for (const Point& point : chunks | std::views::join | std::views::join) {
+      for (const Store& store : kernel_.stores) values_.at(store.step, point);
+    }
     for (size_t i = 0; i < shares.size(); ++i) {
       thread_.when(shares[i].valid, [&] {
         for (const Chunk& chunk : chunks[i]) {
@@ -59,43 +65,29 @@ class MapSchedule {
 
   /// A block stores whole sectors along one axis, and between its warps reads whole cache lines along the
   /// other.
-  std::vector<Share> share_of_a_tile() {
-    Share share{Point(kernel_.rank()), Halide::Internal::const_true()};
+  std::vector<Share> shares_of_a_tile() {
+    const int inner = *version_.chunks.axis;
+    const int outer = *tiling_.transposed;
     Axes others = spread_;
-    Expr number = Thread::block();
-    blocks_ = as_index(1);
-    const auto place = [&](int axis, int length, const Expr& within) {
-      const Expr extent = values_.count_of({axis});
-      const Expr tiles = ceil_quotient(extent, length);
-      const Expr coordinate = thread_.let(remainder(number, tiles) * length + within);
-      share.first[axis] = thread_.let(cast<int32_t>(min(coordinate, extent - 1)));
-      share.valid = share.valid && coordinate < extent;
-      number = thread_.let(quotient(number, tiles));
-      blocks_ *= tiles;
-      std::erase(others, axis);
-    };
-    place(*version_.chunks.axis, tile_width, remainder(Thread::index(), tile_width));
-    place(*tiling_.transposed, tile_height, quotient(Thread::index(), tile_width));
-    blocks_ *= values_.count_of(others);
-    share.first = values_.located(share.first, others, number);
-    return {share};
-  }
+    std::erase_if(others, [&](int axis) { return axis == inner || axis == outer; });
+    const Expr across = ceil_quotient(values_.count_of({inner}), tile_width * tiling_.chunks);
+    const Expr down = ceil_quotient(values_.count_of({outer}), tile_height);
+    blocks_ = across * down * values_.count_of(others);
 
-  /// The chunk at each coordinate of the unrolled axes.
-  std::vector<Chunk> computed(Point point) {
-    std::vector<Chunk> chunks;
-    for (int64_t copy = 0; copy < kernel_.extent_of(tiling_.unrolled).constant(); ++copy) {
-      int64_t rest = copy;
-      for (const int axis : reversed(tiling_.unrolled)) {
-        const int64_t extent = *kernel_.axes[axis].extent.constant();
-        point[axis] = static_cast<int>(rest % extent);
-        rest /= extent;
-      }
-      for (const Point& lane : chunks.emplace_back(values_.chunk_at(point))) {
-        for (const Store& store : kernel_.stores) values_.at(store.step, lane);
-      }
-    }
-    return chunks;
+    const Expr tile_row = thread_.let(quotient(Thread::block(), across));
+    const auto moved = [&](Share share, int axis, const Expr& coordinate) {
+      const Expr extent = values_.count_of({axis});
+      return Share{values_.located(share.first, {axis}, min(coordinate, extent - 1)),
+                   share.valid && coordinate < extent};
+    };
+    const Share row =
+        moved({values_.located({}, others, quotient(tile_row, down)), Halide::Internal::const_true()}, outer,
+              thread_.let(remainder(tile_row, down) * tile_height + Thread::index() / tile_width));
+    const Expr first = thread_.let(remainder(Thread::block(), across) * (tile_width * tiling_.chunks) +
+                                   Thread::index() % tile_width);
+    std::vector<Share> shares;
+    for (int i = 0; i < tiling_.chunks; ++i) shares.push_back(moved(row, inner, first + i * tile_width));
+    return shares;
   }
 
   const Version& version_;

@@ -4,6 +4,7 @@
 #include "ir/error.h"
 #include "schedules/gpu/grids.h"
 #include "schedules/gpu/offload.h"
+#include "schedules/gpu/ptx.h"
 #include "schedules/gpu/runtime_entries.h"
 
 namespace primfuse::gpu {
@@ -20,8 +21,7 @@ Halide::Target host_target(const Halide::Target& target) {
 std::unique_ptr<ir::CodeGen_GPU_Dev> device_generator(Halide::Target target) {
   target.os = Halide::Target::OSUnknown;
   target.arch = Halide::Target::ArchUnknown;
-  auto generator = target.has_feature(Halide::Target::CUDA) ? ir::new_CodeGen_PTX_Dev(target)
-                                                            : ir::new_CodeGen_OpenCL_Dev(target);
+  auto generator = ir::new_CodeGen_PTX_Dev(target);
   generator->init_module();
   return generator;
 }
@@ -34,15 +34,16 @@ Expr is_aligned(int buffer, int bytes) {
 
 Expr is_valid(const Version& version) {
   const Sizes sizes(version.kernel);
-  const Chunks& chunks = version.chunks;
   Expr holds = guards_hold(version.guards, sizes);
-  for (const Dim& dim : chunks.multiples) holds = holds && sizes(dim, Halide::Int(64)) % chunks.lanes == 0;
-  const auto require_aligned = [&](int buffer) {
-    holds = holds && is_aligned(buffer, chunks.lanes * byte_size(version.kernel.buffers[buffer]));
-  };
-  for (const StepId id : chunks.wide_loads)
-    require_aligned(version.kernel.steps[id].as<step::Load>()->buffer);
-  for (const int store : chunks.wide_stores) require_aligned(version.kernel.stores[store].buffer);
+  for (const Chunks& chunks : all_chunks(version)) {
+    for (const auto& [size, of] : chunks.multiples) holds = holds && sizes(size, Halide::Int(64)) % of == 0;
+    const auto require_aligned = [&](const auto& access) {
+      const DType dtype = version.kernel.buffers[access.buffer];
+      holds = holds && is_aligned(access.buffer, chunks.at_once(access.address, dtype) * byte_size(dtype));
+    };
+    for (const StepId id : chunks.wide_loads) require_aligned(*version.kernel.steps[id].as<step::Load>());
+    for (const int store : chunks.wide_stores) require_aligned(version.kernel.stores[store]);
+  }
   return holds;
 }
 
@@ -56,15 +57,19 @@ std::vector<ir::DeviceArgument> arguments_of(const Kernel& kernel) {
   return arguments;
 }
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  size_t done = 0;
-  for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-    result.append(text, done, at - done).append(to);
-    done = at + from.size();
+Exprs geometry_of(const Grid& grid) { return {grid.blocks, 1, 1, grid.threads, 1, 1, grid.shared_bytes}; }
+
+/// LLVM and ptxas fuse a plain product into a sum that follows it, even in strict mode.
+struct RoundEachProduct : ir::IRMutator {
+  using IRMutator::visit;
+  Expr visit(const ir::Call* call) override {
+    // A product with 1 is exact, and LLVM removes it.
+    if (!call->is_intrinsic(ir::Call::strict_mul) || ir::is_const_one(call->args[1]))
+      return IRMutator::visit(call);
+    return ir::Call::make(call->type, call->type.bits() == 32 ? "llvm.nvvm.mul.rn.f" : "llvm.nvvm.mul.rn.d",
+                          {mutate(call->args[0]), mutate(call->args[1])}, ir::Call::Extern);
   }
-  text = result.append(text, done);
-}
+};
 
 }  // namespace
 
@@ -77,8 +82,10 @@ Module::Module(const Kernel& kernel, const std::string& symbol, const Halide::Ta
 
 ir::Stmt Module::launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgument>& arguments,
                         const Exprs& geometry) {
-  const int entry = entries_++;
-  device_->add_kernel(loops, fmt::format("entry{}", entry), arguments);
+  const auto entry = static_cast<int>(most_threads_.size());
+  const auto threads = ir::as_const_int(ir::simplify(geometry[3] * geometry[4] * geometry[5]));
+  most_threads_.push_back(static_cast<int>(std::clamp<int64_t>(threads.value_or(1024), 1, 1024)));
+  device_->add_kernel(RoundEachProduct().mutate(loops), fmt::format("entry{}", entry), arguments);
   const auto address_of = [](const Exprs& values) {
     return ir::Call::make(Halide::Handle(), ir::Call::make_struct, values, ir::Call::Intrinsic);
   };
@@ -88,7 +95,7 @@ ir::Stmt Module::launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgum
                                                        : ir::Variable::make(argument.type, argument.name)}));
   }
   const Exprs call = {pointer_named(worker_name), entry, address_of(geometry), address_of(addresses)};
-  return ir::Evaluate::make(ir::Call::make(Halide::Int(32), "pf_v1_gpu_launch", call, ir::Call::Extern));
+  return ir::Evaluate::make(ir::Call::make(Halide::Int(32), "pf_v2_gpu_launch", call, ir::Call::Extern));
 }
 
 void Module::add_our_versions(const Knobs& knobs) {
@@ -100,13 +107,13 @@ void Module::add_our_versions(const Knobs& knobs) {
     std::vector<ir::Stmt> loops;
     const auto grids = [&](const auto& tiling) { return grids_of(version, tiling, target_); };
     for (const Grid& grid : std::visit(grids, version.tiling)) {
-      launches.push_back(
-          launch(grid.body, arguments, {grid.blocks, 1, 1, block_threads, 1, 1, grid.shared_bytes}));
+      launches.push_back(launch(grid.body, arguments, geometry_of(grid)));
+      most_shared_bytes_ = std::max(most_shared_bytes_, grid.shared_bytes);
       loops.push_back(grid.body);
     }
     ir::Stmt body = ir::Block::make(launches);
     if (has_scratch) {
-      const Expr scratch = ir::Call::make(Halide::Handle(), "pf_v1_gpu_scratch", {pointer_named(worker_name)},
+      const Expr scratch = ir::Call::make(Halide::Handle(), "pf_v2_gpu_scratch", {pointer_named(worker_name)},
                                           ir::Call::Extern);
       body = ir::LetStmt::make(scratch_name, scratch, body);
     }
@@ -124,35 +131,23 @@ void Module::add(const ComposedKernel& composed) {
   for (const Store& store : kernel_.stores)
     holds = holds && composed.sizes(store.address.offset) % widest_access == 0;
   host_.add(holds, detached(offloaded(loops, *this), composed, kernel_), loops);
-  halides_entries_ = entries_;
 }
 
 void Module::add_runtime_entries() {
-  for (const RuntimeEntry& entry : runtime_entries(target_)) launch(entry.grid.body, entry.arguments, {0});
+  for (const RuntimeEntry& entry : runtime_entries(target_))
+    launch(entry.grid.body, entry.arguments, geometry_of(entry.grid));
 }
 
-std::string Module::device_code() {
-  std::string code = device_->compile_to_src().data();
-  if (!target_.has_feature(Halide::Target::CUDA)) return code;
-  // Halide asks libdevice to flush subnormals and to approximate square roots.
-  replace_all(code, "sqrt.approx.", "sqrt.rn.");
-  replace_all(code, "rsqrt.rn.", "rsqrt.approx.");
-  replace_all(code, ".ftz.f32", ".f32");
-  for (int entry = 0; entry < entries_; ++entry) {
-    // Halide's blocks have up to 1024 threads, which the registers must suffice for.
-    const size_t body = code.find("\n{", code.find(fmt::format(".entry entry{}(", entry)));
-    code.insert(body, fmt::format("\n.maxntid {}", entry < halides_entries_ ? 1024 : block_threads));
-  }
-  return code;
-}
+std::string Module::device_code() { return ptx::finished(device_->compile_to_src().data(), most_threads_); }
 
 Halide::Module Module::host_code() && {
-  const Exprs call = {pointer_named("loader"), device_code(), entries_};
+  const Exprs call = {pointer_named("loader"), device_code(), static_cast<int>(most_threads_.size()),
+                      most_shared_bytes_};
   Halide::Module module = std::move(host_).finish();
   const ir::LoweredArgument loader("loader", Halide::Argument::InputScalar, Halide::Handle(), 0, {});
   module.append(ir::LoweredFunc(
       symbol_ + "_load", std::vector{loader},
-      ir::Evaluate::make(ir::Call::make(Halide::Int(32), "pf_v1_gpu_load", call, ir::Call::Extern)),
+      ir::Evaluate::make(ir::Call::make(Halide::Int(32), "pf_v2_gpu_load", call, ir::Call::Extern)),
       Halide::LinkageType::External));
   return module;
 }

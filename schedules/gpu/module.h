@@ -9,10 +9,9 @@ namespace primfuse::gpu {
 
 /// The device code of one kernel, and the host function that launches it through runtime/gpu.h. Beside
 /// `symbol`, its object defines `int symbol_load(void *loader)`, which hands the device code to
-/// pf_v1_gpu_load.
+/// pf_v2_gpu_load.
 class Module {
  public:
-  /// The target names CUDA or OpenCL.
   Module(const Kernel& kernel, const std::string& symbol, const Halide::Target& target);
 
   void add_our_versions(const Knobs& knobs);
@@ -23,12 +22,12 @@ class Module {
   void add_runtime_entries();
 
   const std::string& text() const { return host_.text(); }
-  /// PTX or OpenCL C. Only one of these two may be called.
+  /// The PTX. Only one of these two may be called.
   std::string device_code();
   Halide::Module host_code() &&;
 
   /// Adds an entry that runs `loops`, and gives the statement that launches it with the host's values of
-  /// these names.
+  /// these names. The geometry is as pf_v2_gpu_launch takes it.
   Halide::Internal::Stmt launch(const Halide::Internal::Stmt& loops,
                                 const std::vector<Halide::Internal::DeviceArgument>& arguments,
                                 const Exprs& geometry);
@@ -39,8 +38,8 @@ class Module {
   Halide::Target target_;
   KernelModule host_;
   std::unique_ptr<Halide::Internal::CodeGen_GPU_Dev> device_;
-  int entries_ = 0;
-  int halides_entries_ = 0;  ///< They come first.
+  std::vector<int> most_threads_;  ///< Of a block of each entry.
+  int most_shared_bytes_ = 0;
 };
 
 }  // namespace primfuse::gpu

@@ -86,10 +86,10 @@ class Offloader : public ir::IRMutator {
     const Expr block = ir::Variable::make(Halide::Handle(), allocation->name);
     allocated_.insert(allocation->name);
     const Expr destructor = ir::Call::make(Halide::Handle(), ir::Call::register_destructor,
-                                           {Expr("pf_v1_gpu_release"), block}, ir::Call::Intrinsic);
+                                           {Expr("pf_v2_gpu_release"), block}, ir::Call::Intrinsic);
     return ir::LetStmt::make(
         allocation->name,
-        ir::Call::make(Halide::Handle(), "pf_v1_gpu_allocate", {worker, bytes}, ir::Call::Extern),
+        ir::Call::make(Halide::Handle(), "pf_v2_gpu_allocate", {worker, bytes}, ir::Call::Extern),
         ir::Block::make(ir::Evaluate::make(destructor), mutate(allocation->body)));
   }
 

@@ -11,16 +11,19 @@ Axes with_last(Axes axes, std::optional<int> last) {
   return axes;
 }
 
-/// One launch. A group of threads takes a row, or a slice of one, through its passes.
+/// One launch. A group of threads takes a row, or a slice of one, through its passes. If the chunks run
+/// across the rows, it takes a row for each lane.
 class RowSchedule {
  public:
-  RowSchedule(const Version& version, const RowTiling& tiling, const Halide::Target& target)
-      : kernel_(version.kernel),
+  RowSchedule(const Kernel& kernel, const Chunks& chunks, const RowTiling& tiling,
+              const Halide::Target& target)
+      : kernel_(kernel),
+        chunks_(chunks),
         tiling_(tiling),
         thread_(target),
-        values_(thread_, version),
+        values_(thread_, kernel_, chunks),
         kept_(with_last(kernel_.kept_axes(), tiling.across)),
-        reduced_(with_last(kernel_.reduced_axes(), version.chunks.axis)),
+        reduced_(with_last(kernel_.reduced_axes(), chunks.axis)),
         rows_(values_.count_of(kept_)),
         rows_per_block_(block_threads / tiling.group) {}
 
@@ -32,16 +35,19 @@ class RowSchedule {
     int reductions = 0;
     for (StepId id = 0; id < std::ssize(kernel_.steps); ++id) {
       if (!is_reduction(kernel_.steps[id])) {
-        if (!values_.varies_within_rows(id)) values_.at(id, row_);
-      } else if (id == last) {
-        const Expr partial = across_group(id, own_terms(id));
-        thread_.when(is_row_ && member_ == 0,
-                     [&] { thread_.store(partials(id), partial_index(id, reductions, slice_), partial); });
-        break;
-      } else {
-        values_.define(id, row_,
-                       across_group(id, tiling_.slices > 1 ? own_partials(id, reductions++) : own_terms(id)));
+        for (const Point& row : values_.varies_within_rows(id) ? Chunk{} : own_rows_) values_.at(id, row);
+        continue;
       }
+      Exprs totals = id != last && tiling_.slices > 1 ? own_partials(id, reductions++) : own_terms(id);
+      for (Expr& total : totals) total = across_group(id, total);
+      if (id == last) {
+        thread_.when(is_row_ && member_ == 0, [&] {
+          for (int i = 0; i < row_lanes(); ++i)
+            thread_.store(partials(id), partial_index(id, reductions, slice_, i), totals[i]);
+        });
+        break;
+      }
+      for (int i = 0; i < row_lanes(); ++i) values_.define(id, own_rows_[i], totals[i]);
     }
     if (!last) store_all();
     return std::move(thread_).finish(ceil_quotient(rows_, rows_per_block_) * slices);
@@ -52,6 +58,8 @@ class RowSchedule {
     Chunk chunk;
     Expr valid;
   };
+
+  int row_lanes() const { return static_cast<int>(own_rows_.size()); }
 
   /// A group beyond the last row repeats it and stores nothing, since all threads must reach each exchange.
   void take_place(int slices) {
@@ -64,7 +72,8 @@ class RowSchedule {
                     (tiling_.across ? remainder(index, rows_per_block_) : quotient(index, tiling_.group)));
     is_row_ = thread_.let(number < rows_);
     row_number_ = thread_.let(min(number, rows_ - 1));
-    row_ = values_.located({}, kept_, row_number_);
+    const Point row = values_.located({}, kept_, row_number_);
+    own_rows_ = chunks_.axis == tiling_.across ? values_.chunk_at(row) : Chunk{row};
 
     const Expr count = values_.count_of(reduced_);
     const Expr each = ceil_quotient(count, slices);
@@ -75,9 +84,14 @@ class RowSchedule {
 
   std::vector<Share> shares_in(const Expr& turn) {
     std::vector<Share> shares;
+    if (!chunks_.within.empty()) {
+      for (const Point& point : values_.each_within(own_rows_[0]))
+        shares.push_back({values_.chunk_at(point), Halide::Internal::const_true()});
+      return shares;
+    }
     for (int i = 0; i < tiling_.chunks; ++i) {
       const Expr number = thread_.let(begin_ + (turn * tiling_.chunks + i) * tiling_.group + member_);
-      shares.push_back({values_.chunk_at(values_.located(row_, reduced_, min(number, end_ - 1))),
+      shares.push_back({values_.chunk_at(values_.located(own_rows_[0], reduced_, min(number, end_ - 1))),
                         thread_.let(number < end_)});
     }
     return shares;
@@ -96,57 +110,72 @@ class RowSchedule {
 
   Expr identity(StepId id) { return thread_.let(to_expr(identity_of(op_of(id), kernel_.steps[id].dtype))); }
 
-  Expr combined(StepId id, const std::vector<Share>& shares) {
+  Exprs combined(StepId id, const std::vector<Share>& shares) {
     const Step& step = kernel_.steps[id];
-    Expr total = identity(id);
+    Exprs totals(row_lanes(), identity(id));
     for (const auto& [chunk, valid] : shares) {
-      Expr next = total;
-      for (const Point& point : chunk) {
-        const Expr term = values_.at(step.operands[0], point);
-        next = step.is<step::Dot>()
-                   ? values_.apply(ScalarOp::multiply_add, {term, values_.at(step.operands[1], point), next})
-                   : values_.apply(op_of(id), {next, term});
+      Exprs next = totals;
+      for (size_t lane = 0; lane < chunk.size(); ++lane) {
+        Expr& total = next[lane % next.size()];
+        const Expr term = values_.at(step.operands[0], chunk[lane]);
+        total = step.is<step::Dot>() ? values_.apply(ScalarOp::multiply_add,
+                                                     {term, values_.at(step.operands[1], chunk[lane]), total})
+                                     : values_.apply(op_of(id), {total, term});
       }
-      total = thread_.let(select(valid, next, total));
+      for (size_t i = 0; i < next.size(); ++i) totals[i] = thread_.let(select(valid, next[i], totals[i]));
     }
-    return total;
+    return totals;
   }
 
   /// The turns of a sum add up in f64, so that it does not drift.
-  Expr own_terms(StepId id) {
+  Exprs own_terms(StepId id) {
     if (tiling_.resident) return combined(id, resident_);
     const DType dtype = kernel_.steps[id].dtype;
     const DType wide = op_of(id) == ScalarOp::add && is_real(dtype) ? DType::f64 : dtype;
-    const Memory total = thread_.variable(to_expr(identity_of(op_of(id), wide)));
+    std::vector<Memory> totals(row_lanes());
+    for (Memory& total : totals) total = thread_.variable(to_expr(identity_of(op_of(id), wide)));
     for_each_turn([&](const std::vector<Share>& shares) {
-      const Expr turn = cast(total.type, combined(id, shares));
-      thread_.store(total, 0, values_.apply(op_of(id), {thread_.load(total), turn}));
+      const Exprs turn = combined(id, shares);
+      for (size_t i = 0; i < turn.size(); ++i)
+        thread_.store(totals[i], 0,
+                      values_.apply(op_of(id), {thread_.load(totals[i]), cast(totals[i].type, turn[i])}));
     });
-    return thread_.let(cast(scalar::halide_type(dtype), thread_.load(total)));
+    Exprs results;
+    for (const Memory& total : totals)
+      results.push_back(thread_.let(cast(scalar::halide_type(dtype), thread_.load(total))));
+    return results;
   }
 
   Memory partials(StepId id) const { return {scratch_name, scalar::halide_type(kernel_.steps[id].dtype)}; }
 
-  Expr partial_index(StepId id, int reduction, const Expr& slice) const {
+  Expr partial_index(StepId id, int reduction, const Expr& slice, int lane) const {
+    const Expr rows = rows_ * row_lanes();
+    const Expr row = row_number_ * row_lanes() + lane;
     const Expr start =
-        rows_ * (reduction * tiling_.slices * partial_bytes / byte_size(kernel_.steps[id].dtype));
-    return start + (tiling_.across ? slice * rows_ + row_number_ : row_number_ * tiling_.slices + slice);
+        rows * (reduction * tiling_.slices * partial_bytes / byte_size(kernel_.steps[id].dtype));
+    return start + (tiling_.across ? slice * rows + row : row * tiling_.slices + slice);
   }
 
-  Expr own_partials(StepId id, int reduction) {
+  Exprs own_partials(StepId id, int reduction) {
     Expr total = identity(id);
     for (int first = 0; first < tiling_.slices; first += tiling_.group) {
-      const Expr partial = thread_.load(partials(id), partial_index(id, reduction, member_ + first));
+      const Expr partial = thread_.load(partials(id), partial_index(id, reduction, member_ + first, 0));
       total = values_.apply(op_of(id), {total, partial});
     }
-    return total;
+    return {total};
   }
 
   /// Every member gets the result.
   Expr across_group(StepId id, Expr total) {
-    for (int mask = 1; mask < tiling_.group; mask *= 2)
-      total = values_.apply(op_of(id),
-                            {total, thread_.exchange(total, tiling_.across ? mask * rows_per_block_ : mask)});
+    const int step = tiling_.across ? rows_per_block_ : 1;
+    const int end = step * tiling_.group;
+    int mask = step;
+    for (; mask < std::min(end, warp_threads); mask *= 2)
+      total = values_.apply(op_of(id), {total, thread_.exchange(total, mask)});
+    if (mask == end) return total;
+    const Exprs of_warps = thread_.gather(total, mask, end / mask);
+    total = of_warps[0];
+    for (size_t i = 1; i < of_warps.size(); ++i) total = values_.apply(op_of(id), {total, of_warps[i]});
     return total;
   }
 
@@ -157,7 +186,7 @@ class RowSchedule {
       if (std::ranges::any_of(axes, [&](int axis) { return kernel_.axes[axis].reduced; })) {
         within_rows.push_back(i);
       } else {
-        thread_.when(is_row_ && member_ == 0 && slice_ == 0, [&] { values_.store(i, {row_}); });
+        thread_.when(is_row_ && member_ == 0 && slice_ == 0, [&] { values_.store(i, own_rows_); });
       }
     }
     if (within_rows.empty()) return;
@@ -171,6 +200,7 @@ class RowSchedule {
   }
 
   const Kernel& kernel_;
+  const Chunks& chunks_;
   const RowTiling& tiling_;
   Thread thread_;
   Values values_;
@@ -179,7 +209,7 @@ class RowSchedule {
   int rows_per_block_;
 
   Expr member_, slice_, row_number_, is_row_;
-  Point row_;
+  Chunk own_rows_;
   Expr begin_, end_;  ///< Of the slice's chunks.
   std::vector<Share> resident_;
 };
@@ -188,10 +218,16 @@ class RowSchedule {
 
 std::vector<Grid> grids_of(const Version& version, const RowTiling& tiling, const Halide::Target& target) {
   std::vector<Grid> grids;
-  for (StepId id = 0; id < std::ssize(version.kernel.steps) && tiling.slices > 1; ++id) {
-    if (is_reduction(version.kernel.steps[id])) grids.push_back(RowSchedule(version, tiling, target).run(id));
+  const Kernel& kernel = version.kernel;
+  for (StepId id = 0; id < std::ssize(kernel.steps) && tiling.slices > 1; ++id) {
+    if (is_reduction(kernel.steps[id]))
+      grids.push_back(RowSchedule(kernel, version.chunks, tiling, target).run(id));
   }
-  grids.push_back(RowSchedule(version, tiling, target).run(std::nullopt));
+  // A thread combines the partial results of just one row.
+  const Chunks last = tiling.slices > 1 && version.chunks.axis == tiling.across
+                          ? Chunks{kernel.reduced_axes().back()}
+                          : version.chunks;
+  grids.push_back(RowSchedule(kernel, last, tiling, target).run(std::nullopt));
   return grids;
 }
 

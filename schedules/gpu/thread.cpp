@@ -1,9 +1,6 @@
 #include "schedules/gpu/thread.h"
 
-#include <bit>
 #include <ranges>
-
-#include "schedules/gpu/tiling.h"
 
 namespace primfuse::gpu {
 namespace {
@@ -50,26 +47,8 @@ struct WideAccess {
   ir::ModulusRemainder alignment;
 };
 
-/// Halide's OpenCL back end prints a double as a float, and cannot give a name to every literal.
-Expr with_constants_as_bits(const Expr& value) {
-  struct Reals : ir::IRMutator {
-    using IRMutator::visit;
-    Expr visit(const ir::FloatImm* real) override {
-      const Expr bits = real->type.bits() == 32
-                            ? Expr(std::bit_cast<uint32_t>(static_cast<float>(real->value)))
-                            : Expr(std::bit_cast<uint64_t>(real->value));
-      return ir::Reinterpret::make(real->type, bits);
-    }
-  };
-  if (const auto* whole = value.as<ir::IntImm>())
-    return ir::Cast::make(value.type(), Expr(static_cast<uint64_t>(whole->value)));
-  if (value.as<ir::UIntImm>() && value.type().is_bool())
-    return ir::NE::make(ir::is_const_one(value) ? 1 : 0, 0);
-  return Reals().mutate(value);
-}
-
-Expr chunk_of(const Memory& memory, const Expr& index, int lanes) {
-  return cast<int32_t>(quotient(as_index(index) + memory.first, lanes));
+Expr access_of(const Memory& memory, const Expr& number, int lanes) {
+  return cast<int32_t>(number) + memory.first / lanes;
 }
 
 Expr element_of(const Memory& memory, const Expr& index) {
@@ -90,8 +69,7 @@ Expr Thread::block() { return as_index(ir::Variable::make(Halide::Int(32), block
 Expr Thread::let(const Expr& value) {
   if (value.as<ir::Variable>()) return value;
   const std::string name = fresh_name();
-  Expr shared_parts = ir::strictify_float(ir::common_subexpression_elimination(value));
-  if (target_.has_feature(Halide::Target::OpenCL)) shared_parts = with_constants_as_bits(shared_parts);
+  const Expr shared_parts = ir::strictify_float(ir::common_subexpression_elimination(value));
   scopes_.back().heads.emplace_back(
       [=](const Stmt& rest) { return rest.defined() ? ir::LetStmt::make(name, shared_parts, rest) : rest; });
   return ir::Variable::make(value.type(), name);
@@ -117,8 +95,9 @@ Memory Thread::variable(const Expr& initial) {
 
 Memory Thread::shared(Type type, int count) {
   const int bytes = stored_type(type).bytes();
-  const Memory memory{shared_name, type, shared_bytes_ / bytes};
-  shared_bytes_ += (count * bytes + widest_access - 1) / widest_access * widest_access;
+  const Memory memory{shared_name, type, shared_in_use_ / bytes};
+  shared_in_use_ += (count * bytes + widest_access - 1) / widest_access * widest_access;
+  shared_bytes_ = std::max(shared_bytes_, shared_in_use_);
   return memory;
 }
 
@@ -133,8 +112,9 @@ void Thread::store(const Memory& memory, const Expr& index, const Expr& value) {
                          {}));
 }
 
-Exprs Thread::load_lanes(const Memory& memory, const Expr& index, int lanes) {
-  const WideAccess access(memory, let(chunk_of(memory, index, lanes)), lanes);
+Exprs Thread::load_lanes(const Memory& memory, const Expr& number, int lanes) {
+  if (lanes == 1) return {load(memory, number)};
+  const WideAccess access(memory, let(access_of(memory, number, lanes)), lanes);
   const Expr words = let(ir::Load::make(access.type, memory.name, access.index, {}, {},
                                         ir::const_true(access.type.lanes()), access.alignment));
   Exprs values;
@@ -146,9 +126,10 @@ Exprs Thread::load_lanes(const Memory& memory, const Expr& index, int lanes) {
   return values;
 }
 
-void Thread::store_lanes(const Memory& memory, const Expr& index, const Exprs& values) {
+void Thread::store_lanes(const Memory& memory, const Expr& number, const Exprs& values) {
   const auto lanes = static_cast<int>(values.size());
-  const WideAccess access(memory, let(chunk_of(memory, index, lanes)), lanes);
+  if (lanes == 1) return store(memory, number, values[0]);
+  const WideAccess access(memory, let(access_of(memory, number, lanes)), lanes);
   Exprs words(access.type.lanes());
   for (int lane = 0; lane < lanes; ++lane) {
     Expr& word = words[access.word_of(lane)];
@@ -157,6 +138,31 @@ void Thread::store_lanes(const Memory& memory, const Expr& index, const Exprs& v
   }
   append(ir::Store::make(memory.name, ir::Shuffle::make_concat(words), access.index, {},
                          ir::const_true(access.type.lanes()), access.alignment));
+}
+
+Expr Thread::address_of(const Memory& memory, const Expr& index) {
+  const Expr element = as_index(element_of(memory, index));
+  const int bytes = stored_type(memory.type).bytes();
+  if (memory.name == shared_name) return element * bytes;
+  return reinterpret<uint64_t>(ir::Variable::make(Halide::Handle(), memory.name)) +
+         cast<uint64_t>(element) * bytes;
+}
+
+void Thread::run(const ptx::Instruction& instruction, const Exprs& operands) {
+  append(ir::Evaluate::make(
+      ir::Call::make(Halide::Int(32), std::string(instruction.name), operands, ir::Call::Extern)));
+}
+
+Expr Thread::compute(const ptx::Instruction& instruction, const Exprs& operands) {
+  return let(ir::Call::make(UInt(32), std::string(instruction.name), operands, ir::Call::PureExtern));
+}
+
+Exprs Thread::evaluate(const ptx::Instruction& instruction, const Exprs& operands) {
+  run(instruction, operands);
+  Exprs words;
+  for (int i = 0; i < 4; ++i)
+    words.push_back(let(ir::Call::make(UInt(32), std::string(ptx::take_word.name), {i}, ir::Call::Extern)));
+  return words;
 }
 
 ir::Stmt Thread::close_scope() {
@@ -198,11 +204,11 @@ void Thread::barrier() {
       ir::Call::make(Halide::Int(32), ir::Call::gpu_thread_barrier, {fence}, ir::Call::Intrinsic)));
 }
 
-Expr Thread::shuffle(const Expr& value, int mask) {
+Expr Thread::shuffle(const std::string& mode, const Expr& value, const Expr& source) {
   const auto word_from_other = [&](const Expr& word) {
     constexpr int whole_warp = -1;
-    return let(ir::Call::make(UInt(32), "llvm.nvvm.shfl.sync.bfly.i32",
-                              {whole_warp, word, mask, warp_threads - 1}, ir::Call::Extern));
+    return let(ir::Call::make(UInt(32), "llvm.nvvm.shfl.sync." + mode + ".i32",
+                              {whole_warp, word, cast<int32_t>(source), warp_threads - 1}, ir::Call::Extern));
   };
   const Expr low = word_from_other(to_word(UInt(32), value));
   if (value.type().bits() <= 32) return let(from_word(value.type(), low));
@@ -210,29 +216,41 @@ Expr Thread::shuffle(const Expr& value, int mask) {
   return let(from_word(value.type(), cast<uint64_t>(high) << 32 | cast<uint64_t>(low)));
 }
 
-Expr Thread::exchange(const Expr& value, int mask) {
-  if (mask < warp_threads && target_.has_feature(Halide::Target::CUDA)) return shuffle(let(value), mask);
+Memory Thread::publish(const Expr& value) {
   // A thread passes the barrier of the next exchange only once all have read this one, so two places suffice.
-  constexpr int place_bytes = block_threads * sizeof(uint64_t);
+  const int place_bytes = threads_ * static_cast<int>(sizeof(uint64_t));
   if (!exchange_area_) exchange_area_ = shared(UInt(8), 2 * place_bytes).first;
   const int start = *exchange_area_ + exchanges_++ % 2 * place_bytes;
   const Memory all{shared_name, value.type(), start / stored_type(value.type()).bytes()};
   store(all, index(), value);
   barrier();
-  return load(all, index() ^ mask);
+  return all;
 }
 
+Exprs Thread::gather(const Expr& value, int step, int count) {
+  const Memory all = publish(value);
+  const Expr first = let(index() & ~as_index(step * (count - 1)));
+  Exprs values;
+  for (int i = 0; i < count; ++i) values.push_back(load(all, first + i * step));
+  return values;
+}
+
+Expr Thread::exchange(const Expr& value, int mask) {
+  return mask < warp_threads ? shuffle("bfly", let(value), mask) : load(publish(value), index() ^ mask);
+}
+
+Expr Thread::from_lane(const Expr& value, const Expr& lane) { return shuffle("idx", let(value), lane); }
+
 Grid Thread::finish(const Expr& blocks) && {
-  const auto api =
-      target_.has_feature(Halide::Target::CUDA) ? Halide::DeviceAPI::CUDA : Halide::DeviceAPI::OpenCL;
-  Stmt body = ir::For::make(thread_name(), 0, block_threads, ir::ForType::GPUThread, Halide::Partition::Never,
-                            api, close_scope());
+  constexpr auto api = Halide::DeviceAPI::CUDA;
+  Stmt body = ir::For::make(thread_name(), 0, threads_, ir::ForType::GPUThread, Halide::Partition::Never, api,
+                            close_scope());
   if (shared_bytes_ > 0)
     body = ir::Allocate::make(shared_name, UInt(8), Halide::MemoryType::GPUShared, {shared_bytes_},
                               ir::const_true(), body);
   const Expr count = cast<int32_t>(blocks);
   return {ir::For::make(block_name(), 0, count, ir::ForType::GPUBlock, Halide::Partition::Never, api, body),
-          count, shared_bytes_};
+          count, threads_, shared_bytes_};
 }
 
 }  // namespace primfuse::gpu

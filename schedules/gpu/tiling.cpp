@@ -4,61 +4,15 @@
 #include <bit>
 
 #include "ir/error.h"
-#include "passes/dot_axes.h"
 #include "schedules/tiling.h"
 
 namespace primfuse::gpu {
 namespace {
 
-/// A dot with no more rows or columns than this reads its other operand once, as a row kernel does.
+/// A dot with no more columns than this reads its other operand once, as a row kernel does.
 constexpr int thin = 4;
-/// So many large tiles keep a large GPU busy.
-constexpr int64_t many_tiles = 96;
 
 bool is_reduced(const Kernel& kernel, int axis) { return kernel.axes[axis].reduced; }
-
-/// What one thread holds at once. It bounds both its registers and the size of its code.
-int elements_per_thread(const Kernel& kernel) {
-  const int cost = cost_per_element(kernel);
-  const bool wide = std::ranges::any_of(kernel.steps, [](const Step& s) { return byte_size(s.dtype) > 4; });
-  return (cost <= 48 ? 32 : cost <= 96 ? 16 : 8) / (wide ? 2 : 1);
-}
-
-/// Chunks of up to 16 bytes, if any access can be that wide.
-std::optional<Chunks> wide_chunks(const Kernel& kernel, int axis) {
-  int widest = 2;
-  for (const Step& step : kernel.steps) {
-    if (is_contiguous(step, axis)) widest = std::max(widest, byte_size(step.dtype));
-  }
-  for (const Store& store : kernel.stores) {
-    if (store.address.strides[axis] != 0 && store.address.strides[axis] != 1) return std::nullopt;
-    if (store.address.strides[axis] == 1) widest = std::max(widest, byte_size(kernel.buffers[store.buffer]));
-  }
-  Chunks chunks{axis, widest_access / widest};
-  // Adds those that only the call can tell, unless one is known to be no multiple.
-  const auto require = [&](std::vector<Dim> dims) {
-    std::erase_if(dims, [&](const Dim& dim) { return exact_quotient(dim, chunks.lanes).has_value(); });
-    if (std::ranges::any_of(dims, [](const Dim& dim) { return dim.constant().has_value(); })) return false;
-    chunks.multiples = concatenated(chunks.multiples, dims);
-    return true;
-  };
-  const auto aligns = [&](Affine address) {
-    return std::exchange(address.strides[axis], address.offset) == 1 && require(address.strides);
-  };
-  if (widest > 4 || counts_pieces(kernel, axis) || !require({kernel.axes[axis].extent})) return std::nullopt;
-  for (StepId id = 0; id < std::ssize(kernel.steps); ++id) {
-    if (const auto* load = kernel.steps[id].as<step::Load>(); load && aligns(load->address))
-      chunks.wide_loads.insert(id);
-  }
-  for (int i = 0; i < std::ssize(kernel.stores); ++i) {
-    if (aligns(kernel.stores[i].address)) {
-      chunks.wide_stores.insert(i);
-    } else if (kernel.stores[i].address.strides[axis] != 0) {
-      return std::nullopt;
-    }
-  }
-  return chunks.wide_loads.empty() && chunks.wide_stores.empty() ? std::nullopt : std::optional(chunks);
-}
 
 class Planner {
  public:
@@ -74,6 +28,7 @@ class Planner {
       case KernelKind::map: plan_map(); break;
       case KernelKind::row: plan_rows({}, accesses_within_rows()); break;
       case KernelKind::dot: plan_dot(); break;
+      case KernelKind::attention: plan_attention(); break;
       case KernelKind::scan: plan_scan(); break;
       case KernelKind::scatter:
         add({kernel_.steps[kernel_.stores[0].step].as<step::Scatter>()->extent}, {}, UpdateTiling{});
@@ -85,47 +40,46 @@ class Planner {
   using Tiling = decltype(Version::tiling);
 
   void add(const std::vector<Dim>& needs, const Chunks& chunks, const Tiling& tiling) {
-    const std::vector<Dim> flags = chunks.lanes > 1 ? flags_along(kernel_, *chunks.axis) : std::vector<Dim>{};
+    const std::vector<Dim> flags = chunks.is_wide() ? flags_along(kernel_, *chunks.axis) : std::vector<Dim>{};
     std::vector<Dim> guards = concatenated(needs, flags);
     if (complete_ || std::ranges::any_of(guards, [](const Dim& guard) { return provably_at_most(guard, 0); }))
       return;
     const auto holds = [](const Dim& guard) { return provably_at_most(1, guard); };
-    complete_ = chunks.lanes == 1 && std::ranges::all_of(guards, holds);
+    const bool always_fits = std::ranges::all_of(guards, holds);
     guards = concatenated(not_empty_, guards);
     std::erase_if(guards, holds);
     versions_.push_back({guards, with_flags_set(kernel_, flags), chunks, tiling});
+    complete_ = always_fits && std::ranges::none_of(all_chunks(versions_.back()), &Chunks::is_wide);
   }
 
-  std::optional<Chunks> wide_along(int axis) const {
-    return wide_chunks(with_flags_set(kernel_, flags_along(kernel_, axis)), axis);
+  std::optional<Chunks> wide_along(int axis, const Axes& within = {}, bool for_epilogue = false) const {
+    return wide_chunks(with_flags_set(kernel_, flags_along(kernel_, axis)), axis, within, for_epilogue);
   }
 
   void plan_map() {
-    MapTiling tiling;
+    Axes pieces;
     std::optional<int> inner;
     for (const int axis : kernel_.kept_axes()) {
       if (counts_pieces(kernel_, axis)) {
-        tiling.unrolled.push_back(axis);
+        pieces.push_back(axis);
       } else {
         inner = axis;
       }
     }
-    const int64_t room = elements_per_thread(kernel_) / 4 / *kernel_.extent_of(tiling.unrolled).constant();
-    const auto with_chunks = [&](int64_t fitting) {
-      MapTiling chosen = tiling;
-      chosen.chunks = room < 2 ? 1 : knobs_.interleave.value_or(std::clamp<int64_t>(fitting, 1, 4));
-      return chosen;
+    const int64_t room = elements_per_thread(kernel_) / 4 / *kernel_.extent_of(pieces).constant();
+    const auto chunks_for = [&](int lanes) {
+      return room < 2 ? 1 : knobs_.interleave.value_or(std::clamp<int>(static_cast<int>(room) / lanes, 1, 4));
     };
+    const Chunks narrow{inner, 1, pieces};
     for (const int axis : kernel_.kept_axes()) {
       if (!inner || counts_pieces(kernel_, axis) || transposed_loads(dense_, *inner, axis).empty()) continue;
-      MapTiling tiled = tiling;
-      tiled.transposed = axis;
-      add({kernel_.axes[*inner].extent - 7, kernel_.axes[axis].extent - 7}, {inner}, tiled);
+      add({kernel_.axes[*inner].extent - 7, kernel_.axes[axis].extent - 7}, narrow,
+          MapTiling{chunks_for(1), axis});
       break;
     }
-    if (const auto wide = inner ? wide_along(*inner) : std::nullopt; wide && room > 0)
-      add({}, *wide, with_chunks(room / wide->lanes));
-    add({}, {inner}, with_chunks(room));
+    if (const auto wide = inner ? wide_along(*inner, pieces) : std::nullopt; wide && room > 0)
+      add({}, *wide, MapTiling{chunks_for(wide->lanes)});
+    add({}, narrow, MapTiling{chunks_for(1)});
   }
 
   std::vector<StepId> accesses_within_rows() const {
@@ -167,15 +121,34 @@ class Planner {
     constexpr int64_t few_columns = 16384;
     const Dim length = kernel_.extent_of(kernel_.reduced_axes());
     const int turn = std::min(2 * knobs_.interleave.value_or(4), elements_per_thread(kernel_));
-    add(concatenated(given,
-                     {length - long_column + 1, few_columns + 1 - kernel_.extent_of(kernel_.kept_axes())}),
-        {along}, RowTiling{across, group, turn, false, 32});
+    const Dim are_few = few_columns + 1 - kernel_.extent_of(kernel_.kept_axes());
+    // With another pass over the columns, each of its threads would combine the partial results of all its
+    // lanes.
+    const bool one_pass = std::ranges::count_if(kernel_.steps, is_reduction) == 1 &&
+                          stored_axes(kernel_) == kernel_.kept_axes();
+    if (const auto wide = one_pass ? wide_along(across) : std::nullopt) {
+      const int chunks = std::clamp(2 * elements_per_thread(kernel_) / wide->lanes, 1, turn);
+      add(concatenated(given, {length - 8 * long_column + 1, are_few}), *wide,
+          RowTiling{across, group, chunks, false, 128});
+    }
+    add(concatenated(given, {length - long_column + 1, are_few}), {along},
+        RowTiling{across, group, turn, false, 32});
     const int64_t most = std::min<int64_t>(longest(length), int64_t{group} * elements_per_thread(kernel_));
     const int threads = most <= elements_per_thread(kernel_) ? 1 : group;
     if (longest(length) == most)
       add(concatenated(given, fitting(most)), {along},
           RowTiling{across, threads, ceil_of(most, threads), true});
     add(given, {along}, RowTiling{across, group, turn, false});
+  }
+
+  /// Where a row is too short or too odd for wide accesses, a thread takes as many whole rows as fill some.
+  void plan_neighbouring_rows(const std::vector<Dim>& given) {
+    const auto length = kernel_.extent_of(kernel_.reduced_axes()).constant();
+    if (kernel_.kept_axes().empty() || !length || *length == 0 || *length > elements_per_thread(kernel_))
+      return;
+    const int across = kernel_.kept_axes().back();
+    if (const auto wide = wide_along(across, kernel_.reduced_axes()))
+      add(given, *wide, RowTiling{across, 1, static_cast<int>(*length), true});
   }
 
   void plan_along(const std::vector<Dim>& given, int along) {
@@ -185,7 +158,9 @@ class Planner {
     const Dim length = kernel_.extent_of(kernel_.reduced_axes());
     const int held = elements_per_thread(kernel_);
     std::vector<Chunks> forms = {{along}};
-    if (const auto wide = wide_along(along); wide && wide->lanes <= held) forms.insert(forms.begin(), *wide);
+    const auto wide = wide_along(along);
+    if (wide && wide->lanes <= held) forms.insert(forms.begin(), *wide);
+    if (!wide) plan_neighbouring_rows(given);
     const auto turn = [&](const Chunks& form) {
       return std::max(std::min(4 * knobs_.interleave.value_or(2), held) / form.lanes, 1);
     };
@@ -213,27 +188,28 @@ class Planner {
     for (const Chunks& form : forms) add(given, form, RowTiling{{}, block_threads, turn(form), false});
   }
 
-  void plan_dot() {
-    const DotAxes roles = dot_axes(kernel_);
-    const Matrices matrices = matrices_of(kernel_);
-    const Dim rows = kernel_.extent_of(matrices.rows);
-    const Dim columns = kernel_.extent_of(matrices.columns);
-    const Dim depth = kernel_.extent_of(kernel_.reduced_axes());
-    if (provably_at_most(columns, thin) && !provably_at_most(rows, thin)) return plan_rows({}, {roles.a});
+  Chunks epilogue_along(const Matrices::Side& columns, bool wide) const {
+    return (wide ? wide_along(columns.lines.back(), {}, true) : std::nullopt).value_or(Chunks{});
+  }
 
-    constexpr int large = 128;
-    if (byte_size(kernel_.steps[roles.dot].dtype) == 4 && elements_per_thread(kernel_) == 32 &&
-        knobs_.tile_rows.value_or(8) == 8) {
-      const Dim enough = kernel_.extent_of(kernel_.kept_axes()) - many_tiles * large * large + 1;
-      add({depth, rows - large + 1, columns - large + 1, knobs_.tile_rows ? 1 : enough}, {}, DotTiling{8});
+  void plan_dot() {
+    const Matrices matrices = matrices_of(kernel_);
+    const Dim rows = kernel_.extent_of(matrices.a.lines);
+    const Dim columns = kernel_.extent_of(matrices.b.lines);
+    if (provably_at_most(columns, thin) && !provably_at_most(rows, thin))
+      return plan_rows({}, {matrices.a.load});
+
+    for (const bool wide : {true, false}) {
+      for (const auto& [needs, tiling] : dot_choices(kernel_, knobs_, wide))
+        add(needs, epilogue_along(matrices.b, wide), tiling);
     }
-    // The rows of an image are seldom few.
-    const bool may_be_thin = matrices.rows.size() <= 1 || provably_at_most(rows, thin);
-    add({depth, may_be_thin ? rows - thin : 1}, {}, DotTiling{4});
-    if (may_be_thin && is_contiguous(dense_.steps[roles.b], *roles.column)) {
-      plan_rows({}, {roles.b});
-    } else {
-      add({}, {kernel_.reduced_axes().back()}, RowTiling{{}, warp_threads, 2, false});
+    add({}, {kernel_.reduced_axes().back()}, RowTiling{{}, warp_threads, 2, false});
+  }
+
+  void plan_attention() {
+    for (const bool wide : {true, false}) {
+      for (const auto& [needs, tiling] : attention_choices(kernel_, knobs_, wide))
+        add(needs, epilogue_along(attention_sides(kernel_).values, wide), tiling);
     }
   }
 
@@ -264,22 +240,17 @@ std::vector<Version> plan_versions(const Kernel& kernel, const Knobs& knobs) {
   return Planner(kernel, knobs).run();
 }
 
-Matrices matrices_of(const Kernel& kernel) {
-  const DotAxes roles = dot_axes(kernel);
-  const std::vector<Axes> varying = varying_axes(kernel);
-  Matrices matrices;
-  for (const int axis : kernel.kept_axes()) {
-    const bool in_a = std::ranges::count(varying[roles.a], axis) != 0;
-    const bool in_b = std::ranges::count(varying[roles.b], axis) != 0;
-    (in_a == in_b ? matrices.batch : in_a ? matrices.rows : matrices.columns).push_back(axis);
-  }
-  return matrices;
+int elements_per_thread(const Kernel& kernel) {
+  const int cost = cost_per_element(kernel);
+  const bool wide = std::ranges::any_of(kernel.steps, [](const Step& s) { return byte_size(s.dtype) > 4; });
+  return (cost <= 48 ? 32 : cost <= 96 ? 16 : 8) / (wide ? 2 : 1);
 }
 
-bool is_contiguous(const Step& step, int axis) {
-  const auto* load = step.as<step::Load>();
-  if (load && load->panels) return load->panels->axis == axis;
-  return (load || step.is<step::Gather>()) && affine_of(step)->strides[axis] == 1;
+std::vector<Chunks> all_chunks(const Version& version) {
+  if (const auto* dot = std::get_if<DotTiling>(&version.tiling)) return {version.chunks, dot->a, dot->b};
+  if (const auto* attention = std::get_if<AttentionTiling>(&version.tiling))
+    return {version.chunks, attention->sums.a, attention->keys, attention->sums.b};
+  return {version.chunks};
 }
 
 Dim scratch_bytes(const Version& version) {

@@ -14,7 +14,7 @@ class UpdateSchedule {
         step_(kernel_.steps[store_.step]),
         group_(tiling.group),
         thread_(target),
-        values_(thread_, version),
+        values_(thread_, kernel_, version.chunks),
         length_(values_.count_of(kernel_.reduced_axes())) {}
 
   Grid run() && {

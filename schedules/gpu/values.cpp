@@ -9,10 +9,25 @@ namespace primfuse::gpu {
 namespace ir = Halide::Internal;
 using Halide::cast;
 
-Values::Values(Thread& thread, const Version& version)
+namespace {
+
+std::string name_of(const Expr& coordinate) {
+  const auto* variable = coordinate.as<ir::Variable>();
+  return variable ? variable->name : std::to_string(*ir::as_const_int(coordinate));
+}
+
+std::vector<std::string> key_of(const Point& point, const Axes& axes) {
+  std::vector<std::string> names;
+  for (const int axis : axes) names.push_back(name_of(point[axis]));
+  return names;
+}
+
+}  // namespace
+
+Values::Values(Thread& thread, const Kernel& kernel, Chunks chunks)
     : thread_(thread),
-      kernel_(version.kernel),
-      chunks_(version.chunks),
+      kernel_(kernel),
+      chunks_(std::move(chunks)),
       sizes_(kernel_),
       varying_(varying_axes(kernel_)) {}
 
@@ -37,42 +52,105 @@ Point Values::located(Point point, const Axes& axes, Expr number) {
 
 Chunk Values::chunk_at(const Point& first) {
   Chunk chunk(chunks_.lanes, first);
-  for (int lane = 1; lane < chunks_.lanes; ++lane) {
+  if (chunks_.axis) {
     // Named once, so that chunks which differ along other axes share what does not.
-    const Key key{-lane, {first[*chunks_.axis].as<ir::Variable>()->name}};
-    if (!known_.contains(key) || !thread_.is_open(known_[key].scope))
-      known_[key] = {thread_.scope(), thread_.let(first[*chunks_.axis] + lane)};
-    chunk[lane][*chunks_.axis] = known_[key].value;
+    Exprs lanes = lanes_[name_of(first[*chunks_.axis])];
+    if (lanes.empty()) lanes = {first[*chunks_.axis]};
+    while (std::ssize(lanes) < chunks_.lanes)
+      lanes.push_back(thread_.let(lanes[0] + static_cast<int>(lanes.size())));
+    for (int lane = 0; lane < chunks_.lanes; ++lane) {
+      chunk[lane][*chunks_.axis] = lanes[lane];
+      lanes_[name_of(lanes[lane])] = lanes;
+    }
   }
-  for (const StepId id : chunks_.wide_loads) {
-    if (known(id, first).defined()) continue;
-    const step::Load& load = *kernel_.steps[id].as<step::Load>();
-    const Exprs lanes = thread_.load_lanes(buffer(load.buffer), address(load.address, first), chunks_.lanes);
-    for (int lane = 0; lane < chunks_.lanes; ++lane) define(id, chunk[lane], lanes[lane]);
+  for (StepId id = 0; id < std::ssize(kernel_.steps); ++id) {
+    const bool has_address =
+        std::ranges::all_of(varying_[id], [&](int axis) { return first[axis].defined(); });
+    // What all rows share is in cache, and would only take registers until it is used.
+    const bool is_shared = varying_[id] == kernel_.reduced_axes() && !kernel_.kept_axes().empty();
+    if (!kernel_.steps[id].is<step::Load>() || !has_address || is_shared) continue;
+    for (const Point& point : chunk) at(id, point);
   }
   return chunk;
+}
+
+std::vector<Point> Values::each_within(const Point& point) const {
+  std::vector<Point> points(*kernel_.extent_of(chunks_.within).constant(), point);
+  for (int number = 0; number < std::ssize(points); ++number) {
+    int rest = number;
+    for (const int axis : reversed(chunks_.within)) {
+      const auto extent = static_cast<int>(*kernel_.axes[axis].extent.constant());
+      points[number][axis] = rest % extent;
+      rest /= extent;
+    }
+  }
+  return points;
+}
+
+std::vector<Point> Values::run_at(const Affine& affine, const Point& point) const {
+  std::vector<Point> run;
+  Point lane = point;
+  for (const Expr& coordinate : lanes_.at(name_of(point[*chunks_.axis]))) {
+    lane[*chunks_.axis] = coordinate;
+    run = concatenated(run, affine.strides[*chunks_.axis] == 1 ? Chunk{lane} : each_within(lane));
+  }
+  return run;
+}
+
+// Dividing each term, and not their sum, lets LLVM move constant terms into the instruction.
+Expr Values::first_access(const Affine& affine, const Point& first, int at_once) const {
+  Expr sum = size(affine.offset) / at_once;
+  for (const int axis : axes_of(affine)) {
+    sum += axis == chunks_.axis ? first[axis] / chunks_.lanes * (chunks_.run(affine) / at_once)
+                                : size(affine.strides[axis]) / at_once * first[axis];
+  }
+  return sum;
+}
+
+Expr Values::load_run(StepId id, const Point& point) {
+  const step::Load& load = *kernel_.steps[id].as<step::Load>();
+  const std::vector<Point> run = run_at(load.address, point);
+  const int at_once = chunks_.at_once(load.address, kernel_.steps[id].dtype);
+  const Expr number = thread_.let(first_access(load.address, run[0], at_once));
+  for (int first = 0; first < std::ssize(run); first += at_once) {
+    const Exprs values = thread_.load_lanes(buffer(load.buffer).from(first), number, at_once);
+    for (int i = 0; i < at_once; ++i) define(id, run[first + i], values[i]);
+  }
+  return known(id, point);
+}
+
+void Values::store_run(const Store& store, const Point& point) {
+  const std::vector<Point> run = run_at(store.address, point);
+  if (key_of(run[0], axes_of(store.address)) != key_of(point, axes_of(store.address))) return;
+  const Step& step = kernel_.steps[store.step];
+  const int at_once = chunks_.at_once(store.address, step.dtype);
+  const bool in_pairs = is_half(step.dtype) && step.is<Cast>() &&
+                        kernel_.steps[step.operands[0]].dtype == DType::f32 && at_once > 1;
+  Exprs values;
+  for (size_t i = 0; i < run.size(); i += in_pairs ? 2 : 1) {
+    values.push_back(in_pairs
+                         ? thread_.compute(step.dtype == DType::f16 ? ptx::pair_of_f16 : ptx::pair_of_bf16,
+                                           {at(step.operands[0], run[i]), at(step.operands[0], run[i + 1])})
+                         : at(store.step, run[i]));
+  }
+  const Memory memory{buffer_name(store.buffer), values[0].type()};
+  const Expr number = thread_.let(first_access(store.address, run[0], at_once));
+  const int count = in_pairs ? at_once / 2 : at_once;
+  for (int first = 0; first < std::ssize(values); first += count)
+    thread_.store_lanes(memory.from(first), number, {values.begin() + first, values.begin() + first + count});
 }
 
 bool Values::varies_within_rows(StepId id) const {
   return std::ranges::any_of(varying_[id], [&](int axis) { return kernel_.axes[axis].reduced; });
 }
 
-Values::Key Values::key_of(StepId id, const Point& point) const {
-  Key key{id, {}};
-  for (const int axis : varying_[id]) {
-    const auto* variable = point[axis].as<ir::Variable>();
-    key.second.push_back(variable ? variable->name : std::to_string(*ir::as_const_int(point[axis])));
-  }
-  return key;
-}
-
 Expr Values::known(StepId id, const Point& point) const {
-  const auto found = known_.find(key_of(id, point));
+  const auto found = known_.find({id, key_of(point, varying_[id])});
   return found != known_.end() && thread_.is_open(found->second.scope) ? found->second.value : Expr();
 }
 
 void Values::define(StepId id, const Point& point, const Expr& value) {
-  known_[key_of(id, point)] = {thread_.scope(), thread_.let(value)};
+  known_[{id, key_of(point, varying_[id])}] = {thread_.scope(), thread_.let(value)};
 }
 
 Expr Values::at(StepId id, const Point& point) {
@@ -94,14 +172,14 @@ Expr Values::address(const Affine& affine, const Point& point) const {
   return sum;
 }
 
-Expr Values::load(const step::Load& load, const Point& point) {
+Expr Values::address(const step::Load& load, const Point& point) const {
   Expr index = address(load.address, point);
   if (load.panels) {
     const Expr& column = point[load.panels->axis];
     index += cast<int32_t>(quotient(column, panel_width) * static_cast<int>(load.panels->stride) +
                            remainder(column, panel_width));
   }
-  return thread_.load(buffer(load.buffer), index);
+  return index;
 }
 
 Expr Values::gather(const Step& step, const Point& point) {
@@ -124,7 +202,9 @@ Expr Values::concat(const Step& step, const Point& point) {
 
 Expr Values::compute(StepId id, const Point& point) {
   const Step& step = kernel_.steps[id];
-  if (step.is<step::Load>()) return load(*step.as<step::Load>(), point);
+  if (chunks_.wide_loads.contains(id)) return load_run(id, point);
+  if (const auto* load = step.as<step::Load>())
+    return thread_.load(buffer(load->buffer), address(*load, point));
   if (step.is<step::Gather>()) return gather(step, point);
   if (step.is<step::Concat>()) return concat(step, point);
   if (step.is<step::Literal>()) return to_expr(step.as<step::Literal>()->value);
@@ -145,13 +225,8 @@ Expr Values::compute(StepId id, const Point& point) {
 
 void Values::store(int number, const Chunk& chunk) {
   const Store& store = kernel_.stores[number];
-  Exprs values;
-  for (const Point& point : chunk) values.push_back(at(store.step, point));
-  if (chunks_.wide_stores.contains(number)) {
-    thread_.store_lanes(buffer(store.buffer), address(store.address, chunk[0]), values);
-  } else {
-    thread_.store(buffer(store.buffer), address(store.address, chunk[0]), values[0]);
-  }
+  if (chunks_.wide_stores.contains(number)) return store_run(store, chunk[0]);
+  thread_.store(buffer(store.buffer), address(store.address, chunk[0]), at(store.step, chunk[0]));
 }
 
 }  // namespace primfuse::gpu

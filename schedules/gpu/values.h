@@ -16,15 +16,17 @@ using Chunk = std::vector<Point>;
 /// Computes a kernel's steps within one thread, each only once for a point.
 class Values {
  public:
-  Values(Thread& thread, const Version& version);
+  Values(Thread& thread, const Kernel& kernel, Chunks chunks);
 
   Expr size(const Dim& dim) const { return sizes_(dim); }
   /// The coordinates of some axes together, as uint32. Along the chunks' axis, whole chunks count.
   Expr count_of(const Axes& axes) const;
   /// Gives those axes the coordinates of their `number`th point or chunk, the last axis running fastest.
   Point located(Point point, const Axes& axes, Expr number);
-  /// The chunk that starts at this point. Makes its wide loads.
+  /// The chunk that starts at this point. Its loads start here, so that they are in flight together.
   Chunk chunk_at(const Point& first);
+  /// The point at each coordinate of the axes that are within a chunk.
+  std::vector<Point> each_within(const Point& point) const;
 
   bool varies_within_rows(StepId id) const;
   Expr at(StepId id, const Point& point);
@@ -34,6 +36,7 @@ class Values {
 
   Memory buffer(int number) const;
   Expr address(const Affine& affine, const Point& point) const;
+  Expr address(const step::Load& load, const Point& point) const;
   /// Makes one of the kernel's stores. Its step must be computed for the chunk already, if loads are to
   /// overlap.
   void store(int number, const Chunk& chunk);
@@ -45,19 +48,24 @@ class Values {
     Expr value;
   };
 
-  Key key_of(StepId id, const Point& point) const;
   Expr known(StepId id, const Point& point) const;
   Expr compute(StepId id, const Point& point);
-  Expr load(const step::Load& load, const Point& point);
+  /// The points of the chunk around `point` that lie side by side at a wide address, in that order.
+  std::vector<Point> run_at(const Affine& affine, const Point& point) const;
+  /// Where such a run starts, counted in accesses of `at_once` elements.
+  Expr first_access(const Affine& affine, const Point& first, int at_once) const;
+  Expr load_run(StepId id, const Point& point);
+  void store_run(const Store& store, const Point& point);
   Expr gather(const Step& step, const Point& point);
   Expr concat(const Step& step, const Point& point);
 
   Thread& thread_;
   const Kernel& kernel_;
-  const Chunks& chunks_;
+  Chunks chunks_;
   Sizes sizes_;
   std::vector<Axes> varying_;
   std::map<Key, Known> known_;
+  std::map<std::string, Exprs> lanes_;  ///< The coordinates of a chunk, by the name of each of them.
 };
 
 }  // namespace primfuse::gpu

@@ -12,6 +12,7 @@
 
 #include "aot/executable.h"
 #include "tests/schedules/interpret.h"
+#include "tests/support/gpu.h"
 
 namespace {
 std::atomic<int> heap_blocks = 0;
@@ -69,7 +70,7 @@ void on_the_promised_stack(std::function<void()> call) {
 }
 
 void run_guarded(const Executable& library, const Ints& dims, const std::vector<Array>& inputs,
-                 const std::vector<Array>& expected, double tolerance, Guard guard, Target target) {
+                 const std::vector<Array>& expected, double tolerance, Guard guard) {
   std::list<GuardedMemory> memory;
   std::vector<void*> sources;
   std::vector<void*> results;
@@ -89,11 +90,10 @@ void run_guarded(const Executable& library, const Ints& dims, const std::vector<
   const auto call = [&] {
     status = library.function<Executable::Run>("run")(dims.data(), sources.data(), results.data(), &options);
   };
-  is_gpu(target) ? call() : on_the_promised_stack(call);
+  on_the_promised_stack(call);
   ASSERT_EQ(status, PF_OK);
-  // With more threads, the pool takes a block when it starts. PoCL takes many.
-  EXPECT_TRUE(options.threads > 1 || is_gpu(target) || heap_blocks == blocks_before)
-      << "a kernel went beyond its workspace";
+  // With more threads, the pool takes a block when it starts.
+  EXPECT_TRUE(options.threads > 1 || heap_blocks == blocks_before) << "a kernel went beyond its workspace";
   for (size_t i = 0; i < expected.size(); ++i) {
     SCOPED_TRACE(fmt::format("output {}", i));
     expect_close(expected[i], static_cast<const std::byte*>(results[i]), tolerance);
@@ -138,8 +138,14 @@ void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>
     SCOPED_TRACE(fmt::format("at {} = {}", graph.free_dims(), to_shape(dims)));
     const std::vector<Array> inputs = random_inputs(graph, values);
     const std::vector<Array> expected = interpret(graph, inputs, values);
-    for (const Guard guard : {Guard::after, Guard::before})
-      run_guarded(library, dims, inputs, expected, tolerance, guard, target);
+    if (is_gpu(target)) {
+      const std::vector<Array> results = run_on_gpu(library, dims, inputs);
+      for (size_t i = 0; i < expected.size(); ++i)
+        expect_close(expected[i], results[i].bytes().data(), tolerance);
+    } else {
+      for (const Guard guard : {Guard::after, Guard::before})
+        run_guarded(library, dims, inputs, expected, tolerance, guard);
+    }
     if (::testing::Test::HasFailure()) return;
   }
 }

@@ -2,12 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include "aot/bind_dims.h"
 #include "decomp/decompose.h"
 #include "frontends/text/text.h"
+#include "tests/support/gpu.h"
 
 namespace primfuse {
 
-Target test_target() { return std::getenv("PRIMFUSE_TEST_ON_POCL") ? Target::cuda_test : Target::host; }
+Target test_target() { return std::getenv("PRIMFUSE_TEST_ON_GPU") ? Target::cuda : Target::host; }
 
 CompileOptions test_options() {
   return {.name = "model", .target = test_target(), .warn = [](const std::string& text) {
@@ -25,11 +27,9 @@ Compiled::Compiled(std::string_view text, const CompileOptions& options)
     : Compiled(parse_text(text, "test.pf"), options) {}
 
 std::vector<Array> Compiled::run(const std::vector<Array>& inputs, pf_options options) const {
-  pf_status on_device = PF_OK;
-  if (!options.device_status) options.device_status = &on_device;
-  std::vector<Array> outputs = executable_.run(inputs, options);
-  if (on_device != PF_OK) throw Error(pf_status_message(on_device));
-  return outputs;
+  const Interface& interface = executable_.interface();
+  return interface.on_gpu ? run_on_gpu(executable_, bind_dims(interface, inputs), inputs, options)
+                          : executable_.run(inputs, options);
 }
 
 }  // namespace primfuse

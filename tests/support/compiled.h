@@ -7,7 +7,7 @@
 
 namespace primfuse {
 
-/// This CPU alone, unless PRIMFUSE_TEST_ON_POCL is set.
+/// This CPU alone, unless PRIMFUSE_TEST_ON_GPU is set.
 Target test_target();
 /// For that target, and under one name so that tests share the cache. A warning fails the test.
 CompileOptions test_options();

@@ -1,19 +1,15 @@
-find_package(OpenCL)
-if(NOT OpenCL_FOUND)
-  message(STATUS "Without OpenCL's headers and loader, the tests of other targets are left out.")
-  return()
-endif()
+add_subdirectory(ptx)
 
-add_library(fake_cuda SHARED fake_cuda.cpp opencl_program.cpp)
+add_library(fake_cuda SHARED fake_cuda.cpp)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-cuda")
 target_include_directories(fake_cuda PRIVATE "${PROJECT_SOURCE_DIR}")
-target_link_libraries(fake_cuda PRIVATE OpenCL::OpenCL)
+target_link_libraries(fake_cuda PRIVATE ptx_executor)
 # Programs that have no sanitizer's runtime load it too.
 target_compile_options(fake_cuda PRIVATE -fno-sanitize=all)
 target_link_options(fake_cuda PRIVATE -fno-sanitize=all)
 
-primfuse_tests(targets SOURCES gpu_host_test.cpp gpu_schedules_test.cpp platforms_test.cpp
+primfuse_tests(targets SOURCES gpu_host_test.cpp gpu_schedules_test.cpp gpu_speed_test.cpp platforms_test.cpp
   USES fake_cuda primfuse_kernel_check)
 target_compile_definitions(targets_tests PRIVATE FAKE_CUDA_FOLDER="$<TARGET_FILE_DIR:fake_cuda>")
 

@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 WITH_DOUBLE = {"LD_LIBRARY_PATH": sys.argv.pop(1)}
-HAS_POCL = any(Path("/etc/OpenCL/vendors").glob("pocl*"))
 HAS_QEMU = shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-gcc")
 
 
@@ -49,16 +48,12 @@ class Commands(unittest.TestCase):
         self.use_all("neon", "--target=aarch64", "--runner=qemu-aarch64 -cpu cortex-a53")
 
     def test_a_gpu_serves_all(self):
-        self.primfuse("run", "-o", "out", "--target=cuda", **WITH_DOUBLE)
-        report = self.primfuse("bench", "--target=cuda", **WITH_DOUBLE).stdout
-        self.assertIn("cuda", report)
-        self.primfuse("tune", "-o", "m.tuning", "--budget=1", "--target=cuda", **WITH_DOUBLE)
+        self.use_all("cuda", "--target=cuda", **WITH_DOUBLE)
 
-    @unittest.skipUnless(HAS_POCL, "needs PoCL")
     def test_the_gpu_schedules_of_halide_are_right(self):
         for schedule in ("auto", "li2018", "mullapudi2016", "anderson2021"):
             done = self.primfuse(
-                "run", "--expect=y=y.npy", "--target=cuda-test", "--schedule", schedule, **WITH_DOUBLE
+                "run", "--expect=y=y.npy", "--target=cuda", "--schedule", schedule, **WITH_DOUBLE
             )
             self.assertEqual(done.stderr, "")
 
@@ -67,8 +62,19 @@ class Commands(unittest.TestCase):
         (self.folder / "m.pf").write_text('func m(h: f32[1, 2]) -> (y) { y = matmul(h, load("w.npy")) }')
         (self.folder / "main.c").write_text(
             """#include "m.h"
+            #ifdef ON_GPU
+            #include <stddef.h>
+            int cuInit(unsigned), cuDevicePrimaryCtxRetain(void **, int), cuCtxPushCurrent_v2(void *);
+            int cuMemAlloc_v2(float **, size_t);
+            #endif
             int main(void) {
-              float h[2] = {1, 5};
+              float *h = (float[2]){0};
+            #ifdef ON_GPU
+              void *context;
+              cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxPushCurrent_v2(context);
+              cuMemAlloc_v2(&h, 8); /* The host can reach the double's memory. */
+            #endif
+              h[0] = 1, h[1] = 5;
               pf_options options = {.weights_path = "m.weights"};
               if (m_create(&options, &options.instance) != PF_OK) return 1;
               for (int i = 0; i < 2; ++i) m_run(NULL, &(m_inputs){h}, &(m_outputs){h}, &options);
@@ -85,9 +91,9 @@ class Commands(unittest.TestCase):
     def test_aarch64_has_states_and_external_weights(self):
         self.use_a_state_and_external_weights("aarch64", ["aarch64-linux-gnu-gcc", "-static"], "qemu-aarch64")
 
-    @unittest.skipUnless(HAS_POCL, "needs PoCL")
     def test_a_gpu_has_states_and_external_weights(self):
-        self.use_a_state_and_external_weights("cuda-test", ["cc"], **WITH_DOUBLE)
+        cc = ["cc", "-DON_GPU", "-Wl,--no-as-needed", WITH_DOUBLE["LD_LIBRARY_PATH"] + "/libcuda.so.1"]
+        self.use_a_state_and_external_weights("cuda", cc, **WITH_DOUBLE)
 
     @unittest.skipIf(Path("/proc/driver/nvidia").exists(), "has a driver")
     def test_without_a_driver_it_says_so(self):
@@ -95,10 +101,9 @@ class Commands(unittest.TestCase):
             "libcuda.so.1 does not load", self.primfuse("run", "-o", "out", "--target=cuda", status=2).stderr
         )
 
-    @unittest.skipUnless(HAS_POCL, "needs PoCL")
     def test_the_bundle_checks_and_times(self):
         bench = str(Path(__file__).parents[2] / "bench")
-        flags = ["--target=cuda-test", "--rows=50", "--only", "transpose", "silu_f16"]
+        flags = ["--rows=50", "--only", "transpose", "silu_f16"]
         self.call(
             sys.executable, "-Bm", "gpu_bundle", os.environ["PRIMFUSE"], "b.tar.gz", *flags, PYTHONPATH=bench
         )

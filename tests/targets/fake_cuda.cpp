@@ -8,10 +8,9 @@
 #include <cstring>
 #include <list>
 #include <map>
-#include <sstream>
 #include <utility>
 
-#include "tests/targets/opencl_program.h"
+#include "tests/targets/ptx/executor.h"
 
 namespace fake_cuda {
 namespace {
@@ -19,34 +18,52 @@ namespace {
 enum Result {
   success = 0,
   invalid_value = 1,
+  out_of_memory = 2,
   invalid_context = 201,
+  invalid_ptx = 218,
   not_found = 500,
+  illegal_address = 700,
+  beyond_limits = 701,
+  launch_failed = 719,
   not_while_capturing = 900
 };
 
-struct Module;
+constexpr int dynamic_shared_limit_attribute = 8;
 
-struct Entry {
-  Module* module;
-  std::string name, code;
-  std::vector<bool> is_pointer;  ///< Of each parameter.
+/// An A100's, but with the least shared memory of any GPU since.
+std::map<int, int> device_attributes() {
+  return {{1, 1024},                       // threads in a block
+          {8, ptx::default_shared_bytes},  // shared memory of a block
+          {10, 32},                        // threads in a warp
+          {16, 108},                       // multiprocessors
+          {75, state().major_capability},
+          {76, 0},                       // minor capability
+          {97, ptx::most_shared_bytes},  // shared memory of a block that asks for more
+          {115, state().has_memory_pools}};
+}
+
+/// The start of a CUlaunchConfig.
+struct LaunchConfig {
+  ptx::Geometry geometry;
+  void* stream;
 };
 
-struct Module {
-  std::string code;
-  void* program = nullptr;
-  std::list<Entry> entries;
-
-  bool is_ptx() const { return !code.starts_with("/*OpenCL"); }
-};
+/// After each block, so that an access just beyond it is in no other.
+constexpr size_t gap_bytes = 65536;
+/// A NaN in each real type.
+constexpr int poison = 0xff;
 
 using Clock = std::chrono::steady_clock;
 
 int primary_context;
 bool capturing = false;
-std::map<void*, size_t> block_bytes;
-/// Unless kernels are to run, device memory has no pages, so the host cannot touch it unnoticed.
-bool has_memory = false;
+ptx::Allocations allocations;
+std::map<int, std::string> error_texts;  ///< Of the last failure with each code.
+
+int fail(Result error, std::string why) {
+  error_texts[error] = std::move(why);
+  return error;
+}
 
 /// Records the call, and gives what it is to fail with.
 int enter(const char* function, void* stream = nullptr, bool needs_context = true) {
@@ -56,63 +73,60 @@ int enter(const char* function, void* stream = nullptr, bool needs_context = tru
   return needs_context && all.contexts.empty() ? invalid_context : success;
 }
 
+uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
+
 int allocate(void** block, size_t bytes) {
   if (bytes == 0) return invalid_value;
   if (capturing) return not_while_capturing;
-  *block = mmap(nullptr, bytes, has_memory ? PROT_READ | PROT_WRITE : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
-                -1, 0);
-  block_bytes[*block] = bytes;
-  state().blocks.insert(*block);
+  void* pages = mmap(nullptr, bytes + gap_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) return out_of_memory;
+  if (state().runs_kernels) {
+    if (mprotect(pages, bytes, PROT_READ | PROT_WRITE) != 0) {
+      munmap(pages, bytes + gap_bytes);
+      return out_of_memory;
+    }
+    std::memset(pages, poison, bytes);
+  }
+  allocations[address_of(pages)] = bytes;
+  state().blocks.insert(*block = pages);
   return success;
 }
 
 int release(void* block) {
   if (state().blocks.erase(block) == 0) return invalid_value;
-  munmap(block, block_bytes[block]);
+  munmap(block, allocations.extract(address_of(block)).mapped() + gap_bytes);
   return success;
 }
 
-int copy(void* to, const void* from, size_t bytes) {
-  if (has_memory) std::memcpy(to, from, bytes);
-  return success;
-}
-
-int find_entry(Module& module, const std::string& name, void** function) {
-  const std::string heading = (module.is_ptx() ? ".entry " : "__kernel void ") + name + "(";
-  const size_t start = module.code.find(heading);
-  if (start == std::string::npos) return not_found;
-  const size_t end = module.code.find(module.is_ptx() ? ".entry " : "__kernel ", start + 1);
-  Entry& entry = module.entries.emplace_back(Entry{&module, name, module.code.substr(start, end - start)});
-  std::istringstream parameters(entry.code.substr(0, entry.code.find(')')));
-  for (std::string parameter; std::getline(parameters, parameter, ',');) {
-    if (parameter.find("__local") != std::string::npos) continue;
-    entry.is_pointer.push_back(parameter.find(module.is_ptx() ? "64 " : "*") != std::string::npos);
+/// Does `work` if kernels run and each of `on_device` has `bytes` within a live block.
+int transfer(std::initializer_list<const void*> on_device, size_t bytes, auto work) {
+  if (!state().runs_kernels || bytes == 0) return success;
+  for (const void* pointer : on_device) {
+    const auto after = allocations.upper_bound(address_of(pointer));
+    if (after == allocations.begin() ||
+        address_of(pointer) + bytes > std::prev(after)->first + std::prev(after)->second)
+      return fail(illegal_address, state().calls.back().function + " is out of the bounds of device memory");
   }
-  *function = &entry;
+  work();
   return success;
 }
 
-int launch(Entry& entry, const std::array<size_t, 3>& blocks, const std::array<size_t, 3>& threads,
-           size_t shared_bytes, void** addresses) {
+int launch(const ptx::Entry& entry, const ptx::Geometry& geometry, void** arguments) {
   Call& call = state().calls.back();
-  call.blocks = blocks[0] * blocks[1] * blocks[2];
-  call.threads = threads[0] * threads[1] * threads[2];
-  if (call.blocks == 0 || blocks[0] > INT32_MAX || std::max(blocks[1], blocks[2]) > 65535 ||
-      call.threads == 0 || call.threads > 1024 || shared_bytes > size_t{48} * 1024) {
-    return invalid_value;
-  }
-  std::vector<Argument> arguments;
-  for (const bool is_pointer : entry.is_pointer) {
-    uint64_t& value = call.arguments.emplace_back();
-    std::memcpy(&value, *addresses++, is_pointer ? sizeof(void*) : sizeof(int32_t));
-    arguments.push_back({value, is_pointer});
-  }
-  Module& module = *entry.module;
-  if (module.is_ptx()) {
-    call.code = entry.code;
-  } else {
-    if (!module.program) module.program = build_program(module.code);
-    run_entry(module.program, entry.name, arguments, blocks, threads, shared_bytes);
+  call.blocks = uint64_t{geometry.blocks[0]} * geometry.blocks[1] * geometry.blocks[2];
+  call.threads = uint64_t{geometry.threads[0]} * geometry.threads[1] * geometry.threads[2];
+  call.shared_bytes = geometry.shared_bytes;
+  call.code = entry.text;
+  for (size_t i = 0; i < entry.parameter_bytes.size(); ++i)
+    std::memcpy(&call.arguments.emplace_back(), arguments[i],
+                std::min<size_t>(entry.parameter_bytes[i], sizeof(uint64_t)));
+  Result on_fault = beyond_limits;
+  try {
+    ptx::check_limits(entry, geometry);
+    on_fault = launch_failed;
+    if (state().runs_kernels) call.counters = ptx::launch(entry, geometry, arguments, allocations);
+  } catch (const ptx::Fault& fault) {
+    return fail(on_fault, fault.what());
   }
   return success;
 }
@@ -132,14 +146,26 @@ extern "C" {
 
 int cuInit(unsigned /*flags*/) { return enter(__func__, nullptr, false); }
 
-int cuGetErrorString(int /*error*/, const char** text) {
-  *text = "a failure of the double";
+int cuGetErrorString(int error, const char** text) {
+  *text = error_texts.contains(error) ? error_texts.at(error).c_str() : "a failure of the double";
+  return success;
+}
+
+int cuDriverGetVersion(int* version) {
+  *version = state().driver_version;
   return success;
 }
 
 int cuDeviceGet(int* device, int ordinal) {
   *device = ordinal;
   return enter(__func__, nullptr, false);
+}
+
+int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+  ENTER(nullptr, false);
+  if (!device_attributes().contains(attribute)) return invalid_value;
+  *value = device_attributes().at(attribute);
+  return success;
 }
 
 int cuDevicePrimaryCtxRetain(void** context, int /*device*/) {
@@ -158,6 +184,11 @@ int cuCtxGetCurrent(void** context) {
   return success;
 }
 
+int cuCtxGetDevice(int* device) {
+  *device = 0;
+  return enter(__func__);
+}
+
 int cuCtxPushCurrent_v2(void* context) {
   ENTER(nullptr, false);
   state().contexts.push_back(context);
@@ -171,23 +202,37 @@ int cuCtxPopCurrent_v2(void** context) {
   return success;
 }
 
-int cuModuleLoadData(Module** module, const char* code) {
+int cuModuleLoadData(ptx::Module** module, const char* code) {
   ENTER();
-  state().modules.insert(*module = new Module{code});
-  has_memory = !(*module)->is_ptx();
+  try {
+    state().modules.insert(*module = new ptx::Module(code));
+  } catch (const ptx::Fault& fault) {
+    return fail(invalid_ptx, fault.what());
+  }
   return success;
 }
 
-int cuModuleUnload(Module* module) {
+int cuModuleUnload(ptx::Module* module) {
   ENTER();
   if (state().modules.erase(module) == 0) return invalid_value;
   delete module;
   return success;
 }
 
-int cuModuleGetFunction(void** function, Module* module, const char* name) {
+int cuModuleGetFunction(ptx::Entry** function, ptx::Module* module, const char* name) {
   ENTER();
-  return find_entry(*module, name, function);
+  *function = module->find(name);
+  return *function ? success : not_found;
+}
+
+int cuFuncSetAttribute(ptx::Entry* entry, int attribute, int value) {
+  ENTER();
+  if (attribute != dynamic_shared_limit_attribute || value < 0) return invalid_value;
+  if (value + entry->static_shared_bytes > ptx::most_shared_bytes)
+    return fail(beyond_limits,
+                entry->name + " cannot have " + std::to_string(value) + " bytes of shared memory");
+  entry->dynamic_shared_limit = value;
+  return success;
 }
 
 int cuMemAlloc_v2(void** block, size_t bytes) {
@@ -212,24 +257,28 @@ int cuMemFreeAsync(void* block, void* stream) {
 
 int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes, void* stream) {
   ENTER(stream);
-  return copy(to, from, bytes);
+  return transfer({to}, bytes, [&] { std::memcpy(to, from, bytes); });
 }
 
 int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, void* stream) {
   ENTER(stream);
-  std::memset(to, 0, bytes);
-  return copy(to, from, bytes);
+  if (!state().runs_kernels) std::memset(to, 0, bytes);
+  return transfer({from}, bytes, [&] { std::memcpy(to, from, bytes); });
 }
 
 int cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t bytes, void* stream) {
   ENTER(stream);
-  return copy(to, from, bytes);
+  return transfer({to, from}, bytes, [&] { std::memmove(to, from, bytes); });
 }
 
 int cuMemsetD32Async(uint32_t* to, unsigned value, size_t count, void* stream) {
   ENTER(stream);
-  if (has_memory) std::fill_n(to, count, value);
-  return success;
+  return transfer({to}, count * sizeof *to, [&] { std::fill_n(to, count, value); });
+}
+
+int cuMemsetD8Async(uint8_t* to, uint8_t value, size_t count, void* stream) {
+  ENTER(stream);
+  return transfer({to}, count, [&] { std::fill_n(to, count, value); });
 }
 
 int cuStreamSynchronize(void* stream) { return capturing ? not_while_capturing : enter(__func__, stream); }
@@ -264,12 +313,17 @@ int cuEventElapsedTime(float* milliseconds, const Clock::time_point* start, cons
   return enter(__func__);
 }
 
-int cuLaunchKernel(Entry* entry, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z, unsigned threads_x,
-                   unsigned threads_y, unsigned threads_z, unsigned shared_bytes, void* stream,
-                   void** arguments, void** /*extra*/) {
+int cuLaunchKernel(ptx::Entry* entry, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z,
+                   unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
+                   void* stream, void** arguments, void** /*extra*/) {
   ENTER(stream);
-  return launch(*entry, {blocks_x, blocks_y, blocks_z}, {threads_x, threads_y, threads_z}, shared_bytes,
+  return launch(*entry, {{blocks_x, blocks_y, blocks_z}, {threads_x, threads_y, threads_z}, shared_bytes},
                 arguments);
+}
+
+int cuLaunchKernelEx(const LaunchConfig* config, ptx::Entry* entry, void** arguments, void** /*extra*/) {
+  ENTER(config->stream);
+  return launch(*entry, config->geometry, arguments);
 }
 
 }  // extern "C"

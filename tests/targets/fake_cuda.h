@@ -5,8 +5,11 @@
 #include <string>
 #include <vector>
 
-/// A double of libcuda.so.1. It records what it is asked to do with PTX, and checks it as the driver would.
-/// OpenCL C from the target cuda-test it also runs, on PoCL; for that any address serves as device memory.
+#include "tests/targets/ptx/counters.h"
+
+/// A double of libcuda.so.1. It records what it is asked to do, checks it as the driver would, and runs the
+/// PTX on the CPU. A kernel that breaks a rule fails its launch, and cuGetErrorString then says where and
+/// why.
 namespace fake_cuda {
 
 struct Call {
@@ -15,8 +18,9 @@ struct Call {
   void* context = nullptr;  ///< The current one.
   // Of a launch:
   std::string code;  ///< The entry's text.
-  uint64_t blocks = 0, threads = 0;
+  uint64_t blocks = 0, threads = 0, shared_bytes = 0;
   std::vector<uint64_t> arguments;
+  ptx::Counters counters;
 };
 
 struct State {
@@ -28,10 +32,15 @@ struct State {
   /// This function fails with `error`. The variable FAKE_CUDA_FAILS sets it in another process.
   std::string failing;
   int error = 100;
+
+  /// If false, launches and copies are only recorded, and any address serves as device memory. Blocks then
+  /// have no pages, so the host cannot touch them unnoticed.
+  bool runs_kernels = true;
+
+  int driver_version = 13000, major_capability = 8;
+  bool has_memory_pools = true;
 };
 
 State& state();
-/// Whether an OpenCL platform is installed.
-bool can_run();
 
 }  // namespace fake_cuda

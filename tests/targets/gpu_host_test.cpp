@@ -3,6 +3,7 @@
 #include "tests/passes/plan_of.h"
 #include "tests/support/arrays.h"
 #include "tests/support/compiled.h"
+#include "tests/support/gpu.h"
 #include "tests/targets/fake_cuda.h"
 
 namespace primfuse {
@@ -69,7 +70,8 @@ Model network() {
 
 class GpuHost : public testing::Test {
  protected:
-  GpuHost() { state() = {}; }
+  GpuHost() { state() = {.runs_kernels = false}; }
+  ~GpuHost() override { state() = {}; }
 
   char message[256] = "";
   pf_options options{
@@ -118,11 +120,37 @@ TEST_F(GpuHost, GivenAWorkspaceACallOnlyLaunches) {
 
 TEST_F(GpuHost, WithoutAWorkspaceItTakesOneInTheStream) {
   const Model model = network();
+  options.device_status = static_cast<pf_status*>(address(0x3000));
   for (int call = 0; call < 2; ++call) ASSERT_EQ(model.run(100, options), PF_OK) << message;
   for (const char* function : {"cuMemAllocAsync", "cuMemFreeAsync"})
     EXPECT_THAT(calls_of(function), ElementsAre(Field(&Call::stream, options.stream)));
   for (const char* function : {"cuStreamSynchronize", "cuMemcpyHtoDAsync_v2", "cuModuleLoadData"})
     EXPECT_THAT(calls_of(function), IsEmpty());
+}
+
+TEST_F(GpuHost, WithoutAMemoryPoolItWaitsBeforeItFreesTheWorkspace) {
+  state().has_memory_pools = false;
+  const Model model = network();
+  ASSERT_EQ(model.create(options), PF_OK) << message;
+  ASSERT_EQ(model.run(100, options), PF_OK) << message;
+  EXPECT_THAT(calls_of("cuMemAllocAsync"), IsEmpty());
+  EXPECT_EQ(state().calls.end()[-3].function, "cuStreamSynchronize");
+  EXPECT_EQ(state().calls.end()[-2].function, "cuMemFree_v2");
+  model.destroy(options.instance);
+  EXPECT_THAT(state().blocks, IsEmpty());
+}
+
+TEST_F(GpuHost, AKernelStartsEarlyOnlyWhereItThenWaits) {
+  const Model model("x: f32[n]", "y = -x");
+  for (const auto& [capability, is_early] : {std::pair{8, false}, {9, true}}) {
+    state().major_capability = capability;
+    ASSERT_EQ(model.create(options), PF_OK) << message;
+    ASSERT_EQ(model.run(8, options), PF_OK) << message;
+    const std::string code = calls_of(is_early ? "cuLaunchKernelEx" : "cuLaunchKernel").at(0).code;
+    EXPECT_EQ(code.find(" griddepcontrol.wait") < code.find("ld."), is_early);
+    EXPECT_EQ(code.find("ld.global.nc") == std::string::npos, is_early);
+    model.destroy(options.instance);
+  }
 }
 
 TEST_F(GpuHost, AnInstanceStaysInTheContextThatMadeIt) {
@@ -145,10 +173,10 @@ TEST_F(GpuHost, AnInstanceStaysInTheContextThatMadeIt) {
 
 TEST_F(GpuHost, AFailureToCreateLeavesNothingBehind) {
   const Model model = network();
-  for (const char* function :
-       {"cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2", "cuModuleLoadData", "cuModuleGetFunction",
-        "cuMemAlloc_v2", "cuMemcpyHtoDAsync_v2", "cuStreamSynchronize"}) {
-    state() = {.failing = function};
+  for (const char* function : {"cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2", "cuDeviceGetAttribute",
+                               "cuModuleLoadData", "cuModuleGetFunction", "cuFuncSetAttribute",
+                               "cuMemAlloc_v2", "cuMemcpyHtoDAsync_v2", "cuStreamSynchronize"}) {
+    state() = {.failing = function, .runs_kernels = false};
     EXPECT_EQ(model.create(options), PF_ERROR_GPU) << function;
     EXPECT_THAT(message, HasSubstr("a failure of the double (100)"));
     EXPECT_EQ(options.instance, nullptr);
@@ -177,19 +205,25 @@ TEST_F(GpuHost, WithoutAGpuItSaysSo) {
   EXPECT_THAT(message, HasSubstr("driver does not start"));
 }
 
-TEST_F(GpuHost, AnIndexOutOfRangeIsReportedOnTheDevice) {
-  if (!fake_cuda::can_run()) GTEST_SKIP() << "needs PoCL";
+TEST_F(GpuHost, AnIndexOutOfRangeIsReportedOnTheDeviceOrElseByTheCall) {
+  state().runs_kernels = true;
   const Compiled compiled(primitives_of("table: f32[3], ids: i64[1]", "y = gather(table, ids)"),
-                          {.name = "model", .target = Target::cuda_test});
-  pf_status reported = PF_OK;
-  const auto at = [&](double index) {
+                          {.name = "model", .target = Target::cuda});
+  const auto at = [&](double index, const pf_options& given) {
     return values_of(compiled.run({array_of(DType::f32, {3}, {7, 8, 9}), array_of(DType::i64, {1}, {index})},
-                                  {.device_status = &reported})[0])[0];
+                                  given)[0])[0];
   };
-  EXPECT_EQ(at(1), 8);
-  EXPECT_EQ(reported, PF_OK);
-  EXPECT_EQ(at(3), 9);
-  EXPECT_EQ(reported, PF_ERROR_INDEX);
+  EXPECT_EQ(at(1, {}), 8);
+  EXPECT_THAT([&] { at(3, {}); }, testing::ThrowsMessage<Error>(HasSubstr("an index is out of range")));
+
+  pf_status reported = PF_OK;
+  const auto bytes = std::as_writable_bytes(std::span(&reported, 1));
+  const DeviceMemory status(bytes);
+  for (const auto& [index, expected] : {std::pair{2, PF_OK}, {3, PF_ERROR_INDEX}}) {
+    EXPECT_EQ(at(index, {.device_status = static_cast<pf_status*>(status.data())}), 9);
+    status.copy_to(bytes);
+    EXPECT_EQ(reported, expected);
+  }
 }
 
 }  // namespace

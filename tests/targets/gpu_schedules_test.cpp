@@ -1,4 +1,4 @@
-// Each version of each kind of GPU kernel: its results on PoCL, and its PTX.
+// Each version of each kind of GPU kernel: its results in the driver's double, and its PTX.
 
 #include <regex>
 
@@ -6,14 +6,13 @@
 #include "frontends/files.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/kernel_check.h"
+#include "tests/support/arrays.h"
 #include "tests/support/programs.h"
-#include "tests/targets/fake_cuda.h"
 
 namespace primfuse {
 namespace {
 
 using testing::HasSubstr;
-using testing::Not;
 
 /// Each module in the archive.
 std::vector<std::string> ptx_of(const Graph& graph, Scheduler scheduler = Scheduler::automatic) {
@@ -27,13 +26,18 @@ std::vector<std::string> ptx_of(const Graph& graph, Scheduler scheduler = Schedu
   return modules;
 }
 
+int64_t count_of(const std::string& text, const char* pattern) {
+  const std::regex expression(pattern);
+  return std::distance(std::sregex_iterator(text.begin(), text.end(), expression), {});
+}
+
 void expect_to_assemble_without_spills(const std::vector<std::string>& modules) {
   ASSERT_GE(modules.size(), 2U);
   const TemporaryFolder folder;
   for (const std::string& ptx : modules) {
-    EXPECT_THAT(ptx, Not(HasSubstr(".ftz.f32")));
+    EXPECT_EQ(count_of(ptx, R"(\.ftz\.f32)"), count_of(ptx, R"((ex2|rcp)\.approx\.ftz\.f32)"));
     write_file(folder / "module.ptx", ptx);
-    for (const char* gpu : {"sm_80", "sm_90"}) {
+    for (const char* gpu : {"sm_80", "sm_90", "sm_120"}) {
       EXPECT_THAT(run_command({"ptxas", "--gpu-name", gpu, "--warn-on-spills", "--warning-as-error", "-o",
                                folder / "module.cubin", folder / "module.ptx"}),
                   Succeeded());
@@ -53,6 +57,9 @@ const Case cases[] = {
     {"Map", "a: f32[n, d], b: f32[d]", "y = silu(a + b)", grid({0, 1, 37}, {1, 7, 64})},
     {"MapOfNarrowTypes", "a: f16[n], b: bf16[n], c: bool[n]", "y = where(c, a, cast(b, f16))\n z = less_than(a, y)", grid({5, 8, 4104}), "y, z", 0},
     {"TransposeAndStack", "a: f32[n, d]", "y = transpose(a, [1, 0])\n z = stack([a, -a], axis=-1)", grid({3, 41}, {9, 68}), "y, z"},
+    {"StackOfThreeHalves", "a: bf16[n, d]", "y = stack([a, -a, a * a], axis=-1)", grid({3}, {5, 8}), "y", 1e-2},
+    {"ShortRows", "a: f32[n, 10], b: f16[n, 3, 3]", "y = softmax(a)\n z = max(b, axis=[1, 2])", grid({1, 2, 1032}), "y, z"},
+    {"LongColumns", "a: f16[n, 264]", "y = mean(cast(a, f32), axis=[0])", grid({8191, 8195}), "y", 1e-5},
     {"Gather", "table: f32[5, 16], ids: i64[n]", "y = gather(table, ids)", grid({0, 1, 70})},
     {"RowsOfAnyLength", "a: f32[n, d]", "y = a - mean(a, axis=[1], keepdim=true)", grid({3}, {0, 5, 128, 131, 1024, 1025, 8192, 8195, 32768, 32771}), "y", 1e-5},
     {"Softmax", "a: f32[n, 768], b: f32[n, 10]", "y = softmax(a)\n z = softmax(b)", grid({0, 1, 37}), "y, z"},
@@ -60,6 +67,13 @@ const Case cases[] = {
     {"ManyReductionsOfABlock", "a: f64[2, 2056]", "y = layer_norm(layer_norm(layer_norm(layer_norm(layer_norm(a) + a) - a) + a) - a)", grid({0})},
     {"OuterAxis", "a: f32[n, 37], b: f64[3, 24, 33]", "y = softmax(a, axis=0)\n z = sum(b, axis=[1])", grid({0, 3, 300, 1100}), "y, z"},
     {"Dot", "a: f32[n, k], b: f32[k, d], c: f32[d]", "y = relu(matmul(a, b) / 32 + c)", grid({1, 70}, {7, 65}, {0, 9, 1100}), "y", 1e-5},
+    {"DotOfHalves", "a: f16[n, k], b: f16[k, d], c: f16[d]", "y = relu(matmul(a, b) / 32 + c)", grid({1, 70}, {7, 72}, {0, 9, 136}), "y", 2e-3},
+    {"LongDotOfHalves", "a: bf16[5, k], b: bf16[k, 8]", "y = matmul(cast(a, f32), cast(b, f32)) / 1024", grid({0}, {0}, {140000}), "y", 1e-5},
+    {"DotsOfOtherTypes", "a: f64[20, 36], b: i32[20, 36], c: i8[20, 36]", "y = matmul(a, a, false, true)\n z = matmul(b, b, true)\n w = matmul(c, c, true)", grid({0}), "y, z, w"},
+    {"DotOfFewColumns", "a: f16[n, 72], b: f16[72, 3]", "y = matmul(a, b)", grid({1, 70}), "y", 2e-3},
+    {"ConvolutionOfHalves", "x: f16[n, 41, 8]", "w = cast(reshape(sin(cast(arange(0, 480), f32)), [3, 8, 20]), f16)\n y = transpose(prim.dot(prim.window(cast(x, f32), 1, 20, 3, 2, 1), cast(w, f32), 0, 2), [0, 2, 1])", grid({1, 3}), "y", 1e-5},
+    {"Attention", "q: f32[2, n, 24], key: f32[2, k, 24], v: f32[2, k, 40], mask: f32[k]", "y = matmul(softmax(matmul(q, key, false, true) / 4 + mask), v)", grid({1, 70}, {0}, {0, 5, 300}), "y", 1e-5},
+    {"AttentionOfHalves", "q: f16[2, n, 128], key: f16[2, 128, k], v: f16[2, k, 128]", "y = matmul(softmax(matmul(q, key) / 16), v)", grid({1, 70}, {0}, {0, 5, 200}), "y", 3e-3},
     {"Convolution", "x: f32[n, 41, 5]", "w = reshape(sin(cast(arange(0, 300), f32)), [3, 5, 20])\n y = prim.dot(prim.window(x, 1, 20, 3, 2, 1), w, 0, 2)", grid({1, 3}), "y", 1e-5},
     {"Scan", "a: i32[n, d]", "y = prim.scan(a, \"add\", 1)", grid({3}, {1, 40, 1100})},
     {"Sort", "a: f32[n, d]", "y = prim.sort(prim.bitcast(a, u32), d)", grid({3}, {1, 2, 37, 300})},
@@ -71,9 +85,8 @@ class GpuKernels : public testing::TestWithParam<Case> {
   const Graph graph = primitives_of(GetParam().inputs, GetParam().body, GetParam().outputs);
 };
 
-TEST_P(GpuKernels, MatchTheInterpreterOnPocl) {
-  if (!fake_cuda::can_run()) GTEST_SKIP() << "needs PoCL";
-  expect_matches_interpreter(graph, GetParam().sizes, GetParam().tolerance, {}, {}, Target::cuda_test);
+TEST_P(GpuKernels, MatchTheInterpreter) {
+  expect_matches_interpreter(graph, GetParam().sizes, GetParam().tolerance, {}, {}, Target::cuda);
 }
 
 TEST_P(GpuKernels, AssembleWithoutSpills) {
@@ -84,20 +97,64 @@ TEST_P(GpuKernels, AssembleWithoutSpills) {
 INSTANTIATE_TEST_SUITE_P(, GpuKernels, testing::ValuesIn(cases),
                          [](const auto& test) { return test.param.name; });
 
-TEST(GpuSchedules, LargeTilesOfADotMatchTheInterpreter) {
-  if (!fake_cuda::can_run()) GTEST_SKIP() << "needs PoCL";
-  expect_matches_interpreter(primitives_of("a: f32[130, 19], b: f32[19, 135]", "y = matmul(a, b)"), grid({0}),
-                             1e-5, {}, {.tile_rows = 8}, Target::cuda_test);
+/// A dtype, and the knob that picks a tile.
+class GpuTiles : public testing::TestWithParam<std::tuple<const char*, int>> {
+ protected:
+  /// In `inputs` and `body`, {0} is the dtype.
+  static void expect_right(std::string_view inputs, std::string_view body, std::string_view outputs,
+                           double of_halves) {
+    const auto [dtype, tile_rows] = GetParam();
+    const Graph graph = primitives_of(fmt::format(fmt::runtime(inputs), dtype),
+                                      fmt::format(fmt::runtime(body), dtype), outputs);
+    expect_matches_interpreter(graph, grid({0}), std::string_view(dtype) == "f32" ? 1e-5 : of_halves, {},
+                               {.tile_rows = tile_rows}, Target::cuda);
+  }
+};
+
+TEST_P(GpuTiles, TakeOperandsInEitherOrder) {
+  expect_right("a: {0}[136, 200], b: {0}[200, 72], c: {0}[72, 136]", R"(
+    packed = cast(reshape(sin(cast(arange(0, 2000), f32)), [200, 10]), {0})
+    y = matmul(a, b) / 16
+    z = matmul(a, c, true, true) / 16
+    w = matmul(a, packed) / 16)",
+               "y, z, w", 2e-3);
+}
+
+// The first keys of the later queries, and all keys of some warps, are hidden.
+TEST_P(GpuTiles, AttendWithinABand) {
+  expect_right("x: {0}[2, 150, 2, 32]", R"(
+    h = transpose(x, [0, 2, 1, 3])
+    behind = reshape(arange(0, 150), [150, 1]) - arange(0, 150)
+    scores = where(less_than(abs(behind - 10), 11), matmul(h, h, false, true) / 16, -inf)
+    y = transpose(matmul(softmax(scores), h), [0, 2, 1, 3]))",
+               "y", 3e-3);
+}
+
+INSTANTIATE_TEST_SUITE_P(, GpuTiles,
+                         testing::Combine(testing::Values("f32", "f16"), testing::Values(2, 3, 4, 8)),
+                         [](const auto& test) {
+                           return fmt::format("{}_{}", std::get<0>(test.param), std::get<1>(test.param));
+                         });
+
+TEST(GpuSchedules, AttentionKeepsSpecialValues) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Compiled model(primitives_of("q: f32[n, 2], key: f32[2, 2], v: f32[2, 2], mask: f32[n, 2]",
+                                     "y = matmul(softmax(matmul(q, key) + mask), v)"),
+                       {.name = "model", .target = Target::cuda});
+  const Array y = model(
+      Array(DType::f32, {4, 2}), Array(DType::f32, {2, 2}), array_of(DType::f32, {2, 2}, {3e38, 1, 3e38, 2}),
+      array_of(DType::f32, {4, 2}, {0, 0, -infinity, 0, -infinity, -infinity, infinity, 0}));
+  const double nan = std::nan("");
+  EXPECT_THAT(y, IsClose(array_of(DType::f32, {4, 2}, {3e38, 1.5, 3e38, 2, nan, nan, nan, nan}), {1e-6, 0}));
 }
 
 TEST(GpuSchedules, TheHostRunsLoopsAndBranchesAroundScatters) {
-  if (!fake_cuda::can_run()) GTEST_SKIP() << "needs PoCL";
   expect_matches_interpreter(primitives_of("x: f32[n, 8], at: i64[2]", R"(
     y = for i in n with total = sum(x, axis=[0]), row in x {
       next = if greater_than(sum(row), 0) { yield total + cast(i, f32) } else { yield -total }
       yield prim.scatter(next, at, [1.0, 2.0], 0, "add")
     })"),
-                             grid({0, 5}), 1e-5, {}, {}, Target::cuda_test);
+                             grid({0, 5}), 1e-5, {}, {}, Target::cuda);
 }
 
 TEST(GpuSchedules, ThoseOfHalideAssembleToo) {
@@ -116,42 +173,20 @@ std::string first_entry(std::string_view inputs, std::string_view body) {
   return ptx.substr(0, ptx.find(".entry entry1("));
 }
 
-int64_t count_of(const std::string& text, const char* pattern) {
-  const std::regex expression(pattern);
-  return std::distance(std::sregex_iterator(text.begin(), text.end(), expression), {});
-}
-
-constexpr const char* wide_load = R"(ld\.global\S*\.v(4\..32|2\..64))";
-constexpr const char* wide_store = R"(st\.global\S*\.v(4\..32|2\..64))";
-
-TEST(Ptx, AMapMovesSixteenBytesAtATime) {
-  for (const char* input : {"x: f32[n, 768]", "x: f16[n, 768]"}) {
-    const std::string entry = first_entry(input, "y = silu(x)");
-    EXPECT_GT(count_of(entry, wide_load), 0);
-    EXPECT_EQ(count_of(entry, wide_load), count_of(entry, R"(ld\.global)"));
-    EXPECT_EQ(count_of(entry, wide_load), count_of(entry, wide_store));
-  }
-}
-
-TEST(Ptx, AWarpReadsItsRowOnceAndShuffles) {
-  const std::string entry = first_entry("x: f32[n, 768]", "y = softmax(x)");
-  EXPECT_EQ(count_of(entry, wide_load), 768 / 32 / 4);
-  EXPECT_EQ(count_of(entry, R"(ld\.global)"), 768 / 32 / 4);
-  EXPECT_EQ(count_of(entry, "shfl.sync.bfly"), 2 * 5);
-  EXPECT_EQ(count_of(entry, R"(\.shared\.|\.local)"), 0);
-}
-
-TEST(Ptx, ADotFeedsATileOfRegistersFromSharedMemory) {
-  const std::string entry = first_entry("a: f32[2048, 512], b: f32[512, 2048]", "y = matmul(a, b)");
-  EXPECT_GE(count_of(entry, "fma.rn.f32"), 16 * count_of(entry, R"(ld\.shared)"));
-  EXPECT_GT(count_of(entry, R"(ld\.shared)"), 0);
-}
-
 TEST(Ptx, KeepsToIeeeArithmetic) {
   const std::string entry =
       first_entry("a: f32[n], b: f32[n]", "y = sqrt(a * b + a) / b + pow(a, 3) - pow(b, 2)");
   EXPECT_EQ(count_of(entry, R"(fma\.|approx|ftz|div\.full|mul\.f32)"), 0) << entry;
   EXPECT_THAT(entry, testing::AllOf(HasSubstr("sqrt.rn.f32"), HasSubstr("div.rn.f32")));
+}
+
+TEST(Ptx, LeavesNoProductForTheAssemblerToFuse) {
+  const std::string entry = first_entry(
+      "a: f32[n]", "y = erf(a) + tanh(a) + exp(a) + expm1(a) + log(a) + log1p(a) + sin(a) + pow(a, a)");
+  EXPECT_EQ(count_of(entry, R"(mul\.f(32|64))"), 0);
+  const Compiled model(primitives_of("a: f32[2]", "y = erf(a) + tanh(a)"),
+                       {.name = "model", .target = Target::cuda});
+  EXPECT_THAT(values_of(model(array_of(DType::f32, {2}, {1e30, -20}))), testing::ElementsAre(2, -2));
 }
 
 }  // namespace

@@ -11,7 +11,6 @@
 #include "tests/schedules/kernel_check.h"
 #include "tests/support/arrays.h"
 #include "tests/support/programs.h"
-#include "tests/targets/fake_cuda.h"
 
 namespace primfuse {
 namespace {
@@ -36,7 +35,7 @@ const Platform platforms[] = {
     {"OlderX86",
      Target::x86_64,
      {{{"qemu-x86_64", "-cpu", "Nehalem"}, Isa::sse41}, {{"qemu-x86_64", "-cpu", "Haswell"}, Isa::avx2}}},
-    {"GpuSchedules", Target::cuda_test, {{{"env", "LD_LIBRARY_PATH=" FAKE_CUDA_FOLDER}, Isa::opencl}}},
+    {"GpuSchedules", Target::cuda, {{{"env", "LD_LIBRARY_PATH=" FAKE_CUDA_FOLDER}, Isa::cuda}}},
 };
 
 class Platforms : public testing::TestWithParam<Platform> {
@@ -44,9 +43,8 @@ class Platforms : public testing::TestWithParam<Platform> {
   void SetUp() override {
     options_.target = GetParam().target;
     options_.cc = default_c_compiler(options_.target);
-    if (!has_program(options_.cc[0]) || !has_program(GetParam().runners[0].command[0]) ||
-        (is_gpu(options_.target) && !fake_cuda::can_run())) {
-      GTEST_SKIP() << "needs the target's C compiler and qemu, or PoCL";
+    if (!has_program(options_.cc[0]) || !has_program(GetParam().runners[0].command[0])) {
+      GTEST_SKIP() << "needs the target's C compiler and qemu";
     }
   }
 

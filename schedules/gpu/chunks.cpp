@@ -1,0 +1,108 @@
+#include "schedules/gpu/chunks.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace primfuse::gpu {
+namespace {
+
+constexpr int most_lanes = 8;
+constexpr int most_elements = 48;
+
+/// Has the version check those that only the call can tell, unless one is known to be no multiple.
+bool require_multiples(Chunks& chunks, std::vector<Dim> sizes, int of) {
+  std::erase_if(sizes, [&](const Dim& size) { return exact_quotient(size, of).has_value(); });
+  if (std::ranges::any_of(sizes, [](const Dim& size) { return size.constant().has_value(); })) return false;
+  for (const Dim& size : sizes) chunks.multiples.push_back({size, of});
+  return true;
+}
+
+/// Whether the chunk lies in one piece at this address, or does so for each coordinate of `within`.
+bool is_dense(const Kernel& kernel, const Chunks& chunks, const Affine& address) {
+  if (address.strides[*chunks.axis] == 1) return true;
+  Dim stride = 1;
+  for (const int axis : reversed(chunks.within)) {
+    if (address.strides[axis] != stride) return false;
+    stride *= kernel.axes[axis].extent;
+  }
+  return address.strides[*chunks.axis] == stride;
+}
+
+bool require_aligned(const Kernel& kernel, Chunks& chunks, Affine address, DType dtype) {
+  if (!is_dense(kernel, chunks, address)) return false;
+  const int at_once = chunks.at_once(address, dtype);
+  if (std::exchange(address.strides[*chunks.axis], address.offset) != 1) {
+    for (const int axis : chunks.within) address.strides[axis] = 0;
+  }
+  return require_multiples(chunks, address.strides, at_once);
+}
+
+}  // namespace
+
+bool is_contiguous(const Step& step, int axis) {
+  const auto* load = step.as<step::Load>();
+  if (load && load->panels) return load->panels->axis == axis;
+  return (load || step.is<step::Gather>()) && affine_of(step)->strides[axis] == 1;
+}
+
+std::optional<Chunks> wide_chunks(const Kernel& kernel, int axis, const Axes& within, bool for_epilogue) {
+  Chunks chunks{axis, most_lanes, within};
+  // As few lanes as fill an access of some tensor that passes by. One that is broadcast is in cache.
+  bool has_wide_elements = false;
+  const auto fit = [&](const Affine& address, DType dtype) {
+    if (!is_dense(kernel, chunks, address)) return;
+    const auto bytes = static_cast<int>(*address.strides[axis].constant()) * byte_size(dtype);
+    chunks.lanes = std::min(chunks.lanes, widest_access / std::gcd(bytes, widest_access));
+    has_wide_elements = has_wide_elements || byte_size(dtype) > 4;
+  };
+  std::vector<StepId> loads;
+  for (StepId id = 0; id < std::ssize(kernel.steps); ++id) {
+    const Step& step = kernel.steps[id];
+    if (!step.is<step::Load>() && !step.is<step::Gather>()) continue;
+    const Axes axes = axes_of(*affine_of(step));
+    if (for_epilogue && std::ranges::any_of(axes, [&](int each) { return kernel.axes[each].reduced; }))
+      continue;
+    if (step.is<step::Load>() && !step.as<step::Load>()->panels && byte_size(step.dtype) <= 4)
+      loads.push_back(id);
+    if (axes.size() > 1 || kernel.rank() == 1) fit(*affine_of(step), step.dtype);
+  }
+  for (const Store& store : kernel.stores) fit(store.address, kernel.buffers[store.buffer]);
+  while (chunks.lanes > 1 && !provably_at_most(kernel.extent_of(within) * chunks.lanes, most_elements))
+    chunks.lanes /= 2;
+  if (has_wide_elements || counts_pieces(kernel, axis) ||
+      !require_multiples(chunks, {kernel.axes[axis].extent}, chunks.lanes))
+    return std::nullopt;
+
+  for (const StepId id : loads) {
+    if (require_aligned(kernel, chunks, *affine_of(kernel.steps[id]), kernel.steps[id].dtype))
+      chunks.wide_loads.insert(id);
+  }
+  for (int i = 0; i < std::ssize(kernel.stores); ++i) {
+    const Store& store = kernel.stores[i];
+    if (require_aligned(kernel, chunks, store.address, kernel.buffers[store.buffer])) {
+      chunks.wide_stores.insert(i);
+    } else if (store.address.strides[axis] != 0) {
+      return std::nullopt;
+    }
+  }
+  return chunks.is_wide() ? std::optional(chunks) : std::nullopt;
+}
+
+Chunks staged_chunks(const Kernel& kernel, StepId operand, const Axes& lines, int depth, bool wanted) {
+  const Step& step = kernel.steps[operand];
+  const step::Load& load = *step.as<step::Load>();
+  const bool along_lines = !lines.empty() && is_contiguous(step, lines.back());
+  const int axis = along_lines ? lines.back() : depth;
+  if (byte_size(step.dtype) == 1) return {axis};
+  Chunks wide{.axis = axis, .lanes = widest_access / byte_size(step.dtype), .wide_loads = {operand}};
+  // Panels are aligned and padded, and no caller has a say in that.
+  if (load.panels) {
+    const bool is_whole = lines.size() == 1 || exact_quotient(kernel.axes[axis].extent, wide.lanes);
+    return {axis, along_lines && is_whole ? wide.lanes : 1};
+  }
+  const bool fits = wanted && require_multiples(wide, {kernel.axes[axis].extent}, wide.lanes) &&
+                    require_aligned(kernel, wide, load.address, step.dtype);
+  return fits ? wide : Chunks{axis};
+}
+
+}  // namespace primfuse::gpu

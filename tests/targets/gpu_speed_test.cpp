@@ -1,0 +1,125 @@
+// The causes of speed on a GPU, from the counters of the driver's double and from the PTX.
+
+#include <regex>
+
+#include "tests/passes/plan_of.h"
+#include "tests/schedules/interpret.h"
+#include "tests/support/compiled.h"
+#include "tests/targets/fake_cuda.h"
+
+namespace primfuse {
+namespace {
+
+using fake_cuda::Call;
+using testing::HasSubstr;
+
+constexpr uint64_t sector_bytes = 32;
+constexpr uint64_t products_in_mma = uint64_t{16} * 8 * 16;
+
+/// Runs the model on random inputs.
+std::vector<Call> launches_of(std::string_view inputs, std::string_view body) {
+  const Graph graph = primitives_of(inputs, body);
+  const Compiled model(graph, {.name = "model", .target = Target::cuda});
+  fake_cuda::state().calls.clear();
+  model.run(random_inputs(graph, {}));
+  std::vector<Call> calls = fake_cuda::state().calls;
+  std::erase_if(calls, [](const Call& call) { return call.function != "cuLaunchKernel"; });
+  return calls;
+}
+
+Call only_launch(std::string_view inputs, std::string_view body) {
+  const std::vector<Call> launches = launches_of(inputs, body);
+  EXPECT_EQ(launches.size(), 1U);
+  return launches.at(0);
+}
+
+int64_t count_of(const std::string& text, const char* pattern) {
+  const std::regex expression(pattern);
+  return std::distance(std::sregex_iterator(text.begin(), text.end(), expression), {});
+}
+
+void expect_only_wide_accesses(const Call& launch) {
+  EXPECT_EQ(count_of(launch.code, R"(ld\.global\S*\.v(4\..32|2\..64))"),
+            count_of(launch.code, R"(ld\.global)"));
+  EXPECT_EQ(count_of(launch.code, R"(st\.global\S*\.v(4\..32|2\..64))"),
+            count_of(launch.code, R"(st\.global)"));
+}
+
+TEST(GpuSpeed, MapsAndRowsMoveEachSectorOnceAndSixteenBytesAtATime) {
+  for (const auto& [dtype, bytes] : {std::pair{"f32", 4U}, {"f16", 2U}, {"bf16", 2U}}) {
+    for (const char* body : {"y = silu(x)", "y = softmax(x)", "y = layer_norm(x)"}) {
+      SCOPED_TRACE(fmt::format("{} of {}", body, dtype));
+      const Call launch = only_launch(fmt::format("x: {}[64, 768]", dtype), body);
+      EXPECT_EQ(launch.counters.sectors_read * sector_bytes, 64U * 768 * bytes);
+      EXPECT_EQ(launch.counters.sectors_written * sector_bytes, 64U * 768 * bytes);
+      expect_only_wide_accesses(launch);
+    }
+  }
+}
+
+TEST(GpuSpeed, ShortRowsAndLongColumnsHaveWideAccessesToo) {
+  expect_only_wide_accesses(only_launch("x: f16[512, 10]", "y = softmax(x)"));
+  expect_only_wide_accesses(only_launch("x: f32[512, 7]", "y = softmax(x)"));
+  const Call columns = launches_of("x: f16[8192, 256]", "y = sum(x, axis=[0])").at(0);
+  EXPECT_EQ(columns.counters.sectors_read * sector_bytes, 8192U * 256 * 2);
+  EXPECT_EQ(count_of(columns.code, R"(ld\.global\S*\.v(4\..32|2\..64))"),
+            count_of(columns.code, R"(ld\.global)"));
+}
+
+TEST(GpuSpeed, AStackWritesWholeSectors) {
+  const Call launch = only_launch("x: f16[4096]", "y = stack([x, -x], axis=-1)");
+  EXPECT_EQ(launch.counters.sectors_written * sector_bytes, 4096U * 2 * 2);
+}
+
+TEST(GpuSpeed, AWarpKeepsItsRowToItself) {
+  const Call launch = only_launch("x: f32[64, 768]", "y = softmax(x)");
+  EXPECT_EQ(count_of(launch.code, "shfl.sync.bfly"), 2 * 5);
+  EXPECT_EQ(count_of(launch.code, R"(\.shared\.|\.local)"), 0);
+}
+
+TEST(GpuSpeed, HalvesGoToTheTensorCoresAsTheyLie) {
+  for (const char* product : {"matmul(a, b)", "matmul(a, b, true, true)", "matmul(a, w)"}) {
+    SCOPED_TRACE(product);
+    const Call launch = only_launch(
+        "a: f16[256, 256], b: f16[256, 256]",
+        fmt::format("w = cast(reshape(sin(cast(arange(0, 65536), f32)), [256, 256]), f16)\n y = relu({})",
+                    product));
+    EXPECT_EQ(launch.counters.mma_instructions, uint64_t{256} * 256 * 256 / products_in_mma);
+    EXPECT_EQ(launch.counters.sectors_read * sector_bytes, launch.counters.bytes_read);
+    EXPECT_EQ(launch.counters.sectors_written * sector_bytes, 256U * 256 * 2);
+    EXPECT_EQ(count_of(launch.code, R"(ld\.global)"), 0) << "operands come by cp.async";
+  }
+}
+
+TEST(GpuSpeed, TheTurnsOfADotHaveNoBankConflicts) {
+  for (const char* dtype : {"f16", "f32"}) {
+    for (const char* body :
+         {"y = matmul(a, b)", "y = matmul(transpose(at, [1, 0]), transpose(bt, [1, 0]))"}) {
+      const auto conflicts = [&](int depth) {
+        const std::string inputs =
+            fmt::format("a: {0}[64, {1}], b: {0}[{1}, 64], at: {0}[{1}, 64], bt: {0}[64, {1}]", dtype, depth);
+        return only_launch(inputs, body).counters.bank_conflicts;
+      };
+      EXPECT_EQ(conflicts(256), conflicts(1024)) << dtype << ": " << body;
+    }
+  }
+}
+
+TEST(GpuSpeed, F32KeepsAllItsBits) {
+  const Call launch = only_launch("a: f32[64, 64], b: f32[64, 64]", "y = matmul(a, b)");
+  EXPECT_EQ(launch.counters.mma_instructions, 0U);
+  EXPECT_THAT(launch.code, HasSubstr("fma.rn.f32"));
+}
+
+TEST(GpuSpeed, AttentionIsOneLaunchThatStoresNoScores) {
+  for (const auto& [dtype, bytes] : {std::pair{"f32", 4U}, {"f16", 2U}}) {
+    const Call launch = only_launch(fmt::format("x: {0}[2, 64, 3, 32], mask: {0}[2, 1, 1, 64]", dtype), R"(
+      h = transpose(x, [0, 2, 1, 3])
+      y = transpose(matmul(softmax(matmul(h, h, transpose_y=true) / 8 + mask), h), [0, 2, 1, 3]))");
+    EXPECT_EQ(launch.counters.bytes_written, 2U * 64 * 3 * 32 * bytes);
+    EXPECT_EQ(launch.counters.mma_instructions > 0, bytes == 2);
+  }
+}
+
+}  // namespace
+}  // namespace primfuse
