@@ -2,7 +2,11 @@
 
 #include <list>
 
+#include "runtime/driver_abi.h"
+
+extern "C" {
 #include "runtime/gpu_driver.h"
+}
 
 namespace primfuse {
 namespace {
