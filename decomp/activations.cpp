@@ -62,7 +62,8 @@ Tensor softplus(Tensor x, double beta, std::optional<double> threshold) {
 Tensor softmax(Tensor x, int64_t axis) {
   return in_f32(require_real(x), [&](Tensor wide) {
     const Tensor e = exp(below_max(wide, axis));
-    return e / sum(e, {axis}, keep_dims);
+    // The sum is at least 1, so its reciprocal is in range.
+    return e * (1 / sum(e, {axis}, keep_dims));
   });
 }
 

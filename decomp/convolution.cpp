@@ -1,10 +1,11 @@
 #include "decomp/convolution.h"
 
+#include <numeric>
+
 #include "decomp/elementwise.h"
 #include "decomp/rearrange.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
-#include "decomp/winograd.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -51,8 +52,6 @@ Tensor weigh(Tensor taken, Tensor weights, const Windows& windows, int64_t group
 
 /// Channels are last in x and in the result.
 Tensor convolve(Tensor x, Tensor weights, const Windows& windows, int64_t groups) {
-  if (const auto fewer_products = groups == 1 ? winograd_conv(x, weights, windows) : std::nullopt)
-    return *fewer_products;
   const Scalar zero = Scalar::integer(0, x.dtype());
   return weigh(patches(x, windows, zero, zero), weights, windows, groups);
 }
@@ -69,11 +68,10 @@ Tensor extended(Tensor x, int axis, const Dim& amount) {
 }
 
 /// Replaces the last axis, of taps, by (phase, taps): those that reach each of `stride` neighbouring outputs.
-Tensor by_phase(Tensor weights, int64_t span, int64_t stride, int64_t dilation) {
+Tensor by_phase(Tensor weights, int64_t stride) {
   const int axis = weights.rank() - 1;
-  const Tensor dilated = flatten(extended(unsqueeze(weights, {-1}), axis + 1, dilation - 1), -2, -1);
-  const Dim taps = ceil_div(span, stride);
-  const Tensor whole = extended(dilated, axis, taps * stride - dilated.dim(-1));
+  const Dim taps = ceil_div(weights.dim(-1), stride);
+  const Tensor whole = extended(weights, axis, taps * stride - weights.dim(-1));
   return move_axis(flip(split_axis(whole, axis, taps), {axis}), -1, axis);
 }
 
@@ -99,6 +97,78 @@ Tensor convolve_phases(Tensor x, Tensor filters, Windows windows, const Ints& fu
   return concat({first, convolve_phases(later, shorter, windows, full, axis + 1)}, phase_axis);
 }
 
+/// The extent of a transposed convolution's result, less the padding at its end.
+Dim transposed_end(const Dim& extent, const Windows& windows, int axis) {
+  return (extent - 1) * windows.stride[axis] + windows.span(axis) - windows.padding.after[axis];
+}
+
+/// Applies the padding along one axis of `y`, the whole result for an input of this extent.
+Tensor trimmed(Tensor y, const Dim& extent, const Windows& windows, int axis) {
+  Padding crop{Shape(y.rank()), Shape(y.rank())};
+  crop.before[1 + axis] = -windows.padding.before[axis];
+  crop.after[1 + axis] = transposed_end(extent, windows, axis) - y.dim(1 + axis);
+  return pad(y, crop, 0);
+}
+
+// Each of the `stride` phases of the output is a plain convolution of x with some of the taps. The phases are
+// computed as further channels and then interleaved, so no work is spent on zeros between x's elements.
+Tensor transpose_in_phases(Tensor x, Tensor weights, const Windows& windows, int64_t groups) {
+  const int rank = windows.rank();
+  Windows dense = windows;
+  dense.padding = {Shape(rank), Shape(rank)};
+  Shape border(rank + 2);
+  Ints full_phases;
+  Tensor filters = move_axis(split_groups(weights, 0, groups), 1, 2);
+  for (int axis = 0; axis < rank; ++axis) {
+    filters = move_axis(by_phase(move_axis(filters, 3 + axis, -1), windows.stride[axis]), -2, 1 + axis);
+    dense.size[axis] = *filters.dim(-1).constant();
+    dense.stride[axis] = 1;
+    border[1 + axis] = dense.span(axis) - 1;
+    full_phases.push_back((windows.size[axis] - 1) % windows.stride[axis] + 1);
+  }
+  Tensor y = convolve_phases(pad(x, {border, border}, 0), filters, dense, full_phases, 0);
+  y = flatten(move_axis(y, rank + 1, -2), -2, -1);
+  Padding crop{Shape(rank + 2), Shape(rank + 2)};
+  for (int axis = 0; axis < rank; ++axis) {
+    y = flatten(move_axis(y, rank + 1, 2 + axis), 1 + axis, 2 + axis);
+    crop.before[1 + axis] = -windows.padding.before[axis];
+    crop.after[1 + axis] = transposed_end(x.dim(1 + axis), windows, axis) - y.dim(1 + axis);
+  }
+  return pad(y, crop, 0);
+}
+
+/// Channels are last in x and in the result. Along an axis with both a stride and a dilation, the taps that
+/// reach one phase are a transposed convolution of their own, without the stride. Zeros between the taps
+/// would meet infinities.
+Tensor convolve_transposed(Tensor x, Tensor weights, const Windows& windows, int64_t groups) {
+  int axis = 0;
+  while (axis < windows.rank() && (windows.stride[axis] == 1 || windows.dilation[axis] == 1)) ++axis;
+  if (axis == windows.rank()) return transpose_in_phases(x, weights, windows, groups);
+
+  const int64_t stride = windows.stride[axis];
+  const int64_t dilation = windows.dilation[axis];
+  const int64_t period = stride / std::gcd(stride, dilation);
+  const Dim length = x.dim(1 + axis) + floor_div(windows.span(axis) - 1, stride);
+  std::map<int64_t, Tensor> phases;
+  for (int64_t first = 0; first < std::min(period, windows.size[axis]); ++first) {
+    const Tensor taps = slice(weights, {2 + axis}, {first}, {max_extent}, {period});
+    Windows own = windows;
+    own.size[axis] = *taps.dim(2 + axis).constant();
+    own.stride[axis] = 1;
+    own.dilation[axis] = dilation * period / stride;
+    own.padding.before[axis] = -(first * dilation / stride);
+    own.padding.after[axis] = x.dim(1 + axis) - 1 + own.span(axis) - own.padding.before[axis] - length;
+    phases.emplace(first * dilation % stride,
+                   unsqueeze(convolve_transposed(x, taps, own, groups), {2 + axis}));
+  }
+  Tensors pieces;
+  for (auto phase = phases.begin(); phase != phases.end(); ++phase) {
+    const int64_t next = std::next(phase) == phases.end() ? stride : std::next(phase)->first;
+    pieces.push_back(extended(phase->second, 2 + axis, next - phase->first - 1));
+  }
+  return trimmed(flatten(concat(pieces, 2 + axis), 1 + axis, 2 + axis), x.dim(1 + axis), windows, axis);
+}
+
 }  // namespace
 
 Tensor conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows& windows, int64_t groups) {
@@ -109,41 +179,12 @@ Tensor conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows&
   });
 }
 
-// Each of the `stride` phases of the output is a plain convolution of x with some of the taps. The phases are
-// computed as further channels and then interleaved, so no work is spent on zeros between x's elements.
 Tensor conv_transpose(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows& windows,
                       int64_t groups) {
   check_operands(x, weights, windows, groups);
   require_channels(x, weights, weights.dim(0), groups);
-  const int rank = windows.rank();
-  Windows dense = windows;
-  dense.padding = {Shape(rank), Shape(rank)};
-  Shape border(rank + 2);
-  Ints full_phases;
-  Tensor filters = move_axis(split_groups(widened(weights), 0, groups), 1, 2);
-  for (int axis = 0; axis < rank; ++axis) {
-    const bool strided = windows.stride[axis] > 1;
-    const int64_t span = strided ? *windows.span(axis).constant() : windows.size[axis];
-    const Tensor next = move_axis(filters, 3 + axis, -1);
-    filters = move_axis(by_phase(next, span, windows.stride[axis], strided ? windows.dilation[axis] : 1), -2,
-                        1 + axis);
-    dense.size[axis] = *filters.dim(-1).constant();
-    dense.stride[axis] = 1;
-    if (strided) dense.dilation[axis] = 1;
-    border[1 + axis] = dense.span(axis) - 1;
-    full_phases.push_back((span - 1) % windows.stride[axis] + 1);
-  }
   return in_f32(x, [&](Tensor wide) {
-    Tensor y = convolve_phases(pad(channels_last(wide), {border, border}, 0), filters, dense, full_phases, 0);
-    y = flatten(move_axis(y, rank + 1, -2), -2, -1);
-    Padding crop{Shape(rank + 2), Shape(rank + 2)};
-    for (int axis = 0; axis < rank; ++axis) {
-      y = flatten(move_axis(y, rank + 1, 2 + axis), 1 + axis, 2 + axis);
-      const Dim full = (x.dim(2 + axis) - 1) * windows.stride[axis] + windows.span(axis);
-      crop.before[1 + axis] = -windows.padding.before[axis];
-      crop.after[1 + axis] = full - windows.padding.after[axis] - y.dim(1 + axis);
-    }
-    return with_bias(pad(y, crop, 0), bias);
+    return with_bias(convolve_transposed(channels_last(wide), widened(weights), windows, groups), bias);
   });
 }
 

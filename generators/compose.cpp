@@ -1,5 +1,6 @@
 #include "generators/compose.h"
 
+#include "generators/generator_choice.h"
 #include "generators/registry.h"
 #include "generators/scalar_value.h"
 #include "ir/error.h"
@@ -160,7 +161,7 @@ class Composer {
   }
 
   Func define(const Elementwise& scalar, StepId id) {
-    Instance generator = use(to_text(scalar.op));
+    Instance generator = use(generator_for(kernel_, id));
     for (int i = 0; i < info(scalar.op).arity; ++i) generator.bind(std::string(1, "abc"[i]), operand(id, i));
     return generator.result();
   }

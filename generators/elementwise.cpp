@@ -2,6 +2,7 @@
 
 #include "generators/primitive.h"
 #include "generators/scalar.h"
+#include "generators/vector_math.h"
 
 namespace primfuse::generators {
 namespace {
@@ -53,6 +54,18 @@ struct ConstantPow : Generator<ConstantPow> {
   void generate() {
     const auto at = coordinates(a.dimensions());
     result(at) = scalar::power(a(at), exponent, get_target());
+  }
+};
+
+/// A form of an f32 function that is right only for some operands, or some uses.
+template <Expr (*function)(const Expr&, const Halide::Target&)>
+struct Shortcut : Generator<Shortcut<function>> {
+  Halide::GeneratorInput<Func> a{"a"};
+  Halide::GeneratorOutput<Func> result{"result"};
+
+  void generate() {
+    const auto at = coordinates(a.dimensions());
+    result(at) = function(a(at), this->get_target());
   }
 };
 
@@ -113,6 +126,8 @@ void register_elementwise_generators() {
     add(std::string(row.name));
   }
   register_generator<ConstantPow>("constant_pow");
+  register_generator<Shortcut<vector_math::exp_of_negative>>("exp_of_negative");
+  register_generator<Shortcut<vector_math::exp_beside_one>>("exp_beside_one");
   register_generator<Cast>("cast");
   register_generator<Bitcast>("bitcast");
   register_generator<Full>("full");

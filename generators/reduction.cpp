@@ -138,13 +138,15 @@ class StageBuilder {
     stages_.tail = with_other_dimensions((extent_ % width_ + lanes - 1) / lanes);
     const Expr first = extent_ / width_ * width_ + stages_.tail[0] * lanes;
     Exprs source = concatenated(variables(stages_.tail), kept_);
+    // Counted from the tail's start, since sums with the extent itself could overflow.
+    const Expr left = extent_ % width_ - stages_.tail[0] * lanes;
     Expr counts;
     if (r_.layout.shift_tail) {
       source[0] = promise_clamped(min(first, extent_ - lanes), 0, extent_ - lanes) + stages_.lane;
-      counts = stages_.lane >= first + lanes - extent_;
+      counts = stages_.lane >= lanes - left;
     } else {
       source[0] = min(first + stages_.lane, extent_ - 1);
-      counts = first + stages_.lane < extent_;
+      counts = stages_.lane < left;
     }
     const Expr term = select(counts, r_.accumulate(identity(r_.type), source, 1), identity(r_.type));
     const Exprs at = at_lane(stages_.lane);

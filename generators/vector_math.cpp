@@ -1,5 +1,6 @@
 #include "generators/vector_math.h"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 #include <numbers>
@@ -38,25 +39,40 @@ Expr clamped(const Expr& x, double low, double high, const Target& target) {
 /// 2^n from a number whose low nine bits hold n + 127.
 Expr power_of_two(const Expr& biased) { return from_bits(cast<uint32_t>(biased) << mantissa_bits); }
 
-/// e^x = scale * e^rest, with |rest| <= ln(2) / 2.
+/// e^x = 2^n * e^rest, with |rest| <= ln(2) / 2.
 struct ExpParts {
-  Expr scale, rest;
+  Expr biased;  ///< Its low bits hold n + bias.
+  Expr rest;
 };
 
-/// The scale is 0 where e^x is well below the normal range.
-ExpParts split_exp(const Expr& x, const Target& target) {
+/// Below this, e^x is under half of the least subnormal. Its n is -151.
+constexpr double exp_vanishes = -104.7;
+constexpr double exp_overflows = 89;
+
+ExpParts split_exp(const Expr& bounded, int bias, const Target& target) {
   // Adding this rounds to a whole number, and leaves it biased in the low bits.
-  constexpr float rounder = 0x1.8p23f + exponent_bias;
+  const float rounder = 0x1.8p23f + static_cast<float>(bias);
   // Short enough for its product with n to be exact.
   constexpr float ln2_high = static_cast<int>(std::numbers::ln2 * 0x1p15) * 0x1p-15f;
   constexpr float ln2_low = std::numbers::ln2 - ln2_high;
 
-  const Expr bounded = clamped(x, -88, 89, target);
   const Expr shifted = multiply_add(bounded, std::numbers::log2e_v<float>, rounder, target);
   const Expr n = shifted - rounder;
-  // 2^128 overflows though its product may not; the largest float stands in for it.
-  const Expr scale = min(bits_of(power_of_two(bits_of(shifted))), bits_of(std::numeric_limits<float>::max()));
-  return {from_bits(scale), multiply_add(n, -ln2_low, multiply_add(n, -ln2_high, bounded, target), target)};
+  return {bits_of(shifted), multiply_add(n, -ln2_low, multiply_add(n, -ln2_high, bounded, target), target)};
+}
+
+/// factor * e^rest, for a factor that is a power of two.
+Expr exp_of_rest(const Expr& rest, float factor, const Target& target) {
+  float terms[std::size(coefficients::exp)];
+  std::ranges::transform(coefficients::exp, terms, [&](float term) { return term * factor; });
+  return multiply_add(polynomial(rest, terms, target), rest, factor, target);
+}
+
+/// x * 2^n, from a number whose low bits hold n + 254. Scaling in two halves overflows and underflows exactly
+/// where the result does.
+Expr scaled_in_halves(const Expr& x, const Expr& both) {
+  const Expr half = both >> 1;
+  return x * power_of_two(half) * power_of_two(both - half);
 }
 
 /// x = 2^exponent * mantissa, with the mantissa in [sqrt(1/2), sqrt(2)) whatever x is.
@@ -93,10 +109,7 @@ Expr exp2_of_wide(const Expr& z, const Target& target) {
   const Expr shifted = bounded + rounder;
   const Expr rest = cast<float>(bounded - (shifted - rounder));
   const Expr fraction = multiply_add(polynomial(rest, coefficients::exp2, target), rest, 1.0f, target);
-  // Scaling in two halves overflows and underflows exactly where the result does.
-  const Expr both = cast<uint32_t>(bits_of(shifted));
-  const Expr half = both >> 1;
-  return fraction * power_of_two(half) * power_of_two(both - half);
+  return scaled_in_halves(fraction, cast<uint32_t>(bits_of(shifted)));
 }
 
 /// a / b, where b and its reciprocal are normal numbers. A GPU's own division branches for the other cases.
@@ -150,12 +163,32 @@ Expr sine_of_turns(const Expr& t, const Target& target) {
 
 Expr exp(const Expr& x, const Target& target) {
   if (target.has_feature(Target::CUDA)) return exp_on_gpu(x, target);
-  const auto [scale, rest] = split_exp(x, target);
-  return multiply_add(polynomial(rest, coefficients::exp, target), rest, 1.0f, target) * scale;
+  const auto [biased, rest] =
+      split_exp(clamped(x, exp_vanishes, exp_overflows, target), 2 * exponent_bias, target);
+  return scaled_in_halves(exp_of_rest(rest, 1, target), biased);
+}
+
+Expr exp_of_negative(const Expr& x, const Target& target) {
+  if (target.has_feature(Target::CUDA)) return exp_on_gpu(x, target);
+  // With this much of the scale in the polynomial, the remainder is a normal number or 0.
+  constexpr int lift = 24;
+  const auto [biased, rest] =
+      split_exp(at_least(x, constant_like(x, exp_vanishes), target), exponent_bias + lift, target);
+  return exp_of_rest(rest, 0x1p-24f, target) * power_of_two(biased);
+}
+
+Expr exp_beside_one(const Expr& x, const Target& target) {
+  if (target.has_feature(Target::CUDA)) return exp_on_gpu(x, target);
+  // With a factor of 2 in the polynomial, the scale stays finite.
+  const auto [biased, rest] = split_exp(clamped(x, -87, exp_overflows, target), exponent_bias - 1, target);
+  return exp_of_rest(rest, 2, target) * power_of_two(biased);
 }
 
 Expr expm1(const Expr& x, const Target& target) {
-  const auto [scale, rest] = split_exp(x, target);
+  const auto [biased, rest] = split_exp(clamped(x, -88, exp_overflows, target), exponent_bias, target);
+  // 2^128 overflows though its product may not; the largest float stands in for it.
+  const Expr scale =
+      from_bits(min(bits_of(power_of_two(biased)), bits_of(std::numeric_limits<float>::max())));
   const Expr small = multiply_add(rest * rest, polynomial(rest, coefficients::expm1, target), rest, target);
   // The sum has the sign of x already, except at -0.
   return from_bits(bits_of(multiply_add(scale, small, scale - 1, target)) | sign_bit(x));

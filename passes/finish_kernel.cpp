@@ -58,45 +58,6 @@ void arrange_dot(const Graph& graph, BoundKernel& bound) {
   });
 }
 
-/// For each step, whether it reaches a rounding, remainder, comparison or integer cast, where a last bit
-/// makes a jump.
-std::vector<bool> reaches_a_jump(const Kernel& kernel) {
-  std::vector<bool> reaches(kernel.steps.size());
-  for (size_t id = reaches.size(); id-- > 0;) {
-    const Step& step = kernel.steps[id];
-    const auto* scalar = step.as<Elementwise>();
-    const bool rounds = scalar && (scalar->op == ScalarOp::round || scalar->op == ScalarOp::floor ||
-                                   scalar->op == ScalarOp::ceil || scalar->op == ScalarOp::truncated_mod);
-    if (!reaches[id] && !rounds && is_real(step.dtype)) continue;
-    for (const StepId operand : step.operands) reaches[operand] = true;
-  }
-  return reaches;
-}
-
-// x / s -> x * (1 / s), where x varies along a row and s is a statistic of that row
-void multiply_by_reciprocals(Kernel& kernel) {
-  const std::vector<Axes> varying = varying_axes(kernel);
-  const auto along_row = [&](StepId id) {
-    return std::ranges::any_of(varying[id], [&](int axis) { return kernel.axes[axis].reduced; });
-  };
-  const std::vector<bool> must_be_exact = reaches_a_jump(kernel);
-  std::vector<bool> statistic;
-  for (const Step& step : kernel.steps) {
-    const bool derived = std::ranges::any_of(step.operands, [&](StepId id) { return statistic[id]; });
-    statistic.push_back(step.is<step::Reduce>() ||
-                        (derived && !along_row(static_cast<StepId>(statistic.size()))));
-  }
-  rewrite_steps(kernel, [&](StepId id, Step step, const AddStep& add) {
-    const Elementwise divide{ScalarOp::divide};
-    const bool divides = step.action == Step::Action(divide) && is_real(step.dtype);
-    if (!divides || must_be_exact[id] || !along_row(id) || !statistic[kernel.steps[id].operands[1]])
-      return add(step);
-    const StepId one = add({step::Literal{Scalar::real(1, step.dtype)}, {}, step.dtype});
-    const StepId reciprocal = add({divide, {one, step.operands[1]}, step.dtype});
-    return add({Elementwise{ScalarOp::multiply}, {step.operands[0], reciprocal}, step.dtype});
-  });
-}
-
 }  // namespace
 
 void merge_contiguous_axes(Kernel& kernel) {
@@ -133,7 +94,6 @@ void number_sizes(BoundKernel& bound) {
 void finish_kernel(const Graph& graph, BoundKernel& bound) {
   merge_contiguous_axes(bound.kernel);
   if (bound.kernel.kind() == KernelKind::dot) arrange_dot(graph, bound);
-  multiply_by_reciprocals(bound.kernel);
   unroll_taps(bound.kernel);
 }
 

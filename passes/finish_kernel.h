@@ -5,8 +5,7 @@
 namespace primfuse {
 
 /// Brings a kernel that `lower` made to the form that schedules expect: axes that are contiguous in every
-/// operand merged, a dot too thin for register tiles turned into a row kernel, and a row's division made a
-/// product with its reciprocal.
+/// operand merged, and a dot too thin for register tiles turned into a row kernel.
 void finish_kernel(const Graph& graph, BoundKernel& bound);
 
 void merge_contiguous_axes(Kernel& kernel);

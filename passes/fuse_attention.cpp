@@ -25,19 +25,21 @@ std::optional<StepId> logits_of(const Kernel& kernel) {
   const Step& stored = kernel.steps[kernel.stores[0].step];
   const StepId weights =
       stored.is<Cast>() && is_half(stored.dtype) ? stored.operands[0] : kernel.stores[0].step;
-  const auto powers = below(weights, Elementwise{ScalarOp::multiply});
-  const auto reciprocal = below(weights, Elementwise{ScalarOp::multiply}, 1);
-  const auto one = below(reciprocal, Elementwise{ScalarOp::divide});
-  const auto total = below(reciprocal, Elementwise{ScalarOp::divide}, 1);
+  // Either powers / total, or powers * (1 / total).
+  const Elementwise multiply{ScalarOp::multiply};
+  const Elementwise divide{ScalarOp::divide};
+  const auto reciprocal = below(weights, multiply, 1);
+  const auto one = below(reciprocal, divide);
+  const bool multiplies =
+      one && kernel.steps[*one].action == Step::Action(step::Literal{Scalar::real(1, DType::f32)});
+  const auto powers = below(weights, multiplies ? multiply : divide);
+  const auto total = below(multiplies ? reciprocal : weights, divide, 1);
   const auto shifted = below(powers, Elementwise{ScalarOp::exp});
   const auto logits = below(shifted, Elementwise{ScalarOp::subtract});
   const auto largest = below(shifted, Elementwise{ScalarOp::subtract}, 1);
-  const bool matches =
-      logits && one &&
-      kernel.steps[*one].action == Step::Action(step::Literal{Scalar::real(1, DType::f32)}) &&
-      below(total, step::Reduce{ScalarOp::add}) == powers &&
-      below(largest, step::Reduce{ScalarOp::maximum}) == logits &&
-      std::ranges::count_if(kernel.steps, is_reduction) == 2;
+  const bool matches = logits && below(total, step::Reduce{ScalarOp::add}) == powers &&
+                       below(largest, step::Reduce{ScalarOp::maximum}) == logits &&
+                       std::ranges::count_if(kernel.steps, is_reduction) == 2;
   return matches ? logits : std::nullopt;
 }
 

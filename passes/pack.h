@@ -4,9 +4,21 @@
 
 namespace primfuse {
 
-/// If the kernel is a dot whose second operand is a constant, makes it read a packed copy instead. The
-/// layout, [other axes][panel][contracted axes][panel_width], is the same for every CPU, so that a library
-/// with several variants holds its weights once.
-void pack_constant_operand(Plan& plan, Kernel& kernel, Launch& launch);
+/// Gives each dot whose second operand is a constant a packed copy of it. The layout,
+/// [other axes][panel][contracted axes][panel_width], is the same for every CPU, so that a library with
+/// several variants holds its weights once. A narrow matrix that padding would blow up stays in plain rows.
+class Packer {
+ public:
+  /// Finds what these kernels will pack.
+  Packer(const Graph& graph, const std::vector<BoundKernel>& kernels);
+
+  /// Makes a dot read its packed copy. So does a gather from the same matrix, as of a tied embedding.
+  void pack(Plan& plan, Kernel& kernel, Launch& launch) const;
+
+  struct Matrices;
+
+ private:
+  std::vector<std::shared_ptr<const Matrices>> single_matrices_;
+};
 
 }  // namespace primfuse

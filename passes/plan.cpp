@@ -14,6 +14,7 @@
 #include "passes/pack.h"
 #include "passes/simplify.h"
 #include "passes/states.h"
+#include "passes/winograd.h"
 
 namespace primfuse {
 namespace {
@@ -35,7 +36,10 @@ struct Draft {
 
 Graph prepared(const Graph& simple, const PlanOptions& options) {
   const std::optional<Graph> folded = fold_scales_into_weights(simple);
-  return simplify(guard_indices(folded ? *folded : simple), options.replaceable_weights);
+  const Graph& scaled = folded ? *folded : simple;
+  // A GPU would have to wait for the choice between Winograd's branches.
+  return simplify(guard_indices(options.for_gpu ? scaled : use_winograd(scaled)),
+                  options.replaceable_weights);
 }
 
 /// Plans one simplified graph, or one region of it.
@@ -54,6 +58,7 @@ class Planner {
     bind_outputs(outputs);
     if (!draft_.options.fuse) cut_everywhere();
     Fusion fusion = fuse(graph_, cuts_);
+    packer_.emplace(graph_, fusion.kernels);
     std::multimap<NodeId, BoundChain> chains;
     if (draft_.options.fuse && draft_.options.for_gpu) {
       fuse_attention(wanted_whole(), fusion.kernels);
@@ -188,7 +193,7 @@ class Planner {
       launch.refusals.push_back(fmt::format("{} {} is stored: {}", name_of(graph_[node].op),
                                             graph_[node].type, fusion.reasons.at(node)));
     }
-    pack_constant_operand(plan, kernel, launch);
+    packer_->pack(plan, kernel, launch);
 
     const auto [known, is_new] = draft_.kernel_numbers.try_emplace(to_text(kernel), plan.kernels.size());
     if (is_new) plan.kernels.push_back(std::move(kernel));
@@ -270,6 +275,7 @@ class Planner {
   Graph graph_;
   std::set<Dim, DimOrder> sizes_;  ///< Of tensors and kernels.
   Cuts cuts_;
+  std::optional<Packer> packer_;
   std::map<NodeId, int> buffers_;
   std::map<NodeId, std::string> failures_;
 };

@@ -61,14 +61,16 @@ bool can_pack_in_tiles(const Kernel& kernel, const DotAxes& roles) {
 
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const DotAxes roles = dot_axes(kernel);
-  const bool packed = kernel.steps[roles.b].as<step::Load>()->panels.has_value();
+  const auto& panels = kernel.steps[roles.b].as<step::Load>()->panels;
+  const bool packed = panels.has_value();
   const int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
   const int64_t most_rows = roles.row ? longest(kernel.axes[*roles.row].extent) : 1;
   const int64_t most_columns = longest(kernel.axes[*roles.column].extent);
 
   const Dim weights = kernel.extent_of(concatenated(kernel.reduced_axes(), {*roles.column}));
-  const bool prefetches =
-      packed && machine.knobs.prefetch.value_or(!provably_at_most(weights, cached_weights));
+  // Plain rows are one run, which the CPU fetches by itself.
+  const bool prefetches = packed && panels->stride != panel_width &&
+                          machine.knobs.prefetch.value_or(!provably_at_most(weights, cached_weights));
 
   const bool fetches_result =
       machine.knobs.prefetch.value_or(provably_at_most(deep_dot, kernel.extent_of(kernel.reduced_axes())) &&

@@ -174,6 +174,20 @@ class SizesInTasks : public ir::IRMutator {
   std::vector<Halide::Param<int32_t>> sizes_;
 };
 
+/// Halide counts tiles as (extent + 15) / 16, which overflows for an extent near the limit.
+class CountTilesInInt64 : public ir::IRMutator {
+ protected:
+  using IRMutator::visit;
+
+  Expr visit(const ir::Div* quotient) override {
+    const auto* sum = quotient->a.as<ir::Add>();
+    if (quotient->type != Halide::Int(32) || !sum || ir::is_negative_const(sum->b))
+      return IRMutator::visit(quotient);
+    const auto wide = [&](const Expr& term) { return Halide::cast<int64_t>(mutate(term)); };
+    return Halide::cast<int32_t>(ir::Div::make(wide(sum->a) + wide(sum->b), wide(quotient->b)));
+  }
+};
+
 Stmt with_derived_counts(const Sizes& sizes, Stmt body) {
   for (const auto& [count, value] : std::views::reverse(sizes.derived()))
     body = ir::LetStmt::make(count.name(), value, body);
@@ -242,6 +256,7 @@ void KernelModule::add(const ComposedKernel& composed, const Version& version, b
       function.args = arguments_;
       function.body = with_derived_counts(composed.sizes, function.body);
     }
+    function.body = CountTilesInInt64().mutate(function.body);
     module_.append(function);
   }
   if (version.streams) text_ += "// The next version stores past the caches.\n";

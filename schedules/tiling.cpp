@@ -299,6 +299,7 @@ void add_versions(const Kernel& kernel, const Machine& machine, const std::vecto
     versions.push_back({concatenated(given, guards), kernel, candidate.tiling, candidate.streams});
     if (guards.empty()) return;
   }
+  unreachable("a kernel's last version takes every size");
 }
 
 }  // namespace

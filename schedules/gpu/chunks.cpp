@@ -95,10 +95,15 @@ Chunks staged_chunks(const Kernel& kernel, StepId operand, const Axes& lines, in
   const int axis = along_lines ? lines.back() : depth;
   if (byte_size(step.dtype) == 1) return {axis};
   Chunks wide{.axis = axis, .lanes = widest_access / byte_size(step.dtype), .wide_loads = {operand}};
-  // Panels are aligned and padded, and no caller has a say in that.
+  // A packed operand is padded, and no caller has a say in its alignment.
   if (load.panels) {
     const bool is_whole = lines.size() == 1 || exact_quotient(kernel.axes[axis].extent, wide.lanes);
-    return {axis, along_lines && is_whole ? wide.lanes : 1};
+    const auto keeps_alignment = [&](const Dim& stride) {
+      return exact_quotient(stride, wide.lanes).has_value();
+    };
+    return {axis, along_lines && is_whole && std::ranges::all_of(load.address.strides, keeps_alignment)
+                      ? wide.lanes
+                      : 1};
   }
   const bool fits = wanted && require_multiples(wide, {kernel.axes[axis].extent}, wide.lanes) &&
                     require_aligned(kernel, wide, load.address, step.dtype);

@@ -31,8 +31,10 @@ class Planner {
       case KernelKind::attention: plan_attention(); break;
       case KernelKind::scan: plan_scan(); break;
       case KernelKind::scatter:
-        add({kernel_.steps[kernel_.stores[0].step].as<step::Scatter>()->extent}, {}, UpdateTiling{});
+        not_empty_.push_back(kernel_.steps[kernel_.stores[0].step].as<step::Scatter>()->extent);
+        add({}, {}, UpdateTiling{});
     }
+    invariant(complete_, "a kernel's last version takes every size");
     return std::move(versions_);
   }
 

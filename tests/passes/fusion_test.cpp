@@ -47,15 +47,6 @@ TEST(Fusion, LayerNormStoresItsStatisticsInPassing) {
   EXPECT_EQ(plan.kernels[0].stores.size(), 3U);
 }
 
-TEST(Fusion, ARowsDivisionStaysExactWhereItIsRounded) {
-  const auto products = [](const char* body) {
-    return to_text(plan_of("x: f32[n, d]", body)).find("multiply") != std::string::npos;
-  };
-  EXPECT_TRUE(products("y = x / max(x, axis=[1], keepdim=true)"));
-  EXPECT_FALSE(products("y = round(x / max(x, axis=[1], keepdim=true))"));
-  EXPECT_FALSE(products("y = cast(x / max(x, axis=[1], keepdim=true), i8)"));
-}
-
 TEST(Fusion, SplittingHeadsIsFree) {
   const Plan plan = plan_of("x: f32[n, 768]", "y = relu(transpose(reshape(x, [n, 12, 64]), [1, 0, 2]))");
   EXPECT_THAT(kinds(plan), ElementsAre(map));

@@ -10,6 +10,8 @@
 #include "decomp/pooling.h"
 #include "frontends/text/text.h"
 #include "ir/prim.h"
+#include "passes/simplify.h"
+#include "passes/winograd.h"
 #include "schedules/tiling.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
@@ -119,6 +121,28 @@ TEST_F(Spatial, ATransposedConvolutionKeepsAnInfinityWithinItsReach) {
   for (int64_t i = 0; i < y.size(); ++i) EXPECT_EQ(std::isfinite(y.at(i).as_real()), i < 2 || i > 4) << i;
 }
 
+TEST_F(Spatial, AStridedAndDilatedTransposedConvolutionIsItsDefinitionAtAnInfinity) {
+  const Tensor x = graph.input("x", {DType::f32, {1, 1, 3}});
+  const Tensor w = weights({1, 1, 5}) + 1;
+  const Array input =
+      Array::of(DType::f32, {1, 1, 3}, {{Scalar::real(1), Scalar::highest(DType::f32), Scalar::real(2)}});
+  const std::vector<std::pair<int, int>> steps = {{2, 2}, {2, 3}, {3, 2}, {4, 6}, {7, 2}};
+  for (const auto& [stride, dilation] : steps)
+    graph.output(fmt::format("y{}{}", stride, dilation),
+                 conv_transpose(x, w, {}, {{5}, {stride}, {dilation}, {{1}, {-2}}}, 1));
+  graph.output("w", w);
+  const std::vector<Array> ys = interpret(graph, {input}, {});
+  for (auto y = ys.begin(); const auto& [stride, dilation] : steps) {
+    std::vector<double> sums(2 * stride + 4 * dilation + 3);
+    for (int i = 0; i < 15; ++i)
+      sums[i / 5 * stride + i % 5 * dilation] += input.at(i / 5).as_real() * ys.back().at(i % 5).as_real();
+    ASSERT_EQ(y->size(), std::ssize(sums) - 1);
+    for (int64_t i = 0; i < y->size(); ++i)
+      EXPECT_THAT(y->at(i).as_real(), testing::DoubleNear(sums[i + 1], 1e-6)) << stride << dilation;
+    ++y;
+  }
+}
+
 TEST_F(Spatial, WinogradStaysWithinThePromiseAndTakesFewerProducts) {
   const Tensor x = image(32);
   const Tensor w = weights({35, 32, 3, 3});
@@ -127,7 +151,8 @@ TEST_F(Spatial, WinogradStaysWithinThePromiseAndTakesFewerProducts) {
   const Tensor exact = conv(cast(x, DType::f64), cast(w, DType::f64), {}, windows, 1);
   graph.output("error", sqrt(sum(square(cast(y, DType::f64) - exact)) / maximum(sum(square(exact)), 1)));
   const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 7}};
-  EXPECT_LT(interpret(graph, random_inputs(graph, dims), dims)[0].at(0).as_real(), 1e-5);
+  EXPECT_LT(interpret(use_winograd(simplify(graph)), random_inputs(graph, dims), dims)[0].at(0).as_real(),
+            1e-5);
   const Plan plan = make_plan(graph);
   EXPECT_EQ(std::ranges::count_if(plan.kernels,
                                   [](const Kernel& kernel) {
@@ -141,12 +166,47 @@ TEST_F(Spatial, Winograd) {
   expect_right(relu(conv(image(32), weights({33, 32, 3, 3}), weights({33}), square(3, 1, 1), 1)));
 }
 
+TEST_F(Spatial, WinogradGivesTheInfinitiesAndNansOfThePlainConvolution) {
+  Array w = weights({32, 32, 3, 3}).producer_as<Constant>()->value;
+  for (int64_t i = 4; i < w.size(); i += 31) w.set(i, Scalar::real(i % 2 == 0 ? 0 : 1e-12));
+  const Tensor x = image(32);
+  graph.output("y", relu(conv(x, prim::constant(graph, w), {}, square(3, 1, 1), 1)) + x);
+  ASSERT_THAT(to_text(make_plan(graph)), testing::HasSubstr("if "));
+  const Compiled compiled(graph);
+  const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 7}};
+  for (const double rare : {HUGE_VAL, -HUGE_VAL, std::nan(""), 2e38}) {
+    Array input = random_inputs(graph, dims)[0];
+    for (const int place : {17, 19, 60}) input.set(place, Scalar::real(place == 19 ? -rare : rare));
+    const Array expected = interpret(graph, {input}, dims)[0];
+    const Array got = compiled(input);
+    for (int64_t i = 0; i < got.size(); ++i) {
+      const double want = expected.at(i).as_real();
+      const double scale = std::isfinite(rare) ? rare : 10;
+      EXPECT_THAT(got.at(i).as_real(), testing::NanSensitiveDoubleNear(want, 1e-6 * scale))
+          << rare << " at " << i;
+    }
+  }
+}
+
+TEST_F(Spatial, WinogradKeepsWhatFollowsInItsBranchAndStoresItsWeightsOnce) {
+  const Tensor x = image(64);
+  const Tensor w = weights({64, 64, 3, 3});
+  graph.output("y", relu(conv(silu(conv(x, w, {}, square(3, 1, 1), 1)), w, {}, square(3, 1, 1), 1) + x));
+  const Plan plan = make_plan(decompose(graph, standard_rules()));
+  EXPECT_TRUE(std::holds_alternative<statement::If>(plan.body.statements.back().action)) << to_text(plan);
+  int64_t elements = 0;
+  for (const Array& constant : plan.constants) elements += constant.size();
+  EXPECT_LT(elements, 18 * 64 * 64);
+  EXPECT_THAT(to_text(make_plan(decompose(graph, standard_rules()), {.for_gpu = true})),
+              testing::Not(testing::HasSubstr("if ")));
+}
+
 TEST_F(Spatial, WinogradAndSeparableLayersRunAStripAtATime) {
   const Tensor dense = conv(image(32), weights({32, 32, 3, 3}), {}, square(3, 1, 1), 1);
   const Tensor depthwise = relu(conv(dense, weights({32, 1, 3, 3}), {}, square(3, 1, 1), 32));
   graph.output("y", conv(depthwise, weights({20, 32, 1, 1}), {}, square(1, 1, 0), 1));
   const Plan plan = make_plan(graph);
-  ASSERT_EQ(plan.chains.size(), 2U) << to_text(plan);
+  ASSERT_EQ(plan.chains.size(), 3U) << "one is in the branch for special values\n" << to_text(plan);
   EXPECT_GE(plan.chains[0].launches.size(), 2U);
   expect_matches_interpreter(graph, {{{"n", 2}, {"h", 5}, {"w", 67}}}, 2e-5);
 }

@@ -1,0 +1,140 @@
+#include "passes/winograd_tiles.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "ir/prim.h"
+
+namespace primfuse::winograd {
+namespace {
+
+using enum ScalarOp;
+
+/// No value on the way is more than this times the image's largest.
+constexpr double most_growth = 0x1p24;
+constexpr int taps = 9;
+
+Tensor operator+(Tensor a, Tensor b) { return prim::elementwise(add, {a, b}); }
+Tensor operator-(Tensor a, Tensor b) { return prim::elementwise(subtract, {a, b}); }
+Tensor like(Tensor x, double value) {
+  return prim::full(x.graph(), x.shape(), Scalar::real(value).cast(x.dtype()));
+}
+Tensor operator*(Tensor x, double factor) { return prim::elementwise(multiply, {x, like(x, factor)}); }
+
+// The three transforms in one dimension. In two, each goes along the columns and then along the rows.
+
+std::array<double, 4> transform_taps(double a, double b, double c) {
+  return {a, (a + b + c) / 2, (a - b + c) / 2, c};
+}
+Tensors transform_inputs(const Tensors& d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; }
+Tensors transform_products(const Tensors& m) { return {m[0] + m[1] + m[2], m[1] - m[2] - m[3]}; }
+
+Tensor stack(Tensors pieces, int axis) {
+  Shape shape = pieces[0].shape();
+  shape.insert(shape.begin() + axis, 1);
+  for (Tensor& piece : pieces) piece = prim::reshape(piece, shape);
+  return prim::concat(pieces, axis);
+}
+
+/// Applies `transform` along two axes of `tiles`, which have four elements each, and stacks the results along
+/// two new axes. Each is spelled out, so that one map computes all from the same loads.
+Tensor transform_tiles(Tensor tiles, std::array<int, 2> from, Tensors (*transform)(const Tensors&),
+                       std::array<int, 2> to) {
+  const auto element = [&](int i, int j) {
+    Shape starts(tiles.rank());
+    Shape shape = tiles.shape();
+    starts[from[0]] = i;
+    starts[from[1]] = j;
+    shape[from[0]] = shape[from[1]] = 1;
+    const Tensor one = prim::slice(tiles, starts, Ints(tiles.rank(), 1), shape);
+    shape.erase(shape.begin() + from[1]);
+    shape.erase(shape.begin() + from[0]);
+    return prim::reshape(one, shape);
+  };
+  std::vector<Tensors> columns;
+  for (int j = 0; j < 4; ++j)
+    columns.push_back(transform({element(0, j), element(1, j), element(2, j), element(3, j)}));
+  Tensors rows;
+  for (size_t i = 0; i < columns[0].size(); ++i)
+    rows.push_back(stack(transform({columns[0][i], columns[1][i], columns[2][i], columns[3][i]}), to[1] - 1));
+  return stack(rows, to[0]);
+}
+
+/// [batch, row, size, column, size, channels]
+Tensor patches(Tensor image, const Dim& rows, const Dim& columns, int size, int stride) {
+  return prim::window(prim::window(image, 2, columns, size, stride, 1), 1, rows, size, stride, 1);
+}
+
+/// -1, 0 or 1 for each weight, as f32[taps, inputs, outputs].
+Tensor unpacked_signs(Graph& graph, const Array& signs) {
+  const Shape shape = concatenated(Shape{taps}, to_shape(signs.shape()));
+  const Tensor all =
+      prim::expand(prim::constant(graph, signs.reshaped(concatenated({1}, signs.shape()))), shape);
+  const Tensor tap = prim::reshape(prim::cast(prim::iota(graph, taps), DType::u32), {taps, 1, 1});
+  const Tensor shifted = prim::elementwise(shift_right, {all, prim::expand(tap * 2, shape)});
+  const Tensor code = prim::cast(prim::elementwise(bitwise_and, {shifted, like(shifted, 3)}), DType::f32);
+  return code - like(code, 1);
+}
+
+}  // namespace
+
+std::optional<Filters> filters_of(const Array& weights) {
+  const int64_t inputs = weights.shape()[2];
+  const int64_t outputs = weights.shape()[3];
+  const int64_t pairs = inputs * outputs;
+  // The transform of the inputs adds up 4 terms, and that of the products 9.
+  const double largest_weight = most_growth / (4 * 9) / static_cast<double>(inputs);
+  Filters filters{Array(DType::f32, {4, 4, inputs, outputs}), Array(DType::u32, {inputs, outputs})};
+  const auto* from = reinterpret_cast<const float*>(weights.bytes().data());
+  auto* to = reinterpret_cast<float*>(filters.transformed.bytes().data());
+  auto* signs = reinterpret_cast<uint32_t*>(filters.signs.bytes().data());
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    std::array<float, taps> g{};
+    for (unsigned tap = 0; tap < taps; ++tap) {
+      g[tap] = from[tap * pairs + pair];
+      signs[pair] |= (g[tap] < 0 ? 0U : g[tap] == 0 ? 1U : 2U) << 2 * tap;
+    }
+    const std::array columns = {transform_taps(g[0], g[3], g[6]), transform_taps(g[1], g[4], g[7]),
+                                transform_taps(g[2], g[5], g[8])};
+    for (int64_t i = 0; i < 4; ++i) {
+      const auto row = transform_taps(columns[0][i], columns[1][i], columns[2][i]);
+      if (!std::ranges::all_of(row, [&](double u) { return std::abs(u) < largest_weight; }))
+        return std::nullopt;
+      for (int64_t j = 0; j < 4; ++j) to[(i * 4 + j) * pairs + pair] = static_cast<float>(row[j]);
+    }
+  }
+  return filters;
+}
+
+Tensor is_moderate(Tensor image) {
+  const Tensor largest = prim::reduce(maximum, prim::elementwise(abs, {image}), {0, 1, 2, 3});
+  return prim::elementwise(less_than,
+                           {largest, like(largest, std::numeric_limits<float>::max() / most_growth)});
+}
+
+Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
+  const Dim rows = ceil_div(height, 2);
+  const Dim columns = ceil_div(width, 2);
+  const Dim outputs = filters.signs.shape()[1];
+  const Tensor inputs =
+      transform_tiles(patches(image, rows, columns, 4, 2), {2, 4}, transform_inputs, {0, 1});
+  const Tensor products = prim::dot(inputs, prim::constant(image.graph(), filters.transformed), 2, 1);
+  const Tensor tiles = transform_tiles(products, {0, 1}, transform_products, {2, 4});
+  return prim::slice(prim::reshape(tiles, {image.dim(0), 2 * rows, 2 * columns, outputs}), Shape(4),
+                     Ints(4, 1), {image.dim(0), height, width, outputs});
+}
+
+// The finite elements are scaled to moderate ones. For the others, only the signs of the weights matter.
+Tensor convolve_any(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
+  const Tensor is_finite =
+      prim::elementwise(less_than, {prim::elementwise(abs, {image}), like(image, INFINITY)});
+  const Tensor finite = prim::elementwise(where, {is_finite, image * (1 / most_growth), like(image, 0)});
+  const Tensor special = prim::elementwise(where, {is_finite, like(image, 0), image});
+  const Tensor signs = prim::reshape(unpacked_signs(image.graph(), filters.signs),
+                                     concatenated(Shape{3, 3}, to_shape(filters.signs.shape())));
+  return convolve_moderate(finite, filters, height, width) * most_growth +
+         prim::dot(prim::transpose(patches(special, height, width, 3, 1), {0, 1, 3, 2, 4, 5}), signs, 0, 3);
+}
+
+}  // namespace primfuse::winograd
