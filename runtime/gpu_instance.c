@@ -74,11 +74,12 @@ static pf_status upload(const pf_v1_call* call, pf_instance* instance, const cha
 }
 
 static int ask_about_device(pf_instance* instance) {
-  int capability = 0;
-  int result = pf_v2_cuda.current_device(&instance->device);
-  if (result == 0)
-    result = pf_v2_cuda.ask_device(&instance->has_memory_pool, PF_V2_CUDA_HAS_MEMORY_POOLS, instance->device);
-  if (result == 0) result = pf_v2_cuda.ask_device(&capability, PF_V2_CUDA_MAJOR_CAPABILITY, instance->device);
+  int device = 0, has_memory_pool = 0, capability = 0;
+  int result = pf_v2_cuda.current_device(&device);
+  if (result == 0) result = pf_v2_cuda.ask_device(&has_memory_pool, PF_V2_CUDA_HAS_MEMORY_POOLS, device);
+  if (result == 0) result = pf_v2_cuda.ask_device(&capability, PF_V2_CUDA_MAJOR_CAPABILITY, device);
+  instance->device = (int16_t)device;
+  instance->has_memory_pool = has_memory_pool != 0;
   instance->starts_early = capability >= 9 && pf_v2_cuda.launch_early;
   return result;
 }

@@ -39,10 +39,11 @@ struct pf_instance {
   /* For a GPU. */
   void* context;
   int retained_device; /* Whose primary context that is, or -1 for a context of the caller's. */
-  struct pf_v2_gpu_module* modules;
-  int device, has_memory_pool;
+  int16_t device;
+  bool has_memory_pool;
   bool starts_early; /* A kernel takes its place on the GPU while the one before still runs, and waits there.
                       */
+  struct pf_v2_gpu_module* modules;
 };
 
 /* Maps the file at options.weights_path, checks all of it, and gives its block. */

@@ -74,7 +74,9 @@ class DotSchedule {
     thread_.loop(tile_.stages, [&](const Expr& turn) { fetch(turn, turn); });
     await_all_but(tile_.stages - 1);
     const int warp_depth = tile_.depth / tile_.warps_deep;
-    thread_.loop(ceil_quotient(values_.count_of(kernel_.reduced_axes()), tile_.depth), [&](const Expr& turn) {
+    // If the loop could be skipped, the assembler would keep a second set of sums for that case.
+    const Expr turns = max(ceil_quotient(values_.count_of(kernel_.reduced_axes()), tile_.depth), 1);
+    thread_.loop(turns, [&](const Expr& turn) {
       const Expr stage = thread_.let(remainder(turn, tile_.stages));
       Exprs sums = loaded(partials);
       for (int depth = 0; depth < warp_depth; depth += product.step_depth()) {

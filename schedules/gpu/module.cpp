@@ -82,9 +82,10 @@ Module::Module(const Kernel& kernel, const std::string& symbol, const Halide::Ta
 
 ir::Stmt Module::launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgument>& arguments,
                         const Exprs& geometry) {
-  const auto entry = static_cast<int>(most_threads_.size());
+  const auto entry = static_cast<int>(entries_.size());
   const auto threads = ir::as_const_int(ir::simplify(geometry[3] * geometry[4] * geometry[5]));
-  most_threads_.push_back(static_cast<int>(std::clamp<int64_t>(threads.value_or(1024), 1, 1024)));
+  entries_.push_back({static_cast<int>(std::clamp<int64_t>(threads.value_or(1024), 1, 1024)),
+                      static_cast<int>(ir::as_const_int(geometry[6]).value_or(0))});
   device_->add_kernel(RoundEachProduct().mutate(loops), fmt::format("entry{}", entry), arguments);
   const auto address_of = [](const Exprs& values) {
     return ir::Call::make(Halide::Handle(), ir::Call::make_struct, values, ir::Call::Intrinsic);
@@ -108,7 +109,6 @@ void Module::add_our_versions(const Knobs& knobs) {
     const auto grids = [&](const auto& tiling) { return grids_of(version, tiling, target_); };
     for (const Grid& grid : std::visit(grids, version.tiling)) {
       launches.push_back(launch(grid.body, arguments, geometry_of(grid)));
-      most_shared_bytes_ = std::max(most_shared_bytes_, grid.shared_bytes);
       loops.push_back(grid.body);
     }
     ir::Stmt body = ir::Block::make(launches);
@@ -138,11 +138,14 @@ void Module::add_runtime_entries() {
     launch(entry.grid.body, entry.arguments, geometry_of(entry.grid));
 }
 
-std::string Module::device_code() { return ptx::finished(device_->compile_to_src().data(), most_threads_); }
+std::string Module::device_code() { return ptx::finished(device_->compile_to_src().data(), entries_); }
 
 Halide::Module Module::host_code() && {
-  const Exprs call = {pointer_named("loader"), device_code(), static_cast<int>(most_threads_.size()),
-                      most_shared_bytes_};
+  int most_shared_bytes = 0;
+  for (const ptx::Blocks& blocks : entries_)
+    most_shared_bytes = std::max(most_shared_bytes, blocks.shared_bytes);
+  const Exprs call = {pointer_named("loader"), device_code(), static_cast<int>(entries_.size()),
+                      most_shared_bytes};
   Halide::Module module = std::move(host_).finish();
   const ir::LoweredArgument loader("loader", Halide::Argument::InputScalar, Halide::Handle(), 0, {});
   module.append(ir::LoweredFunc(

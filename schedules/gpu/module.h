@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "schedules/gpu/ptx.h"
 #include "schedules/gpu/thread.h"
 #include "schedules/kernel_module.h"
 
@@ -38,8 +39,7 @@ class Module {
   Halide::Target target_;
   KernelModule host_;
   std::unique_ptr<Halide::Internal::CodeGen_GPU_Dev> device_;
-  std::vector<int> most_threads_;  ///< Of a block of each entry.
-  int most_shared_bytes_ = 0;
+  std::vector<ptx::Blocks> entries_;
 };
 
 }  // namespace primfuse::gpu

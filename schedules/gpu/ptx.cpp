@@ -67,7 +67,7 @@ std::string inlined(const std::string& call) {
 
 }  // namespace
 
-std::string finished(std::string_view code, std::span<const int> most_threads) {
+std::string finished(std::string_view code, std::span<const Blocks> entries) {
   std::string text(code);
   // Halide addresses shared memory from 0, where newer GPUs keep data of their own.
   replace_all(text, ".address_size 64", ".address_size 64\n\n.extern .shared .align 128 .b8 shared[];");
@@ -79,12 +79,15 @@ std::string finished(std::string_view code, std::span<const int> most_threads) {
     return instruction_named_in(declaration) ? "" : declaration;
   });
 
-  for (size_t entry = 0; entry < most_threads.size(); ++entry) {
+  for (size_t entry = 0; entry < entries.size(); ++entry) {
     const size_t body = text.find("\n{", text.find(fmt::format(".entry entry{}(", entry)));
     // runtime/gpu_instance.c takes the second line out of its comment, on GPUs that have those instructions.
     text.insert(body + 2,
                 "\n\t.reg .b32 word<4>;\n\t//griddepcontrol.wait; griddepcontrol.launch_dependents;");
-    text.insert(body, fmt::format("\n.maxntid {}", most_threads[entry]));
+    // Left to itself, the assembler spills a tile's registers to make room for more blocks.
+    constexpr int tile_bytes = 16 * 1024;
+    if (entries[entry].shared_bytes > tile_bytes) text.insert(body, "\n.minnctapersm 1");
+    text.insert(body, fmt::format("\n.maxntid {}", entries[entry].most_threads));
   }
   return text;
 }

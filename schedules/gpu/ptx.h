@@ -58,7 +58,12 @@ inline constexpr Instruction close_copies{"pf_close_copies", "cp.async.commit_gr
 /// The operand is how many of the latest groups may still be on their way.
 inline constexpr Instruction await_copies{"pf_await_copies", "cp.async.wait_group $0;"};
 
-/// Halide's PTX, made ready for the driver. `most_threads` has the size of each entry's blocks.
-std::string finished(std::string_view code, std::span<const int> most_threads);
+/// What the assembler may take for granted about an entry's blocks.
+struct Blocks {
+  int most_threads, shared_bytes;
+};
+
+/// Halide's PTX, made ready for the driver.
+std::string finished(std::string_view code, std::span<const Blocks> entries);
 
 }  // namespace primfuse::gpu::ptx

@@ -172,7 +172,9 @@ TEST_F(GpuHost, AnInstanceStaysInTheContextThatMadeIt) {
 }
 
 TEST_F(GpuHost, AFailureToCreateLeavesNothingBehind) {
-  const Model model = network();
+  // Its tiles have to ask for their shared memory.
+  const Model model("x: f32[n, 256]",
+                    "y = matmul(x, x, false, true) + reshape(sin(cast(arange(0, 2), f32)), [2, 1, 1])");
   for (const char* function : {"cuDevicePrimaryCtxRetain", "cuCtxPushCurrent_v2", "cuDeviceGetAttribute",
                                "cuModuleLoadData", "cuModuleGetFunction", "cuFuncSetAttribute",
                                "cuMemAlloc_v2", "cuMemcpyHtoDAsync_v2", "cuStreamSynchronize"}) {

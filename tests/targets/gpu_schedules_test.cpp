@@ -182,7 +182,8 @@ TEST(Ptx, KeepsToIeeeArithmetic) {
 
 TEST(Ptx, LeavesNoProductForTheAssemblerToFuse) {
   const std::string entry = first_entry(
-      "a: f32[n]", "y = erf(a) + tanh(a) + exp(a) + expm1(a) + log(a) + log1p(a) + sin(a) + pow(a, a)");
+      "a: f32[n]",
+      "y = erf(a) + tanh(a) + exp(a) + expm1(a) + log(a) + log1p(a) + sin(a) + elementwise_pow(a, a)");
   EXPECT_EQ(count_of(entry, R"(mul\.f(32|64))"), 0);
   const Compiled model(primitives_of("a: f32[2]", "y = erf(a) + tanh(a)"),
                        {.name = "model", .target = Target::cuda});

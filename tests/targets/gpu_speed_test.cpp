@@ -2,8 +2,11 @@
 
 #include <regex>
 
+#include "decomp/ops.h"
+#include "ir/prim.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"
+#include "tests/support/arrays.h"
 #include "tests/support/compiled.h"
 #include "tests/targets/fake_cuda.h"
 
@@ -17,14 +20,17 @@ constexpr uint64_t sector_bytes = 32;
 constexpr uint64_t products_in_mma = uint64_t{16} * 8 * 16;
 
 /// Runs the model on random inputs.
-std::vector<Call> launches_of(std::string_view inputs, std::string_view body) {
-  const Graph graph = primitives_of(inputs, body);
+std::vector<Call> launches_of(const Graph& graph) {
   const Compiled model(graph, {.name = "model", .target = Target::cuda});
   fake_cuda::state().calls.clear();
   model.run(random_inputs(graph, {}));
   std::vector<Call> calls = fake_cuda::state().calls;
   std::erase_if(calls, [](const Call& call) { return call.function != "cuLaunchKernel"; });
   return calls;
+}
+
+std::vector<Call> launches_of(std::string_view inputs, std::string_view body) {
+  return launches_of(primitives_of(inputs, body));
 }
 
 Call only_launch(std::string_view inputs, std::string_view body) {
@@ -78,12 +84,15 @@ TEST(GpuSpeed, AWarpKeepsItsRowToItself) {
 }
 
 TEST(GpuSpeed, HalvesGoToTheTensorCoresAsTheyLie) {
-  for (const char* product : {"matmul(a, b)", "matmul(a, b, true, true)", "matmul(a, w)"}) {
-    SCOPED_TRACE(product);
-    const Call launch = only_launch(
-        "a: f16[256, 256], b: f16[256, 256]",
-        fmt::format("w = cast(reshape(sin(cast(arange(0, 65536), f32)), [256, 256]), f16)\n y = relu({})",
-                    product));
+  for (const auto& [transposed, is_constant] : {std::pair{false, false}, {true, false}, {false, true}}) {
+    SCOPED_TRACE(fmt::format("transposed: {}, constant: {}", transposed, is_constant));
+    const Array b = uniform(DType::f16, {256, 256}, -1, 1);
+    Graph graph;
+    const Tensor second = is_constant ? prim::constant(graph, b) : graph.input("b", b.type());
+    graph.output("y", relu(matmul(graph.input("a", b.type()), second, transposed, transposed)));
+    const std::vector<Call> launches = launches_of(decompose(graph, standard_rules()));
+    ASSERT_EQ(launches.size(), 1U);
+    const Call& launch = launches[0];
     EXPECT_EQ(launch.counters.mma_instructions, uint64_t{256} * 256 * 256 / products_in_mma);
     EXPECT_EQ(launch.counters.sectors_read * sector_bytes, launch.counters.bytes_read);
     EXPECT_EQ(launch.counters.sectors_written * sector_bytes, 256U * 256 * 2);
