@@ -66,15 +66,40 @@ Tensor patches(Tensor image, const Dim& rows, const Dim& columns, int size, int 
   return prim::window(prim::window(image, 2, columns, size, stride, 1), 1, rows, size, stride, 1);
 }
 
-/// -1, 0 or 1 for each weight, as f32[taps, inputs, outputs].
-Tensor unpacked_signs(Graph& graph, const Array& signs) {
-  const Shape shape = concatenated(Shape{taps}, to_shape(signs.shape()));
-  const Tensor all =
-      prim::expand(prim::constant(graph, signs.reshaped(concatenated({1}, signs.shape()))), shape);
-  const Tensor tap = prim::reshape(prim::cast(prim::iota(graph, taps), DType::u32), {taps, 1, 1});
-  const Tensor shifted = prim::elementwise(shift_right, {all, prim::expand(tap * 2, shape)});
-  const Tensor code = prim::cast(prim::elementwise(bitwise_and, {shifted, like(shifted, 3)}), DType::f32);
-  return code - like(code, 1);
+/// From patches of 4 x 4 that lie 2 apart.
+Tensor convolve_tiles(Tensor patches, const Filters& filters, const Dim& height, const Dim& width) {
+  const Dim batch = patches.dim(0);
+  const Dim outputs = filters.signs.shape()[1];
+  const Tensor inputs = transform_tiles(patches, {2, 4}, transform_inputs, {0, 1});
+  const Tensor products = prim::dot(inputs, prim::constant(patches.graph(), filters.transformed), 2, 1);
+  const Tensor tiles = transform_tiles(products, {0, 1}, transform_products, {2, 4});
+  return prim::slice(prim::reshape(tiles, {batch, 2 * patches.dim(1), 2 * patches.dim(3), outputs}), Shape(4),
+                     Ints(4, 1), {batch, height, width, outputs});
+}
+
+/// The elements that are finite, or else those that are not, with zeros for the others.
+Tensor finite_part(Tensor x, bool finite) {
+  const Tensor zeros = like(x, 0);
+  const Tensor is_finite = prim::elementwise(less_than, {prim::elementwise(abs, {x}), like(x, INFINITY)});
+  return prim::elementwise(where, {is_finite, finite ? x : zeros, finite ? zeros : x});
+}
+
+/// Convolves patches of 3 x 3 with the signs of the weights. They are unpacked term by term, to take no
+/// memory.
+Tensor convolve_with_signs(Tensor patches, const Array& signs) {
+  Graph& graph = patches.graph();
+  const Shape terms = concatenated(patches.shape(), {Dim(signs.shape()[1])});
+  const auto spread = [&](Tensor x, const Shape& shape) {
+    return prim::expand(prim::reshape(x, shape), terms);
+  };
+  const Tensor codes = spread(prim::constant(graph, signs), {1, 1, 1, 1, 1, terms[5], terms[6]});
+  const Tensor places = spread(prim::cast(prim::iota(graph, taps), DType::u32) * 2, {1, 1, 3, 1, 3, 1, 1});
+  const Tensor code =
+      prim::elementwise(bitwise_and, {prim::elementwise(shift_right, {codes, places}), like(codes, 3)});
+  const Tensor real = prim::cast(code, DType::f32);
+  const Tensor products = prim::elementwise(
+      multiply, {spread(patches, concatenated(patches.shape(), {Dim(1)})), real - like(real, 1)});
+  return prim::reshape(prim::reduce(add, products, {2, 4, 5}), {terms[0], terms[1], terms[3], terms[6]});
 }
 
 }  // namespace
@@ -108,33 +133,22 @@ std::optional<Filters> filters_of(const Array& weights) {
 }
 
 Tensor is_moderate(Tensor image) {
-  const Tensor largest = prim::reduce(maximum, prim::elementwise(abs, {image}), {0, 1, 2, 3});
-  return prim::elementwise(less_than,
-                           {largest, like(largest, std::numeric_limits<float>::max() / most_growth)});
+  const Tensor bound = like(image, std::numeric_limits<float>::max() / most_growth);
+  const Tensor is_huge = prim::elementwise(less_than, {bound, prim::elementwise(abs, {image})});
+  const Tensor count = prim::reduce(add, prim::cast(is_huge, DType::f32), {0, 1, 2, 3});
+  return prim::elementwise(equal, {count, like(count, 0)});
 }
 
 Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
-  const Dim rows = ceil_div(height, 2);
-  const Dim columns = ceil_div(width, 2);
-  const Dim outputs = filters.signs.shape()[1];
-  const Tensor inputs =
-      transform_tiles(patches(image, rows, columns, 4, 2), {2, 4}, transform_inputs, {0, 1});
-  const Tensor products = prim::dot(inputs, prim::constant(image.graph(), filters.transformed), 2, 1);
-  const Tensor tiles = transform_tiles(products, {0, 1}, transform_products, {2, 4});
-  return prim::slice(prim::reshape(tiles, {image.dim(0), 2 * rows, 2 * columns, outputs}), Shape(4),
-                     Ints(4, 1), {image.dim(0), height, width, outputs});
+  return convolve_tiles(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), filters, height,
+                        width);
 }
 
 // The finite elements are scaled to moderate ones. For the others, only the signs of the weights matter.
 Tensor convolve_any(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
-  const Tensor is_finite =
-      prim::elementwise(less_than, {prim::elementwise(abs, {image}), like(image, INFINITY)});
-  const Tensor finite = prim::elementwise(where, {is_finite, image * (1 / most_growth), like(image, 0)});
-  const Tensor special = prim::elementwise(where, {is_finite, like(image, 0), image});
-  const Tensor signs = prim::reshape(unpacked_signs(image.graph(), filters.signs),
-                                     concatenated(Shape{3, 3}, to_shape(filters.signs.shape())));
-  return convolve_moderate(finite, filters, height, width) * most_growth +
-         prim::dot(prim::transpose(patches(special, height, width, 3, 1), {0, 1, 3, 2, 4, 5}), signs, 0, 3);
+  const Tensor finite = finite_part(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), true);
+  return convolve_tiles(finite * (1 / most_growth), filters, height, width) * most_growth +
+         convolve_with_signs(finite_part(patches(image, height, width, 3, 1), false), filters.signs);
 }
 
 }  // namespace primfuse::winograd

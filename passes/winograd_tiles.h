@@ -16,7 +16,8 @@ struct Filters {
 /// From f32[3, 3, inputs, outputs]. Declines weights that are so large that even a moderate image overflows.
 std::optional<Filters> filters_of(const Array& weights);
 
-/// One bool: whether all elements are finite, and so small that no transform overflows.
+/// One bool: whether no element is so large that a transform could overflow. A NaN does no harm, since it
+/// reaches just the results that it would in a plain convolution.
 Tensor is_moderate(Tensor image);
 
 /// Each gives the first `height` by `width` results.
