@@ -127,17 +127,16 @@ std::optional<Dim> as_dim(const ArgValue& value) {
 }
 
 std::optional<ArgValue> compute_now(std::string_view op, const ArgValue& a, const ArgValue& b) {
-  const auto is_plain = [](const ArgValue& x) { return x.as<Scalar>() || x.as<Dim>(); };
-  if (!is_plain(a) || !is_plain(b)) return std::nullopt;
+  const DimFunction function = dim_function(op == "floor_divide" ? to_text(Atom::Kind::floor_div) : op);
+  const auto x = as_dim(a), y = as_dim(b);
+  if (function) return x && y ? std::optional<ArgValue>(function(*x, *y)) : std::nullopt;
   const ScalarOp operation = scalar_op_named(op);
-  if (const auto x = as_dim(a), y = as_dim(b); x && y) {
+  if (x && y) {
     if (operation == ScalarOp::add) return *x + *y;
     if (operation == ScalarOp::subtract) return *x - *y;
     return operation == ScalarOp::multiply ? *x * *y : truncating_div(*x, *y);
   }
-  if (a.as<Dim>() || b.as<Dim>()) {
-    fail("a dim needs an integer beside it, got {} and {}: cast(dim, f32) makes it a tensor", a, b);
-  }
+  if (!a.as<Scalar>() || !b.as<Scalar>()) return std::nullopt;
   return compute(operation, {{a.as<Scalar>()->cast(DType::f64), b.as<Scalar>()->cast(DType::f64)}});
 }
 

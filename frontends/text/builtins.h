@@ -17,7 +17,7 @@ using DimFunction = Dim (*)(const Dim&, const Dim&);
 /// Null for any other name.
 DimFunction dim_function(std::string_view name);
 
-/// The op `add`, `subtract`, `multiply` or `divide`, if both operands are numbers or dims.
+/// An operator's op or a function of dims, if it gives a number or a dim for these operands.
 std::optional<ArgValue> compute_now(std::string_view op, const ArgValue& a, const ArgValue& b);
 /// Minus a number or dim.
 std::optional<ArgValue> negate_now(const ArgValue& x);

@@ -91,7 +91,7 @@ Graph::Results run_as_rule(const Func& func, Graph& graph, const Rules& rules,
       graph.constraints().require_equal(type.shape[axis], operands[i].dim(axis), "{} must be {}, got {}",
                                         quoted_if_needed(parameter.name.label), type, operands[i].type());
     }
-    interpreter.define(parameter.name.local, operands[i]);
+    interpreter.define(parameter.name.local, {operands[i]});
   }
   for (const DimBound& bound : func.bounds) {
     const Dim& dim = interpreter.dim(bound.dim);
@@ -105,6 +105,14 @@ Graph::Results run_as_rule(const Func& func, Graph& graph, const Rules& rules,
   const Tensors results = interpreter.run();
   return {results.begin(), results.end()};
 }
+
+struct FuncBody {
+  std::shared_ptr<const Func> func;
+
+  Graph::Results operator()(Graph& graph, const Rules& rules, std::span<const Arg> arguments) const {
+    return run_as_rule(*func, graph, rules, arguments);
+  }
+};
 
 /// A dim that cancels out of the inputs' types, as in `n - n`, has no value when the library runs.
 void check_dims_are_supplied(Graph& graph, const std::set<std::string>& names) {
@@ -127,7 +135,7 @@ Graph func_as_graph(const Func& func, const Bindings& bindings, const Rules& rul
   for (const Parameter& parameter : func.parameters) {
     const PortName& name = parameter.name;
     interpreter.at(name.line, "", [&] {
-      interpreter.define(name.local, graph.input(name.label, interpreter.declared_type(parameter)));
+      interpreter.define(name.local, {graph.input(name.label, interpreter.declared_type(parameter))});
     });
   }
   interpreter.at(func.line, "", [&] { check_dims_are_supplied(graph, dims); });
@@ -146,11 +154,13 @@ Rule func_as_rule(Func func) {
     declared.type = tensor;
   }
   for (const Func::Callee& callee : func.callees) rule.callees.push_back(callee.name);
-  rule.body = [shared = std::make_shared<const Func>(std::move(func))](Graph& graph, const Rules& rules,
-                                                                       std::span<const Arg> arguments) {
-    return run_as_rule(*shared, graph, rules, arguments);
-  };
+  rule.body = FuncBody{std::make_shared<const Func>(std::move(func))};
   return rule;
+}
+
+const Func* func_of(const Rule& rule) {
+  const auto* body = rule.body.target<FuncBody>();
+  return body ? body->func.get() : nullptr;
 }
 
 }  // namespace primfuse::text

@@ -12,5 +12,7 @@ Graph func_as_graph(const Func& func, const Bindings& bindings, const Rules& rul
 
 /// A rule whose dims take their values from the tensors that it is called with.
 Rule func_as_rule(Func func);
+/// The func that a rule was made of, or null.
+const Func* func_of(const Rule& rule);
 
 }  // namespace primfuse::text

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "decomp/rules.h"
+#include "frontends/text/calls.h"
 #include "frontends/text/lexer.h"
 #include "frontends/text/syntax.h"
 
@@ -18,7 +19,7 @@ class Interpreter {
   const Dim& dim(const std::string& name) const { return dims_.at(name); }
   /// A dim keeps its first value, while a value may be assigned again.
   void define_dim(const std::string& name, const Dim& value);
-  void define(const std::string& name, ArgValue value);
+  void define(const std::string& name, Value value);
 
   TensorType declared_type(const Parameter& parameter);
   /// Runs the body, and gives the func's results.
@@ -38,27 +39,26 @@ class Interpreter {
   void execute(const Assignment& assignment);
   void execute(const Requirement& requirement);
 
-  void assign(const std::vector<std::string>& names, const ArgValue::List& results);
+  void assign(const std::vector<std::string>& names, const std::vector<Value>& results);
   /// Gives what the block yields. `bind` defines the names that it starts with.
   Tensors run_block(const Block& block, const std::function<void()>& bind);
   Tensor evaluate_tensor(const Expression& expression, const std::string& role);
 
   /// `type` is that of the parameter that the value is for. It tells a string or a dtype from a name.
-  ArgValue evaluate(const Expression& expression, std::string_view type = "");
-  ArgValue::List evaluate_all(const Expression& expression);
+  Value evaluate(const Expression& expression, std::string_view type = "");
+  std::vector<Value> evaluate_all(const Expression& expression);
   Dim evaluate_dim(const Expression& expression);
-  ArgValue look_up(const Expression& name, std::string_view type);
-  ArgValue::List call(const Expression& call);
-  ArgValue negation(const Expression& negation);
-  ArgValue chain(const Expression& chain);
-  ArgValue first_result(std::string_view op, const std::vector<Arg>& arguments);
+  Value look_up(const Expression& name, std::string_view type);
+  std::vector<Value> call(const Expression& call);
+  Value chain(const Expression& chain);
+  Value operate(int line, const std::string& op, const std::vector<NamedValue>& operands);
 
   const Func& func_;
   Graph& graph_;
   const Rules& rules_;
   std::string caller_;  ///< The origin of the call that runs this func, to lead its own.
   std::map<std::string, Dim> dims_;
-  std::map<std::string, ArgValue> values_;
+  std::map<std::string, Value> values_;
 };
 
 }  // namespace primfuse::text

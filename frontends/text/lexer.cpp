@@ -110,8 +110,8 @@ class Lexer {
   }
 
   Token symbol() {
-    for (const std::string_view known :
-         {"->", "==", "<=", "..", "(", ")", "[", "]", "{", "}", ",", ":", "=", "+", "-", "*", "/", "."}) {
+    for (const std::string_view known : {"->", "==", "<=", "..", "//", "(", ")", "[", "]", "{", "}", ",", ":",
+                                         "=", "+", "-", "*", "/", "."}) {
       if (!source_.substr(at_).starts_with(known)) continue;
       at_ += known.size();
       return token(Token::Kind::symbol, known);

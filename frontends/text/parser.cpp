@@ -20,7 +20,7 @@ struct Operator {
   std::string_view symbol, op;
 };
 constexpr Operator sums[] = {{"+", "add"}, {"-", "subtract"}};
-constexpr Operator products[] = {{"*", "multiply"}, {"/", "divide"}};
+constexpr Operator products[] = {{"*", "multiply"}, {"/", "divide"}, {"//", "floor_divide"}};
 
 std::optional<Scalar> named_number(std::string_view word) {
   if (word == "true" || word == "false") return Scalar::integer(word == "true", DType::boolean);

@@ -102,7 +102,7 @@ TEST_F(Parse, ErrorsGiveTheLineTheOpAndWhatCame) {
       {"y = unsqueeze(x, axis=[4])", "unsqueeze: the axis must be from -3 to 2, got 4"},
       {"y = x + [1., 2.]", "add: cannot broadcast [n, 4] with [2]"},
       {"y = i * 0.5", "multiply: the number 0.5 is no value of i32"},
-      {"y = x * (n / 2.5)", "divide: a dim needs an integer beside it"},
+      {"y = i * (n / 2.5)", "multiply: needs operands of one dtype"},
       {"y = softmax(x, axis=\"last\")", "softmax: axis must be int, got \"last\""},
       {"y = prim.add(x, i)", "prim.add: operand 1 of add must be i32"},
       {"y = prim.reduce(x, \"sum\", [0])", "prim.reduce: no elementwise primitive is called \"sum\""},
