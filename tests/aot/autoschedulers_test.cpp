@@ -1,5 +1,6 @@
 // A map kernel and a row kernel through one of Halide's autoschedulers.
 #include <cmath>
+#include <numeric>
 
 #include "frontends/text/text.h"
 #include "tests/support/arrays.h"
@@ -60,6 +61,24 @@ TEST_P(Autoscheduled, GetsOurScheduleIfAnAutoschedulerRunsOutOfTime) {
 INSTANTIATE_TEST_SUITE_P(Kernels, Autoscheduled,
                          testing::Values(KernelCase{"silu", silu_f64}, KernelCase{"softmax", softmax_f64}),
                          [](const auto& test) { return test.param.op; });
+
+TEST(Adams2019, SchedulesSumsWhoseLastBlockIsShort) {
+  for (const auto& [extent, length] : {std::pair{"768", 768}, {"1031", 1031}, {"cols", 1500}}) {
+    CompileOptions options = test_options();
+    options.scheduler = Scheduler::adams2019;
+    if (std::string_view(extent) == "cols") options.hints = {{"cols", length}};
+    const Program program = parse_text(
+        fmt::format("func f(x: f32[64, {}]) -> (y) {{ y = x - mean(x, -1, true) }}", extent), "f.pf");
+    const Array x = uniform({64, length}, 0, 1);
+    std::vector<double> centered = values_of(x);
+    for (auto row = centered.begin(); row != centered.end(); row += length) {
+      const double mean = std::reduce(row, row + length) / length;
+      for (double& value : std::ranges::subrange(row, row + length)) value -= mean;
+    }
+    EXPECT_THAT(Compiled(program, options)(x),
+                IsClose(array_of(DType::f64, x.shape(), centered), {.absolute = 1e-5}));
+  }
+}
 
 }  // namespace
 }  // namespace primfuse
