@@ -20,7 +20,7 @@ primfuse_layer(aot
   SOURCES benchmark_source.cpp coprocess.cpp harness.cpp reflection.cpp tuning.cpp weights_file.cpp workspace.cpp
           archive.cpp bind_dims.cpp c_objects.cpp c_text.cpp cache.cpp compile.cpp driver.cpp executable.cpp
           interface.cpp kernel_files.cpp options.cpp process.cpp recipe.cpp size_table.cpp statements.cpp target.cpp
-          temporary_folder.cpp weights.cpp "${embedded}"
+          temporary_folder.cpp weights.cpp write_files.cpp "${embedded}"
   USES primfuse_decomp primfuse_passes
   PRIVATE primfuse_codegen primfuse_files primfuse_runtime ${CMAKE_DL_LIBS})
 target_include_directories(primfuse_aot PRIVATE "${XXHASH_INCLUDE_DIR}")

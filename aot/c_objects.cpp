@@ -87,6 +87,7 @@ std::vector<NamedFile> runtime_objects(const CCompiler& compiler, Target target)
   }
   std::vector<Product> products = make_all(recipes, Cache::from_environment());
   for (size_t i = 0; i < products.size(); ++i) {
+    require_undisturbed(products[i].outcome, "the C compiler");
     if (!products[i].outcome.ok()) {
       throw UsageError(fmt::format(
           "--cc must name a GCC or Clang that has the C library's headers, but it {}", products[i].outcome));
@@ -107,8 +108,7 @@ std::vector<NamedFile> generated_objects(const CCompiler& compiler, std::vector<
   std::vector<Product> products = make_all(recipes, Cache::from_environment());
   for (size_t i = 0; i < files.size(); ++i) {
     files[i] = {files[i].name + ".o", std::move(products[i].contents)};
-    if (!products[i].outcome.ok())
-      throw InternalError(fmt::format("making {}, the C compiler {}", files[i].name, products[i].outcome));
+    require_success(products[i].outcome, fmt::format("making {}, the C compiler", files[i].name));
   }
   return files;
 }

@@ -29,6 +29,19 @@ bool uses_halides_scheduler(const KernelJob& job) {
   return job.scheduler != Scheduler::automatic && can_be_autoscheduled(job.kernel);
 }
 
+Halide::Module with_reports(Halide::Module module, const KernelJob& job) {
+  if (!job.reports_fallback) return module;
+  namespace ir = Halide::Internal;
+  const ir::Stmt report =
+      ir::Evaluate::make(ir::Call::make(Halide::Int(32), fallback_symbol(job.symbol), {}, ir::Call::Extern));
+  for (int version = uses_halides_scheduler(job) ? 1 : 0;; ++version) {
+    const auto ours = std::ranges::find(module.functions(), fmt::format("{}_version{}", job.symbol, version),
+                                        &ir::LoweredFunc::name);
+    if (ours == module.functions().end()) return module;
+    ours->body = ir::Block::make(report, ours->body);
+  }
+}
+
 void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
                   const std::filesystem::path& path) {
   const Halide::Target target = target_for(machine);
@@ -46,7 +59,7 @@ void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
   if (what == Emit::statement) return write_text(path, module.text());
   const auto format =
       what == Emit::object ? Halide::OutputFileType::object : Halide::OutputFileType::assembly;
-  std::move(module).finish().compile({{format, path}});
+  with_reports(std::move(module).finish(), job).compile({{format, path}});
 }
 
 void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
@@ -62,7 +75,7 @@ void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
   }
   if (what != Emit::object)
     return write_text(path, what == Emit::statement ? module.text() : module.device_code());
-  std::move(module).host_code().compile({{Halide::OutputFileType::object, path}});
+  with_reports(std::move(module).host_code(), job).compile({{Halide::OutputFileType::object, path}});
 }
 
 }  // namespace

@@ -17,7 +17,11 @@ struct KernelJob {
       size_hints;  ///< A typical value of each of the kernel's sizes. Only Halide's autoschedulers read them.
   std::string symbol;
   Knobs knobs;
+  /// Each time that one of our schedules runs, it calls `int fallback_symbol(void)`.
+  bool reports_fallback = false;
 };
+
+inline std::string fallback_symbol(const std::string& symbol) { return symbol + "_fell_back"; }
 
 enum class Emit {
   object,     ///< Position-independent ELF.

@@ -1,7 +1,6 @@
 #include "aot/compile.h"
 
 #include <algorithm>
-#include <deque>
 
 #include "aot/archive.h"
 #include "aot/c_objects.h"
@@ -10,7 +9,6 @@
 #include "aot/weights.h"
 #include "aot/weights_file.h"
 #include "decomp/decompose.h"
-#include "frontends/files.h"
 
 namespace primfuse {
 namespace {
@@ -70,23 +68,6 @@ Library compile(const Plan& plan, const CompileOptions& options) {
 
 Library compile(const Program& program, const CompileOptions& options) {
   return compile(decompose(program.graph, program.rules), options);
-}
-
-void write_files(const std::vector<NamedFile>& files, const std::filesystem::path& folder) {
-  make_folder(folder);
-  std::deque<PendingFile> pending;
-  for (const NamedFile& file : files) {
-    std::vector<std::span<const std::byte>> parts = {std::as_bytes(std::span(file.contents))};
-    for (const Array& part : file.tail) parts.push_back(part.bytes());
-    pending.emplace_front(folder / file.name, parts);
-  }
-  for (PendingFile& file : pending) file.commit();
-}
-
-void make_folder(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) throw Error(folder.string(), "cannot make the folder: " + error.message());
 }
 
 }  // namespace primfuse

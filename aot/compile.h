@@ -27,8 +27,9 @@ void check_hints(const Graph& graph, const DimValues& hints);
 
 /// With its parents. Throws Error if that fails.
 void make_folder(const std::filesystem::path& folder);
-/// Makes the folder if need be. No file is replaced until all are written. The first is replaced last, so
-/// that a build which finds it new finds the others new too.
-void write_files(const std::vector<NamedFile>& files, const std::filesystem::path& folder);
+/// Makes the folder if need be, and then replaces all the files and removes those that are `obsolete`, or
+/// does nothing. That holds even if this process is killed.
+void write_files(const std::vector<NamedFile>& files, const std::filesystem::path& folder,
+                 const std::vector<std::filesystem::path>& obsolete = {});
 
 }  // namespace primfuse

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "aot/c_text.h"
+#include "aot/codegen.h"
 #include "aot/size_table.h"
 #include "aot/statements.h"
 #include "aot/target.h"
@@ -26,7 +27,7 @@ typedef struct {{
   int64_t scratch; /* For each thread. */
 }} layout;
 
-static pf_status measure(const pf_v1_call *call, const {name}_dims *dims, layout *out) {{
+static pf_status lay_out(const pf_v1_call *call, const {name}_dims *dims, layout *out) {{
   int64_t *size = out->size, *slot = out->slot, scratch = 0;
 {range_checks}
 {size_statements}  PF_V1_TRY(pf_check_overflow(call, size, {sizes}));
@@ -34,6 +35,14 @@ static pf_status measure(const pf_v1_call *call, const {name}_dims *dims, layout
   slot[0] = 0;
 {workspace}  out->scratch = pf_align(scratch);
   return PF_OK;
+}}
+
+/* A size may go through reals. */
+static pf_status measure(const pf_v1_call *call, const {name}_dims *dims, layout *out) {{
+  const pf_float_mode mode = pf_enter_ieee();
+  const pf_status status = lay_out(call, dims, out);
+  pf_leave_ieee(mode);
+  return status;
 }}
 
 {functions}static pf_status launch(pf_v1_call *call, int variant, const layout *at, void **in, void **out) {{
@@ -67,12 +76,14 @@ pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
   pf_v1_call call;
   layout at;
   const int64_t *size = at.size;
-  void *in[{input_room}], *out[{output_room}];
   int variant = 0;
   PF_V1_TRY(open_call(&call, options));
   PF_V1_TRY(measure(&call, dims, &at));
 {prepare}{bindings}  PF_V1_TRY({runtime}_reserve(&call, at.slot[{slots}], at.scratch));
-  return {runtime}_close(&call, launch(&call, variant, &at, in, out));
+  const pf_float_mode mode = pf_enter_ieee();
+  const pf_status status = launch(&call, variant, &at, buffers, buffers + {inputs});
+  pf_leave_ieee(mode);
+  return {runtime}_close(&call, status);
 }}
 
 pf_status {name}_create(const pf_options *options, pf_instance **instance) {{
@@ -84,6 +95,20 @@ pf_status {name}_create(const pf_options *options, pf_instance **instance) {{
 }}
 
 void {name}_destroy(pf_instance *instance) {{ {destroy}; }}
+)";
+
+constexpr std::string_view bindings_template = R"(  static const pf_port ports[] = {{
+{ports}    {{"the workspace", -1}}}};
+  void *buffers[] = {{{pointers}call.options.workspace}};
+  const int64_t bytes[] = {{{bytes}pf_workspace_used(&call, at.slot[{slots}], at.scratch)}};
+  PF_V1_TRY(pf_bind(&call, ports, bytes, {inputs}, sizeof ports / sizeof *ports, buffers));
+)";
+
+constexpr std::string_view find_instance_template =
+    R"(PF_V1_HIDDEN pf_status {}_find_instance(pf_v1_call *call) {{
+  return pf_v2_gpu_find_instance(call, &model);
+}}
+
 )";
 
 constexpr std::string_view gpu_template = R"(#include "gpu.h"
@@ -123,6 +148,13 @@ static void count_launch(int launch) {{
 
 )";
 
+constexpr std::string_view fallback_template = R"(PF_V1_HIDDEN int {symbol}(void) {{
+  if ({name}_clocks) __atomic_store_n(&{name}_clocks[{position}], 1, __ATOMIC_RELAXED);
+  return 0;
+}}
+
+)";
+
 template <typename... Args>
 std::string try_call(fmt::format_string<Args...> call, Args&&... args) {
   return fmt::format("  PF_V1_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
@@ -146,17 +178,14 @@ class DriverWriter {
     const Statements launches = statements_text(plan_, interface_.name, options_, size_);
     const std::string workspace = workspace_statements();
     const std::string shapes = shape_cases();
-    std::string bindings = bind_statements(interface_.inputs, "input", "in");
-    bindings += bind_statements(interface_.outputs, "output", "out");
+    const std::string bindings = bind_statements();
 
-    const auto room = [](size_t count) { return std::max<size_t>(count, 1); };
     const std::string runtime = on_gpu_ ? "pf_v2_gpu" : "pf_v1";
     using fmt::arg;
     return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
                        arg("declarations", declarations()), arg("sizes", size_.count()),
-                       arg("size_room", room(size_.count())), arg("slots", plan_.slots.size()),
-                       arg("input_room", room(plan_.inputs.size())),
-                       arg("output_room", room(plan_.outputs.size())), arg("range_checks", range_checks()),
+                       arg("size_room", std::max<size_t>(size_.count(), 1)), arg("slots", plan_.slots.size()),
+                       arg("inputs", plan_.inputs.size()), arg("range_checks", range_checks()),
                        arg("size_statements", size_.statements()), arg("checks", checks),
                        arg("workspace", workspace), arg("functions", launches.functions),
                        arg("launches", launches.body), arg("shapes", shapes), arg("prepare", prepare()),
@@ -174,6 +203,7 @@ class DriverWriter {
     }
     text += on_gpu_ ? gpu_declarations() : "#define open_call pf_v1_open\n\n";
     if (has_instance()) text += model_declaration();
+    if (on_gpu_) text += fmt::format(find_instance_template, interface_.name);
     if (options_.clocks) {
       if (!on_gpu_) text += cpu_clock;
       text += fmt::format(clocks_template, fmt::arg("name", interface_.name),
@@ -188,6 +218,12 @@ class DriverWriter {
       text += fmt::format("typedef int kernel{}({});\n", k, joined(parameters));
       text += fmt::format("PF_V1_HIDDEN kernel{} {};\n", k, joined(std::set(symbols.begin(), symbols.end())));
       text += fmt::format("static kernel{0} *const k{0}[] = {{{1}}};\n\n", k, joined(symbols));
+      if (!options_.clocks) continue;
+      for (const std::string& symbol : std::set(symbols.begin(), symbols.end())) {
+        text += fmt::format(fallback_template, fmt::arg("symbol", fallback_symbol(symbol)),
+                            fmt::arg("name", interface_.name),
+                            fmt::arg("position", 2 * (plan_.launches.size() + k)));
+      }
     }
     return text;
   }
@@ -251,17 +287,24 @@ class DriverWriter {
     return text;
   }
 
-  std::string bind_statements(const std::vector<Interface::Tensor>& tensors, std::string_view role,
-                              std::string_view array) {
-    if (tensors.empty()) return "";
-    std::string text = try_call(R"(pf_check_pointer(&call, {0}s, "{0}s"))", role);
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      const auto& [identifier, name, type, state] = tensors[i];
-      text += try_call("pf_bind(&call, {}s->{}, {}, {}, &{}[{}])", role, identifier,
-                       size_(element_count(type.shape)),
-                       c_string(fmt::format("the {} {}", role, quoted_if_needed(name))), array, i);
-    }
-    return text;
+  std::string bind_statements() {
+    std::string checks, ports, pointers, bytes;
+    const auto add = [&](const std::vector<Interface::Tensor>& tensors, std::string_view role) {
+      if (!tensors.empty()) checks += try_call(R"(pf_check_pointer(&call, {0}s, "{0}s"))", role);
+      for (const auto& [identifier, name, type, state] : tensors) {
+        ports +=
+            fmt::format("    {{{}, {}}},\n", c_string(fmt::format("the {} {}", role, quoted_if_needed(name))),
+                        role == "output" ? state.value_or(-1) : -1);
+        pointers += fmt::format("(void *){}s->{}, ", role, identifier);
+        bytes += fmt::format("pf_mul({}, {}), ", size_(element_count(type.shape)), byte_size(type.dtype));
+      }
+    };
+    add(interface_.inputs, "input");
+    add(interface_.outputs, "output");
+    using fmt::arg;
+    return checks + fmt::format(bindings_template, arg("ports", ports), arg("pointers", pointers),
+                                arg("bytes", bytes), arg("slots", plan_.slots.size()),
+                                arg("inputs", plan_.inputs.size()));
   }
 
   const Plan& plan_;

@@ -17,7 +17,7 @@ Executable::Executable(const Library& library, const Command& cc) : interface_(l
   const Outcome linked =
       run_command(concatenated(cc, {"-shared", "-o", shared, "-Wl,-z,defs", "-Wl,--whole-archive", archive,
                                     "-Wl,--no-whole-archive", "-lm", "-lpthread", "-ldl"}));
-  if (!linked.ok()) throw InternalError(fmt::format("linking the library, {} {}", cc.at(0), linked));
+  require_success(linked, "linking the library, " + cc.at(0));
 
   // Unloading a GPU's library would lose the instance that a call without one makes.
   void* handle = dlopen(shared.c_str(), RTLD_NOW | RTLD_LOCAL | (interface_.on_gpu ? RTLD_NODELETE : 0));

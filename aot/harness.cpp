@@ -21,6 +21,7 @@ Command link_program(const Library& library, const CompileOptions& options, cons
   // Then it needs nothing of the other machine. A GPU's driver can only be loaded dynamically.
   if (!options.runner.empty() && !is_gpu(options.target)) command.emplace_back("-static");
   const Outcome linked = run_command(command);
+  require_undisturbed(linked, "the linker");
   if (!linked.ok())
     throw UsageError(fmt::format("linking a program to run the model, {} {}", options.cc.at(0), linked));
   return concatenated(options.runner, {program});
@@ -40,14 +41,14 @@ Array array_for(const TensorType& type, const DimValues& dims) {
 }  // namespace
 
 Harness::Harness(const Library& library, const CompileOptions& options, std::span<const Array> inputs,
-                 int threads, size_t launches)
+                 int threads, size_t clock_pairs)
     : runner_(options.runner), program_(link_program(library, options, folder_)) {
-  send_request(library.interface, inputs, threads, launches);
+  send_request(library.interface, inputs, threads, clock_pairs);
   receive_results(options.target);
 }
 
 void Harness::send_request(const Interface& interface, std::span<const Array> inputs, int threads,
-                           size_t launches) {
+                           size_t clock_pairs) {
   const Ints dims = bind_dims(interface, inputs);
   DimValues values;
   for (size_t i = 0; i < dims.size(); ++i) values[interface.dims[i].name] = dims[i];
@@ -58,7 +59,7 @@ void Harness::send_request(const Interface& interface, std::span<const Array> in
   write_word(std::ssize(interface.outputs));
   for (const Interface::Tensor& output : interface.outputs)
     write_word(std::ssize(outputs_.emplace_back(array_for(output.type, values)).bytes()));
-  write_word(static_cast<int64_t>(launches));
+  write_word(static_cast<int64_t>(clock_pairs));
 }
 
 void Harness::receive_results(Target target) {
@@ -109,8 +110,10 @@ int64_t Harness::read_word() {
 
 void Harness::give_up(std::string_view what) {
   const Outcome outcome = program_.finish();
-  if (runner_.empty())
+  if (runner_.empty()) {
+    require_undisturbed(outcome, "the program that runs the model");
     throw InternalError(fmt::format("the program that runs the model {}, and {}", what, outcome));
+  }
   throw UsageError(
       fmt::format("--runner must run the program that it is given, with its standard input and output, "
                   "but `{}` {}, and {}",

@@ -12,9 +12,9 @@ namespace primfuse {
 class Harness {
  public:
   /// Calls the model once. Throws Error with the library's message if that fails, and UsageError if the
-  /// program does not run. `launches` is the plan's count, for a library with clocks.
+  /// program does not run. `clock_pairs` is the length of NAME_clocks, for a library that has them.
   Harness(const Library& library, const CompileOptions& options, std::span<const Array> inputs,
-          int threads = 0, size_t launches = 0);
+          int threads = 0, size_t clock_pairs = 0);
 
   const std::vector<Array>& outputs() const { return outputs_; }
   /// What the machine chose.
@@ -27,7 +27,8 @@ class Harness {
   Ints read_clocks(std::chrono::nanoseconds duration);
 
  private:
-  void send_request(const Interface& interface, std::span<const Array> inputs, int threads, size_t launches);
+  void send_request(const Interface& interface, std::span<const Array> inputs, int threads,
+                    size_t clock_pairs);
   void receive_results(Target target);
   Ints measure(std::chrono::nanoseconds duration, bool clocks);
   void write_word(int64_t word);

@@ -3,7 +3,7 @@
 
    Standard input and output carry int64 words, and blocks: a word with a count of bytes, and those bytes.
    1. In: the threads; the dims as a block; the count of inputs, and their blocks; the count of outputs, and
-   the bytes of each; the count of launches.
+   the bytes of each; the count of pairs in NAME_clocks.
    2. Out: the greeting; the status of one call; its message as a block; unless it failed, the best level of
       the CPU, the threads that it used, and a block for each output.
    3. Until the input ends, in: nanoseconds, and whether to read the launches' clocks. Out: a block with a
@@ -178,7 +178,7 @@ int main(void) {
     output_bytes[i] = (size_t)read_word();
     outputs[i] = to_device(host_block(output_bytes[i]), output_bytes[i]);
   }
-  const size_t launches = (size_t)read_word();
+  const size_t clock_pairs = (size_t)read_word();
   options.workspace_bytes = NAMED(workspace_bytes)(dims, &options);
   options.workspace = to_device(host_block(options.workspace_bytes), options.workspace_bytes);
 
@@ -193,7 +193,7 @@ int main(void) {
   options.device_status = NULL;
   while (fflush(stdout) == 0) {
     const int64_t nanoseconds = read_word();
-    time_calls(nanoseconds, read_word() != 0 ? 2 * launches : 0);
+    time_calls(nanoseconds, read_word() != 0 ? 2 * clock_pairs : 0);
   }
   return 1;
 }

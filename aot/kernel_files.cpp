@@ -15,6 +15,13 @@ constexpr int64_t default_hint = 128;
 /// Halide's errors may go on to print a whole pipeline.
 constexpr int max_reason_length = 300;
 
+/// Without the warnings that may come before an error.
+Outcome from_error_on(Outcome outcome) {
+  if (const size_t error = outcome.output.find("Error:"); error != std::string::npos)
+    outcome.output.erase(0, error);
+  return outcome;
+}
+
 void warn_of_unused_entries(const Plan& plan, const std::vector<Isa>& variants,
                             const CompileOptions& options) {
   std::set<std::string> ids;
@@ -40,17 +47,22 @@ KernelJob job_for(const Kernel& kernel, Isa isa, const Ints& sizes, const std::s
   if (const ScheduleChoice* tuned = options.tuning.find(kernel, isa)) choice = *tuned;
   if (choice.size_hints.size() != sizes.size()) choice.size_hints = sizes;
   if (choice.scheduler == Scheduler::automatic) choice.size_hints.clear();
-  return {kernel,      isa, choice.scheduler, choice.size_hints, kernel_symbol(library, kernel, isa),
-          choice.knobs};
+  return {kernel,
+          isa,
+          choice.scheduler,
+          choice.size_hints,
+          kernel_symbol(library, kernel, isa),
+          choice.knobs,
+          options.clocks && choice.scheduler != Scheduler::automatic};
 }
 
 std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, const CompileOptions& options) {
   std::vector<Recipe> recipes;
   for (const KernelJob& job : jobs) {
-    const std::string key =
-        fmt::format("{} {} {} {} {}\n{}", codegen_build_id(), static_cast<int>(what), job.symbol,
-                    machine_for(job.isa).name, ScheduleChoice{job.scheduler, job.knobs, job.size_hints},
-                    job.kernel.steps.empty() ? "" : to_text(job.kernel));
+    const std::string key = fmt::format("{} {} {} {} {} {}\n{}", codegen_build_id(), static_cast<int>(what),
+                                        job.symbol, job.reports_fallback, machine_for(job.isa).name,
+                                        ScheduleChoice{job.scheduler, job.knobs, job.size_hints},
+                                        job.kernel.steps.empty() ? "" : to_text(job.kernel));
     recipes.push_back({key, [&job, what](const auto& file) { emit_kernel(job, what, file); }});
     if (job.scheduler != Scheduler::automatic) recipes.back().time_limit = options.autoscheduler_time_limit;
   }
@@ -86,8 +98,7 @@ Ints size_hints(const Launch& launch, const DimValues& hints) {
 std::string gpu_runtime_object(const std::string& library, const CompileOptions& options) {
   const KernelJob job{.isa = variants_of(options.target).front(), .symbol = gpu_runtime_symbol(library)};
   Product product = run_jobs({job}, Emit::object, options).front();
-  if (!product.outcome.ok())
-    throw InternalError(fmt::format("the worker that compiled the GPU's runtime {}", product.outcome));
+  require_success(product.outcome, "the worker that compiled the GPU's runtime");
   return std::move(product.contents);
 }
 
@@ -123,7 +134,7 @@ std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& librar
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (products[i].outcome.ok() || jobs[i].scheduler == Scheduler::automatic) continue;
     options.warn(fmt::format("{} gets the auto schedule, because {} {:.{}}", describe(files[i]),
-                             jobs[i].scheduler, products[i].outcome, max_reason_length));
+                             jobs[i].scheduler, from_error_on(products[i].outcome), max_reason_length));
     retried.push_back(i);
     fallbacks.push_back(jobs[i]);
     fallbacks.back().scheduler = Scheduler::automatic;
@@ -133,8 +144,9 @@ std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& librar
 
   for (size_t i = 0; i < jobs.size(); ++i) {
     if (!products[i].outcome.ok()) {
-      throw InternalError(fmt::format("the worker that compiled {} {}\n{}", describe(files[i]),
-                                      products[i].outcome, to_text(jobs[i].kernel)));
+      const std::string worker = "the worker that compiled " + describe(files[i]);
+      require_undisturbed(products[i].outcome, worker);
+      throw InternalError(fmt::format("{} {}\n{}", worker, products[i].outcome, to_text(jobs[i].kernel)));
     }
     files[i].contents = std::move(products[i].contents);
   }

@@ -27,7 +27,8 @@ struct CompileOptions {
   bool external_weights = false;  ///< They go to NAME.weights, and not into the archive.
   Tuning tuning;                  ///< Goes before `scheduler`, for the kernels that it has.
   /// The library exports `int64_t *NAME_clocks`. While that is set, each launch adds its nanoseconds and 1 to
-  /// its own pair of elements there.
+  /// its own pair of elements there. A pair for each kernel follows, whose first becomes 1 if our schedule
+  /// runs in place of one of Halide's.
   bool clocks = false;
   /// For one variant of one kernel. After it, that variant gets our schedule.
   std::chrono::milliseconds autoscheduler_time_limit = std::chrono::minutes(2);

@@ -2,18 +2,19 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <list>
 
 #include "ir/error.h"
+#include "runtime/processors.h"
 
 namespace primfuse {
 namespace {
@@ -22,15 +23,12 @@ using Clock = std::chrono::steady_clock;
 
 [[noreturn]] void fail_with_errno(std::string_view what) { fail("{}: {}", what, std::strerror(errno)); }
 
-size_t core_count() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
 /// Never unwinds or runs destructors: the objects on the stack belong to the parent.
-[[noreturn]] void child_main(const Process& process, int output, pid_t parent) {
+[[noreturn]] void child_main(const Process& process, const pf_v1_processors& processors, int output,
+                             pid_t parent) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent || dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0) _exit(1);
+  pf_v1_use_processors(&processors);
   try {
     process.body();
     _exit(0);
@@ -45,14 +43,14 @@ size_t core_count() {
 /// A running process, which writes to a pipe. The pipe's end is the sign that it is done.
 class Child {
  public:
-  Child(const Process& process, Outcome& outcome)
+  Child(const Process& process, const pf_v1_processors& processors, Outcome& outcome)
       : outcome_(outcome),
         deadline_(process.time_limit ? Clock::now() + *process.time_limit : Clock::time_point::max()) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) fail_with_errno("cannot make a pipe");
     const pid_t parent = getpid();
     id_ = fork();
-    if (id_ == 0) child_main(process, ends[1], parent);
+    if (id_ == 0) child_main(process, processors, ends[1], parent);
     const int fork_error = errno;
     close(ends[1]);
     pipe_ = ends[0];
@@ -145,19 +143,49 @@ std::string to_text(const Outcome& outcome) {
   return output.empty() ? text : fmt::format("{}:\n{}", text, output);
 }
 
+void require_undisturbed(const Outcome& outcome, std::string_view who) {
+  if (outcome.ok()) return;
+  const auto ended_by = [&](int signal) {
+    return outcome.end == Outcome::End::signalled && outcome.code == signal;
+  };
+  const auto says = [&](std::string_view words) { return outcome.output.find(words) != std::string::npos; };
+  // GCC and Clang run a program of their own, and report its end in these words.
+  constexpr std::string_view lack_of_memory[] = {"Killed signal", "command: Killed", "bad_alloc",
+                                                 "out of memory", "memory exhausted"};
+  if (ended_by(SIGKILL) || std::ranges::any_of(lack_of_memory, says))
+    fail("{} {}\nThe usual cause is a lack of memory. On fewer CPUs, as under taskset, a compile needs less.",
+         who, outcome);
+  if (std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU}, ended_by))
+    fail("{} {}", who, outcome);
+}
+
+void require_success(const Outcome& outcome, std::string_view who) {
+  require_undisturbed(outcome, who);
+  if (!outcome.ok()) throw InternalError(fmt::format("{} {}", who, outcome));
+}
+
 std::vector<Outcome> run_processes(const std::vector<Process>& processes, const Progress& progress) {
   // Otherwise a child that flushes would print the parent's text.
   std::fflush(nullptr);
-  const size_t cores = core_count();
+  pf_v1_processors processors;
+  const size_t cores = pf_v1_find_processors(&processors);
   std::vector<Outcome> outcomes(processes.size());
   std::list<Child> children;
   for (size_t started = 0; started < processes.size() || !children.empty();) {
     for (; started < processes.size() && children.size() < cores; ++started)
-      children.emplace_back(processes[started], outcomes[started]);
+      children.emplace_back(processes[started], processors, outcomes[started]);
     wait_for_any(children);
     if (progress) progress(started - children.size(), processes.size());
   }
   return outcomes;
+}
+
+void detach() {
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  setsid();
+  prctl(PR_SET_PDEATHSIG, 0);
 }
 
 void exec(const Command& command) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace primfuse {
@@ -32,12 +33,20 @@ Outcome outcome_of(int status);
 /// How it ended, and what it printed.
 std::string to_text(const Outcome& outcome);
 
+/// Throws Error if `who` was killed from outside or ran out of memory, which is no fault of its own.
+void require_undisturbed(const Outcome& outcome, std::string_view who);
+/// Likewise, and throws InternalError for any other failure.
+void require_success(const Outcome& outcome, std::string_view who);
+
 /// If set, it is called each time that a piece of work ends.
 using Progress = std::function<void(size_t done, size_t total)>;
 
-/// Runs each in a process of its own, as many at once as there are cores. No child outlives its parent.
+/// Runs each in a process of its own, as many at once as there are processors and quota for. No child
+/// outlives its parent, unless it detaches.
 std::vector<Outcome> run_processes(const std::vector<Process>& processes, const Progress& progress = {});
 
+/// For the body of a Process: it now runs to its end, whatever happens to the parent or its process group.
+void detach();
 /// For the body of a Process: becomes the command, which is looked for in PATH.
 [[noreturn]] void exec(const Command& command);
 Outcome run_command(const Command& command);

@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view source_template = R"({header}
 #include "dlpack_abi.h"
 #include "driver_checks.h"
+#include "instance.h"
 
 static const pf_dim_info dim_table[] = {{
 {dim_rows}  {{0}}}};
@@ -36,13 +37,21 @@ pf_status {name}_run_dlpack(const {name}_dims *dims, const pf_dl_tensor *inputs,
     PF_V1_TRY(pf_v1_dl_find_dims(&call, values));
     dims = memcpy(&found, values, sizeof found);
   }}
+  const pf_float_mode mode = pf_enter_ieee();
 {size_statements}  const int64_t extents[] = {{{extents}0}};
+  pf_leave_ieee(mode);
   /* The call says what is wrong with dims that it refuses. */
   if ({name}_output_shape(dims, 0, NULL) >= 0) PF_V1_TRY(pf_v1_dl_check_shapes(&call, extents));
-  memcpy(&in, pointers, sizeof in);
+{device_check}  memcpy(&in, pointers, sizeof in);
   memcpy(&out, pointers + {inputs}, sizeof out);
   return {name}_run(dims, &in, &out, options);
 }}
+)";
+
+constexpr std::string_view device_check_template =
+    R"(  PF_V1_HIDDEN pf_status {0}_find_instance(pf_v1_call *);
+  PF_V1_TRY({0}_find_instance(&call.call));
+  PF_V1_TRY(pf_v1_dl_check_device(&call, call.call.options.instance->device));
 )";
 
 int dlpack_code(DType dtype) {
@@ -81,11 +90,13 @@ std::string reflection_text(const Interface& interface) {
     for (const Dim& extent : tensor.type.shape) extents += size(extent) + ", ";
   }
   using fmt::arg;
-  return fmt::format(source_template, arg("header", header_text(interface)), arg("name", interface.name),
-                     arg("on_gpu", interface.on_gpu), arg("dims", interface.dims.size()),
-                     arg("inputs", interface.inputs.size()), arg("outputs", interface.outputs.size()),
-                     arg("dim_rows", dim_rows), arg("tensor_rows", tensor_rows), arg("sizes", size.count()),
-                     arg("size_statements", size.statements()), arg("extents", extents));
+  return fmt::format(
+      source_template, arg("header", header_text(interface)), arg("name", interface.name),
+      arg("on_gpu", interface.on_gpu), arg("dims", interface.dims.size()),
+      arg("inputs", interface.inputs.size()), arg("outputs", interface.outputs.size()),
+      arg("dim_rows", dim_rows), arg("tensor_rows", tensor_rows), arg("sizes", size.count()),
+      arg("size_statements", size.statements()), arg("extents", extents),
+      arg("device_check", interface.on_gpu ? fmt::format(device_check_template, interface.name) : ""));
 }
 
 }  // namespace primfuse

@@ -1,6 +1,6 @@
 primfuse_layer(cli
   SOURCES bench.cpp bench_report.cpp cli.cpp comparison.cpp compile.cpp dot.cpp inputs.cpp ops.cpp progress_bar.cpp request.cpp
-          run.cpp show.cpp tune.cpp
+          run.cpp show.cpp sources.cpp tune.cpp
   USES primfuse_ir
   PRIVATE primfuse_aot primfuse_frontends primfuse_measure primfuse_runtime "$<BUILD_LOCAL_INTERFACE:CLI11::CLI11>"
           "$<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>")
@@ -16,6 +16,9 @@ target_include_directories(primfuse_builder PUBLIC "$<BUILD_INTERFACE:${PROJECT_
 # The command with a user's add_rules.
 primfuse_layer(rules_builder SOURCES rules_main.cpp USES primfuse_decomp PRIVATE primfuse_cli)
 target_include_directories(primfuse_rules_builder PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+
+# Building the command makes the build folder a whole package.
+add_dependencies(primfuse primfuse_builder primfuse_rules_builder)
 
 # The compiler as a library, with no main.
 add_library(primfuse_compiler INTERFACE)

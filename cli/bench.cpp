@@ -31,16 +31,21 @@ std::vector<Entrant> entrants_of(const Request& request) {
   return entrants;
 }
 
-std::vector<BenchReport::Row> rows_of(const Workload& workload, const Ints& launch_counts,
+std::vector<BenchReport::Row> rows_of(const Workload& workload, const std::vector<Stopwatch*>& runners,
                                       const std::vector<Timing>& timings, MachineLimits& limits) {
   const Plan& plan = workload.plan;
+  const Ints& launch_counts = runners[0]->launch_counts();
   std::vector<BenchReport::Row> rows;
-  for (const Kernel& kernel : plan.kernels) {
+  for (const Kernel& kernel : plan.kernels)
     rows.push_back({fmt::format("k{}", rows.size()), std::string(to_text(kernel.kind()))});
-    for (const Timing& timing : timings) rows.back().times.push_back(timing.kernels[rows.size() - 1]);
-  }
   BenchReport::Row& whole = rows.emplace_back(BenchReport::Row{"whole"});
-  for (const Timing& timing : timings) whole.times.push_back(timing.whole);
+  for (size_t s = 0; s < timings.size(); ++s) {
+    whole.cells.push_back({timings[s].whole, false});
+    for (size_t k = 0; k < plan.kernels.size(); ++k) {
+      rows[k].cells.push_back({timings[s].kernels[k], runners[s]->fell_back(k)});
+      if (runners[s]->fell_back(k)) whole.cells[s].fell_back = true;
+    }
+  }
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     const Launch& launch = plan.launches[i];
     BenchReport::Row& own = rows[launch.kernel];
@@ -88,7 +93,7 @@ void bench_model(const Program& program, const Request& request) {
   MachineLimits limits(request.options, runners[0]->variant(), report.threads);
   report.peak_flops = limits.flops_per_second();
   report.memory_bandwidth = limits.bytes_per_second(memory_sized);
-  report.rows = rows_of(workload, runners[0]->launch_counts(), timings, limits);
+  report.rows = rows_of(workload, runners, timings, limits);
   std::fputs((request.json ? to_json(report) : to_table(report)).c_str(), stdout);
 }
 

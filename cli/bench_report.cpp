@@ -1,5 +1,6 @@
 #include "cli/bench_report.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace primfuse {
@@ -20,17 +21,20 @@ std::string to_table(const BenchReport& report) {
     text += fmt::format("{:.0f} GFLOP/s of multiply-adds, ", report.peak_flops / giga);
   text += fmt::format("{:.1f} GB/s from memory\n\n", report.memory_bandwidth / giga);
   text += fmt::format("{:6} {:7} {:>5}", "kernel", "kind", "calls");
-  for (const std::string& schedule : report.schedules) text += fmt::format(" {:>17}", schedule + " us");
+  for (const std::string& schedule : report.schedules) text += fmt::format(" {:>17} ", schedule + " us");
   text += fmt::format(" {:>8} {:>8} {:>8}  from\n", "GB/s", "GFLOP/s", "of limit");
   for (const BenchReport::Row& row : report.rows) {
     text += fmt::format("{:6} {:7} {:5}", row.name, row.kind, row.calls);
-    for (const Seconds time : row.times) text += fmt::format(" {:17.2f}", time.count() * per_micro);
-    const Seconds time = row.times.front();
+    for (const auto& [time, fell_back] : row.cells)
+      text += fmt::format(" {:17.2f}{}", time.count() * per_micro, fell_back ? '*' : ' ');
+    const Seconds time = row.cells.front().time;
     text +=
         fmt::format(" {:8.1f} {:8.1f} {:7.0f}%{}\n", per_second(row.cost.bytes, time) / giga,
                     per_second(row.cost.flops, time) / giga, 100 * per_second(row.least_time.count(), time),
                     row.origin.empty() ? "" : "  " + row.origin);
   }
+  if (std::ranges::any_of(report.rows.back().cells, &BenchReport::Cell::fell_back))
+    text += "\n* fallback: auto ran in place of this schedule, for some or all of the work\n";
   return text;
 }
 
@@ -40,7 +44,7 @@ std::string to_json(const BenchReport& report) {
   for (size_t s = 0; s < report.schedules.size(); ++s) {
     for (const BenchReport::Row& row : report.rows) {
       const std::string name = fmt::format("{}/{}/{}", report.model, row.name, report.schedules[s]);
-      const Seconds time = row.times[s];
+      const Seconds time = row.cells[s].time;
       benchmarks.push_back({{"name", name},
                             {"run_name", name},
                             {"run_type", "iteration"},
@@ -55,6 +59,7 @@ std::string to_json(const BenchReport& report) {
                             {"flops_per_second", per_second(row.cost.flops, time)},
                             {"share_of_limit", per_second(row.least_time.count(), time)},
                             {"calls", row.calls},
+                            {"fallback", row.cells[s].fell_back ? 1 : 0},
                             {"label", row.origin}});
     }
   }

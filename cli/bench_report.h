@@ -9,13 +9,18 @@
 namespace primfuse {
 
 struct BenchReport {
+  struct Cell {
+    Seconds time;
+    bool fell_back;  ///< Some or all of the time is that of our schedule, in place of the one asked for.
+  };
+
   /// A kernel with all its calls, or the whole model.
   struct Row {
     std::string name, kind, origin;
     int64_t calls = 0;
     LaunchCost cost;
     Seconds least_time{};
-    std::vector<Seconds> times;  ///< For each schedule.
+    std::vector<Cell> cells;  ///< For each schedule.
   };
 
   std::string model, dims, variant;

@@ -30,7 +30,7 @@ Program load_program(const Request& request, const Extensions& extensions) {
   if (extensions.add_rules) extensions.add_rules(options.rules);
   std::vector<std::filesystem::path> rule_sources = request.rule_files;
   for (const std::filesystem::path& file : request.rule_files)
-    rule_sources = concatenated(rule_sources, add_text_rules(read_file(file), file, options.rules));
+    rule_sources = concatenated(rule_sources, add_text_rules(read_text_file(file), file, options.rules));
 
   Program program = extensions.build_graph ? built_program(extensions.build_graph, options)
                                            : load_model(request.model, options);
@@ -48,7 +48,7 @@ void perform(Request request, const Extensions& extensions) {
     };
   }
   if (!request.tuning.empty())
-    request.options.tuning = parse_tuning(read_file(request.tuning), request.tuning.string());
+    request.options.tuning = parse_tuning(read_text_file(request.tuning), request.tuning.string());
   switch (request.action) {
     case Request::Action::compile: return compile_model(load_program(request, extensions), request);
     case Request::Action::run: return run_model(load_program(request, extensions), request);

@@ -1,8 +1,12 @@
 #include "aot/compile.h"
 
+#include <fstream>
+
 #include "aot/benchmark_source.h"
 #include "aot/kernel_files.h"
 #include "cli/commands.h"
+#include "cli/sources.h"
+#include "runtime/instance.h"
 
 namespace primfuse {
 namespace {
@@ -18,15 +22,19 @@ std::string make_word(const std::filesystem::path& path) {
 }
 
 /// A rule in Make's syntax, with the library's first file as its target.
-std::string depfile_text(const Library& library, const Program& program, const Request& request) {
-  std::vector<std::filesystem::path> sources = program.dependencies;
-  if (!request.model.empty()) sources.push_back(request.model);
-  if (!request.tuning.empty()) sources.push_back(request.tuning);
-  for (const auto& [name, file] : request.constants) sources.push_back(file);
-
+std::string depfile_text(const Library& library, const Paths& sources, const Request& request) {
   std::string text = make_word(request.output / library.files.front().name) + ":";
   for (const std::filesystem::path& source : sources) text += " \\\n  " + make_word(source);
   return text + "\n";
+}
+
+/// Other programs use the same extension.
+bool is_our_weights_file(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(path, missing)) return false;
+  std::string start(sizeof pf_v1_weights_header::magic, ' ');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == PF_V1_WEIGHTS_MAGIC;
 }
 
 }  // namespace
@@ -44,8 +52,16 @@ void compile_model(const Program& program, const Request& request) {
     const DimValues dims = hint_for_each_dim(program.graph.free_dims(), request.options.hints);
     add(request.benchmark_source, benchmark_source(library.interface, dims));
   }
-  if (!request.depfile.empty()) add(request.depfile, depfile_text(library, program, request));
-  write_files(library.files, request.output);
+  const Paths sources = sources_of(program, request);
+  if (!request.depfile.empty()) add(request.depfile, depfile_text(library, sources, request));
+
+  Paths destinations;
+  for (const NamedFile& file : library.files) destinations.push_back(request.output / file.name);
+  check_destinations(destinations, sources);
+  const std::filesystem::path weights = request.output / (library.interface.name + ".weights");
+  const bool is_stale =
+      !request.options.external_weights && is_our_weights_file(weights) && !find_source(weights, sources);
+  write_files(library.files, request.output, is_stale ? Paths{weights} : Paths{});
 }
 
 }  // namespace primfuse

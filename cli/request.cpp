@@ -59,7 +59,9 @@ std::filesystem::path cmake_folder() {
   const std::filesystem::path root =
       std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
   const std::filesystem::path installed = root / "lib/cmake/primfuse";
-  return std::filesystem::exists(installed) ? installed : root;
+  if (std::filesystem::exists(installed)) return installed;
+  // A build with several configurations has a folder for each within bin.
+  return root.filename() == "bin" ? root.parent_path() : root;
 }
 
 /// Reads NAME=VALUE words into `into`. A dim's name may hold `=`, and so may a path.
@@ -278,7 +280,7 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
     add_list(*command, "--input", "NAME=FILE.npy", raw.inputs, "The value of an input (default: random)");
     command->add_option("--threads", request.threads, "The most threads to use")
         ->option_text("COUNT")
-        ->check(CLI::Range(1, 1024));
+        ->check(CLI::Range(1, 4095));
   }
 
   for (CLI::App* command : {run, bench, tune})

@@ -4,6 +4,7 @@
 #include "aot/harness.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
+#include "cli/sources.h"
 #include "frontends/npy.h"
 
 namespace primfuse {
@@ -68,15 +69,16 @@ void run_model(const Program& program, const Request& request) {
   // Before the slow part, so that a wrong file is reported at once.
   bind_dims(interface, inputs, files);
   const std::vector<Reference> references = read_references(interface, request.references);
+  Paths destinations;
+  for (const Interface::Tensor& output : interface.outputs) {
+    if (!request.output.empty()) destinations.push_back(request.output / (output.identifier + ".npy"));
+  }
+  check_destinations(destinations, sources_of(program, request));
 
   const Harness harness(compile(program, request.options), request.options, inputs);
   const std::vector<Array>& outputs = harness.outputs();
-  if (!request.output.empty()) {
-    make_folder(request.output);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      write_npy(request.output / (interface.outputs[i].identifier + ".npy"), outputs[i]);
-    }
-  }
+  if (!request.output.empty()) make_folder(request.output);
+  for (size_t i = 0; i < destinations.size(); ++i) write_npy(destinations[i], outputs[i]);
   check_outputs(interface, outputs, references, request.allowed_error);
 }
 

@@ -4,6 +4,7 @@
 #include "aot/workspace.h"
 #include "cli/commands.h"
 #include "cli/dot.h"
+#include "cli/sources.h"
 #include "decomp/decompose.h"
 #include "frontends/files.h"
 #include "frontends/text/text.h"
@@ -79,11 +80,14 @@ void show_model(const Program& program, const Request& request) {
   check_flags(request);
   check_hints(program.graph, request.options.hints);
   const std::string name = interface_of(program.graph, request.options.name).name;
-  if (!request.output.empty()) make_folder(request.output);
-  const std::string text = stage_text(program, name, request);
+  const std::filesystem::path file =
+      request.output / fmt::format("{}.{}.{}", name, request.stage, extension_for(request));
   if (!request.output.empty()) {
-    write_file(request.output / fmt::format("{}.{}.{}", name, request.stage, extension_for(request)), text);
+    check_destinations({file}, sources_of(program, request));
+    make_folder(request.output);
   }
+  const std::string text = stage_text(program, name, request);
+  if (!request.output.empty()) write_file(file, text);
   std::fwrite(text.data(), 1, text.size(), stdout);
 }
 

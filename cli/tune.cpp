@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/progress_bar.h"
+#include "cli/sources.h"
 #include "frontends/files.h"
 #include "measure/tuner.h"
 
@@ -24,9 +25,11 @@ void catch_first_interrupt() {
 
 void tune_model(const Program& program, const Request& request) {
   require_runnable_target(request);
+  check_destinations({request.output}, sources_of(program, request));
   const Workload workload = workload_for(program, request);
   const bool exists = std::filesystem::exists(request.output);
-  const Tuning earlier = exists ? parse_tuning(read_file(request.output), request.output.string()) : Tuning{};
+  const Tuning earlier =
+      exists ? parse_tuning(read_text_file(request.output), request.output.string()) : Tuning{};
   // The entries of other machines and other models stay.
   const auto save = [&](const TuningProgress& progress) {
     Tuning all = earlier;

@@ -6,9 +6,11 @@ function(_primfuse_build_for_host target source product)
   foreach(variable IN ITEMS CC CXX CFLAGS CXXFLAGS LDFLAGS CMAKE_TOOLCHAIN_FILE)
     list(APPEND without_toolchain --unset=${variable})
   endforeach()
+  # With several configurations, the product would lie in a folder of one of them.
+  string(REPLACE " Multi-Config" "" generator "${CMAKE_GENERATOR}")
   add_custom_command(
     OUTPUT "${binary}/configured"
-    COMMAND ${without_toolchain} "${CMAKE_COMMAND}" -S "${source}" -B "${binary}" -G "${CMAKE_GENERATOR}"
+    COMMAND ${without_toolchain} "${CMAKE_COMMAND}" -S "${source}" -B "${binary}" -G "${generator}"
             "-DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}" ${ARGN} ${PRIMFUSE_HOST_CMAKE_ARGS}
     COMMAND "${CMAKE_COMMAND}" -E touch "${binary}/configured"
     VERBATIM)

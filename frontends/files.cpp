@@ -39,6 +39,14 @@ std::string read_file(const fs::path& path) {
   return file.read(0, file.size());
 }
 
+std::string read_text_file(const fs::path& path) {
+  std::string text = read_file(path);
+  // Without a byte order mark, the first character is ASCII and so has a byte of zero.
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') < 2)
+    throw Error(path.string() + ":1", "the file is in UTF-16 or UTF-32; save it as UTF-8");
+  return text;
+}
+
 void write_file(const fs::path& path, std::string_view contents) {
   const std::span<const std::byte> whole = std::as_bytes(std::span(contents));
   PendingFile(path, {&whole, 1}).commit();

@@ -12,6 +12,8 @@ namespace primfuse {
 // Everything here throws Error with the path and the system's reason.
 
 std::string read_file(const std::filesystem::path& path);
+/// Refuses UTF-16 and UTF-32 as such.
+std::string read_text_file(const std::filesystem::path& path);
 
 /// Writes under a temporary name and renames, so that a failure leaves the old file whole.
 void write_file(const std::filesystem::path& path, std::string_view contents);
@@ -26,6 +28,9 @@ class PendingFile {
 
   /// Gives it its name.
   void commit();
+
+  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& temporary() const { return temporary_; }
 
   /// Starts each temporary name.
   static constexpr std::string_view prefix = ".primfuse-";

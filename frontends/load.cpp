@@ -15,7 +15,7 @@ Program read_program(const std::filesystem::path& path, const LoadOptions& optio
   std::string extension = path.extension().string();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
   if (extension == ".pf") {
-    Program program = parse_text(read_file(path), path, options.bindings, options.rules);
+    Program program = parse_text(read_text_file(path), path, options.bindings, options.rules);
     program.graph = with_outputs(std::move(program.graph), options.outputs);
     return program;
   }

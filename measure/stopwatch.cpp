@@ -6,9 +6,12 @@
 namespace primfuse {
 namespace {
 
+/// In NAME_clocks.
+size_t pair_count(const Plan& plan) { return plan.launches.size() + plan.kernels.size(); }
+
 Harness with_clocks(const Workload& workload, CompileOptions options, int threads) {
   options.clocks = true;
-  return {compile(workload.plan, options), options, workload.inputs, threads, workload.plan.launches.size()};
+  return {compile(workload.plan, options), options, workload.inputs, threads, pair_count(workload.plan)};
 }
 
 Seconds median(Ints nanoseconds) {
@@ -32,7 +35,9 @@ void Timing::improve(const Timing& other) {
 Stopwatch::Stopwatch(const Workload& workload, const CompileOptions& options, int threads)
     : workload_(workload), harness_(with_clocks(workload, options, threads)) {
   const Ints readings = harness_.read_clocks({});
-  for (size_t i = 0; i < workload.plan.launches.size(); ++i) launch_counts_.push_back(readings[2 * i + 1]);
+  const size_t launches = workload.plan.launches.size();
+  for (size_t i = 0; i < launches; ++i) launch_counts_.push_back(readings[2 * i + 1]);
+  for (size_t i = launches; i < pair_count(workload.plan); ++i) fallbacks_.push_back(readings[2 * i] != 0);
 }
 
 Timing Stopwatch::round(Seconds duration) {
@@ -42,9 +47,13 @@ Timing Stopwatch::round(Seconds duration) {
   const std::vector<Launch>& launches = workload_.plan.launches;
   if (launches.empty()) return timing;
   const Ints readings = harness_.read_clocks(half);
-  std::vector<Ints> samples(workload_.plan.kernels.size(), Ints(readings.size() / 2 / launches.size()));
-  for (size_t i = 0; i < readings.size() / 2; ++i)
-    samples[launches[i % launches.size()].kernel][i / launches.size()] += readings[2 * i];
+  const size_t pairs = pair_count(workload_.plan);
+  const size_t runs = readings.size() / 2 / pairs;
+  std::vector<Ints> samples(workload_.plan.kernels.size(), Ints(runs));
+  for (size_t run = 0; run < runs; ++run) {
+    for (size_t i = 0; i < launches.size(); ++i)
+      samples[launches[i].kernel][run] += readings[2 * (run * pairs + i)];
+  }
   for (const Ints& own : samples) timing.kernels.push_back(median(own));
   return timing;
 }

@@ -30,6 +30,8 @@ class Stopwatch {
   int threads() const { return harness_.threads(); }
   /// For each launch, how often one call of the model makes it.
   const Ints& launch_counts() const { return launch_counts_; }
+  /// Whether our schedule ran, for all or some of the kernel's calls, where one of Halide's was asked for.
+  bool fell_back(size_t kernel) const { return fallbacks_[kernel]; }
 
   /// The medians over the runs that fit in about this time, and at least three. The whole is timed with the
   /// clocks off, and each kernel in its place within the model.
@@ -39,6 +41,7 @@ class Stopwatch {
   const Workload& workload_;
   Harness harness_;
   Ints launch_counts_;
+  std::vector<bool> fallbacks_;
 };
 
 /// Lets the stopwatches take turns, so that a change in the machine's speed hits all alike.

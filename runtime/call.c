@@ -21,7 +21,8 @@ __attribute__((weak, visibility("default"))) const char* pf_status_message(pf_st
     case PF_ERROR_NO_GPU: return "there is no usable GPU or driver";
     case PF_ERROR_GPU: return "the GPU or its driver failed";
     case PF_ERROR_WEIGHTS: return "the weights file is missing, damaged or for another model";
-    case PF_ERROR_TENSOR: return "a tensor has the wrong dtype, shape, strides or device";
+    case PF_ERROR_TENSOR:
+      return "a tensor has the wrong dtype, shape, strides or device, or overlaps another";
     default: return "unknown status";
   }
 }
@@ -37,9 +38,8 @@ PF_V1_DEFINE pf_status pf_v1_fail(const pf_v1_call* call, pf_status status, cons
 }
 
 static pf_status read_options(pf_v1_call* call, const pf_options* options) {
-  /* A struct_size of zero must keep its meaning as fields are added. */
-  const size_t first_version = offsetof(pf_options, weights_path) + sizeof(const char*);
-  const size_t given = options->struct_size ? options->struct_size : first_version;
+  /* A model's header refuses an older pf_runtime.h, so the caller has at least these fields. */
+  const size_t given = options->struct_size ? options->struct_size : sizeof *options;
   if (given % sizeof(int) != 0) return PF_ERROR_OPTIONS;
   memcpy(&call->options, options, given < sizeof *options ? given : sizeof *options);
 

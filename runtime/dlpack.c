@@ -68,6 +68,15 @@ PF_V1_DEFINE pf_status pf_v1_dl_open(pf_v1_dl_call* self, const pf_options* opti
   return PF_OK;
 }
 
+PF_V1_DEFINE pf_status pf_v1_dl_check_device(const pf_v1_dl_call* self, int device) {
+  for (int i = 0; i < count_of(self); ++i) {
+    const argument it = argument_at(self, i);
+    if (it.given->device.device_type != cuda || it.given->device.device_id == device) continue;
+    return FAIL("for an instance on GPU %d, but it is on GPU %d", device, (int)it.given->device.device_id);
+  }
+  return PF_OK;
+}
+
 static const int64_t* first_extent_of(const pf_v1_dl_call* self, int dim) {
   for (int i = 0; i < count_of(self); ++i) {
     const argument it = argument_at(self, i);

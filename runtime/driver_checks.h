@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "driver_abi.h"
+#include "float_mode.h"
 
 /* The result of arithmetic that overflowed. Like NaN, it goes through every operation. */
 #define PF_OVERFLOW INT64_MIN
@@ -100,11 +101,33 @@ static inline pf_status pf_check_equal_or_one(const pf_v1_call* call, int64_t a,
   return pf_v1_fail(call, PF_ERROR_DIMS, "%s: %lld is neither %lld nor 1", why, (long long)a, (long long)b);
 }
 
-/* Sets *buffer to what kernels get for one of the caller's tensors. */
-static inline pf_status pf_bind(const pf_v1_call* call, const void* tensor, int64_t elements,
-                                const char* what, void** buffer) {
-  *buffer = elements == 0 ? call->nothing : (void*)tensor;
-  return pf_check_pointer(call, *buffer, what);
+/* One of the caller's buffers: an input, an output or the workspace. */
+typedef struct {
+  const char* what;
+  int state; /* The position of the input that it may replace, or -1. */
+} pf_port;
+
+/* As much of the caller's workspace as the call uses. */
+static inline int64_t pf_workspace_used(const pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
+  const size_t needed = call->options.workspace ? pf_v1_workspace_bytes(call, slot_bytes, scratch_bytes) : 0;
+  return needed <= call->options.workspace_bytes ? (int64_t)needed : 0;
+}
+
+/* Checks the caller's buffers, of which the first `inputs` are only read, and replaces the empty ones. */
+static inline pf_status pf_bind(const pf_v1_call* call, const pf_port* ports, const int64_t* bytes,
+                                int inputs, int count, void** buffers) {
+  for (int i = 0; i < count; ++i) {
+    if (bytes[i] == 0) buffers[i] = call->nothing;
+    PF_V1_TRY(pf_check_pointer(call, buffers[i], ports[i].what));
+    if (i < inputs || bytes[i] == 0) continue;
+    for (int other = 0; other < i; ++other) {
+      const uintptr_t ahead = (uintptr_t)buffers[i] - (uintptr_t)buffers[other];
+      if (ahead >= (uint64_t)bytes[other] && -ahead >= (uint64_t)bytes[i]) continue;
+      if (bytes[other] == 0 || (other == ports[i].state && ahead == 0)) continue;
+      return pf_v1_fail(call, PF_ERROR_TENSOR, "%s overlaps %s", ports[i].what, ports[other].what);
+    }
+  }
+  return PF_OK;
 }
 
 #endif

@@ -48,14 +48,14 @@ typedef struct pf_instance pf_instance;
 
 /* Zero means the default in every field. New fields go at the end. */
 typedef struct {
-  /* sizeof(pf_options). Fields beyond it take their defaults. */
+  /* sizeof(pf_options). Fields beyond it take their defaults. Default: all that the library knows. */
   size_t struct_size;
 
   /* At least NAME_workspace_bytes, at any alignment, for one call at a time. Default: from the heap. */
   void* workspace;
   size_t workspace_bytes;
 
-  /* The most threads to use, the caller included. Default: PRIMFUSE_NUM_THREADS, or the CPU affinity. */
+  /* The most threads to use, the caller included. Default: the size of the shared pool. */
   int threads;
 
   /* Takes the place of the shared pool. */

@@ -14,10 +14,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
+
+#include "float_mode.h"
+#include "processors.h"
 
 enum {
-  max_threads = 1024,
+  max_threads = 4095, /* What a chunk_range holds. */
   max_chunks_per_share = 64,
   /* How long a thread spins before it gives up its core. It spans the gap between back-to-back calls. */
   spin_nanoseconds = 300000,
@@ -53,14 +55,15 @@ static struct {
   int unfinished_chunks ON_ITS_OWN;
 } pool;
 
+static pf_v1_processors workers_processors;
+
 static int count_threads(void) {
   const char* text = getenv("PRIMFUSE_NUM_THREADS");
   long count = text ? strtol(text, NULL, 10) : 0;
   if (count < 1) {
-    cpu_set_t cpus;
-    count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : sysconf(_SC_NPROCESSORS_ONLN);
+    pf_v1_processors processors;
+    count = pf_v1_find_processors(&processors);
   }
-  if (count < 1) return 1;
   return count < max_threads ? (int)count : max_threads;
 }
 
@@ -148,6 +151,9 @@ static void wake(share* other) {
 static void* worker_main(void* argument) {
   share* own = argument;
   const int self = (int)(own - pool.shares);
+  /* A thread inherits both from the caller who happened to start the pool. */
+  pf_v1_use_processors(&workers_processors);
+  pf_set_float_mode(PF_IEEE_MODE);
   spinner idle = {0};
   while (!__atomic_load_n(&pool.stopping, __ATOMIC_RELAXED)) {
     const chunk_range range = unclaimed_of(own);
@@ -207,6 +213,7 @@ static bool start(void) {
   if (posix_memalign(&memory, __alignof__(share), size * sizeof(share)) != 0) return false;
   pool.shares = memory;
   for (int i = 0; i < size; ++i) pool.shares[i] = (share){0};
+  pf_v1_find_processors(&workers_processors);
 
   /* The application's signals are for its own threads. */
   sigset_t all, before;

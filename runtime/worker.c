@@ -3,11 +3,14 @@
 
 #include <stdlib.h>
 
+#include "float_mode.h"
 #include "kernel_abi.h"
 #include "pool.h"
 
 static void run_for_caller(void* loop, int index, int worker) {
+  const pf_float_mode mode = pf_enter_ieee();
   pf_v1_run_tasks(loop, worker, index, index + 1);
+  pf_leave_ieee(mode);
 }
 
 PF_V1_DEFINE int pf_v1_parallel_for(void* worker, pf_v1_task task, int first, int count, uint8_t* closure) {

@@ -52,6 +52,29 @@ class Measure(unittest.TestCase):
         self.assertRegex(table, r"auto us +mullapudi2016 us.*\nk0 +map +1 +[\d.]+ +[\d.]+ ")
         self.primfuse("bench", "map.pf", "--schedule=auto,best", status=2)
 
+    def test_bench_marks_what_a_schedule_left_to_auto(self):
+        (self.folder / "scan.pf").write_text(
+            'func f(x: f32[n]) -> (y, z) { y = prim.scan(x, "add", 0)  z = -x }'
+        )
+        bench = "bench", "scan.pf", "--hint=n=1000", "--schedule=auto,mullapudi2016"
+        table = self.primfuse(*bench).stdout
+        self.assertRegex(table, r"scan +1 +[\d.]+ +[\d.]+\* ")
+        self.assertRegex(table, r"map +1 +[\d.]+ +[\d.]+ ")
+        self.assertRegex(table, r"whole +2 +[\d.]+ +[\d.]+\* .*\n\n\* fallback")
+        rows = json.loads(self.primfuse(*bench, "--json").stdout)["benchmarks"]
+        self.assertEqual([row["fallback"] for row in rows], [0, 0, 0, 1, 0, 1])
+
+    def test_bench_marks_a_schedule_that_declines_the_size(self):
+        kernel, variant = self.kernel_and_variant("map.pf")
+        (self.folder / "t").write_text(
+            f"primfuse-tuning 1\n{variant} {kernel} schedule=adams2019 sizes=4096\n"
+        )
+        for size, fallback in ((4096, 0), (2, 1)):
+            report = json.loads(
+                self.primfuse("bench", "map.pf", f"--hint=n={size}", "--tuning=t", "--json").stdout
+            )
+            self.assertEqual([row["fallback"] for row in report["benchmarks"]], [fallback, fallback, 0, 0])
+
     def test_a_build_replays_a_tuning_file_however_it_was_saved(self):
         kernel, variant = self.kernel_and_variant("f.pf")
         text = f"primfuse-tuning 1\n\n{variant}\t{kernel} schedule=auto tile_rows=2 tile_columns=32  # note\n"

@@ -1,4 +1,6 @@
 // primfuse_add_library in a project of its own, which finds this build as a package.
+#include <regex>
+
 #include "aot/temporary_folder.h"
 #include "frontends/files.h"
 #include "frontends/npy.h"
@@ -29,6 +31,8 @@ int main(void) {
   return 0;
 })";
 
+constexpr bool has_ninja = std::string_view(CMAKE_GENERATOR) == "Ninja";
+
 class Package : public testing::Test {
  protected:
   Package() {
@@ -42,8 +46,8 @@ class Package : public testing::Test {
     write_npy(source / "bias.npy", array_of(DType::f32, {2}, {1, 3}));
   }
 
-  Outcome configure(const Command& settings = {}) const {
-    return run_command(concatenated({CMAKE_COMMAND, "-S", source, "-B", binary, "-G", CMAKE_GENERATOR,
+  Outcome configure(const Command& settings = {}, const std::string& generator = CMAKE_GENERATOR) const {
+    return run_command(concatenated({CMAKE_COMMAND, "-S", source, "-B", binary, "-G", generator,
                                      fmt::format("-DCMAKE_MAKE_PROGRAM={}", CMAKE_MAKE_PROGRAM),
                                      fmt::format("-Dprimfuse_DIR={}", PACKAGE_FOLDER)},
                                     settings));
@@ -110,10 +114,23 @@ target_link_libraries(app PRIVATE negate -Wl,--require-defined=negate_run))");
 #include "primfuse/builder.h"
 void primfuse::build_graph(Graph& graph) { graph.output("y", -graph.input("x", {DType::f32, {2}})); })");
   ASSERT_THAT(configure({"--toolchain", PACKAGE_FOLDER "/aarch64-linux-gnu.cmake",
-                         "-DCMAKE_EXE_LINKER_FLAGS=-static"}),
+                         "-DCMAKE_EXE_LINKER_FLAGS=-static"},
+                        has_ninja ? "Ninja Multi-Config" : CMAKE_GENERATOR),
               Succeeded());
   ASSERT_THAT(build(), Succeeded());
-  EXPECT_EQ(run_command({"qemu-aarch64", binary / "app"}).output, "11 43");
+  EXPECT_EQ(run_command({"qemu-aarch64", binary / (has_ninja ? "Debug/app" : "app")}).output, "11 43");
+}
+
+TEST_F(Package, IsWholeOnceTheCommandIsBuilt) {
+  if (!has_ninja) GTEST_SKIP() << "needs Ninja";
+  const std::string commands =
+      run_command({CMAKE_MAKE_PROGRAM, "-C", PACKAGE_FOLDER, "-t", "commands", "primfuse"}).output;
+  const std::string exported = read_file(PACKAGE_FOLDER "/primfuseBuilderTargets.cmake");
+  const std::regex archive(R"(libprimfuse_\w+\.a)");
+  std::sregex_iterator match(exported.begin(), exported.end(), archive);
+  ASSERT_NE(match, std::sregex_iterator());
+  for (; match != std::sregex_iterator(); ++match)
+    EXPECT_TRUE(commands.find(match->str()) != commands.npos) << match->str();
 }
 
 TEST_F(Package, MakesACudaLibraryWhoseProgramStartsWithoutADriver) {

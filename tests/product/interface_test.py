@@ -100,6 +100,38 @@ class Interface(UserTest):
         self.assertEqual(model.run([40], [cache, -np.ones(3, np.float32)], [cache]), 0)
         self.assertEqual(cache.tolist(), [-1, -1, -1, *range(40)])
 
+    def test_an_output_overlaps_nothing_but_its_state(self):
+        text = "func m(h: f32[n], x: f32[n], e: f32[k]) -> (h2, y) { h2 = h + x  y = -h }"
+        model = self.compile(text, "--state=h=h2")
+        memory = np.arange(40, dtype=np.float32)
+
+        def run(h=0, x=8, e=38, h2=16, y=24):
+            return model.run([8, 0], [memory[at:] for at in (h, x, e)], [memory[at:] for at in (h2, y)])
+
+        def refused(reason, **places):
+            self.assertEqual((run(**places), model.message), (TENSOR, reason))
+            self.assertEqual(memory.tolist(), list(range(40)))
+
+        refused("the output y overlaps the input h", y=0)
+        refused("the output h2 overlaps the input x", h2=15)
+        refused("the output h2 overlaps the input x", x=23, y=32)
+        refused("the output y overlaps the output h2", y=23)
+        refused("the output h2 overlaps the input h", x=32, h2=1)
+        refused("the output h2 overlaps the input x", x=0, h2=0)
+        for places in ({}, {"h2": 0}, {"x": 0}, {"x": 3}, {"e": 18}):
+            self.assertEqual(run(**places), 0, places)
+
+    def test_the_workspace_overlaps_no_tensor(self):
+        model = self.compile("func m(x: f32[8, 8]) -> (y) { y = matmul(matmul(x, x), x) }")
+        model.options.threads = 1
+        needed = model.library.m_workspace_bytes(None, ctypes.byref(model.options))
+        arena = np.ones(needed + 64, np.float32)
+        model.options.workspace, model.options.workspace_bytes = arena.ctypes.data, arena.nbytes
+        last = (needed - 1) // 4
+        self.assertEqual(model.run([], [arena[last:]], [normal(8, 8)]), TENSOR)
+        self.assertEqual(model.message, "the workspace overlaps the input x")
+        self.assertEqual(model.run([], [arena[last + 1 :]], [normal(8, 8)]), 0)
+
     def with_weights(self, weights, into):
         np.save(self.folder / "w.npy", weights)
         text = 'func m(x: f32[n, 40]) -> (y) { y = matmul(x, load("w.npy")) }'

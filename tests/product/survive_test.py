@@ -47,6 +47,23 @@ class Builds(UserTest):
             self.assertTrue(self.files_in("out").items() <= self.expected.items())
         self.expect_a_right_build()
 
+    def test_a_killed_worker_is_no_bug_of_ours(self):
+        """`show` starts no C compiler, so each process that it forks compiles a kernel."""
+        dying = """#include <pthread.h>
+            #include <signal.h>
+            static void die(void) { raise(SIGKILL); }
+            __attribute__((constructor)) static void watch(void) { pthread_atfork(0, 0, die); }"""
+        self.call("cc", "-shared", "-fPIC", "-o", "dying.so", self.write("dying.c", dying))
+        env = self.env | {"LD_PRELOAD": "./dying.so"}
+        done = self.primfuse("show", "m.pf", "--stage=assembly", env=env, status=1)
+        self.assertRegex(done.stderr, r"the worker that compiled kernel 0 .* Killed\n.*lack of memory")
+
+        cc = self.folder / self.write(
+            "cc", '#!/bin/sh\ncase "$*" in *driver.c*) kill -9 $$;; esac\nexec cc "$@"'
+        )
+        cc.chmod(0o755)
+        self.assertIn("lack of memory", self.primfuse(*COMPILE, "out", "--cc", cc, status=1).stderr)
+
     def test_a_full_disk_leaves_the_earlier_library(self):
         self.primfuse("compile", self.write("old.pf", "func m(x: f32[]) -> (y) { y = -x }"), "-o", "out")
         earlier = self.files_in("out")

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <cstdlib>
 #include <functional>
@@ -134,6 +135,22 @@ TEST(Pool, GivesWayToTheCallersParallelFor) {
   EXPECT_EQ(loops, 1);
 }
 
+TEST(Pool, ATaskOnTheCallersThreadsRoundsToNearestAndLeavesTheirModeAlone) {
+  const pf_parallel_for rounding_up = [](void*, pf_task task, void* closure, int count) {
+    std::fesetround(FE_UPWARD);
+    const pf_float_mode mode = pf_get_float_mode();
+    for (int index = 0; index < count; ++index) task(closure, index, 0);
+    EXPECT_EQ(pf_get_float_mode(), mode);
+    std::fesetround(FE_TONEAREST);
+  };
+  const volatile float tiny = 1e-20F;
+  std::vector<float> sums(2);
+  with_call({.threads = 2, .parallel_for = rounding_up}, 0, [&](pf_v1_worker* worker) {
+    parallel_for(worker, 0, 2, [&](pf_v1_worker*, int index) { sums[index] = 1 + tiny; });
+  });
+  EXPECT_THAT(sums, Each(1));
+}
+
 TEST(Scratch, IsAlignedAndPrivateToEachWorker) {
   std::vector<char> workspace(1 + 63 + pool_threads * 256);
   const pf_options options = {.workspace = &workspace[1], .workspace_bytes = workspace.size() - 1};
@@ -167,6 +184,13 @@ TEST(Options, AreReadUpToTheirSize) {
   const pf_options older = {.struct_size = offsetof(pf_options, threads), .threads = -1};
   EXPECT_EQ(pf_v1_open(&call, &older), PF_OK);
   EXPECT_EQ(call.threads, pool_threads);
+
+  pf_options unsized;
+  std::memset(&unsized, 1, sizeof unsized);
+  unsized.struct_size = 0;
+  EXPECT_EQ(pf_v1_open(&call, &unsized), PF_OK);
+  const size_t last = sizeof unsized - 1;
+  EXPECT_EQ(reinterpret_cast<const char*>(&call.options)[last], 1);
 
   struct {
     pf_options known;

@@ -185,7 +185,7 @@ int cuCtxGetCurrent(void** context) {
 }
 
 int cuCtxGetDevice(int* device) {
-  *device = 0;
+  *device = state().device;
   return enter(__func__);
 }
 

@@ -38,6 +38,7 @@ struct State {
   bool runs_kernels = true;
 
   int driver_version = 13000, major_capability = 8;
+  int device = 0;  ///< Of the current context.
   bool has_memory_pools = true;
 };
 

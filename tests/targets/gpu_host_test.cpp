@@ -23,8 +23,8 @@ void* address(uintptr_t value) {
   return reinterpret_cast<void*>(value);  // NOLINT(performance-no-int-to-ptr)
 }
 
-constexpr uintptr_t input = 0x1000;
-constexpr uintptr_t output = 0x2000;
+constexpr uintptr_t input = 0x1000'0000;
+constexpr uintptr_t output = 0x2000'0000;
 
 /// Of one input, one output and one dim.
 class Model {
@@ -37,6 +37,16 @@ class Model {
     void* outputs[] = {address(output)};
     state().calls.clear();
     return function<Executable::Run>("run")(&n, inputs, outputs, &options);
+  }
+  /// For vectors of f32.
+  pf_status run_dlpack(int input_device, int output_device, const pf_options& options) const {
+    constexpr int cuda = 2;
+    int64_t n = 8;
+    const pf_dl_tensor x{address(input), {cuda, input_device}, 1, {PF_FLOAT, 32, 1}, &n};
+    const pf_dl_tensor y{address(output), {cuda, output_device}, 1, {PF_FLOAT, 32, 1}, &n};
+    state().calls.clear();
+    using RunDlpack = pf_status(const void*, const pf_dl_tensor*, const pf_dl_tensor*, const pf_options*);
+    return function<RunDlpack>("run_dlpack")(nullptr, &x, &y, &options);
   }
   size_t workspace_bytes(int64_t n) const {
     return function<Executable::WorkspaceBytes>("workspace_bytes")(&n, nullptr);
@@ -168,6 +178,21 @@ TEST_F(GpuHost, AnInstanceStaysInTheContextThatMadeIt) {
   EXPECT_THAT(calls_of("cuLaunchKernel"), Each(Field(&Call::context, address(0xc2))));
   EXPECT_THAT(state().contexts, ElementsAre(address(0xc3)));
   EXPECT_EQ(Model("x: f32[n]", "y = -x").run(3, options), PF_ERROR_OPTIONS);
+  model.destroy(options.instance);
+}
+
+TEST_F(GpuHost, DlpackTensorsMustBeOnTheInstancesGpu) {
+  const Model model("x: f32[n]", "y = -x");
+  EXPECT_EQ(model.run_dlpack(0, 0, options), PF_OK) << message;
+  EXPECT_EQ(model.run_dlpack(1, 0, options), PF_ERROR_TENSOR);
+  EXPECT_THAT(message, HasSubstr("the input x is f32[n], for an instance on GPU 0, but it is on GPU 1"));
+  EXPECT_THAT(calls_of("cuLaunchKernel"), IsEmpty());
+
+  state().contexts = {address(0xc1)};
+  state().device = 1;
+  ASSERT_EQ(model.create(options), PF_OK) << message;
+  EXPECT_EQ(model.run_dlpack(1, 1, options), PF_OK) << message;
+  EXPECT_EQ(model.run_dlpack(1, 0, options), PF_ERROR_TENSOR);
   model.destroy(options.instance);
 }
 
