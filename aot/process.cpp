@@ -14,6 +14,7 @@
 #include <list>
 
 #include "ir/error.h"
+#include "ir/format.h"
 #include "runtime/processors.h"
 
 namespace primfuse {

@@ -58,7 +58,7 @@ std::optional<std::string> parse_name(const std::string& text) {
 std::filesystem::path cmake_folder() {
   const std::filesystem::path root =
       std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const std::filesystem::path installed = root / "lib/cmake/primfuse";
+  std::filesystem::path installed = root / "lib/cmake/primfuse";
   if (std::filesystem::exists(installed)) return installed;
   // A build with several configurations has a folder for each within bin.
   return root.filename() == "bin" ? root.parent_path() : root;

@@ -62,7 +62,8 @@ static int within_cgroups(int count) {
   for (char *rest = text, *group; (group = strsep(&rest, "\n"));) {
     strsep(&group, ":");
     char* controllers = strsep(&group, ":");
-    for (const char* name; group && (name = strsep(&controllers, ","));) {
+    if (!group) continue;
+    for (const char* name; (name = strsep(&controllers, ","));) {
       if (!*name || strcmp(name, "cpu") == 0) count = within_quotas(count, group, !*name);
     }
   }

@@ -64,6 +64,18 @@ class Measure(unittest.TestCase):
         rows = json.loads(self.primfuse(*bench, "--json").stdout)["benchmarks"]
         self.assertEqual([row["fallback"] for row in rows], [0, 0, 0, 1, 0, 1])
 
+    def test_each_autoscheduler_takes_packed_weights_rows_and_many_views(self):
+        np.save(self.folder / "w.npy", np.random.default_rng(0).random((96, 128), np.float32))
+        (self.folder / "layer.pf").write_text("""func f(x: f32[96, 64], c: f32[64, 1, 32]) -> (y) {
+          h = reshape(softmax(matmul(x, load("w.npy"), transpose_x=true)), [64, 4, 32])
+          p, q = split_with_num(h, 2, axis=2)
+          y = h * c + concat([-q, p], axis=2) * c }""")
+        rows = json.loads(self.primfuse("bench", "layer.pf", "--schedule=all", "--json").stdout)["benchmarks"]
+        self.assertEqual(
+            {row["name"].split("/")[-1] for row in rows}, {"auto", "adams2019", "mullapudi2016", "li2018"}
+        )
+        self.assertEqual([row["name"] for row in rows if row["fallback"]], [])
+
     def test_bench_marks_a_schedule_that_declines_the_size(self):
         kernel, variant = self.kernel_and_variant("map.pf")
         (self.folder / "t").write_text(

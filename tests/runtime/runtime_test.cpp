@@ -6,6 +6,7 @@
 #include <cfenv>
 #include <chrono>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <thread>
 #include <vector>
