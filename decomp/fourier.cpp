@@ -21,7 +21,8 @@ namespace {
 constexpr int64_t longest_direct = 256;
 constexpr int64_t largest_radix = 128;
 
-/// Folding would leave a large table to run time, as it never makes the weights grow.
+/// Folding would leave a large table to run time, as it never makes the weights grow. One that is too large
+/// for the evaluator stays there.
 Tensor precomputed(Tensor table) {
   const std::optional<Array> value = constant_values(table.shape()) ? constant_value(table) : std::nullopt;
   return value ? prim::constant(table.graph(), *value) : table;

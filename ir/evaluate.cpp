@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <ranges>
 #include <set>
 
 namespace primfuse {
@@ -229,15 +228,61 @@ struct Evaluator {
   }
 };
 
-/// The elements that a node's own facts give.
-std::optional<Array> from_facts(const Tensor& tensor) {
-  if (const auto* constant = tensor.producer_as<Constant>()) return constant->value;
-  if (tensor.uniform()) return evaluate(Full{{}, *tensor.uniform()}, {}, tensor.type());
+bool is_known(const Tensor& tensor) {
+  if (tensor.node().is<Constant>() || tensor.uniform()) return true;
   const auto data = tensor.data();
-  const auto values = data ? constant_values(*data) : std::nullopt;
-  if (!values) return std::nullopt;
+  return data && constant_values(*data);
+}
+
+/// For a tensor that is known.
+Array from_facts(const Tensor& tensor) {
+  if (const auto* constant = tensor.producer_as<Constant>()) return constant->value;
+  if (tensor.uniform()) return *evaluate(Full{{}, *tensor.uniform()}, {}, tensor.type());
+  const Ints values = *constant_values(*tensor.data());
   return Evaluator{{}, tensor.dtype(), *constant_values(tensor.shape())}.tabulate(
-      [&](int64_t i) { return Scalar::integer((*values)[i]); });
+      [&](int64_t i) { return Scalar::integer(values[i]); });
+}
+
+struct Task {
+  Tensor tensor;
+  bool known;
+  std::vector<NodeId> last_uses;
+};
+
+/// In the order of the graph. Nothing if the tensor depends on an input or on a dynamic dim.
+std::optional<std::vector<Task>> tasks_for(const Tensor& tensor) {
+  std::vector<Task> tasks;
+  for (std::set<NodeId> pending = {tensor.id()}; !pending.empty();) {
+    const Tensor next(tensor.graph(), pending.extract(std::prev(pending.end())).value());
+    if (next.node().is<Input>() || !constant_values(next.shape())) return std::nullopt;
+    tasks.push_back({next, is_known(next)});
+    if (tasks.back().known) continue;
+    for (const NodeId operand : next.node().operands) {
+      if (pending.insert(operand).second) tasks.back().last_uses.push_back(operand);
+    }
+  }
+  std::ranges::reverse(tasks);
+  return tasks;
+}
+
+/// Whether the values that are alive at once stay in proportion to the constants that they are made from.
+bool fits_in_memory(const std::vector<Task>& tasks) {
+  constexpr int64_t always_allowed = 128U << 20U;
+  // Dequantizing a byte has several wide values alive.
+  constexpr int64_t bytes_for_each_given = 32;
+  const auto elements_of = [](const Tensor& x) { return *element_count(x.shape()).constant(); };
+  const auto bytes_of = [&](const Tensor& x) { return elements_of(x) * byte_size(x.dtype()); };
+  int64_t allowed = always_allowed;
+  int64_t alive = 0;
+  int64_t peak = 0;
+  for (const Task& task : tasks) {
+    if (elements_of(task.tensor) > max_extent) return false;
+    if (task.tensor.node().is<Constant>()) allowed += bytes_for_each_given * bytes_of(task.tensor);
+    alive += bytes_of(task.tensor);
+    peak = std::max(peak, alive);
+    for (const NodeId id : task.last_uses) alive -= bytes_of({task.tensor.graph(), id});
+  }
+  return peak <= allowed;
 }
 
 }  // namespace
@@ -249,31 +294,17 @@ std::optional<Array> evaluate(const Op& op, std::span<const Array> operands, con
 }
 
 std::optional<Array> constant_value(const Tensor& tensor) {
+  const auto tasks = tasks_for(tensor);
+  if (!tasks || !fits_in_memory(*tasks)) return std::nullopt;
   std::map<NodeId, Array> values;
-  std::set<NodeId> pending = {tensor.id()};
-  std::vector<NodeId> to_compute;
-  std::map<NodeId, NodeId> last_users;
-  while (!pending.empty()) {
-    const Tensor next(tensor.graph(), pending.extract(std::prev(pending.end())).value());
-    if (next.node().is<Input>() || !constant_values(next.shape())) return std::nullopt;
-    if (auto value = from_facts(next)) {
-      values.emplace(next.id(), std::move(*value));
-      continue;
-    }
-    to_compute.push_back(next.id());
-    for (const NodeId operand : next.node().operands) last_users.try_emplace(operand, next.id());
-    pending.insert(next.node().operands.begin(), next.node().operands.end());
-  }
-  for (const NodeId id : std::views::reverse(to_compute)) {
-    const Tensor next(tensor.graph(), id);
+  for (const auto& [next, known, last_uses] : *tasks) {
     std::vector<Array> operands;
-    for (const NodeId operand : next.node().operands) operands.push_back(values.at(operand));
-    auto value = evaluate(next.node().op, operands, next.type());
+    for (const NodeId operand : known ? std::vector<NodeId>{} : next.node().operands)
+      operands.push_back(values.at(operand));
+    auto value = known ? from_facts(next) : evaluate(next.node().op, operands, next.type());
     if (!value) return std::nullopt;
-    for (const NodeId operand : next.node().operands) {
-      if (last_users.at(operand) == id) values.erase(operand);
-    }
-    values.emplace(id, std::move(*value));
+    for (const NodeId operand : last_uses) values.erase(operand);
+    values.emplace(next.id(), std::move(*value));
   }
   return values.at(tensor.id());
 }

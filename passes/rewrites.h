@@ -11,7 +11,19 @@ namespace primfuse::rewrites {
 /// Appends a node, and gives its simplified form.
 using Emit = std::function<Tensor(Op, const Tensors&)>;
 
-std::optional<Tensor> fold(const Tensor& x, const Emit& emit);
+/// Bounds the bytes of all the constants that one pass makes. The library computes what is beyond it.
+class FoldBudget {
+ public:
+  /// For each node that the pass is given.
+  void allow_for(const Node& node);
+  /// Takes the tensor's bytes, if so many are left.
+  bool spend_on(const Tensor& x);
+
+ private:
+  int64_t bytes_ = 64U << 20U;
+};
+
+std::optional<Tensor> fold(const Tensor& x, const Emit& emit, FoldBudget& budget);
 std::optional<Tensor> simplify_view(const Tensor& x, const Emit& emit);
 std::optional<Tensor> simplify_arithmetic(const Tensor& x, const Emit& emit);
 std::optional<Tensor> sink_transposes(const Tensor& x, const Emit& emit);

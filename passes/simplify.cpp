@@ -22,13 +22,20 @@ class Simplifier {
  public:
   explicit Simplifier(bool replaceable_weights) : replaceable_weights_(replaceable_weights) {}
 
+  Tensor simplified(Graph& into, const Node& node, const Tensors& operands) {
+    budget_.allow_for(node);
+    return emit(into, node.op, operands);
+  }
+
+ private:
   Tensor emit(Graph& graph, Op op, const Tensors& operands) {
     invariant(!std::holds_alternative<Composite>(op), "composites are decomposed before simplifying");
     const Tensor node = graph.add(std::move(op), operands);
     const rewrites::Emit again = [&](Op next, const Tensors& inputs) {
       return emit(graph, std::move(next), inputs);
     };
-    for (const auto rewrite : {rewrites::fold, rewrites::simplify_view, rewrites::simplify_arithmetic,
+    if (const auto value = rewrites::fold(node, again, budget_)) return *value;
+    for (const auto rewrite : {rewrites::simplify_view, rewrites::simplify_arithmetic,
                                rewrites::sink_transposes, rewrites::spell_out_dims}) {
       if (const auto simpler = rewrite(node, again)) return *simpler;
     }
@@ -37,7 +44,6 @@ class Simplifier {
                                                                                     : first_equal(node);
   }
 
- private:
   Tensor first_equal(const Tensor& x) {
     const Node& node = x.node();
     std::vector<NodeId>& alike = seen_[{node.op.index(), node.operands, leaf_hash(node)}];
@@ -51,6 +57,7 @@ class Simplifier {
   }
 
   bool replaceable_weights_;
+  rewrites::FoldBudget budget_;
   std::map<std::tuple<size_t, std::vector<NodeId>, size_t>, std::vector<NodeId>> seen_;
 };
 
@@ -91,7 +98,7 @@ Graph simplify(const Graph& graph, bool replaceable_weights) {
   const auto hidden = replaceable_weights ? std::optional(with_weights_hidden(graph)) : std::nullopt;
   const Graph simple = rebuild_with_regions(
       hidden ? *hidden : graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
-        return simplifier.emit(into, from[id].op, operands);
+        return simplifier.simplified(into, from[id], operands);
       });
   return with_large_constants_folded(live_part(simple));
 }
