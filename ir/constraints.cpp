@@ -18,6 +18,63 @@ bool is_capped(const Dim& part, const Dim& whole) {
   return (sides[0] == whole && sides[1].range().low > 1) || (sides[1] == whole && sides[0].range().low > 1);
 }
 
+/// The atoms of this kind that stand alone in a term.
+std::vector<Dim> lone_atoms(const Dim& dim, Atom::Kind kind) {
+  std::vector<Dim> atoms;
+  for (const Dim::Term& term : dim.terms()) {
+    if (term.factors.size() == 1 && term.factors[0]->kind == kind) atoms.push_back(Dim::of(term.factors[0]));
+  }
+  return atoms;
+}
+
+/// Whether one of the checks implies a <= b, as 3 <= n does 2 <= n.
+bool follows(const std::vector<Constraint>& checks, const Dim& a, const Dim& b) {
+  const Dim room = b - a;
+  return std::ranges::any_of(checks, [&](const Constraint& check) {
+    return check.kind == Kind::at_most && (room + check.a - check.b).constant() >= 0;
+  });
+}
+
+/// Simpler values for the clamps in a dim: the operand that the checks decide on, or for a max, what a min
+/// over the same comparison leaves, since max(x + c, y + c) = x + y + c - min(x, y).
+std::map<Dim, Dim, DimOrder> resolved_clamps(const Dim& dim, const std::vector<Constraint>& checks) {
+  std::map<Dim, Dim, DimOrder> values;
+  const std::vector<Dim> minima = lone_atoms(dim, Atom::Kind::min);
+  const std::vector<Dim> maxima = lone_atoms(dim, Atom::Kind::max);
+  for (const int side : {0, 1}) {
+    const auto one = [&](const Dim& clamp) { return clamp.atom()->operands[side]; };
+    const auto other = [&](const Dim& clamp) { return clamp.atom()->operands[1 - side]; };
+    for (const Dim& least : minima) {
+      if (follows(checks, one(least), other(least))) values.emplace(least, one(least));
+    }
+    for (const Dim& most : maxima) {
+      if (follows(checks, other(most), one(most))) values.emplace(most, one(most));
+      for (const Dim& least : minima) {
+        const std::vector<Dim>& sides = least.atom()->operands;
+        if (one(most) - other(most) == sides[0] - sides[1])
+          values.emplace(most, one(most) + sides[1] - least);
+      }
+    }
+  }
+  return values;
+}
+
+/// Values of clamps that make `a` and `b` one dim, if the checks give such. A slice beside a
+/// convolution has the same length in another form, and so has a shifted sequence.
+std::map<Dim, Dim, DimOrder> values_that_equate(const Dim& a, const Dim& b,
+                                                const std::vector<Constraint>& checks) {
+  try {
+    const std::map<Dim, Dim, DimOrder> values = resolved_clamps(a - b, checks);
+    const auto resolved = [&](const Dim& atom) {
+      return values.contains(atom) ? std::optional(values.at(atom)) : std::nullopt;
+    };
+    if (substitute(substitute(a - b, resolved), resolved) == 0) return values;
+  } catch (const Error&) {
+    return {};  // The proof overflowed, and neither dim did.
+  }
+  return {};
+}
+
 }  // namespace
 
 bool Constraint::holds(const DimValues& values) const {
@@ -36,6 +93,11 @@ void Constraints::require(Kind kind, const Dim& first, const Dim& second, const 
   const Dim a = canonical(first);
   const Dim b = canonical(second);
   if (a == b || (kind == Kind::equal_or_one && a == 1)) return;
+  if (kind != Kind::at_most) {
+    const auto values = values_that_equate(a, b, checks_);
+    for (const auto& [clamp, value] : values) unify(canonical(clamp), canonical(value));
+    if (!values.empty()) return;
+  }
   if (kind == Kind::equal_or_one && (b == 1 || provably_different(a, 1))) kind = Kind::equal;
 
   if (kind == Kind::at_most) {
@@ -55,7 +117,7 @@ void Constraints::require(Kind kind, const Dim& first, const Dim& second, const 
 Dim Constraints::broadcast(const Dim& first, const Dim& second, const Message& message) {
   const Dim a = canonical(first);
   const Dim b = canonical(second);
-  if (is_capped(a, b) || is_capped(b, a)) {
+  if (is_capped(a, b) || is_capped(b, a) || !values_that_equate(a, b, checks_).empty()) {
     require(Kind::equal, a, b, message);
     return canonical(a);
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "ir/error.h"
-#include "ir/formula.h"
+#include "ir/named_sizes.h"
 #include "ir/saturating.h"
 
 namespace primfuse {
@@ -19,7 +19,7 @@ constexpr size_t max_terms = 4096;
 std::strong_ordering atom_order(const AtomPtr& a, const AtomPtr& b) {
   if (a == b) return std::strong_ordering::equal;
   if (a->kind != b->kind) return a->kind <=> b->kind;
-  if (const auto order = a->name <=> b->name; order != 0) return order;
+  if (const auto order = a->name <=> b->name; order != 0 || is_named(*a)) return order;
   return std::lexicographical_compare_three_way(a->operands.begin(), a->operands.end(), b->operands.begin(),
                                                 b->operands.end(), structural_order);
 }
@@ -32,12 +32,13 @@ std::strong_ordering monomial_order(const Factors& a, const Factors& b) {
   return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end(), atom_order);
 }
 
+bool term_before(const Dim::Term& a, const Dim::Term& b) { return monomial_order(a.factors, b.factors) < 0; }
+
 [[noreturn]] void overflow() { fail("a size does not fit in 64 bits"); }
 
 std::string atom_text(const Atom& atom) {
   if (atom.kind == Atom::Kind::symbol) return quoted_if_needed(atom.name);
-  if (atom.formula) return fmt::format("{}({})", atom.kind, *atom.formula);
-  return fmt::format("{}({})", atom.kind, joined(atom.operands));
+  return is_named(atom) ? atom.name : definition_of(atom);
 }
 
 }  // namespace
@@ -58,8 +59,7 @@ Dim Dim::of(AtomPtr atom) {
 }
 
 Dim Dim::from_terms(std::vector<Term> terms) {
-  std::ranges::sort(terms,
-                    [](const Term& a, const Term& b) { return monomial_order(a.factors, b.factors) < 0; });
+  if (!std::ranges::is_sorted(terms, term_before)) std::ranges::sort(terms, term_before);
   Dim dim;
   for (Term& term : terms) {
     if (dim.terms_.empty() || monomial_order(dim.terms_.back().factors, term.factors) != 0) {
@@ -95,13 +95,16 @@ Range Dim::range() const {
 }
 
 Dim operator+(const Dim& a, const Dim& b) {
-  std::vector<Dim::Term> terms = a.terms_;
-  terms.insert(terms.end(), b.terms_.begin(), b.terms_.end());
+  std::vector<Dim::Term> terms;
+  terms.reserve(a.terms_.size() + b.terms_.size());
+  std::ranges::merge(a.terms_, b.terms_, std::back_inserter(terms), term_before);
   return Dim::from_terms(std::move(terms));
 }
 
 Dim operator*(const Dim& a, const Dim& b) {
-  if (a.terms_.size() * b.terms_.size() > max_terms) fail("a size has more than {} terms", max_terms);
+  const bool multiplies_out = a.terms_.size() > 1 && b.terms_.size() > 1;
+  if (multiplies_out && a.terms_.size() * b.terms_.size() > max_terms)
+    fail("a size has more than {} terms", max_terms);
   std::vector<Dim::Term> terms;
   for (const Dim::Term& x : a.terms_) {
     for (const Dim::Term& y : b.terms_) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "ir/dim.h"
 #include "ir/error.h"
 #include "ir/formula.h"
+#include "ir/named_sizes.h"
 #include "ir/saturating.h"
 
 namespace primfuse {
@@ -13,23 +15,8 @@ namespace {
 
 using Kind = Atom::Kind;
 
-/// How many atoms `dims` hold, at any depth.
-size_t atom_count(const std::vector<Dim>& dims) {
-  size_t count = 0;
-  for (const Dim& dim : dims) {
-    for (const Dim::Term& term : dim.terms()) {
-      for (const AtomPtr& factor : term.factors) count += 1 + atom_count(factor->operands);
-    }
-  }
-  return count;
-}
-
 Dim make_atom(Kind kind, std::vector<Dim> operands, Range range) {
-  // Everything that walks a dim recurses, and an operand that is used twice is walked twice.
-  constexpr size_t max_atoms = 1024;
-  if (atom_count(operands) > max_atoms)
-    fail("a size has more than {} parts: pin its dims with --dim", max_atoms);
-  return Dim::of(std::make_shared<const Atom>(Atom{kind, {}, std::move(operands), range}));
+  return function_of_dims({kind, {}, std::move(operands), range});
 }
 
 Dim monomial(const Dim::Term& term) {
@@ -103,10 +90,34 @@ bool provably_nonnegative(const Dim& dim, int depth) {
   return false;
 }
 
+/// max(max(x, y) + c, b) = max(x + c, b) where y + c <= b, and the like for min and for a negated atom. This
+/// gives x + c for `a`. It keeps the clamps of one slice after another from nesting.
+std::optional<Dim> without_idle_clamp(Kind kind, const Dim& a, const Dim& b) {
+  for (const Dim::Term& term : a.terms()) {
+    if (term.factors.size() != 1) continue;
+    const Atom& atom = *term.factors[0];
+    if ((atom.kind != Kind::min && atom.kind != Kind::max) || (atom.kind == kind) != (term.coefficient > 0))
+      continue;
+    try {
+      const Dim others = a - Dim::of(term.factors[0]) * term.coefficient;
+      const auto with = [&](int side) { return others + atom.operands[side] * term.coefficient; };
+      for (const int side : {0, 1}) {
+        if (kind == Kind::max ? provably_at_most(with(side), b) : provably_at_most(b, with(side)))
+          return with(1 - side);
+      }
+    } catch (const Error&) {
+      return std::nullopt;  // The other form overflows.
+    }
+  }
+  return std::nullopt;
+}
+
 Dim extremum(Kind kind, const Dim& a, const Dim& b) {
   const bool least = kind == Kind::min;
   if (provably_at_most(a, b)) return least ? a : b;
   if (provably_at_most(b, a)) return least ? b : a;
+  if (const auto simpler = b.constant() ? without_idle_clamp(kind, a, b) : std::nullopt)
+    return extremum(kind, *simpler, b);
   const auto pick = [&](int64_t x, int64_t y) { return least ? std::min(x, y) : std::max(x, y); };
   const auto [first, second] = std::minmax(a, b, DimOrder());
   return make_atom(kind, {first, second},
@@ -124,6 +135,63 @@ Dim apply(Kind kind, const Dim& a, const Dim& b) {
   }
   unreachable("the atom is no function of two dims");
 }
+
+/// In halves, since each addition copies all terms so far.
+Dim sum_of(std::span<const Dim> dims) {
+  if (dims.size() == 1) return dims[0];
+  return sum_of(dims.first(dims.size() / 2)) + sum_of(dims.subspan(dims.size() / 2));
+}
+
+/// Gives nothing for what stays as it is.
+class Substitution {
+ public:
+  using Replacement = std::function<std::optional<Dim>(const Dim&)>;
+
+  explicit Substitution(const Replacement& replacement) : replacement_(replacement) {}
+
+  std::optional<Dim> in_dim(const Dim& dim) {
+    std::vector<std::optional<Dim>> values;
+    for (const Dim::Term& term : dim.terms()) {
+      for (const AtomPtr& factor : term.factors) values.push_back(in_atom(factor));
+    }
+    if (std::ranges::none_of(values, &std::optional<Dim>::has_value)) return std::nullopt;
+    std::vector<Dim> products;
+    auto value = values.begin();
+    for (const Dim::Term& term : dim.terms()) {
+      Dim& product = products.emplace_back(term.coefficient);
+      for (const AtomPtr& factor : term.factors) product *= (value++)->value_or(Dim::of(factor));
+    }
+    return sum_of(products);
+  }
+
+ private:
+  std::optional<Dim> in_atom(const AtomPtr& atom) {
+    if (const auto known = is_named(*atom) ? named_.find(atom->name) : named_.end(); known != named_.end())
+      return known->second;
+    std::optional<Dim> value = replacement_(Dim::of(atom));
+    if (!value) value = in_operands(*atom);
+    if (is_named(*atom)) named_.emplace(atom->name, value);
+    return value;
+  }
+
+  std::optional<Dim> in_operands(const Atom& atom) {
+    std::vector<Dim> operands;
+    for (size_t i = 0; i < atom.operands.size(); ++i) {
+      auto value = in_dim(atom.operands[i]);
+      if (!value || value == atom.operands[i]) continue;
+      if (operands.empty()) operands = atom.operands;
+      operands[i] = std::move(*value);
+    }
+    if (operands.empty()) return std::nullopt;
+    if (atom.formula) return atom.formula->with_dims(std::move(operands)).truncated();
+    Dim value = operands[0];
+    for (size_t i = 1; i < operands.size(); ++i) value = apply(atom.kind, value, operands[i]);
+    return value;
+  }
+
+  const Replacement& replacement_;
+  std::map<std::string_view, std::optional<Dim>> named_;
+};
 
 }  // namespace
 
@@ -195,34 +263,16 @@ Dim broadcast(const Dim& a, const Dim& b) {
 }
 
 Dim substitute(const Dim& dim, const std::function<std::optional<Dim>(const Dim&)>& replacement) {
-  if (dim.constant()) return dim;
-  const auto replaced = [&](const AtomPtr& atom) {
-    if (const auto value = replacement(Dim::of(atom))) return *value;
-    std::vector<Dim> operands;
-    for (const Dim& operand : atom->operands) operands.push_back(substitute(operand, replacement));
-    if (operands == atom->operands) return Dim::of(atom);
-    if (atom->formula) return atom->formula->with_dims(std::move(operands)).truncated();
-    Dim value = operands[0];
-    for (size_t i = 1; i < operands.size(); ++i) value = apply(atom->kind, value, operands[i]);
-    return value;
-  };
-  Dim sum;
-  for (const Dim::Term& term : dim.terms()) {
-    Dim product = term.coefficient;
-    for (const AtomPtr& factor : term.factors) product *= replaced(factor);
-    sum += product;
-  }
-  return sum;
+  return Substitution(replacement).in_dim(dim).value_or(dim);
 }
 
 bool mentions(const Dim& dim, const Dim& atom) {
-  for (const Dim::Term& term : dim.terms()) {
-    for (const AtomPtr& factor : term.factors) {
-      if (Dim::of(factor) == atom) return true;
-      if (std::ranges::any_of(factor->operands, [&](const Dim& d) { return mentions(d, atom); })) return true;
-    }
-  }
-  return false;
+  bool found = false;
+  substitute(dim, [&](const Dim& part) {
+    found = found || part == atom;
+    return std::nullopt;
+  });
+  return found;
 }
 
 int64_t evaluate(const Dim& dim, const DimValues& values) {

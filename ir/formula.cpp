@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/named_sizes.h"
 #include "ir/tensor_type.h"
 
 namespace primfuse {
@@ -140,8 +141,8 @@ Dim Formula::truncated() const {
   if (const auto value = constant()) return to_extent(*value);
   // The name tells apart different formulas over the same dims.
   const std::string name = to_text(with_dims(Shape(dims_.size(), Dim::symbol("_"))));
-  return Dim::of(std::make_shared<const Atom>(
-      Atom{Atom::Kind::formula, name, dims_, truncated_range(), std::make_shared<const Formula>(*this)}));
+  return function_of_dims(
+      {Atom::Kind::formula, name, dims_, truncated_range(), std::make_shared<const Formula>(*this)});
 }
 
 std::string to_text(const Formula& formula) {

@@ -2,6 +2,7 @@
 // value and may not fit becomes ordinary arithmetic on tensors, which wraps.
 
 #include <algorithm>
+#include <map>
 
 #include "passes/rewrites.h"
 
@@ -12,7 +13,7 @@ class Speller {
  public:
   explicit Speller(const Emit& emit) : emit_(emit) {}
 
-  Tensor value(const Dim& dim) const {
+  Tensor value(const Dim& dim) {
     if (fits_a_kernel(dim)) return emit_(Full{{}, dim}, {});
     Tensor sum = value(0);
     for (const Dim::Term& term : dim.terms()) {
@@ -27,15 +28,18 @@ class Speller {
  private:
   Tensor op(ScalarOp scalar, const Tensors& operands) const { return emit_(Elementwise{scalar}, operands); }
 
-  Tensor atom_value(const AtomPtr& atom) const {
-    if (fits_a_kernel(Dim::of(atom))) return value(Dim::of(atom));
+  Tensor atom_value(const AtomPtr& atom) {
+    const Dim whole = Dim::of(atom);
+    if (fits_a_kernel(whole)) return value(whole);
+    if (spelled_.contains(whole)) return spelled_.at(whole);
     Tensor result = value(atom->operands[0]);
     for (size_t i = 1; i < atom->operands.size(); ++i)
       result = combine(atom->kind, result, value(atom->operands[i]));
+    spelled_.emplace(whole, result);
     return result;
   }
 
-  Tensor combine(Atom::Kind kind, const Tensor& a, const Tensor& b) const {
+  Tensor combine(Atom::Kind kind, const Tensor& a, const Tensor& b) {
     switch (kind) {
       case Atom::Kind::min: return op(ScalarOp::minimum, {a, b});
       case Atom::Kind::max: return op(ScalarOp::maximum, {a, b});
@@ -48,7 +52,7 @@ class Speller {
   }
 
   /// Truncation went upwards if a remainder is left whose sign is not the divisor's.
-  Tensor floor_divide(const Tensor& a, const Tensor& b) const {
+  Tensor floor_divide(const Tensor& a, const Tensor& b) {
     const Tensor rest = op(ScalarOp::truncated_mod, {a, b});
     const Tensor signs_differ = op(ScalarOp::less_than, {op(ScalarOp::bitwise_xor, {rest, b}), value(0)});
     const Tensor excess = op(ScalarOp::where, {op(ScalarOp::equal, {rest, value(0)}), value(0),
@@ -57,6 +61,7 @@ class Speller {
   }
 
   const Emit& emit_;
+  std::map<Dim, Tensor, DimOrder> spelled_;
 };
 
 }  // namespace

@@ -114,10 +114,29 @@ TEST(Dim, IsWrittenAsTheTextFormatReadsIt) {
   EXPECT_EQ(to_text(-Dim::symbol("past + 1")), "-\"past + 1\"");
 }
 
+TEST(Dim, ClampsOfOneSliceAfterAnotherDoNotNest) {
+  Dim length = n;
+  for (int i = 0; i < 100; ++i) length = max(max(length - 1, 0) - min(length, 1), 0);
+  EXPECT_EQ(length, max(n - 200, 0));
+}
+
+TEST(Dim, ASizeThatEachStepUsesTwiceStaysSmall) {
+  const auto deep = [](auto size, const auto& other, auto divide) {
+    for (int i = 0; i < 300; ++i) size = divide(size + other, 2) + divide(size + i, 3);
+    return size;
+  };
+  const Dim size = deep(n, m, floor_div);
+  EXPECT_EQ(size, deep(n, m, floor_div));
+  EXPECT_NE(size, deep(m, n, floor_div));
+  EXPECT_EQ(evaluate(size, {{"n", 1000}, {"m", 77}}), deep(1000, 77, std::divides()));
+  EXPECT_TRUE(mentions(size, n));
+  EXPECT_LT(to_text(size).size(), 4000U);
+}
+
 TEST(Dim, RefusesWhatWouldOverflow) {
   EXPECT_ERROR(Dim(max_extent) * max_extent * 4, "64 bits");
   Dim nested = n;
-  EXPECT_ERROR(for (int i = 0; i < 64; ++i) nested = floor_div(nested, nested + m), "parts");
+  EXPECT_ERROR(for (int i = 0; i < 5000; ++i) nested = floor_div(nested, nested + m), "2048 steps");
   EXPECT_ERROR(evaluate(n, {}), "n has no value");
 }
 
@@ -141,6 +160,16 @@ TEST(Constraints, EqualitiesGiveOneForm) {
   shapes.require_equal(m, 4, "second");
   EXPECT_EQ(shapes.canonical(floor_div(n, 2)), 2);
   EXPECT_ERROR(shapes.require_equal(n, 5, "third"), "4 != 5");
+}
+
+TEST(Constraints, ChecksDecideAClampOnlyIfTheyImplyIt) {
+  for (const int least : {1, 2}) {
+    Constraints shapes;
+    shapes.require_at_most(least, n, "given");
+    const Dim extent = shapes.broadcast(n - min(n, 2), n - 2, [] { return "apart"; });
+    EXPECT_EQ(extent == n - 2, least == 2);
+    EXPECT_EQ(shapes.checks().size() == 1, least == 2);
+  }
 }
 
 TEST(Constraints, BroadcastAcceptsExactlyWhatNumPyDoes) {
