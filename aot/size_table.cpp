@@ -6,16 +6,16 @@
 namespace primfuse {
 namespace {
 
+/// A sum of more terms is computed from a like one, if there is one. The offsets of a concat's pieces would
+/// otherwise take the square of their number.
+constexpr size_t short_sum = 8;
+constexpr size_t remembered_sums = 4;
+/// Further operations are called through pointers. With thousands inlined, a C compiler takes minutes.
+constexpr size_t inlined_operations = 128;
+
 std::string literal(int64_t value) {
   // C has no literal for it.
   return value == std::numeric_limits<int64_t>::min() ? "INT64_MIN" : std::to_string(value);
-}
-
-/// function(function(a, b), c)
-std::string fold(std::string_view function, const std::vector<std::string>& operands) {
-  std::string text = operands.at(0);
-  for (size_t i = 1; i < operands.size(); ++i) text = fmt::format("{}({}, {})", function, text, operands[i]);
-  return text;
 }
 
 std::string_view function_for(Atom::Kind kind) {
@@ -70,16 +70,44 @@ std::string SizeTable::operator()(const Dim& dim) {
   if (const auto value = dim.constant()) return literal(*value);
   if (!positions_.contains(dim)) {
     const std::string value = expression(dim);
-    statements_ += fmt::format("  size[{}] = {}; {}\n", count(), value, c_comment(to_text(dim)));
+    statements_ +=
+        fmt::format("  size[{}] = {}; {}\n", count(), value, c_comment(fmt::format("{:.200}", to_text(dim))));
     positions_.emplace(dim, count());
   }
   return fmt::format("size[{}]", positions_.at(dim));
 }
 
+std::string SizeTable::fold(std::string_view function, const std::vector<std::string>& operands) {
+  std::string callee(function);
+  operations_ += operands.size() - 1;
+  if (operands.size() > 1 && operations_ > inlined_operations) {
+    callee += "_pointer";
+    if (pointers_.insert(callee).second)
+      statements_ +=
+          fmt::format("  int64_t (*const volatile {})(int64_t, int64_t) = {};\n", callee, function);
+  }
+  std::string text;
+  for (size_t i = 1; i < operands.size(); ++i) text += callee + '(';
+  text += operands.at(0);
+  for (size_t i = 1; i < operands.size(); ++i) text += ", " + operands[i] + ')';
+  return text;
+}
+
 std::string SizeTable::expression(const Dim& dim) {
   if (const Atom* atom = dim.atom()) return expression(*atom);
   std::vector<std::string> terms;
-  for (const Dim::Term& term : dim.terms()) terms.push_back(expression(term));
+  Dim rest = dim;
+  if (dim.terms().size() > short_sum) {
+    for (const Dim& known : long_sums_) {
+      const Dim difference = dim - known;
+      if (!positions_.contains(known) || difference.terms().size() >= rest.terms().size()) continue;
+      rest = difference;
+      terms = {fmt::format("size[{}]", positions_.at(known))};
+    }
+    if (long_sums_.size() == remembered_sums) long_sums_.erase(long_sums_.begin());
+    long_sums_.push_back(dim);
+  }
+  for (const Dim::Term& term : rest.terms()) terms.push_back(expression(term));
   return fold("pf_add", terms);
 }
 

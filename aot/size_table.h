@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "aot/interface.h"
@@ -21,6 +22,8 @@ class SizeTable {
   const std::string& statements() const { return statements_; }
 
  private:
+  /// function(function(a, b), c)
+  std::string fold(std::string_view function, const std::vector<std::string>& operands);
   std::string expression(const Dim& dim);
   std::string expression(const Atom& atom);
   std::string expression(const Dim::Term& term);
@@ -28,6 +31,9 @@ class SizeTable {
   std::map<std::string, std::string> members_;  ///< From a symbol's name to its member of `dims`.
   std::map<Dim, int, DimOrder> positions_;
   std::string statements_;
+  size_t operations_ = 0;
+  std::set<std::string> pointers_;  ///< To functions, which `statements_` has declared.
+  std::vector<Dim> long_sums_;      ///< The latest few.
 };
 
 }  // namespace primfuse

@@ -57,6 +57,12 @@ class StatementWriter {
     unreachable("only a strip has the address of a link");
   }
 
+  /// What a launch passes for its buffer at this position, which starts at `address`.
+  std::string with_offset(const std::string& address, const Launch& launch, size_t position) {
+    const Dim bytes = launch.offsets[position] * byte_size(plan_.buffers[launch.buffers[position]].dtype);
+    return bytes == 0 ? address : fmt::format("(char *)({}) + {}", address, size_(bytes));
+  }
+
   std::string flag(int buffer) const {
     return fmt::format("{}({}{})", on_gpu_ ? "pf_v2_gpu_read_flag" : "*(uint8_t *)", on_gpu_ ? "call, " : "",
                        address_of(buffer));
@@ -81,7 +87,8 @@ class StatementWriter {
     const Launch& launch = plan_.launches[call.launch];
     std::vector<std::string> arguments = {
         on_gpu_ ? fmt::format("pf_v2_gpu_worker(&worker, {})", launch.kernel) : "&worker"};
-    for (const int buffer : launch.buffers) arguments.push_back(address_of(buffer));
+    for (size_t i = 0; i < launch.buffers.size(); ++i)
+      arguments.push_back(with_offset(address_of(launch.buffers[i]), launch, i));
     for (const Dim& value : launch.sizes) arguments.push_back(size_(value));
     const bool checks = !launch.failure.empty();
     if (!launch.origin.empty()) line("{}", c_comment(launch.origin));
@@ -99,12 +106,13 @@ class StatementWriter {
   /// The call within a strip's function. Adds the addresses that it needs to `outside`.
   std::string call_in_strip(const Launch& launch, const Chain& chain, std::vector<std::string>& outside) {
     std::vector<std::string> arguments = {"worker"};
-    for (const int index : launch.buffers) {
+    for (size_t i = 0; i < launch.buffers.size(); ++i) {
+      const int index = launch.buffers[i];
       if (const Buffer& buffer = plan_.buffers[index]; buffer.home == Buffer::Home::link) {
-        arguments.push_back("links + " + size_(chain.link_offsets[buffer.index]));
+        arguments.push_back(with_offset("links + " + size_(chain.link_offsets[buffer.index]), launch, i));
       } else {
         arguments.push_back(fmt::format("chain->buffers[{}]", outside.size()));
-        outside.push_back(address_of(index));
+        outside.push_back(with_offset(address_of(index), launch, i));
       }
     }
     for (int i = 0; i < std::ssize(launch.sizes); ++i) {

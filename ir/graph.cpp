@@ -1,22 +1,12 @@
 #include "ir/graph.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/facts.h"
 
 namespace primfuse {
 namespace {
-
-void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
-  for (const Dim::Term& term : dim.terms()) {
-    for (const AtomPtr& factor : term.factors) {
-      for (const Dim& operand : factor->operands) collect_symbols(operand, symbols);
-      const Dim atom = Dim::of(factor);
-      if (factor->kind == Atom::Kind::symbol && std::ranges::count(symbols, atom) == 0)
-        symbols.push_back(atom);
-    }
-  }
-}
 
 /// Puts the dims among an op's attributes in canonical form, so that equal ops compare equal.
 void canonicalize(Op& op, const Constraints& shapes) {
@@ -53,12 +43,15 @@ bool is_weight(const Node& node) {
   return node.is<Constant>() && (is_real(dtype) || dtype == DType::i8 || dtype == DType::u8);
 }
 
-void check_limits(const TensorType& type) {
+/// The elements of any other tensor are limited only if it is stored, which the plan decides.
+void check_limits(const Node& node) {
+  const TensorType& type = node.type;
   if (type.rank() > max_rank) fail("a tensor may have {} axes, and {} has more", max_rank, type);
   const auto too_large = [](const Dim& count) { return count.range().low > max_extent; };
-  if (std::ranges::any_of(type.shape, too_large) || too_large(element_count(type.shape))) {
-    fail("a tensor may have {} elements, and {} has more", max_extent, type);
-  }
+  if (std::ranges::any_of(type.shape, too_large))
+    fail("an axis may have {} elements, and one of {} has more", max_extent, type);
+  if (too_large(element_count(type.shape)) && node.is<Input>())
+    fail("a tensor in memory may have {} elements, and {} has more", max_extent, type);
 }
 
 }  // namespace
@@ -173,7 +166,7 @@ Tensor Graph::add(Op op, std::span<const Tensor> operands) {
   }
   node.type = std::visit([&](const auto& typed) { return typed.infer(types, constraints_); }, node.op);
   node.type.shape = constraints_.canonical(node.type.shape);
-  check_limits(node.type);
+  check_limits(node);
   canonicalize(node.op, constraints_);
   if (!hides_weights_ || !is_weight(node)) node.facts = infer_facts(node.op, operands, node.type);
   return adopt(std::move(node));
@@ -209,8 +202,13 @@ Graph::Results Graph::add_composite(Composite call, std::span<const Tensor> oper
 
 std::vector<Dim> Graph::free_dims() const {
   std::vector<Dim> symbols;
+  std::set<Dim, DimOrder> seen;
+  const auto collect = [&](const Dim& atom) {
+    if (atom.atom()->kind == Atom::Kind::symbol && seen.insert(atom).second) symbols.push_back(atom);
+    return std::nullopt;
+  };
   for (const Port& port : inputs_) {
-    for (const Dim& extent : port.type.shape) collect_symbols(extent, symbols);
+    for (const Dim& extent : port.type.shape) substitute(extent, collect);
   }
   return symbols;
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "passes/dot_axes.h"
 #include "passes/finish_kernel.h"
 #include "passes/fold_weights.h"
 #include "passes/fuse.h"
@@ -11,6 +12,7 @@
 #include "passes/guard_indices.h"
 #include "passes/memory_plan.h"
 #include "passes/narrow_dots.h"
+#include "passes/offsets.h"
 #include "passes/pack.h"
 #include "passes/simplify.h"
 #include "passes/states.h"
@@ -18,6 +20,9 @@
 
 namespace primfuse {
 namespace {
+
+/// The bytes of a GPU's widest access. A CPU's kernels assume no alignment.
+constexpr int gpu_alignment = 16;
 
 /// A plan in the making, which a graph shares with its regions.
 struct Draft {
@@ -67,11 +72,12 @@ class Planner {
     }
 
     statement::Block block{graph_.constraints().checks_beyond(given)};
-    for (const Port& port : graph_.inputs()) add_sizes(port.type.shape);
+    for (const Port& port : concatenated(graph_.inputs(), graph_.outputs()))
+      limit_stored(port.type, port.node);
     auto kernel = fusion.kernels.begin();
     for (NodeId id = 0; id < graph_.size(); ++id) {
       // Also of the tensors that are never stored: loops run over them.
-      add_sizes(graph_[id].type.shape);
+      sizes_.insert(graph_[id].type.shape.begin(), graph_[id].type.shape.end());
       if (is_run_by_driver(graph_[id])) block.statements.push_back(driver_statement(id));
       for (; kernel != fusion.kernels.end() && kernel->root == id; ++kernel)
         block.statements.push_back({add_launch(*kernel, fusion)});
@@ -87,12 +93,37 @@ class Planner {
   }
 
  private:
-  void add_sizes(const Shape& shape) {
-    sizes_.insert(shape.begin(), shape.end());
-    sizes_.insert(element_count(shape));
+  /// For a count that is held in 32 bits. What cannot be decided now is checked at entry.
+  void limit(const Dim& count, NodeId node, const Constraints::Message& excess) {
+    if (count.range().low > max_extent)
+      graph_.with_origin(graph_[node].origin, [&] { throw Error(excess()); });
+    sizes_.insert(count);
   }
 
-  int add_temporary(const TensorType& type) {
+  void limit_stored(const TensorType& type, NodeId node) {
+    sizes_.insert(type.shape.begin(), type.shape.end());
+    limit(element_count(type.shape), node, [&] {
+      return fmt::format("a tensor in memory may have {} elements, and {} has more", max_extent, type);
+    });
+  }
+
+  /// A kernel's addresses and its kept coordinates are bounded by its buffers. The terms of a reduction are
+  /// not, nor is the panel that a dot may pack.
+  void limit_loops(const Kernel& kernel, NodeId root) {
+    const Dim terms = kernel.extent_of(kernel.reduced_axes());
+    limit(terms, root, [&] {
+      return fmt::format("a reduction may have {} terms, and this one has {}", max_extent, terms);
+    });
+    if (kernel.kind() != KernelKind::dot) return;
+    const Dim panel = terms * min(kernel.axes[*dot_axes(kernel).column].extent, packed_columns);
+    limit(panel, root, [&] {
+      return fmt::format("{} columns of a dot may have {} elements, and these have {}", packed_columns,
+                         max_extent, panel);
+    });
+  }
+
+  int add_temporary(const TensorType& type, NodeId node) {
+    limit_stored(type, node);
     return draft_.add_buffer({type.dtype, concatenated(type.shape, {runs_})}, Buffer::Home::workspace);
   }
 
@@ -137,7 +168,7 @@ class Planner {
   int buffer_of(NodeId node) {
     if (const auto known = buffers_.find(node); known != buffers_.end()) return known->second;
     const auto* constant = graph_[node].as<Constant>();
-    return buffers_[node] = constant ? add_weight(constant->value) : add_temporary(graph_[node].type);
+    return buffers_[node] = constant ? add_weight(constant->value) : add_temporary(graph_[node].type, node);
   }
 
   int add_weight(const Array& value) {
@@ -160,8 +191,13 @@ class Planner {
     constexpr int cache_line = 64;
     Plan& plan = draft_.plan;
     Chain chain{bound.strips, {}, {0}};
+    limit(element_count(bound.strips.extents), bound.kernels.back().root, [&] {
+      return fmt::format("a chain of kernels may have {} rows, and this one has {}", max_extent,
+                         bound.strips.extents);
+    });
     for (const auto& [node, elements] : bound.links) {
       const DType dtype = graph_[node].type.dtype;
+      limit_stored({dtype, {elements}}, node);
       const auto index = static_cast<int>(chain.link_offsets.size()) - 1;
       buffers_[node] = draft_.add_buffer({dtype, {elements}}, Buffer::Home::link, index);
       const Dim lines = ceil_div(elements * byte_size(dtype), cache_line);
@@ -177,14 +213,8 @@ class Planner {
   statement::Call add_launch(BoundKernel& bound, const Fusion& fusion, std::optional<int> chain = {}) {
     Plan& plan = draft_.plan;
     Kernel& kernel = bound.kernel;
-    number_sizes(bound);
-    Launch launch{.sizes = bound.sizes, .origin = graph_[bound.root].origin, .chain = chain};
-    for (int i = 0; i < std::ssize(launch.sizes); ++i) {
-      const auto variable = strip_variable_of(launch.sizes[i]);
-      if (!variable) continue;
-      launch.strip_variables[i] = *variable;
-      launch.sizes[i] = *variable == max_strip_rank ? plan.chains[*chain].strips.longest : 0;
-    }
+    limit_loops(kernel, bound.root);
+    Launch launch{.origin = graph_[bound.root].origin, .chain = chain};
     if (failures_.contains(bound.root)) launch.failure = failures_[bound.root];
     for (int i = 0; i < std::ssize(bound.buffers); ++i) {
       const NodeId node = bound.buffers[i];
@@ -194,6 +224,17 @@ class Planner {
                                             graph_[node].type, fusion.reasons.at(node)));
     }
     packer_->pack(plan, kernel, launch);
+    launch.offsets = take_offsets(kernel, draft_.options.for_gpu ? gpu_alignment : 1);
+    draft_.used_dims.insert(launch.offsets.begin(), launch.offsets.end());
+
+    number_sizes(bound);
+    launch.sizes = bound.sizes;
+    for (int i = 0; i < std::ssize(launch.sizes); ++i) {
+      const auto variable = strip_variable_of(launch.sizes[i]);
+      if (!variable) continue;
+      launch.strip_variables[i] = *variable;
+      launch.sizes[i] = *variable == max_strip_rank ? plan.chains[*chain].strips.longest : 0;
+    }
 
     const auto [known, is_new] = draft_.kernel_numbers.try_emplace(to_text(kernel), plan.kernels.size());
     if (is_new) plan.kernels.push_back(std::move(kernel));
@@ -220,7 +261,7 @@ class Planner {
     for (NodeId user = id + 1; user < graph_.size() && graph_[user].is<Result>(); ++user) {
       if (graph_[user].as<Result>()->index == static_cast<int>(index)) return buffer_of(user);
     }
-    return add_temporary(unused);
+    return add_temporary(unused, id);
   }
 
   statement::Block plan_region(const Region& region, const std::vector<int>& inputs,
@@ -245,7 +286,7 @@ class Planner {
 
   statement::Loop plan_loop(NodeId id, const Loop& op, const std::vector<int>& operands) {
     const Graph& body = *op.body.graph;
-    statement::Loop loop{op.control, add_temporary(body.inputs()[0].type)};
+    statement::Loop loop{op.control, add_temporary(body.inputs()[0].type, id)};
     if (op.control.trips) sizes_.insert(*op.control.trips);
     std::vector<int> inputs = concatenated({loop.index}, operands);
     std::vector<int> outputs;
@@ -258,7 +299,7 @@ class Planner {
       }
       outputs.push_back(draft_.add_cursor(type));
       loop.carried.push_back(
-          {operands[i], inputs[1 + i], outputs[i], result_buffer(id, i, type), add_temporary(type)});
+          {operands[i], inputs[1 + i], outputs[i], result_buffer(id, i, type), add_temporary(type, id)});
     }
     for (size_t i = op.carried; i < body.outputs().size(); ++i) {
       const TensorType& type = body.outputs()[i].type;
@@ -273,7 +314,7 @@ class Planner {
   Draft& draft_;
   Dim runs_;
   Graph graph_;
-  std::set<Dim, DimOrder> sizes_;  ///< Of tensors and kernels.
+  std::set<Dim, DimOrder> sizes_;  ///< What kernels hold in 32 bits.
   Cuts cuts_;
   std::optional<Packer> packer_;
   std::map<NodeId, int> buffers_;
@@ -281,10 +322,10 @@ class Planner {
 };
 
 void check_dims_are_supplied(const Draft& draft) {
+  const std::set<Dim, DimOrder> supplied(draft.plan.dims.begin(), draft.plan.dims.end());
   for (const Dim& dim : draft.used_dims) {
     substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
-      if (atom.atom()->kind != Atom::Kind::symbol) return std::nullopt;
-      if (std::ranges::count(draft.plan.dims, atom) != 0) return atom;
+      if (atom.atom()->kind != Atom::Kind::symbol || supplied.contains(atom)) return std::nullopt;
       fail("the dim {0} is in no input's shape, so a caller cannot give it; pin it with --dim {0}=SIZE",
            atom);
     });

@@ -32,6 +32,8 @@ struct Launch {
   std::optional<int> chain;
   /// The sizes that are variables of the chain's strip. `sizes` has their values for a first, longest strip.
   std::map<int, int> strip_variables;
+
+  std::vector<Dim> offsets;  ///< For each buffer, the element that the kernel sees as its first.
 };
 
 /// Launches that a thread makes in turn for one strip.
@@ -109,7 +111,8 @@ struct Plan {
   std::vector<Port> inputs, outputs;
   std::vector<State> states;
   std::vector<Constraint> checks;
-  /// Each must lie within +-max_extent. Once the checks and these hold, no kernel's address overflows.
+  /// Each must lie within +-max_extent. Once the checks and these hold, no kernel's address or count
+  /// overflows.
   std::vector<Dim> limits;
 
   std::vector<Array> constants;

@@ -1,3 +1,4 @@
+#include "ir/named_sizes.h"
 #include "passes/plan.h"
 
 namespace primfuse {
@@ -22,11 +23,16 @@ std::string counted(size_t count, std::string_view one, std::string_view many) {
 
 class BlockText {
  public:
-  BlockText(const Plan& plan, std::string indent) : plan_(plan), indent_(std::move(indent)) {}
+  BlockText(const Plan& plan, SizeDefinitions& sizes, std::string indent)
+      : plan_(plan), sizes_(sizes), indent_(std::move(indent)) {}
 
   std::string operator()(const statement::Block& block) const {
     std::string text;
-    for (const Constraint& check : block.checks) text += line(fmt::format("require {}", check));
+    for (const Constraint& check : block.checks) {
+      sizes_.add(check.a);
+      sizes_.add(check.b);
+      text += line(fmt::format("require {}", check));
+    }
     for (const statement::Any& next : block.statements) text += std::visit(*this, next.action);
     return text;
   }
@@ -34,8 +40,11 @@ class BlockText {
   std::string operator()(const statement::Call& call) const {
     const Launch& launch = plan_.launches[call.launch];
     std::vector<std::string> arguments;
-    for (const int buffer : launch.buffers) arguments.push_back(name(buffer));
-    for (const Dim& size : launch.sizes) arguments.push_back(to_text(size));
+    for (const int buffer : launch.buffers) {
+      const Dim& offset = launch.offsets[arguments.size()];
+      arguments.push_back(offset == 0 ? name(buffer) : fmt::format("{}[{}:]", name(buffer), spelled(offset)));
+    }
+    for (const Dim& size : launch.sizes) arguments.push_back(spelled(size));
     for (const auto& [size, variable] : launch.strip_variables) {
       arguments[launch.buffers.size() + size] =
           variable == max_strip_rank ? "length" : fmt::format("start{}", variable);
@@ -49,15 +58,17 @@ class BlockText {
 
   std::string operator()(const statement::RunChain& run) const {
     const Chain& chain = plan_.chains[run.chain];
+    sizes_.add(chain.strips.extents);
     std::string text = line(fmt::format("for each strip of [{}], of length up to {} {{",
-                                        joined(chain.strips.extents), chain.strips.longest));
+                                        joined(chain.strips.extents), spelled(chain.strips.longest)));
     for (const int launch : chain.launches) text += inner()(statement::Call{launch});
     return text + line("}");
   }
 
   std::string operator()(const statement::Sort& sort) const {
     return line(fmt::format("sort({}, {}): the least {} of {} keys in each of {} rows", name(sort.keys),
-                            name(sort.positions), sort.count, sort.length, sort.rows));
+                            name(sort.positions), spelled(sort.count), spelled(sort.length),
+                            spelled(sort.rows)));
   }
 
   std::string operator()(const statement::Copy& copy) const {
@@ -73,7 +84,7 @@ class BlockText {
   std::string operator()(const statement::Loop& loop) const {
     const auto& [trips, condition, reversed] = loop.control;
     std::string text = line(fmt::format("for {}{}{}{} {{", name(loop.index),
-                                        trips ? " in " + to_text(*trips) : "", reversed ? " reversed" : "",
+                                        trips ? " in " + spelled(*trips) : "", reversed ? " reversed" : "",
                                         condition ? " while " + name(loop.carried[*condition].current) : ""));
     for (const auto& value : loop.carried) {
       text += line(fmt::format("  {} starts as {}, becomes {} and ends in {}", name(value.current),
@@ -85,11 +96,16 @@ class BlockText {
   }
 
  private:
-  BlockText inner() const { return {plan_, indent_ + "    "}; }
+  BlockText inner() const { return {plan_, sizes_, indent_ + "    "}; }
+  std::string spelled(const Dim& dim) const {
+    sizes_.add(dim);
+    return to_text(dim);
+  }
   std::string name(int buffer) const { return buffer_name(plan_, buffer); }
   std::string line(const std::string& text) const { return indent_ + text + '\n'; }
 
   const Plan& plan_;
+  SizeDefinitions& sizes_;
   std::string indent_;
 };
 
@@ -100,7 +116,10 @@ std::string to_text(const Plan& plan) {
                                  counted(plan.launches.size(), "launch", "launches"));
   for (size_t i = 0; i < plan.slots.size(); ++i) text += fmt::format("slot{}: {} bytes\n", i, plan.slots[i]);
   for (size_t i = 0; i < plan.kernels.size(); ++i) text += fmt::format("\nk{} = {}", i, plan.kernels[i]);
-  return text + '\n' + BlockText(plan, "")(plan.body);
+  SizeDefinitions sizes;
+  sizes.add(plan.slots);
+  const std::string body = BlockText(plan, sizes, "")(plan.body);
+  return text + '\n' + sizes.text() + body;
 }
 
 }  // namespace primfuse

@@ -23,6 +23,8 @@ Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidat
 /// No kernel this small waits long for a cache.
 inline constexpr int64_t few_elements = 1U << 14U;
 
+/// Whether the access leaves no gaps.
+bool is_dense(const Kernel& kernel, const Affine& address);
 /// Narrower vectors serve an axis that is known to be short.
 int fitting_lanes(const Dim& extent, int lanes);
 /// The least extent at which little is lost to the overlap of the last interleaved vectors.

@@ -6,18 +6,6 @@ namespace {
 /// Results this large have left a last-level cache, with their inputs, before anything reads them.
 constexpr int64_t uncached_bytes = 16U << 20U;
 
-/// Whether the store leaves no gaps.
-bool is_dense(const Kernel& kernel, const Store& store) {
-  Axes left = axes_of(store.address);
-  for (Dim stride = 1; !left.empty();) {
-    const auto next = std::ranges::find(left, stride, [&](int axis) { return store.address.strides[axis]; });
-    if (next == left.end()) return false;
-    stride *= kernel.axes[*next].extent;
-    left.erase(next);
-  }
-  return true;
-}
-
 /// The candidate with vectors that are wide enough to stream, if they fill whole cache lines.
 std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
   auto* map = std::get_if<MapTiling>(&candidate.tiling);
@@ -45,7 +33,7 @@ std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
     row->prefetches = false;
   }
   candidate.least_extents.emplace_back(
-      axis, is_dense(kernel, store) ? extent_to_interleave(extent, lanes) : int64_t{8} * lanes);
+      axis, is_dense(kernel, store.address) ? extent_to_interleave(extent, lanes) : int64_t{8} * lanes);
   candidate.streams = true;
   return candidate;
 }

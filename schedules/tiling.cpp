@@ -150,6 +150,20 @@ int contiguous_accesses(Kernel kernel, int axis) {
   return count;
 }
 
+/// Whether some access has an element of its own for each point, so that the limit on a buffer bounds the
+/// points.
+bool spans_a_buffer(const Kernel& kernel) {
+  const auto spans = [&](const Affine& address) {
+    return std::ssize(axes_of(address)) == kernel.rank() && is_dense(kernel, address);
+  };
+  // A load that is dense where the broadcast flags are 1 is not where they are 0.
+  const auto load_spans = [&](const Step& step) {
+    return kernel.broadcast_flags.empty() && step.is<step::Load>() && spans(*affine_of(step));
+  };
+  return std::ranges::any_of(kernel.stores, spans, &Store::address) ||
+         std::ranges::any_of(kernel.steps, load_spans);
+}
+
 bool sums_only_bytes(const Kernel& kernel) {
   for (StepId id = 0; id < std::ssize(kernel.steps); ++id) {
     if (is_reduction(kernel.steps[id]) && !summed_bytes(kernel, id)) return false;
@@ -172,12 +186,23 @@ class RowCandidates {
     const bool along_first =
         !kept || contiguous_accesses(kernel_, reduced) >= contiguous_accesses(kernel_, *kept);
     Candidates candidates = along_first ? concatenated(along, across) : concatenated(across, along);
+    if (!spans_a_buffer(kernel_)) {
+      for (Candidate& candidate : candidates) limit_scratch(candidate);
+    }
     candidates.push_back({finished({{.block = terms_per_accumulator}, reduced})});
     return candidates;
   }
 
  private:
   const Dim& extent(int axis) const { return kernel_.axes[axis].extent; }
+
+  /// Scratch is indexed in 32 bits, and a kernel over tensors that are never stored may have more points.
+  void limit_scratch(Candidate& candidate) const {
+    const auto& tiling = std::get<RowTiling>(candidate.tiling);
+    if (tiling.split_rows) candidate.guards.push_back(max_extent + 1 - elements_of(kernel_));
+    if (!tiling.cached.empty() && tiling.tile > 1)
+      candidate.guards.push_back(max_extent + 1 - kernel_.extent_of(kernel_.reduced_axes()) * tiling.tile);
+  }
 
   /// The most contiguous of the axes that can be `needed` long; the last among equals.
   std::optional<int> best_axis(const Axes& axes, int needed) const {
@@ -303,6 +328,17 @@ void add_versions(const Kernel& kernel, const Machine& machine, const std::vecto
 }
 
 }  // namespace
+
+bool is_dense(const Kernel& kernel, const Affine& address) {
+  Axes left = axes_of(address);
+  for (Dim stride = 1; !left.empty();) {
+    const auto next = std::ranges::find(left, stride, [&](int axis) { return address.strides[axis]; });
+    if (next == left.end()) return false;
+    stride *= kernel.axes[*next].extent;
+    left.erase(next);
+  }
+  return true;
+}
 
 int fitting_lanes(const Dim& extent, int lanes) {
   return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::min<int64_t>(longest(extent), lanes))));

@@ -1,5 +1,6 @@
 // Each kind of kernel and each of its versions, at sizes around their thresholds.
 
+#include "schedules/scratch.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
@@ -150,6 +151,36 @@ TEST(Streaming, KeepsResultsAndBoundsAtEveryAlignment) {
   const Graph norms =
       primitives_of("a: f32[n, d], b: f32[n, d]", "z = a + b\n y = rms_norm(z)\n x = softmax(b)", "x, y, z");
   expect_matches_interpreter(norms, grid({1, 300}, {512, 517}), 2e-6, {}, {.stream = 1});
+}
+
+TEST(Offsets, ReachEveryPieceOfALongConcat) {
+  std::string inputs = "x0: f32[n, 3]";
+  std::string pieces = "x0";
+  DimValues dims = {{"n", 5}};
+  for (int i = 1; i < 40; ++i) {
+    inputs += fmt::format(", x{0}: f32[n{0}, 3]", i);
+    pieces += fmt::format(", slice(x{}, [0], [-2], [0], [-1])", i);
+    dims[fmt::format("n{}", i)] = i * 5 % 9;
+  }
+  expect_matches_interpreter(primitives_of(inputs, "y = concat([" + pieces + "])"), {dims}, 0);
+}
+
+TEST(Limits, AKernelRunsOverMorePointsThanATensorMayHave) {
+  // Each row reads the same 2^16 bytes. As a tensor, a * b would have 2^31 + 2^22 elements.
+  const int64_t count = 32832;
+  const Compiled model("func f(a: u8[n, 1], b: u8[1, d]) -> (y) { y = max(a * b, axis=[1]) }");
+  Array a(DType::u8, {count, 1});
+  for (int64_t i = 0; i < count; ++i) a.set(i, Scalar::integer(i % 100));
+  Array b(DType::u8, {1, 65536});
+  b.set(65535, Scalar::integer(2));
+  const Array y = model(a, b);
+  for (int64_t i = 0; i < count; ++i) ASSERT_EQ(y.at(i).as_integer(), i % 100 * 2) << i;
+}
+
+TEST(Limits, NoVersionIndexesScratchBeyondThem) {
+  const Plan plan = plan_of("a: f32[1000000, 1], b: f32[1, 1000000]", "y = sum(a * b + a, axis=[0])");
+  for (const Isa isa : {Isa::avx512, Isa::neon})
+    EXPECT_LT(scratch_bytes(plan.kernels.at(0), machine_for(isa), {}).range().high, 1 << 20);
 }
 
 TEST(Knobs, EveryPermittedValueKeepsResultsAndBounds) {

@@ -72,6 +72,14 @@ TEST(GpuSpeed, ShortRowsAndLongColumnsHaveWideAccessesToo) {
             count_of(columns.code, R"(ld\.global)"));
 }
 
+TEST(GpuSpeed, AnOffsetCostsWideAccessesOnlyWhereItIsNotAligned) {
+  const std::string inputs = "x: f32[9000], z: f32[4096]";
+  expect_only_wide_accesses(only_launch(inputs, "y = slice(x, [0], [12], [4108]) + z"));
+  const Call odd = only_launch(inputs, "y = slice(x, [0], [13], [4109]) + z");
+  EXPECT_GT(count_of(odd.code, R"(ld\.global\S*\.v(4\..32|2\..64))"), 0);
+  EXPECT_GT(count_of(odd.code, R"(st\.global\S*\.v(4\..32|2\..64))"), 0);
+}
+
 TEST(GpuSpeed, AStackWritesWholeSectors) {
   const Call launch = only_launch("x: f16[4096]", "y = stack([x, -x], axis=-1)");
   EXPECT_EQ(launch.counters.sectors_written * sector_bytes, 4096U * 2 * 2);
