@@ -1,6 +1,7 @@
 #include "decomp/pooling.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
@@ -9,17 +10,122 @@
 #include "decomp/scatter.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
+#include "ir/saturating.h"
 
 namespace primfuse {
 namespace {
 
-Tensor patches_of(Tensor x, const Windows& windows, Scalar outside) {
-  windows.check(x);
-  return patches(channels_last(x), windows, outside, outside);
+/// Padding for a window that covers no more than this costs little, even around one pixel.
+constexpr int64_t small_window = 4096;
+
+/// Whether padding for the windows could dwarf x, which has its channels last.
+bool may_dwarf(Tensor x, const Windows& windows) {
+  int64_t area = 1;
+  bool fits = true;
+  for (int axis = 0; axis < windows.rank(); ++axis) {
+    const Dim padding = windows.padding.before[axis] + windows.padding.after[axis];
+    if (padding == 0 && !windows.ceil_mode) continue;
+    const int64_t reach = std::max(*windows.span(axis).constant(), padding.range().low);
+    area = saturating::multiply(area, reach);
+    fits = fits && provably_at_most(reach, x.dim(1 + axis));
+  }
+  return area > small_window && !fits;
 }
 
+/// The taps of each window along one spatial axis that lie within some bounds.
+struct TapRun {
+  Tensor position;  ///< Of the first.
+  Tensor count;
+};
+
+/// Both are vectors over the `count` windows. Positions count from the image's first pixel.
+TapRun taps_within(Graph& graph, const Windows& windows, int axis, const Dim& count, const Dim& low,
+                   const Dim& high) {
+  const int64_t dilation = windows.dilation[axis];
+  const Tensor start = arange(graph, 0, count) * windows.stride[axis] - windows.padding.before[axis];
+  const auto taps_before = [&](const Dim& bound) {
+    return minimum((maximum(bound - start, 0) + (dilation - 1)) / dilation, windows.size[axis]);
+  };
+  return {start + taps_before(low) * dilation, maximum(taps_before(high) - taps_before(low), 0)};
+}
+
+/// Where the image ends, or the part of it that negative padding leaves.
+Dim end_of_image(Tensor x, const Windows& windows, int axis) {
+  return x.dim(1 + axis) + min(windows.padding.after[axis], 0);
+}
+
+/// How many windows there are along each spatial axis.
+Shape window_counts(Tensor x, const Windows& windows) {
+  const Scalar zero = Scalar::integer(0, x.dtype());
+  return subshape(patches(x, windows, zero, zero).shape(), 1, 1 + windows.rank());
+}
+
+/// Replaces one spatial axis by its windows, and as many taps of each as can lie in the image.
+Tensor taps_in_image(Tensor x, const Windows& windows, int axis, const Dim& count, Scalar outside) {
+  Graph& graph = x.graph();
+  const Dim end = end_of_image(x, windows, axis);
+  const auto [first, inside] = taps_within(graph, windows, axis, count, 0, end);
+  const Tensor tap =
+      arange(graph, 0, min(ceil_div(x.dim(1 + axis), windows.dilation[axis]), windows.size[axis]));
+  const Tensor exists = less_than(tap, unsqueeze(inside, {1}));
+  const Tensor places = where(exists, unsqueeze(first, {1}) + tap * windows.dilation[axis], 0);
+  return where(unsqueeze(exists, Ints(x.rank() - axis - 2, -1)), gather(x, places, 1 + axis),
+               full(graph, {}, outside, x.dtype()));
+}
+
+/// A tensor to be pooled, and what stands for a tap outside the image.
+struct Pooled {
+  Tensor x;
+  Scalar outside;
+};
+/// Reduces the taps of each tensor, which lie along these axes.
+using Reducer = std::function<Tensors(const Tensors& taps, const Ints& axes)>;
+
+/// The results have their channels last. Large windows are reduced an axis at a time, with no padding.
+Tensors pool(const std::vector<Pooled>& all, const Windows& windows, const Reducer& reduce) {
+  windows.check(all[0].x);
+  Tensors values;
+  for (const Pooled& each : all) values.push_back(channels_last(each.x));
+  if (!may_dwarf(values[0], windows)) {
+    for (size_t i = 0; i < all.size(); ++i)
+      values[i] = patches(values[i], windows, all[i].outside, all[i].outside);
+    return reduce(values, tap_axes(windows));
+  }
+  const Shape counts = window_counts(values[0], windows);
+  for (int axis = 0; axis < windows.rank(); ++axis) {
+    for (size_t i = 0; i < all.size(); ++i)
+      values[i] = taps_in_image(values[i], windows, axis, counts[axis], all[i].outside);
+    values = reduce(values, {2 + axis});
+  }
+  return values;
+}
+
+/// With its channels last.
 Tensor sum_pool(Tensor x, const Windows& windows) {
-  return sum(patches_of(x, windows, Scalar::integer(0, x.dtype())), tap_axes(windows));
+  return pool({{x, Scalar::integer(0, x.dtype())}}, windows,
+              [](const Tensors& taps, const Ints& axes) { return Tensors{sum(taps[0], axes)}; })[0];
+}
+
+/// How many taps of each window an average counts. It broadcasts to the result, and both have their channels
+/// last.
+Tensor counted_taps(Tensor x, const Windows& windows, bool counts_padding) {
+  Graph& graph = x.graph();
+  if (!may_dwarf(x, windows)) {
+    const Shape plane = concatenated(concatenated(Shape{1}, subshape(x.shape(), 1, x.rank() - 1)), Shape{1});
+    return sum(patches(full(graph, plane, 1, x.dtype()), windows, Scalar::integer(counts_padding, x.dtype()),
+                       Scalar::integer(0, x.dtype())),
+               tap_axes(windows));
+  }
+  const Shape counts = window_counts(x, windows);
+  Tensor product = full(graph, {}, 1, x.dtype());
+  for (int axis = 0; axis < windows.rank(); ++axis) {
+    const Dim low = counts_padding ? -windows.padding.before[axis] : 0;
+    const Dim high =
+        counts_padding ? x.dim(1 + axis) + windows.padding.after[axis] : end_of_image(x, windows, axis);
+    const Tensor taps = taps_within(graph, windows, axis, counts[axis], low, high).count;
+    product = product * along_axis(cast(taps, x.dtype()), 1 + axis, x.rank());
+  }
+  return product;
 }
 
 /// The row-major index of each element of a tensor of this shape.
@@ -70,16 +176,20 @@ Tensor adaptive_average_pool(Tensor x, const Shape& extents) {
 Tensor adaptive_max_pool(Tensor x, const Shape& extents) { return adaptive_pool(x, extents, false); }
 
 Tensor max_pool(Tensor x, const Windows& windows) {
-  return channels_first(max(patches_of(x, windows, Scalar::lowest(x.dtype())), tap_axes(windows)));
+  const Reducer greatest = [](const Tensors& taps, const Ints& axes) { return Tensors{max(taps[0], axes)}; };
+  return channels_first(pool({{x, Scalar::lowest(x.dtype())}}, windows, greatest)[0]);
 }
 
 Tensor max_pool_indices(Tensor x, const Windows& windows, bool column_major) {
   const Scalar nowhere = Scalar::highest(DType::i64);
-  const Tensor values = patches_of(x, windows, Scalar::lowest(x.dtype()));
-  const Tensor places = patches_of(numbered(x.graph(), x.shape()), windows, nowhere);
-  const Tensor wins =
-      logical_or(equal(values, max(values, tap_axes(windows), keep_dims)), not_equal(values, values));
-  const Tensor first = channels_first(min(where(wins, places, nowhere), tap_axes(windows)));
+  const Reducer first_greatest = [&](const Tensors& taps, const Ints& axes) {
+    const Tensor values = taps[0];
+    const Tensor wins = logical_or(equal(values, max(values, axes, keep_dims)), not_equal(values, values));
+    return Tensors{max(values, axes), min(where(wins, taps[1], nowhere), axes)};
+  };
+  const Tensor first =
+      channels_first(pool({{x, Scalar::lowest(x.dtype())}, {numbered(x.graph(), x.shape()), nowhere}},
+                          windows, first_greatest)[1]);
   if (!column_major) return first;
 
   Shape turned = x.shape();
@@ -107,12 +217,7 @@ Tensor average_pool(Tensor x, const Windows& windows, bool counts_padding) {
         !std::ranges::all_of(concatenated(windows.padding.before, windows.padding.after), is_zero);
     if (!windows.ceil_mode && (counts_padding || !padded))
       return channels_first(sums / element_count(to_shape(windows.size)));
-
-    const Shape plane = concatenated(concatenated(Shape{1}, subshape(x.shape(), 2, x.rank())), Shape{1});
-    const Tensor counted =
-        patches(full(x.graph(), plane, 1, wide.dtype()), windows,
-                Scalar::integer(counts_padding, wide.dtype()), Scalar::integer(0, wide.dtype()));
-    return channels_first(sums / sum(counted, tap_axes(windows)));
+    return channels_first(sums / counted_taps(channels_last(wide), windows, counts_padding));
   });
 }
 
@@ -137,9 +242,12 @@ Tensor local_response_norm(Tensor x, const LocalResponse& response) {
   if (size < 1 || size > max_extent) fail("the size must be from 1 to {}, got {}", max_extent, size);
   return in_f32(require_real(x), [&](Tensor wide) {
     Padding padding{Shape(x.rank()), Shape(x.rank())};
-    padding.before[1] = (size - 1) / 2;
-    padding.after[1] = size / 2;
-    const Tensor squares = prim::window(pad(wide * wide, padding, 0), 1, x.dim(1), size, 1, 1);
+    // No channel is further from another than there are channels.
+    const auto reach = [&](int64_t half) { return size > small_window ? min(half, x.dim(1)) : half; };
+    padding.before[1] = reach((size - 1) / 2);
+    padding.after[1] = reach(size / 2);
+    const Dim taps = padding.before[1] + 1 + padding.after[1];
+    const Tensor squares = prim::window(pad(wide * wide, padding, 0), 1, x.dim(1), taps, 1, 1);
     const double factor = response.alpha / static_cast<double>(size);
     return wide * elementwise_pow(response.bias + factor * sum(squares, {2}), -response.beta);
   });

@@ -250,6 +250,62 @@ TEST_F(Spatial, PoolsWithAnOverhangingWindow) {
   expect_right(max_pool(x, windows) + average_pool(x, windows, false));
 }
 
+/// The pixels along one axis that a window's taps meet, and how many taps an average counts.
+std::pair<Ints, int64_t> taps_of(const Windows& windows, int axis, int64_t window, int64_t extent,
+                                 bool counts_padding) {
+  Ints pixels;
+  int64_t counted = 0;
+  for (int64_t tap = 0; tap < windows.size[axis]; ++tap) {
+    const int64_t at = window * windows.stride[axis] + tap * windows.dilation[axis] -
+                       *windows.padding.before[axis].constant();
+    if (at >= 0 && at < extent) pixels.push_back(at);
+    counted += at < extent + *windows.padding.after[axis].constant() ? 1 : 0;
+  }
+  return {pixels, counts_padding ? counted : std::ssize(pixels)};
+}
+
+TEST_F(Spatial, PoolsWiderThanTheirImageAreTheirDefinitionsAndPadNothing) {
+  const Windows windows{{40000, 1001}, {39998, 3}, {1, 2}, {{39997, 1997}, {39999, 4}}, true};
+  const Tensor x = image(1);
+  graph.output("max", max_pool(x, windows));
+  graph.output("where", max_pool_indices(x, windows, false));
+  graph.output("mean", average_pool(x, windows, false));
+  graph.output("padded_mean", average_pool(x, windows, true));
+  const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 19}};
+  const Array input = random_inputs(graph, dims)[0];
+  const std::vector<Array> y = interpret(graph, {input}, dims);
+  ASSERT_EQ(y[0].shape(), (Ints{1, 1, 2, 8}));
+  for (int64_t i = 0; i < y[0].size(); ++i) {
+    for (const bool counts_padding : {false, true}) {
+      const auto [rows, down] = taps_of(windows, 0, i / 8, 6, counts_padding);
+      const auto [columns, across] = taps_of(windows, 1, i % 8, 19, counts_padding);
+      double sum = 0;
+      int64_t best = rows.at(0) * 19 + columns.at(0);
+      for (const int64_t row : rows) {
+        for (const int64_t column : columns) {
+          sum += input.at(row * 19 + column).as_real();
+          if (input.at(row * 19 + column).as_real() > input.at(best).as_real()) best = row * 19 + column;
+        }
+      }
+      EXPECT_EQ(y[0].at(i), input.at(best));
+      EXPECT_EQ(y[1].at(i).as_integer(), best);
+      EXPECT_NEAR(y[counts_padding ? 3 : 2].at(i).as_real() * static_cast<double>(down * across), sum, 1e-4);
+    }
+  }
+  for (const Dim& bytes : make_plan(graph).slots) EXPECT_LT(evaluate(bytes, dims), 4096);
+  expect_matches_interpreter(graph, {dims}, 1e-5);
+}
+
+TEST_F(Spatial, AResponseNormWiderThanItsChannelsSumsThemAll) {
+  const Tensor x = image(3);
+  const int64_t size = 2000000001;
+  graph.output("y", local_response_norm(x, {.size = size, .alpha = size, .beta = 1, .bias = 1}));
+  graph.output("expected", x / (1 + sum(x * x, {1}, keep_dims)));
+  const DimValues dims = {{"n", 1}, {"h", 2}, {"w", 5}};
+  const std::vector<Array> y = interpret(graph, random_inputs(graph, dims), dims);
+  expect_close(y[1], y[0].bytes().data(), 1e-6);
+}
+
 TEST_F(Spatial, Borders) {
   const Tensor x = image(2);
   const Padding padding{{0, 0, 7, -1}, {0, 1, 2, 3}};
