@@ -34,7 +34,7 @@ TEST(Offsets, AStackIsOneKernel) {
   const Plan plan = plan_of(repeated(500, "x{}: f32[n, 3]", ", "), "y = stack([" + names + "], axis=1)");
   ASSERT_EQ(plan.launches.size(), 500U);
   EXPECT_EQ(plan.kernels.size(), 1U);
-  EXPECT_EQ(plan.launches[499].offsets, (Shape{0, 499 * 3}));
+  EXPECT_EQ(plan.launches[499].offsets, (Shape{0, 1497}));
 }
 
 TEST(Offsets, SoIsAConcatOfOpenLengths) {
@@ -109,7 +109,7 @@ TEST(Folding, CountsAConstantOnceHoweverOftenItIsUsed) {
   for (const char* step : {"c = concat([c, c])", "c = concat([c, c + 1])"}) {
     const Plan plan = plan_of("x: f32[]", "c = prim.constant([1, 2], shape=[2], dtype=f32)\n" +
                                               repeated(22, step) + "\n y = c + x");
-    EXPECT_LE(constant_bytes(plan), 1 << 20) << step;
+    EXPECT_LE(constant_bytes(plan), 1000000) << step;
   }
 }
 

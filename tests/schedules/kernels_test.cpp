@@ -180,7 +180,7 @@ TEST(Limits, AKernelRunsOverMorePointsThanATensorMayHave) {
 TEST(Limits, NoVersionIndexesScratchBeyondThem) {
   const Plan plan = plan_of("a: f32[1000000, 1], b: f32[1, 1000000]", "y = sum(a * b + a, axis=[0])");
   for (const Isa isa : {Isa::avx512, Isa::neon})
-    EXPECT_LT(scratch_bytes(plan.kernels.at(0), machine_for(isa), {}).range().high, 1 << 20);
+    EXPECT_LT(scratch_bytes(plan.kernels.at(0), machine_for(isa), {}).range().high, 1000000);
 }
 
 TEST(Knobs, EveryPermittedValueKeepsResultsAndBounds) {

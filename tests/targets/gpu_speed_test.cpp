@@ -1,5 +1,7 @@
 // The causes of speed on a GPU, from the counters of the driver's double and from the PTX.
 
+#include <gmock/gmock.h>
+
 #include <regex>
 
 #include "decomp/ops.h"
