@@ -7,4 +7,5 @@ primfuse_layer(decomp
           quantization.cpp rearrange.cpp trigonometry.cpp
           box_pooling.cpp determinant.cpp fourier.cpp mel.cpp overlap_add.cpp sampling.cpp
           dropout.cpp grids.cpp lookup.cpp operands.cpp random.cpp variants.cpp vector_norms.cpp
+          block_formats.cpp packing.cpp sequence_mixers.cpp
   USES primfuse_ir)

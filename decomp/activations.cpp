@@ -4,6 +4,7 @@
 
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/nonlinearities.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
 
@@ -22,6 +23,15 @@ Tensor tanh_gelu(Tensor x) {
   return x / (1 + exp(x * multiply_add(x * x, factor * 0.044715, factor)));
 }
 
+template <typename Activation>
+Tensor gated(Tensor x, const std::optional<Tensor>& y, Activation activation) {
+  const Tensors parts = y ? broadcast_together({x, *y}) : split_with_num(x, 2, -1);
+  return in_f32(parts[0], [&](Tensor wide) {
+    const Tensor gate = activation(wide);
+    return gate * widened(parts[1]);
+  });
+}
+
 /// Shifting by the maximum cancels in a softmax, and keeps exp finite.
 Tensor below_max(Tensor x, int64_t axis) { return x - max(x, {axis}, keep_dims); }
 
@@ -37,12 +47,12 @@ Tensor silu(Tensor x) {
   return in_f32(require_real(x), [](Tensor wide) { return wide / (1 + exp(-wide)); });
 }
 
-Tensor swiglu(Tensor x, std::optional<Tensor> y) {
-  const Tensors parts = y ? broadcast_together({x, *y}) : split_with_num(x, 2, -1);
-  return in_f32(parts[0], [&](Tensor wide) {
-    const Tensor gate = silu(wide);
-    return gate * widened(parts[1]);
-  });
+Tensor swiglu(Tensor x, std::optional<Tensor> y, double alpha) {
+  return gated(x, y, [&](Tensor gate) { return alpha == 1 ? silu(gate) : swish(gate, alpha); });
+}
+
+Tensor geglu(Tensor x, std::optional<Tensor> y, bool approximate) {
+  return gated(x, y, [&](Tensor gate) { return gelu(gate, approximate); });
 }
 
 Tensor gelu(Tensor x, bool approximate) {
@@ -79,7 +89,8 @@ void add_activation_rules(Rules& rules) {
   rules.add("sigmoid", sigmoid, "x");
   rules.add("silu", silu, "x");
   rules.add("swish", silu, "x");
-  rules.add("swiglu", swiglu, "x", "y");
+  rules.add("swiglu", swiglu, "x", "y", arg("alpha") = 1.0);
+  rules.add("geglu", geglu, "x", "y", arg("approximate") = false);
   rules.add("gelu", gelu, "x", arg("approximate") = false);
   rules.add("softplus", softplus, "x", arg("beta") = 1.0, arg("threshold") = 20.0);
   rules.add("softmax", softmax, "x", arg("axis") = -1);

@@ -2,7 +2,9 @@
 
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/operands.h"
 #include "decomp/rearrange.h"
+#include "decomp/reductions.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
 
@@ -73,7 +75,25 @@ Tensor baddbmm(Tensor input, Tensor x, Tensor y, double beta, double alpha) {
   return added_product(bmm, input, x, y, beta, alpha);
 }
 
+// A dot would store a copy of each chosen matrix. A sum reads them where they are.
+Tensor grouped_matmul(Tensor x, Tensor weights, Tensor groups, std::optional<Tensor> bias,
+                      bool transpose_weights) {
+  check_dtypes(require_rank(x, 2, "x"), require_rank(weights, 3, "the weights"));
+  require_shape(groups, {x.dim(0), require_rank(groups, 2, "the groups").dim(1)}, "the groups");
+  const int depth = transpose_weights ? -1 : -2;
+  const int columns = transpose_weights ? -2 : -1;
+  x.graph().constraints().require_equal(x.dim(1), weights.dim(depth), "cannot contract {} with {}", x.type(),
+                                        weights.type());
+  return in_f32(x, [&](Tensor wide) {
+    const Tensor y = sum(unsqueeze(wide, {1, columns}) * widened(gather(weights, groups)), {depth});
+    if (!bias) return y;
+    return y + widened(gather(require_shape(*bias, {weights.dim(0), y.dim(2)}, "the bias"), groups));
+  });
+}
+
 void add_linalg_rules(Rules& rules) {
+  rules.add("grouped_matmul", grouped_matmul, "x", "weights", "groups", "bias",
+            arg("transpose_weights") = false);
   rules.add("matmul", matmul, "x", "y", arg("transpose_x") = false, arg("transpose_y") = false);
   rules.add("bmm", bmm, "x", "y");
   rules.add("addmm", addmm, "input", "x", "y", arg("beta") = 1.0, arg("alpha") = 1.0);

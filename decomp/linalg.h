@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ir/graph.h"
 
 namespace primfuse {
@@ -14,5 +16,11 @@ Tensor bmm(Tensor x, Tensor y);
 /// product; as in BLAS, a beta of 0 leaves it unread.
 Tensor addmm(Tensor input, Tensor x, Tensor y, double beta = 1, double alpha = 1);
 Tensor baddbmm(Tensor input, Tensor x, Tensor y, double beta = 1, double alpha = 1);
+
+/// Row m of x [rows, k] times each of the matrices groups[m] of weights [groups, k, n], plus their rows of
+/// the bias [groups, n]. The result is [rows, choices, n]. The flag swaps the last two axes of the weights
+/// first.
+Tensor grouped_matmul(Tensor x, Tensor weights, Tensor groups, std::optional<Tensor> bias = {},
+                      bool transpose_weights = false);
 
 }  // namespace primfuse

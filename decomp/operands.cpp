@@ -3,6 +3,16 @@
 #include "ir/prim.h"
 
 namespace primfuse {
+namespace {
+
+Tensor with_shape(Tensor x, const Shape& shape, const Constraints::Message& message) {
+  if (x.rank() != std::ssize(shape)) fail("{}", message());
+  for (int axis = 0; axis < x.rank(); ++axis)
+    x.graph().constraints().require(Constraint::Kind::equal, shape[axis], x.dim(axis), message);
+  return x;
+}
+
+}  // namespace
 
 Tensor require_rank(Tensor x, int rank, std::string_view role) {
   if (x.rank() != rank) fail("{} must be {}-D, got {}", role, rank, x.type());
@@ -14,15 +24,15 @@ Tensor require_integer(Tensor x, std::string_view role) {
   return x;
 }
 
+Tensor require_shape(Tensor x, const Shape& shape, std::string_view role) {
+  return with_shape(x, shape,
+                    [&] { return fmt::format("{} must have the shape {}, got {}", role, shape, x.type()); });
+}
+
 Tensor require_shape_of(Tensor x, Tensor other, std::string_view role) {
-  const auto message = [&] {
+  return with_shape(x, other.shape(), [&] {
     return fmt::format("{} must have the shape of {}, got {}", role, other.type(), x.type());
-  };
-  if (x.rank() != other.rank()) fail("{}", message());
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    x.graph().constraints().require(Constraint::Kind::equal, other.dim(axis), x.dim(axis), message);
-  }
-  return x;
+  });
 }
 
 TensorLike as_lone_value(const TensorLike& value) {

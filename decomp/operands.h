@@ -12,6 +12,8 @@ namespace primfuse {
 Tensor require_rank(Tensor x, int rank, std::string_view role);
 /// x, which must have an integer dtype.
 Tensor require_integer(Tensor x, std::string_view role);
+/// x, which must have this shape.
+Tensor require_shape(Tensor x, const Shape& shape, std::string_view role);
 /// x, which must have the shape of `other`.
 Tensor require_shape_of(Tensor x, Tensor other, std::string_view role);
 

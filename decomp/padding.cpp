@@ -7,21 +7,35 @@
 namespace primfuse {
 namespace {
 
-/// Cuts x by the negative amounts, and leaves the positive ones.
-Tensor cut_negative(Tensor x, Padding& padding) {
+/// What the negative amounts cut, and what the positive ones add.
+std::pair<Padding, Padding> by_sign(Tensor x, const Padding& padding) {
   if (std::ssize(padding.before) != x.rank() || std::ssize(padding.after) != x.rank()) {
     fail("padding {} needs {} amounts on each side, got {} and {}", x.type(), x.rank(), padding.before,
          padding.after);
   }
-  Shape starts;
-  Shape shape = x.shape();
+  Padding cuts, added;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    starts.push_back(max(-padding.before[axis], 0));
-    shape[axis] = shape[axis] - starts.back() - max(-padding.after[axis], 0);
-    padding.before[axis] = max(padding.before[axis], 0);
-    padding.after[axis] = max(padding.after[axis], 0);
+    cuts.before.push_back(max(-padding.before[axis], 0));
+    cuts.after.push_back(max(-padding.after[axis], 0));
+    added.before.push_back(max(padding.before[axis], 0));
+    added.after.push_back(max(padding.after[axis], 0));
   }
-  return shape == x.shape() ? x : prim::slice(x, starts, Ints(x.rank(), 1), shape);
+  return {cuts, added};
+}
+
+Tensor cut(Tensor x, const Padding& cuts) {
+  Shape shape = x.shape();
+  for (int axis = 0; axis < x.rank(); ++axis)
+    shape[axis] = shape[axis] - cuts.before[axis] - cuts.after[axis];
+  return shape == x.shape() ? x : prim::slice(x, cuts.before, Ints(x.rank(), 1), shape);
+}
+
+Tensor filled(Tensor x, const Padding& added, const TensorLike& value) {
+  const Tensor filler = full(x.graph(), {}, value.tensor() ? reshape(*value.tensor(), {}) : value, x.dtype());
+  if (filler.uniform()) return prim::pad(x, added.before, added.after, *filler.uniform());
+  const Tensor inside =
+      prim::pad(full(x.graph(), x.shape(), true, DType::boolean), added.before, added.after, literal(false));
+  return where(inside, prim::pad(x, added.before, added.after, Scalar::integer(0, x.dtype())), filler);
 }
 
 }  // namespace
@@ -36,18 +50,21 @@ Tensor source_of(Tensor position, const Dim& extent, Border border) {
 }
 
 Tensor pad(Tensor x, const Padding& padding, const TensorLike& value) {
-  Padding rest = padding;
-  x = cut_negative(x, rest);
-  const Tensor filler = full(x.graph(), {}, value.tensor() ? reshape(*value.tensor(), {}) : value, x.dtype());
-  if (filler.uniform()) return prim::pad(x, rest.before, rest.after, *filler.uniform());
-  const Tensor inside =
-      prim::pad(full(x.graph(), x.shape(), true, DType::boolean), rest.before, rest.after, literal(false));
-  return where(inside, prim::pad(x, rest.before, rest.after, Scalar::integer(0, x.dtype())), filler);
+  const auto [cuts, added] = by_sign(x, padding);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    // A cut that is longer than x goes on into the padding at the other end.
+    const auto overruns = [&](const Dim& taken, const Dim& opposite) {
+      return opposite != 0 && !provably_at_most(taken, x.dim(axis));
+    };
+    if (overruns(cuts.before[axis], added.after[axis]) || overruns(cuts.after[axis], added.before[axis]))
+      return cut(filled(x, added, value), cuts);
+  }
+  return filled(cut(x, cuts), added, value);
 }
 
 Tensor pad(Tensor x, const Padding& padding, Border border) {
-  Padding rest = padding;
-  x = cut_negative(x, rest);
+  const auto [cuts, rest] = by_sign(x, padding);
+  x = cut(x, cuts);
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (rest.before[axis] == 0 && rest.after[axis] == 0) continue;
     const Tensor positions = arange(x.graph(), -rest.before[axis], x.dim(axis) + rest.after[axis]);

@@ -17,7 +17,7 @@ Quantized quantize_dynamically(Tensor x) {
   x = cast(require_real(x), DType::f32);
   const Tensor low = minimum(min(x), 0);
   const Tensor span = maximum(max(x), 0) - low;
-  const Tensor scale = where(equal(span, 0), 1, span) / levels;
+  const Tensor scale = where(equal(span, 0), 1, span / levels);
   const Tensor zero_point = cast(round(-low / scale), DType::u8);
   // A kernel may multiply by the reciprocal of a statistic. In f32, that would move ties to another step.
   const Tensor precise = cast(x, DType::f64);

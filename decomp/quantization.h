@@ -13,7 +13,7 @@ struct Quantized {
 
 /// round(steps) + zero_point, with ties to even, saturated to the integer dtype of the zero point.
 Tensor quantize_steps(Tensor steps, Tensor zero_point);
-/// To u8, with one f32 scale that covers 0 and all of x.
+/// To u8, with one f32 scale that covers 0 and all of x. The scale of zeros is 1.
 Quantized quantize_dynamically(Tensor x);
 /// values - zero_point in i32. They must share an integer dtype.
 Tensor centered(Tensor values, Tensor zero_point);

@@ -92,11 +92,12 @@ Tensor depth_to_space(Tensor x, int64_t block, DepthOrder order) {
   return prim::reshape(blocks, {n, c, h * block, w * block});
 }
 
-Tensor space_to_depth(Tensor x, int64_t block) {
+Tensor space_to_depth(Tensor x, int64_t block, DepthOrder order) {
   check_blocks(x, block);
   const Dim h = divided_extent(x, 2, block), w = divided_extent(x, 3, block);
   const Dim n = x.dim(0), c = x.dim(1);
-  const Tensor blocks = transpose(prim::reshape(x, {n, c, h, block, w, block}), {0, 3, 5, 1, 2, 4});
+  const Ints axes = order == DepthOrder::block_major ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4};
+  const Tensor blocks = transpose(prim::reshape(x, {n, c, h, block, w, block}), axes);
   return prim::reshape(blocks, {n, c * block * block, h, w});
 }
 

@@ -24,7 +24,7 @@ Tensor along_axis(Tensor vector, int64_t axis, int rank);
 enum class DepthOrder { block_major, channel_major };
 /// [n, c * block * block, h, w] to [n, c, h * block, w * block].
 Tensor depth_to_space(Tensor x, int64_t block, DepthOrder order);
-/// The inverse of depth_to_space in block-major order.
-Tensor space_to_depth(Tensor x, int64_t block);
+/// The inverse of depth_to_space.
+Tensor space_to_depth(Tensor x, int64_t block, DepthOrder order);
 
 }  // namespace primfuse

@@ -36,8 +36,37 @@ Tensor scatter_elements(Tensor x, Tensor index, Tensor updates, int64_t axis,
 }
 
 Tensor scatter_nd(Tensor x, Tensor index, Tensor updates, std::optional<ScalarOp> combine) {
+  if (index.rank() > 0 && index.dim(-1) == 0) {
+    // A tuple without coordinates addresses all of x.
+    const Tensor zeros = full(x.graph(), subshape(index.shape(), 0, index.rank() - 1), 0, DType::i64);
+    return squeeze(scatter(unsqueeze(x, {0}), zeros, updates, 0, combine), {0});
+  }
   const auto [slices, offsets] = slice_offsets(x, index, 0);
   return prim::reshape(scatter(slices, offsets, updates, 0, combine), x.shape());
+}
+
+Tensor scatter_mean(Tensor x, Tensor updates, const std::function<Tensor(Tensor, Tensor)>& accumulate) {
+  if (x.dtype() == DType::boolean || updates.dtype() != x.dtype())
+    fail("a mean needs numbers of one dtype, got {} and {}", x.type(), updates.type());
+  const DType wide = is_real(x.dtype()) ? DType::f64 : x.dtype() == DType::u64 ? DType::u64 : DType::i64;
+  const auto total = [&](auto term) { return accumulate(term(cast(x, wide)), term(cast(updates, wide))); };
+  const Tensor count = total([](Tensor each) { return full_like(each, 1); });
+  constexpr int64_t above_any_count = 2 * (max_extent + 1);
+
+  if (byte_size(x.dtype()) < byte_size(wide)) {
+    const Tensor sums = total([](Tensor each) { return each; });
+    return cast(is_real(wide) ? sums / count : floor_divide(sums, count), x.dtype());
+  }
+  if (is_real(wide)) {
+    const Tensor plain = total([](Tensor each) { return each; }) / count;
+    const Tensor shrunk = total([](Tensor each) { return each / above_any_count; }) / count;
+    return where(logical_or(isinf(plain), isnan(plain)), shrunk * above_any_count, plain);
+  }
+  // Long division, with two digits of 32 bits.
+  const Tensor high = total([](Tensor each) { return floor_divide(each, above_any_count); });
+  const Tensor low = total([](Tensor each) { return remainder(each, above_any_count); });
+  const Tensor rest = cast(remainder(high, count) * above_any_count + low, DType::u64);
+  return floor_divide(high, count) * above_any_count + cast(rest / cast(count, DType::u64), wide);
 }
 
 Tensor scatter_runs(Tensor x, Tensor starts, Tensor updates, int64_t axis, bool wraps) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "ir/graph.h"
@@ -17,6 +18,10 @@ Tensor scatter_elements(Tensor x, Tensor index, Tensor updates, int64_t axis,
                         std::optional<ScalarOp> combine = {});
 /// The inverse of gather_nd without batch axes.
 Tensor scatter_nd(Tensor x, Tensor index, Tensor updates, std::optional<ScalarOp> combine = {});
+
+/// Each element becomes the mean of itself and its updates, which for integers is rounded down. No sum on the
+/// way overflows. `accumulate(x, updates)` is one of the above that adds.
+Tensor scatter_mean(Tensor x, Tensor updates, const std::function<Tensor(Tensor, Tensor)>& accumulate);
 
 /// Sample b of the batch, which is axis 0, takes its updates along `axis` from position starts[b] on. With
 /// `wraps` they continue at the start of the axis.

@@ -1,4 +1,4 @@
-"""Runs the backend test data of the installed onnx package through the primfuse command.
+"""Runs the backend tests of the installed onnx package through the primfuse command.
 
 A case whose ops and types are all supported must match its stored outputs. Any other must match them or be
 refused. The exit status is 1 if some case does neither, but for the exceptions listed in this file.
@@ -12,6 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,9 +22,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
+from onnx.backend.test.case.test_case import TestCase
+from onnx.backend.test.loader import load_model_tests
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-SUITES = ["node", "simple", "pytorch-converted", "pytorch-operator"]
+SUITES = ["node", "simple"]
 SECONDS_PER_CALL = 600
 
 # Those of ONNX's own test runner.
@@ -40,12 +42,10 @@ SUPPORTED_TYPES = {
 # Cases of supported ops that may be refused, as patterns for their names, each with its reason.
 KNOWN_REFUSALS = {
     r"^test_training_dropout(_default)?(_mask)?$": "the stored mask comes from NumPy's random numbers",
-    r"^test_maxunpool_export_with_output_shape$": "its indices have two readings",
 }
 
 # Cases whose stored outputs are at fault. They must still compile and run.
 FAULTY_REFERENCES = {
-    r"^test_qlinearmatmul_\dD_int8_": "it wraps where the operator text saturates",
     r"^test_dft_inverse(_opset19)?$": "it has 1.9e-7 where the exact result is 0, beyond the tolerance",
 }
 
@@ -69,12 +69,25 @@ class Result:
     detail: str = ""
 
 
-def name_of(case: Path) -> str:
-    return case.relative_to(DATA).as_posix()
+def name_of(case: TestCase) -> str:
+    return f"{case.kind}/{case.name}"
 
 
-def reason_for(case: Path, reasons: dict[str, str]) -> str | None:
+def reason_for(case: TestCase, reasons: dict[str, str]) -> str | None:
     return next((reason for pattern, reason in reasons.items() if re.search(pattern, case.name)), None)
+
+
+def model_of(case: TestCase) -> onnx.ModelProto:
+    """The package generates its node cases in memory, and stores the others."""
+    return case.model or onnx.load(f"{case.model_dir}/model.onnx")
+
+
+def tensor_of(case: TestCase, stem: str, position: int) -> np.ndarray:
+    if case.data_sets:
+        value = case.data_sets[0][stem == "output"][position]
+    else:
+        value = onnx.load_tensor(f"{case.model_dir}/test_data_set_0/{stem}_{position}.pb")
+    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
 
 
 def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -95,14 +108,13 @@ def has_supported_types(graph: onnx.GraphProto) -> bool:
 
 
 def convert_tensors(
-    values: Iterable[onnx.ValueInfoProto], stem: str, case: Path, scratch: Path
+    values: Iterable[onnx.ValueInfoProto], stem: str, case: TestCase, scratch: Path
 ) -> dict[str, Path]:
     """Saves the case's tensor for each value as .npy, in which bf16 travels as f32."""
     files = {}
     for position, value in enumerate(values):
-        tensor = onnx.load_tensor(case / "test_data_set_0" / f"{stem}_{position}.pb")
-        array = numpy_helper.to_array(tensor)
-        if tensor.data_type == TensorProto.BFLOAT16:
+        array = tensor_of(case, stem, position)
+        if array.dtype.name == "bfloat16":
             array = array.astype(np.float32)
         files[value.name] = scratch / f"{stem}_{position}.npy"
         np.save(files[value.name], array)
@@ -124,19 +136,24 @@ class Runner:
             sys.exit(f"`{primfuse} ops` lists no ONNX ops")
         self.first_opsets = {op: int(opset) for op, opset in rows}
 
-    def check(self, case: Path) -> Result:
-        model = onnx.load(case / "model.onnx")
+    def check(self, case: TestCase) -> Result:
+        with tempfile.TemporaryDirectory() as scratch:
+            return self.judge(case, Path(scratch) / "model.onnx")
+
+    def judge(self, case: TestCase, path: Path) -> Result:
+        model = model_of(case)
+        onnx.save(model, path)
         try:
             if has_supported_types(model.graph):
-                outcome = self.run(case, model.graph)
+                outcome = self.run(case, model.graph, path)
             else:
-                outcome = self.call(["show", str(case / "model.onnx")])
+                outcome = self.call(["show", str(path)])
                 if outcome.returncode == 0:
                     return Result(Verdict.WRONG, "a model with an unsupported type was accepted")
         except subprocess.TimeoutExpired:
             return Result(Verdict.CRASHED, f"no end after {SECONDS_PER_CALL} s")
 
-        message = outcome.stderr.replace(f"{case / 'model.onnx'}: ", "").strip()
+        message = outcome.stderr.replace(f"{path}: ", "").strip()
         if outcome.returncode == 0:
             return Result(Verdict.PASSED)
         if outcome.returncode != 1:
@@ -161,29 +178,26 @@ class Runner:
             for graph in graphs_in(model.graph)
         )
 
-    def run(self, case: Path, graph: onnx.GraphProto) -> subprocess.CompletedProcess[str]:
+    def run(self, case: TestCase, graph: onnx.GraphProto, path: Path) -> subprocess.CompletedProcess[str]:
         """Every input is given at run time, until primfuse says that it needs one as a constant."""
         stored = {tensor.name for tensor in graph.initializer}
         has_bf16 = any(value.type.tensor_type.elem_type == TensorProto.BFLOAT16 for value in graph.output)
         relative = BF16_RELATIVE_TOLERANCE if has_bf16 else RELATIVE_TOLERANCE
-        with tempfile.TemporaryDirectory() as scratch:
-            given = [value for value in graph.input if value.name not in stored]
-            inputs = convert_tensors(given, "input", case, Path(scratch))
-            references = convert_tensors(graph.output, "output", case, Path(scratch))
-            constants: dict[str, Path] = {}
-            while True:
-                arguments = [str(case / "model.onnx"), *flags_for("--const", constants)]
-                if self.import_only:
-                    outcome = self.call(["show", *arguments])
-                else:
-                    arguments += flags_for("--input", inputs) + flags_for("--expect", references)
-                    outcome = self.call(
-                        ["run", *arguments, f"--rtol={relative}", f"--atol={ABSOLUTE_TOLERANCE}"]
-                    )
-                wanted = [name for name in inputs if f"--const {name}=" in outcome.stderr]
-                if outcome.returncode != 1 or not wanted:
-                    return outcome
-                constants |= {name: inputs.pop(name) for name in wanted}
+        given = [value for value in graph.input if value.name not in stored]
+        inputs = convert_tensors(given, "input", case, path.parent)
+        references = convert_tensors(graph.output, "output", case, path.parent)
+        constants: dict[str, Path] = {}
+        while True:
+            arguments = [str(path), *flags_for("--const", constants)]
+            if self.import_only:
+                outcome = self.call(["show", *arguments])
+            else:
+                arguments += flags_for("--input", inputs) + flags_for("--expect", references)
+                outcome = self.call(["run", *arguments, f"--rtol={relative}", f"--atol={ABSOLUTE_TOLERANCE}"])
+            wanted = [name for name in inputs if f"--const {name}=" in outcome.stderr]
+            if outcome.returncode != 1 or not wanted:
+                return outcome
+            constants |= {name: inputs.pop(name) for name in wanted}
 
     def call(self, arguments: list[str]) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
@@ -191,12 +205,13 @@ class Runner:
         )
 
 
-def choose_cases(pattern: str, sample: int | None, seed: int) -> list[Path]:
-    cases = [model.parent for suite in SUITES for model in (DATA / suite).glob("*/model.onnx")]
+def choose_cases(pattern: str, sample: int | None, seed: int) -> list[TestCase]:
+    with warnings.catch_warnings(action="ignore"):  # Some cases overflow on purpose.
+        cases = [case for suite in SUITES for case in load_model_tests(kind=suite)]
     cases = [case for case in cases if re.search(pattern, name_of(case))]
     # By hash, so that a sample stays nearly the same when a release of onnx adds cases.
     cases.sort(key=lambda case: hashlib.sha256(f"{seed} {name_of(case)}".encode()).digest())
-    return sorted(cases[:sample])
+    return sorted(cases[:sample], key=name_of)
 
 
 def parse_options() -> argparse.Namespace:
@@ -219,13 +234,13 @@ def main() -> int:
     options = parse_options()
     cases = choose_cases(options.match, options.sample, options.seed)
     if not cases:
-        sys.exit(f"no case in {DATA} matches")
+        sys.exit(f"no case of onnx {onnx.__version__} matches")
     runner = Runner(options.primfuse.resolve(), options.import_only)
 
     counts: dict[str, Counter[Verdict]] = {}
     with ThreadPoolExecutor(options.jobs) as pool:
         for case, result in zip(cases, pool.map(runner.check, cases), strict=True):
-            counts.setdefault(case.parent.name, Counter())[result.verdict] += 1
+            counts.setdefault(case.kind, Counter())[result.verdict] += 1
             if options.verbose or result.verdict.is_failure:
                 print(result.verdict.value, name_of(case), result.detail.replace("\n", "\n    "), flush=True)
     for suite, count in counts.items():

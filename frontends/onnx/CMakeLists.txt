@@ -20,6 +20,6 @@ primfuse_layer(onnx
           ops/normalization.cpp ops/reductions.cpp ops/shapes.cpp ops/resize.cpp ops/spatial.cpp
           ops/attention.cpp ops/channel_norms.cpp ops/losses.cpp ops/nonlinearities.cpp ops/positions.cpp
           ops/ordered.cpp ops/quantization.cpp ops/sampling.cpp ops/scatter.cpp ops/signal.cpp
-          ops/window_attributes.cpp
+          ops/reshape_target.cpp ops/window_attributes.cpp
   USES primfuse_decomp primfuse_program
   PRIVATE primfuse_files primfuse_onnx_schema)

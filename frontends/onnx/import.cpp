@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/local_functions.h"
@@ -22,6 +23,12 @@ void check_input_count(int count, Arity arity) {
   fail("takes {} input{}, got {}", needed, needed == "1" ? "" : "s", count);
 }
 
+/// Exporters have several ways to write "unknown", which says nothing about two dims being equal.
+bool is_named(const onnx::TensorShapeProto::Dimension& dim) {
+  const std::string& name = dim.dim_param();
+  return !name.empty() && name != "?" && name != "None" && name != "-1";
+}
+
 /// Appends one ONNX graph, whose ops all have importers, to one of ours.
 class GraphImporter {
  public:
@@ -31,6 +38,9 @@ class GraphImporter {
   void import(const onnx::GraphProto& source) {
     list_initializers(source);
     if (source.output().empty()) fail("the graph has no outputs");
+    for (const onnx::ValueInfoProto& input : source.input()) {
+      for (const auto& dim : input.type().tensor_type().shape().dim()) dim_names_.insert(dim.dim_param());
+    }
     for (const onnx::ValueInfoProto& input : source.input()) {
       graph_.with_origin("input " + quoted_text(input.name()), [&] { import_input(input); });
     }
@@ -98,16 +108,20 @@ class GraphImporter {
            input.name());
     }
     for (const onnx::TensorShapeProto::Dimension& dim : tensor.shape().dim()) {
-      // Some exporters write -1 for a dim without a name.
       if (dim.has_dim_value() && dim.dim_value() >= 0) {
         type.shape.emplace_back(dim.dim_value());
       } else {
-        const bool named = !dim.dim_param().empty();
         type.shape.push_back(
-            graph_.dim(named ? dim.dim_param() : fmt::format("{}_{}", input.name(), type.rank())));
+            graph_.dim(is_named(dim) ? dim.dim_param() : new_dim_name(input.name(), type.rank())));
       }
     }
     return type;
+  }
+
+  std::string new_dim_name(const std::string& input, int axis) {
+    std::string name = fmt::format("{}_{}", input, axis);
+    while (!dim_names_.insert(name).second) name += '_';
+    return name;
   }
 
   void import_node(const onnx::NodeProto& proto) {
@@ -179,6 +193,7 @@ class GraphImporter {
   int depth_ = 0;
   std::unordered_map<std::string_view, Initializer> initializers_;
   std::unordered_map<std::string, Tensor> values_;
+  std::unordered_set<std::string> dim_names_;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace primfuse {
 
 /// The newest opset whose meanings the importers follow.
-inline constexpr int newest_onnx_opset = 26;
+inline constexpr int newest_onnx_opset = 29;
 
 /// Throws Error, led by the path and then the node, if the model is damaged or needs what primfuse lacks.
 /// The outputs may be any values of the graph; only what they need is imported.

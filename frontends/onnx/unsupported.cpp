@@ -86,10 +86,11 @@ std::optional<TypeRefusal> refusal_of(int64_t data_type) {
   constexpr std::string_view for_small_reals = "export it with 8-bit integers or float16 instead";
   constexpr std::string_view for_small_integers = "quantize it to 8 bits instead";
   constexpr std::pair<std::string_view, std::string_view> remedies[] = {
-      {"STRING", for_strings},      {"COMPLEX", "keep the real and imaginary parts on a last axis of 2"},
-      {"FLOAT8", for_small_reals},  {"FLOAT4", for_small_reals},
-      {"INT4", for_small_integers}, {"UINT4", for_small_integers},
-      {"INT2", for_small_integers}, {"UINT2", for_small_integers},
+      {"STRING", for_strings},       {"COMPLEX", "keep the real and imaginary parts on a last axis of 2"},
+      {"FLOAT8", for_small_reals},   {"FLOAT6", for_small_reals},
+      {"FLOAT4", for_small_reals},   {"INT4", for_small_integers},
+      {"UINT4", for_small_integers}, {"INT2", for_small_integers},
+      {"UINT2", for_small_integers},
   };
   if (data_type < TensorProto::DataType_MIN || data_type > TensorProto::DataType_MAX) return std::nullopt;
   const std::string& name = TensorProto::DataType_Name(static_cast<int>(data_type));

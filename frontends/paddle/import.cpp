@@ -52,19 +52,31 @@ DType dtype_of(const Value& value) {
 }
 
 /// Paddle records the type of every value, which shows where an op means something else than we take it to.
-void check_against_record(const Op& op, Tensor result, const Value& recorded) {
-  // Paddle gets these two wrong for some dynamic shapes. A `full` may stand in for a loop's variable.
-  const bool trusts_shape = op.name != "matmul" && op.name != "diag" && op.name != "full";
-  const auto may_equal = [](const Dim& ours, int64_t theirs) {
-    return theirs < 0 || !provably_different(ours, theirs);
-  };
-  const bool agrees = result.dtype() == dtype_of(recorded) &&
-                      (!trusts_shape || std::ranges::equal(result.shape(), recorded.dims, may_equal));
-  if (!agrees) {
-    fail("the file records %{} as {}[{}], but the op gives {}", recorded.id, recorded.type_name,
-         joined(recorded.dims), result.type());
+class RecordChecker {
+ public:
+  void check(const Op& op, Tensor result, const Value& recorded) {
+    const auto may_equal = [](const Dim& ours, int64_t theirs) {
+      return theirs < 0 || !provably_different(ours, theirs);
+    };
+    const auto is_near = [&](const Dim& ours, int64_t theirs) {
+      return may_equal(ours, theirs) || ours + 1 == theirs || ours - 1 == theirs;
+    };
+    const bool shapes_agree = std::ranges::equal(result.shape(), recorded.dims, may_equal);
+    // Paddle infers a scaled extent in f32 and computes it in f64. Every later record may inherit the error.
+    if (!shapes_agree && op.name.ends_with("_interp") &&
+        std::ranges::equal(result.shape(), recorded.dims, is_near))
+      trusts_shapes_ = false;
+    // Paddle gets these two wrong for some dynamic shapes. A `full` may stand in for a loop's variable.
+    const bool excused = !trusts_shapes_ || op.name == "matmul" || op.name == "diag" || op.name == "full";
+    if (result.dtype() != dtype_of(recorded) || (!shapes_agree && !excused)) {
+      fail("the file records %{} as {}[{}], but the op gives {}", recorded.id, recorded.type_name,
+           joined(recorded.dims), result.type());
+    }
   }
-}
+
+ private:
+  bool trusts_shapes_ = true;
+};
 
 /// What all blocks of a program share.
 struct Context {
@@ -72,6 +84,7 @@ struct Context {
   const Rules& rules;
   const Liveness& live;
   ParameterFile& parameters;
+  RecordChecker& records;
 };
 
 class BlockImporter {
@@ -157,7 +170,7 @@ class BlockImporter {
       ArgValue::List tensors;
       for (const Value& item : is_list ? std::span(recorded.items) : std::span(&recorded, 1)) {
         const std::optional<Tensor> result = take();
-        if (result && c_.live.values.contains(recorded.id)) check_against_record(op, *result, item);
+        if (result && c_.live.values.contains(recorded.id)) c_.records.check(op, *result, item);
         if (result) tensors.emplace_back(*result);
       }
       if (tensors.empty()) {
@@ -300,7 +313,8 @@ Program import_paddle(const std::filesystem::path& path, const LoadOptions& opti
     ParameterFile parameters(weights, source);
     Program program{Graph(path.stem().string(), options.bindings), options.rules};
     if (parameters.is_needed()) program.dependencies.push_back(weights);
-    const Context context{program.graph, program.rules, live, parameters};
+    RecordChecker records;
+    const Context context{program.graph, program.rules, live, parameters, records};
     BlockImporter importer(context);
     importer.import(source);
     for (const auto& [name, value] : fetches) program.graph.output(name, importer.tensor(value));

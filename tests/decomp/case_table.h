@@ -68,5 +68,6 @@ Cases norm_cases();
 Cases loss_cases();
 Cases product_cases();
 Cases lookup_cases();
+Cases packing_cases();
 
 }  // namespace primfuse::table

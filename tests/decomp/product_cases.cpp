@@ -1,3 +1,4 @@
+#include "decomp/shapes.h"
 #include "tests/decomp/case_table.h"
 
 namespace primfuse::table {
@@ -43,6 +44,36 @@ Cases product_cases() {
        blended,
        {32},
        1},
+      // Row i is multiplied by the matrix rows - 1 - i, which is one column.
+      {"grouped_matmul",
+       reals,
+       {near_one, near_one},
+       [](In x) {
+         const Tensor backwards = arange(x[0].graph(), x[0].dim(0) - 1, -1, -1);
+         return call("grouped_matmul", x[0], call("unsqueeze", x[1], 2), call("unsqueeze", backwards, 1));
+       },
+       [](Operands x) {
+         const Values all = times_transposed(x);
+         const auto chosen = [&](int64_t i, int64_t) { return at(all, i, rows(x) - 1 - i); };
+         return with_shape(matrix(rows(x), 1, chosen), {rows(x), 1, 1});
+       },
+       {32},
+       1},
+      {"causal_conv",
+       reals,
+       {near_one},
+       [](In x) {
+         const Tensor taps =
+             call("expand", arange(x[0].graph(), 1, 3, 1, x[0].dtype()), Shape{x[0].dim(0), 1, 2});
+         return call("causal_conv", batch_of_one(x[0]), taps, arg("dilation") = 3);
+       },
+       [](Operands x) {
+         const auto mixed = [&](int64_t i, int64_t j) {
+           return (j < 3 ? 0 : at(x[0], i, j - 3)) + 2 * at(x[0], i, j);
+         };
+         return with_shape(matrix(rows(x), cols(x), mixed), {1, rows(x), cols(x)});
+       },
+       {2}},
       {"baddbmm",
        reals,
        {near_one, near_one},

@@ -13,7 +13,7 @@ const std::vector<RuleCase>& rule_cases() {
     using namespace table;
     Cases all;
     for (const auto family : {elementwise_cases, activation_cases, row_cases, shape_cases, norm_cases,
-                              loss_cases, product_cases, lookup_cases}) {
+                              loss_cases, product_cases, lookup_cases, packing_cases}) {
       all = concatenated(all, family());
     }
     return all;

@@ -2,40 +2,17 @@
 #include <set>
 
 #include "ir/saturating.h"
-#include "tests/onnx/model_builder.h"
+#include "tests/onnx/importer_case.h"
 
-namespace primfuse {
+namespace primfuse::importer_table {
 namespace {
 
 using saturating::highest;
 using saturating::lowest;
 
-constexpr double inf = std::numeric_limits<double>::infinity();
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-constexpr std::nullopt_t none = std::nullopt;
-
-/// One node, whose inputs are bound as constants.
-struct Case {
-  std::string op;
-  int opset;
-  std::vector<std::optional<Array>> inputs;
-  Attributes attributes;
-  /// The outputs as `rounded_text` gives them, between " | "; or "error: " and a part of the message.
-  std::string expected;
-  int outputs = 1;
-};
-
-Array f16(const std::vector<double>& values) { return array_of(DType::f16, {std::ssize(values)}, values); }
-Array reals(const std::vector<double>& values) { return f32({std::ssize(values)}, values); }
-Array real(double value) { return f32({}, {value}); }
-Array integer(int64_t value) { return i64({}, {value}); }
-
-const Array signs = reals({-2, 0, 3});
 const Array halves = reals({-1.5, 0.5, 2.5});
-const Array matrix = f32({2, 2}, {1, -2, 3, 4});
 const Array left_bits = bools({4}, {0, 0, 1, 1});
 const Array right_bits = bools({4}, {0, 1, 0, 1});
-const Array logits = f32({1, 2, 2}, {0, 0, 0, std::log(5)});
 
 // clang-format off
 const std::vector<Case> arithmetic = {
@@ -68,6 +45,10 @@ const std::vector<Case> arithmetic = {
     {"Sqrt", 6, {reals({2, 9})}, {}, "f32[2] 1.4142 3"},
     {"Exp", 6, {real(1)}, {}, "f32[] 2.7183"},
     {"Log", 6, {real(2)}, {}, "f32[] 0.69315"},
+    {"Expm1", 29, {real(1e-8)}, {}, "f32[] 1e-08"},
+    {"Log1p", 29, {reals({1e-8, -1})}, {}, "f32[2] 1e-08 -inf"},
+    {"Mod", 28, {reals({-9.5, 0, 3}), reals({4, -4, -inf})}, {}, "f32[3] 2.5 -0 -inf"},
+    {"BitShift", 28, {i32({3}, {-8, -8, 8}), i32({3}, {1, 32, -1})}, {{"direction", "RIGHT"}}, "i32[3] -4 -1 0"},
     {"Tanh", 6, {real(1)}, {}, "f32[] 0.76159"},
     {"Erf", 9, {real(1)}, {}, "f32[] 0.8427"},
     {"Sin", 7, {real(1)}, {}, "f32[] 0.84147"},
@@ -103,6 +84,9 @@ const std::vector<Case> logic = {
 };
 
 const std::vector<Case> activations = {
+    {"SwiGLU", 28, {reals({1}), reals({10})}, {{"alpha", 2.0F}}, "f32[1] 8.808"},
+    {"GeGLU", 29, {reals({1}), reals({10})}, {}, "f32[1] 8.4134"},
+    {"GeGLU", 29, {signs, reals({10})}, {}, "error: B must have the shape"},
     {"Relu", 14, {signs}, {}, "f32[3] 0 0 3"},
     {"LeakyRelu", 6, {signs}, {}, "f32[3] -0.02 0 3"},
     {"Elu", 6, {signs}, {{"alpha", 2.0F}}, "f32[3] -1.7293 0 3"},
@@ -150,6 +134,11 @@ const std::vector<Case> reductions = {
 };
 
 const std::vector<Case> layers = {
+    {"Gemm", 29, {reals({1, 10}), matrix, real(1)}, {{"transA", 1}, {"transB", 1}, {"beta", 2.0F}}, "f32[2] -17 45"},
+    {"Gemm", 29, {counting({1, 2, 1}), matrix}, {{"transA", 1}, {"alpha", 2.0F}}, "f32[1, 1, 2] 6 8"},
+    {"GroupedMatMul", 29, {f32({1, 2}, {1, 10}), counting({2, 2, 1}), i64({1, 2}, {1, 0}), counting({2, 1})}, {}, "f32[1, 2, 1] 33 10"},
+    {"CausalConvWithState", 29, {f32({1, 1, 1}, {3}), f32({1, 1, 2}, {10, 1}), none, f32({1, 1, 2}, {1, 2})}, {{"dilation", 2}},
+     "f32[1, 1, 1] 13 | f32[1, 1, 2] 2 3", 2},
     {"MatMul", 13, {matrix, reals({1, 10})}, {}, "f32[2] -19 43"},
     {"Gemm", 11, {matrix, matrix}, {{"transA", 1}}, "f32[2, 2] 10 10 10 20"},
     {"Gemm", 6, {matrix, matrix, reals({1, 2})},
@@ -162,6 +151,8 @@ const std::vector<Case> layers = {
 };
 
 const std::vector<Case> shapes = {
+    {"Range", 27, {f16({2048}), f16({2052}), f16({1})}, {{"stash_type", 1}}, "f16[4] 2048 2048 2050 2052"},
+    {"Reshape", 14, {counting({0, 3}), ints({0, -1})}, {}, "error: -1 could be anything"},
     {"Constant", 9, {}, {{"value", matrix}}, "f32[2, 2] 1 -2 3 4"},
     {"Constant", 12, {}, {{"value_int", 7}}, "i64[] 7"},
     {"Constant", 12, {}, {{"value_ints", Ints{7, 8}}}, "i64[2] 7 8"},
@@ -215,6 +206,7 @@ const Array ones = reals({1, 1});
 const Array zeros = reals({0, 0});
 
 const std::vector<Case> norms = {
+    {"MeanVarianceNormalization", 29, {reals({0, 2})}, {{"axes", Ints{}}, {"epsilon", 3.0F}}, "f32[2] -0.25 0.25"},
     {"BatchNormalization", 15, {channels, reals({2, 3}), f16({1, 0}), reals({3, 0}), reals({3, 15})},
      {{"epsilon", 1.0F}}, "f32[1, 2, 2] -1 3 0 6"},
     {"BatchNormalization", 15, {channels, ones, zeros, ones, zeros},
@@ -259,6 +251,7 @@ const std::vector<Case> nonlinearities = {
 };
 
 const std::vector<Case> positions = {
+    {"SpaceToDepth", 28, {counting({1, 2, 2, 2})}, {{"blocksize", 2}, {"mode", "CRD"}}, "f32[1, 8, 1, 1] 0 1 2 3 4 5 6 7"},
     {"Tile", 13, {counting({2, 1}), ints({2, 2})}, {}, "f32[4, 2] 0 0 1 1 0 0 1 1"},
     {"Tile", 13, {matrix, ints({2})}, {}, "error: a count for each axis"},
     {"DepthToSpace", 13, {counting({1, 8, 1, 1})}, {{"blocksize", 2}}, "f32[1, 2, 2, 2] 0 2 4 6 1 3 5 7"},
@@ -292,7 +285,16 @@ const std::vector<Case> quantization = {
      "i8[3] -1 0 6"},
     {"DequantizeLinear", 19, {codes, f16({1, 2}), u8({2}, {2, 0})}, {{"axis", 0}}, "f16[2, 2] -1 0 6 510"},
     {"DynamicQuantizeLinear", 11, {reals({-10, 5, 500})}, {}, "u8[3] 0 7 255 | f32[] 2 | u8[] 5", 3},
-    {"DynamicQuantizeLinear", 11, {zeros}, {}, "u8[2] 0 0"},
+    {"DynamicQuantizeLinear", 11, {zeros}, {}, "u8[2] 0 0 | f32[] 1 | u8[] 0", 3},
+    {"Pack", 29, {u8({3}, {1, 2, 3})}, {{"bits", 5}}, "u8[2] 65 12"},
+    {"Pack", 29, {u8({7}, {0, 1, 2, 0, 1, 1, 2})}, {{"radix", 3}, {"group_size", 5}}, "u8[2] 102 7"},
+    {"Pack", 29, {codes}, {{"radix", 3}, {"group_size", 40}}, "error: has 1 to 39 codes"},
+    {"Pack", 29, {codes}, {}, "error: needs either bits"},
+    {"Unpack", 29, {u8({1}, {255}), integer(2)}, {{"bits", 3}}, "u8[2] 7 7"},
+    {"Unpack", 29, {u8({1}, {255}), integer(3)}, {{"bits", 3}}, "error: 3 codes take 2 words"},
+    {"DequantizePacked", 29, {u8({0}, {})}, {{"format", "gguf:q4_k"}, {"shape", Ints{0, 256}}, {"output_dtype", 10}}, "f16[0, 256]"},
+    {"DequantizePacked", 29, {u8({0}, {})}, {{"format", "gguf:q4_0"}, {"shape", Ints{32}}}, "error: must have the shape [18]"},
+    {"DequantizePacked", 29, {u8({0}, {})}, {{"format", "gguf:iq2_s"}, {"shape", Ints{0}}}, "error: the format needs to be one of"},
     {"MatMulInteger", 10, {codes, codes, u8({2}, {2, 0})}, {}, "i32[2, 2] -1 -2 768 65031"},
     {"QLinearMatMul", 10, {codes, real(1), u8({}, {0}), codes, reals({1, 0.5}), u8({}, {1}), real(2), u8({}, {9})}, {},
      "u8[2, 2] 11 136 255 255"},
@@ -303,132 +305,12 @@ const std::vector<Case> quantization = {
     {"QLinearConv", 10, {u8({1, 1, 2}, {2, 200}), real(1), u8({}, {1}), i8({2, 1, 1}, {1, -1}), reals({4, 1}), i8({}, {0}),
                          real(2), u8({}, {9}), i32({2}, {0, 6})}, {}, "u8[1, 2, 2] 11 255 11 0"},
 };
-
-const Array tokens = f32({1, 1, 2, 1}, {2, 4});
-const Array blanks = f32({1, 1, 2, 1}, {0, 0});
-
-const std::vector<Case> networks = {
-    {"NegativeLogLikelihoodLoss", 13, {matrix, ints({1, 0}), reals({1, 3})}, {}, "f32[] 0.75"},
-    {"NegativeLogLikelihoodLoss", 13, {matrix, ints({-7, 1})}, {{"ignore_index", -7}, {"reduction", "none"}},
-     "f32[2] 0 -4"},
-    {"NegativeLogLikelihoodLoss", 13, {matrix, ints({-1, 1})}, {}, "error: out of range"},
-    {"SoftmaxCrossEntropyLoss", 13, {logits, i64({1, 2}, {0, 1})}, {{"reduction", "sum"}},
-     "f32[] 0.87547 | f32[1, 2, 2] -0.69315 -1.7918 -0.69315 -0.18232", 2},
-    {"Attention", 23, {blanks, blanks, tokens}, {{"is_causal", 1}}, "f32[1, 1, 2, 1] 2 3"},
-    {"Attention", 23, {blanks, blanks, blanks, none, blanks, tokens}, {{"is_causal", 1}},
-     "f32[1, 1, 2, 1] 2 1.5 | f32[1, 1, 4, 1] 0 0 0 0 | f32[1, 1, 4, 1] 2 4 0 0", 3},
-    {"Attention", 23, {f32({1, 1, 2}, {0, 1}), counting({1, 2, 1}), counting({1, 2, 1})},
-     {{"q_num_heads", 2}, {"kv_num_heads", 1}, {"scale", 2.0F}}, "f32[1, 1, 2] 0.5 0.8808"},
-    {"Attention", 24, {blanks, blanks, tokens, bools({2, 1}, {1, 1})}, {}, "f32[1, 1, 2, 1] 2 2"},
-    {"Attention", 24, {blanks, blanks, tokens, none, none, none, ints({1})}, {}, "f32[1, 1, 2, 1] 2 2"},
-    {"RotaryEmbedding", 23, {counting({1, 1, 1, 4}), f32({1, 1, 2}, {1, 0}), f32({1, 1, 2}, {0, 1})}, {},
-     "f32[1, 1, 1, 4] 0 -3 2 1"},
-    {"RotaryEmbedding", 23, {counting({1, 1, 4}), f32({2, 1}, {1, 0}), counting({2, 1}), i64({1, 1}, {1})},
-     {{"num_heads", 1}, {"interleaved", 1}, {"rotary_embedding_dim", 2}}, "f32[1, 1, 4] -1 0 2 3"},
-    {"Einsum", 12, {matrix, matrix, reals({1, 10})}, {{"equation", "ij, kj, k -> i"}}, "f32[2] -45 245"},
-    {"Einsum", 12, {matrix}, {{"equation", "ba"}}, "f32[2, 2] 1 3 -2 4"},
-    {"Einsum", 12, {matrix}, {{"equation", "ii"}}, "f32[] 5"},
-    {"Einsum", 12, {counting({2, 1, 2}), matrix}, {{"equation", "...i,...i"}}, "f32[2, 2] -2 4 -4 18"},
-    {"Einsum", 12, {ints({1, 2}), ints({3, 4})}, {{"equation", "i,j->ji"}}, "i64[2, 2] 3 6 4 8"},
-    {"Einsum", 12, {matrix}, {{"equation", "i->i"}}, "error: does not fit f32[2, 2]"},
-    {"Einsum", 12, {matrix}, {{"equation", "ij->k"}}, "error: needs distinct letters"},
-};
-const Array line = counting({1, 1, 4});
-const Ints two = {2};
-
-const std::vector<Case> spatial = {
-    {"Pad", 2, {signs}, {{"pads", Ints{1, -1}}, {"value", 7.0F}}, "f32[3] 7 -2 0"},
-    {"Pad", 11, {signs, ints({2, 1})}, {{"mode", "reflect"}}, "f32[6] 3 0 -2 0 3 0"},
-    {"Pad", 18, {matrix, ints({1, 0}), none, ints({-1})}, {{"mode", "edge"}}, "f32[2, 3] 1 1 -2 3 3 4"},
-    {"Pad", 19, {signs, ints({1, 4})}, {{"mode", "wrap"}}, "f32[8] 3 -2 0 3 -2 0 3 -2"},
-    {"Conv", 11, {line, f32({1, 1, 2}, {1, 10}), reals({100})}, {}, "f32[1, 1, 3] 110 121 132"},
-    {"Conv", 11, {line, f32({2, 1, 2}, {1, 10, 1, 0})}, {{"auto_pad", "SAME_LOWER"}}, "f32[1, 2, 4] 0 10 21 32 0 0 1 2"},
-    {"Conv", 11, {line, f32({1, 2, 1}, {1, 10})}, {}, "error: cannot convolve"},
-    {"ConvTranspose", 11, {f32({1, 1, 2}, {1, 2}), f32({1, 1, 3}, {1, 10, 100})}, {{"strides", two}}, "f32[1, 1, 5] 1 10 102 20 200"},
-    {"MaxPool", 12, {line}, {{"kernel_shape", Ints{3}}, {"strides", two}, {"ceil_mode", 1}}, "f32[1, 1, 2] 2 3 | i64[1, 1, 2] 2 3", 2},
-    {"MaxPool", 12, {line}, {{"kernel_shape", two}, {"strides", Ints{0}}}, "error: positive"},
-    {"AveragePool", 11, {line}, {{"kernel_shape", two}, {"pads", Ints{0, 1}}}, "f32[1, 1, 4] 0.5 1.5 2.5 3"},
-    {"AveragePool", 11, {line}, {{"kernel_shape", two}, {"pads", Ints{0, 1}}, {"count_include_pad", 1}}, "f32[1, 1, 4] 0.5 1.5 2.5 1.5"},
-    {"LpPool", 18, {f32({1, 1, 2}, {3, -4})}, {{"kernel_shape", two}}, "f32[1, 1, 1] 5"},
-    {"GlobalAveragePool", 6, {line}, {}, "f32[1, 1, 1] 1.5"},
-    {"Upsample", 7, {signs}, {{"scales", std::vector<float>{2}}}, "f32[6] -2 -2 0 0 3 3"},
-    {"Resize", 10, {reals({0, 4}), reals({2})}, {{"mode", "linear"}}, "f32[4] 0 2 4 4"},
-    {"Resize", 13, {reals({0, 4}), none, reals({2})}, {{"mode", "linear"}}, "f32[4] 0 1 3 4"},
-    {"Resize", 13, {reals({0, 4}), none, none, ints({3})}, {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}, "f32[3] 0 2 4"},
-    {"Resize", 18, {reals({0, 8, 0, 0}), none, reals({0.5})}, {{"mode", "linear"}, {"antialias", 1}}, "f32[2] 3 1"},
-    {"Resize", 13, {signs}, {}, "error: either scales or sizes"},
-    {"GlobalMaxPool", 6, {line}, {}, "f32[1, 1, 1] 3"},
-    {"GlobalLpPool", 6, {f32({1, 1, 2}, {3, -4})}, {{"p", 1}}, "f32[1, 1, 1] 7"},
-    {"Upsample", 6, {counting({1, 1, 1, 2})}, {{"height_scale", 1.0F}, {"width_scale", 2.0F}}, "f32[1, 1, 1, 4] 0 0 1 1"},
-    {"LRN", 13, {f32({1, 3}, {1, 2, 3})}, {{"size", 2}, {"alpha", 2.0F}, {"beta", 1.0F}}, "f32[1, 3] 0.16667 0.14286 0.3"},
-    {"CenterCropPad", 18, {counting({4, 1}), ints({1, 4})}, {}, "f32[1, 4] 0 1 0 0"},
-    {"CenterCropPad", 18, {signs, ints({-1})}, {}, "error: negative"},
-    {"Col2Im", 18, {counting({1, 2, 3}), ints({4}), ints({2})}, {}, "f32[1, 1, 4] 0 4 6 5"},
-    {"Col2Im", 18, {counting({1, 2, 3}), ints({5}), ints({2})}, {}, "error: has 4 windows"},
-};
-
-const Array pair = f32({1, 1, 1, 2}, {10, 20});
-const Array grid = f32({1, 1, 3, 2}, {0, 0, 1, 0, -2.5, 0});
-
-const std::vector<Case> sampling = {
-    {"GridSample", 16, {pair, grid}, {{"mode", "bilinear"}}, "f32[1, 1, 1, 3] 15 10 0"},
-    {"GridSample", 20, {pair, grid}, {{"padding_mode", "border"}}, "f32[1, 1, 1, 3] 15 20 10"},
-    {"GridSample", 20, {pair, grid}, {{"padding_mode", "reflection"}, {"mode", "nearest"}}, "f32[1, 1, 1, 3] 10 20 20"},
-    {"GridSample", 20, {pair, grid}, {{"padding_mode", "reflection"}, {"align_corners", 1}}, "f32[1, 1, 1, 3] 15 20 17.5"},
-    {"GridSample", 20, {f32({1, 1, 2}, {inf, inf}), f32({1, 1, 1}, {9})}, {{"mode", "cubic"}}, "f32[1, 1, 1] 0"},
-    {"GridSample", 20, {pair, counting({1, 1, 1, 3})}, {}, "error: needs 2 coordinates"},
-    {"AffineGrid", 20, {f32({1, 2, 3}, {2, 0, 10, 0, 1, 5}), ints({1, 3, 1, 2})}, {}, "f32[1, 1, 2, 2] 9 5 11 5"},
-    {"AffineGrid", 20, {f32({1, 2, 3}, {2, 0, 10, 0, 1, 5}), ints({1, 3, 1, 2})}, {{"align_corners", 1}}, "f32[1, 1, 2, 2] 8 5 12 5"},
-    {"DeformConv", 19, {line, f32({1, 1, 2}, {1, 10}), f32({1, 2, 2}, {0.5, 0, 0, 0.5})}, {{"strides", two}}, "f32[1, 1, 2] 10.5 17"},
-    {"DeformConv", 19, {line, f32({1, 1, 2}, {1, 10}), line}, {}, "error: needs offsets or a mask of [1, 2, 3]"},
-};
-
-const std::vector<Case> boxes = {
-    {"RoiAlign", 10, {pair, f32({1, 4}, {0, 0, 2, 0}), ints({0})}, {{"sampling_ratio", 2}, {"spatial_scale", 0.5F}}, "f32[1, 1, 1, 1] 15"},
-    {"RoiAlign", 16, {pair, f32({1, 4}, {0.5, 0, 1.5, 1}), ints({0})}, {{"sampling_ratio", 2}, {"mode", "max"}}, "f32[1, 1, 1, 1] 15"},
-    {"RoiAlign", 16, {pair, f32({1, 4}, {0, 0, 1, 1}), ints({1})}, {{"sampling_ratio", 1}}, "error: out of range"},
-    {"MaxRoiPool", 6, {pair, counting({1, 5})}, {{"pooled_shape", Ints{2, 0}}}, "error: bins along a side"},
-};
-
-const std::vector<Case> ordered = {
-    {"CumSum", 11, {matrix, integer(-1)}, {}, "f32[2, 2] 1 -1 3 7"},
-    {"CumSum", 14, {signs, integer(0)}, {{"exclusive", 1}, {"reverse", 1}}, "f32[3] 3 3 0"},
-    {"CumProd", 26, {matrix, integer(0)}, {}, "f32[2, 2] 1 -2 3 -8"},
-    {"TopK", 6, {signs}, {{"k", 2}}, "f32[2] 3 0 | i64[2] 2 1", 2},
-    {"TopK", 11, {ints({5, 1, 1}), ints({2})}, {{"largest", 0}, {"sorted", 0}}, "i64[2] 1 1 | i64[2] 1 2", 2},
-    {"Det", 11, {f32({3, 3}, {2, 0, 1, 1, 3, 2, 1, 1, 4})}, {}, "f32[] 18"},
-    {"Det", 11, {counting({2, 3})}, {}, "error: needs square matrices"},
-};
-
-const std::vector<Case> scatters = {
-    {"Scatter", 9, {signs, ints({-1, 0}), reals({7, 8})}, {}, "f32[3] 8 0 7"},
-    {"ScatterElements", 18, {matrix, i64({1, 2}, {1, 1}), f32({1, 2}, {5, 2})}, {{"axis", 1}, {"reduction", "max"}}, "f32[2, 2] 1 5 3 4"},
-    {"ScatterND", 16, {matrix, i64({2, 1}, {1, 1}), matrix}, {{"reduction", "mul"}}, "f32[2, 2] 1 -2 9 -32"},
-    {"TensorScatter", 24, {counting({2, 3}), matrix}, {{"axis", 1}}, "f32[2, 3] 1 -2 2 3 4 5"},
-    {"TensorScatter", 24, {counting({2, 3}), matrix, ints({2, 4})}, {{"axis", 1}, {"mode", "circular"}}, "f32[2, 3] -2 1 1 3 3 4"},
-    {"TensorScatter", 24, {counting({2, 3}), matrix, ints({2, 0})}, {{"axis", 1}}, "error: out of range"},
-    {"MaxUnpool", 9, {f32({1, 1, 2}, {5, 6}), i64({1, 1, 2}, {1, 2})}, {{"kernel_shape", two}, {"strides", two}}, "f32[1, 1, 4] 0 5 6 0"},
-    {"MaxUnpool", 11, {f32({1, 1, 2}, {5, 6}), i64({1, 1, 2}, {1, 2}), ints({1, 1, 5})}, {{"kernel_shape", two}, {"strides", two}}, "error: ambiguous"},
-};
-
-const Array ramp = counting({1, 4, 1});
-
-const std::vector<Case> spectra = {
-    {"DFT", 17, {ramp}, {}, "f32[1, 4, 2] 6 0 -2 2 -2 0 -2 -2"},
-    {"DFT", 20, {ramp, integer(2)}, {{"inverse", 1}}, "f32[1, 2, 2] 0.5 0 -0.5 0"},
-    {"DFT", 20, {f32({3, 2}, {6, 0, -2, 2, -2, 0})}, {{"inverse", 1}, {"onesided", 1}}, "f32[4, 1] 0 1 2 3"},
-    {"DFT", 20, {ramp, none, integer(-1)}, {}, "error: holds the parts"},
-    {"STFT", 17, {ramp, integer(2), reals({1, 10})}, {}, "f32[1, 2, 2, 2] 10 0 -10 0 32 0 -28 0"},
-    {"STFT", 17, {ramp, integer(1), none, integer(5)}, {}, "error: does not fit"},
-    {"MelWeightMatrix", 17, {integer(1), integer(8), integer(2700), real(0), real(4900)}, {}, "f32[5, 1] 0 0.5 1 0.8 0.6"},
-};
 // clang-format on
 
 std::vector<Case> all_cases() {
-  std::vector<Case> all;
+  std::vector<Case> all = network_cases();
   for (const auto* family : {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing,
-                             &spatial, &norms, &nonlinearities, &positions, &quantization, &networks,
-                             &sampling, &spectra, &boxes, &ordered, &scatters}) {
+                             &norms, &nonlinearities, &positions, &quantization}) {
     all.insert(all.end(), family->begin(), family->end());
   }
   return all;
@@ -469,8 +351,10 @@ INSTANTIATE_TEST_SUITE_P(Ops, Importer, testing::ValuesIn(all_cases()), [](const
 });
 
 TEST(Importers, EachHasACase) {
-  // These become regions, which need a compiled library: control_flow_test.py has them.
-  std::set<std::string> tested = {"GRU", "If", "LSTM", "Loop", "RNN", "Scan"};
+  // These become regions, which need a compiled library: control_flow_test.py and reference_test.py have
+  // them.
+  std::set<std::string> tested = {"GRU",          "If",   "LSTM", "LinearAttention",
+                                  "LogCumSumExp", "Loop", "RNN",  "Scan"};
   std::set<std::string> listed;
   for (const Case& test : all_cases()) tested.insert(test.op);
   for (const ImportableOp& op : importable_onnx_ops()) listed.insert(op.name);
@@ -478,4 +362,4 @@ TEST(Importers, EachHasACase) {
 }
 
 }  // namespace
-}  // namespace primfuse
+}  // namespace primfuse::importer_table

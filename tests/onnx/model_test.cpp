@@ -42,6 +42,13 @@ TEST_F(Model, NamesDimsAndKeepsUnusedInputs) {
   EXPECT_EQ(to_text(program.graph.free_dims()), "[batch, \"past + 1\", unused_1, unused_2]");
 }
 
+TEST_F(Model, EachDimThatIsOnlyCalledUnknownIsItsOwn) {
+  const Dim unknown = Dim::symbol("?"), none = Dim::symbol("None");
+  model_.input("z", {DType::f32, {unknown, unknown, none, none, Dim::symbol("z_0")}})
+      .node("Relu", {"x"}, {"y"});
+  EXPECT_EQ(to_text(model_.import().graph.free_dims()), "[batch, seq, z_0_, z_1, z_2, z_3, z_0]");
+}
+
 TEST_F(Model, DeclaredOutputShapeIsAHintButItsDTypeIsNot) {
   model_.node("Relu", {"x"}, {"y"});
   auto& declared = *model_.graph().mutable_output(0)->mutable_type()->mutable_tensor_type();

@@ -21,17 +21,19 @@ class Reference(unittest.TestCase):
     def normal(self, *shape):
         return self.random.standard_normal(shape, np.float32)
 
-    def check(self, op, *operands, expected=None, **attributes):
-        """An operand is a constant, or a value and its dims: "n _" is a dynamic dim and a fixed one."""
-        names = [f"x{position}" for position in range(len(operands))]
+    def check(self, op, *operands, expected=None, outputs=("y",), exact=False, **attributes):
+        """An operand is None, a constant, or a value and its dims: "n _" is a dynamic dim and a fixed one."""
+        names = ["" if operand is None else f"x{position}" for position, operand in enumerate(operands)]
         graph = helper.make_graph(
-            [helper.make_node(op, names, ["y"], **attributes)],
+            [helper.make_node(op, names, outputs, **attributes)],
             op,
             [],
-            [helper.make_empty_tensor_value_info("y")],
+            [helper.make_empty_tensor_value_info(name) for name in outputs],
         )
         inputs = {}
         for name, operand in zip(names, operands, strict=True):
+            if operand is None:
+                continue
             if not isinstance(operand, tuple):
                 graph.initializer.append(numpy_helper.from_array(np.asarray(operand), name))
                 continue
@@ -42,17 +44,24 @@ class Reference(unittest.TestCase):
             )
             np.save(self.folder / f"{name}.npy", value)
             inputs[name] = value
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 26)])
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 29)])
         onnx.save(model, self.folder / "model.onnx")
 
         command = [os.environ["PRIMFUSE"], "run", "model.onnx", "-o", "out"]
         command += [f"--input={name}={name}.npy" for name in inputs]
         outcome = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         self.assertEqual(outcome.returncode, 0, outcome.stderr)
-        if expected is None:
-            (expected,) = ReferenceEvaluator(model).run(None, inputs)
-        tolerance = 5e-6 * np.abs(expected).max()
-        np.testing.assert_allclose(np.load(self.folder / "out/y.npy"), expected, 0, tolerance, strict=True)
+        wanted = ReferenceEvaluator(model).run(None, inputs) if expected is None else [expected]
+        for name, value in zip(outputs, wanted, strict=True):
+            tolerance = 0 if exact else 5e-6 * np.abs(value[np.isfinite(value)]).max(initial=0)
+            np.testing.assert_allclose(
+                np.load(self.folder / f"out/{name}.npy"), value, 0, tolerance, strict=True
+            )
+
+    def kernel_listing(self, *flags):
+        """Of the model that was checked last."""
+        command = [os.environ["PRIMFUSE"], "show", "model.onnx", "--stage", "kernels", *flags]
+        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=True).stdout
 
     def test_a_long_dft_is_factored(self):
         self.check("DFT", (self.normal(3, 1000, 2), "n _ _"), inverse=1)
@@ -112,6 +121,57 @@ class Reference(unittest.TestCase):
     def test_one_library_crops_or_pads(self):
         for height, width in ((8, 3), (2, 9)):
             self.check("CenterCropPad", (self.normal(height, width), "h w"), [5, 6])
+
+    def test_attention_gives_zeros_to_a_query_without_keys(self):
+        query = (self.normal(3, 4, 5, 16), "n _ s _")
+        keys = [(self.normal(3, 2, 9, 16), "n _ t _") for _ in range(2)]
+        mask, used = (self.random.random((3, 1, 5, 9)) < 0.5, "n _ s t"), (np.array([9, 3, 0]), "n")
+        options = {"is_causal": 1, "left_window_size": 2, "softcap": 1.5}
+        self.check("Attention", query, *keys, mask, None, None, used, **options)
+        self.assertIn("for each strip", self.kernel_listing())
+        self.assertIn("= attention(", self.kernel_listing("--target", "cuda"))
+
+    def test_linear_attention_continues_from_a_state(self):
+        outputs = ("y", "state", "states")
+        for length in (0, 7):
+            query, key, value, decay = (
+                (self.normal(2, length, size) / 2, "n t _") for size in (8, 8, 12, 16)
+            )
+            beta, state = (self.normal(2, length, 1), "n t _"), (self.normal(2, 4, 4, 3), "n _ _ _")
+            heads = {"q_num_heads": 2, "kv_num_heads": 2, "v_num_heads": 4}
+            self.check("LinearAttention", query, key, value, state, decay, beta, outputs=outputs, **heads)
+
+    def test_linear_attention_shares_a_state_between_queries(self):
+        operands = ((self.normal(2, 5, size), "n t _") for size in (24, 8, 6))
+        options = {"q_num_heads": 6, "kv_num_heads": 2, "update_rule": "linear"}
+        self.check("LinearAttention", *operands, outputs=("y", "state"), **options)
+
+    def test_log_cum_sum_exp_spans_any_range(self):
+        x = np.float32([[-np.inf, -np.inf, -999, -999, 5, 999], [1, 2, np.inf, np.inf, np.nan, 0]])
+        self.check("LogCumSumExp", (x, "n t"), axis=-1)
+
+    def test_groups_of_codes_span_words(self):
+        codes = self.random.integers(0, 11, (29, 3), np.uint8)
+        groups = {"radix": 11, "group_size": 13, "axis": 0}
+        self.check("Pack", (codes, "n m"), output_type=onnx.TensorProto.UINT32, exact=True, **groups)
+        self.check("Unpack", (np.load(self.folder / "out/y.npy"), "_ m"), 29, expected=codes, **groups)
+
+    def test_each_block_format(self):
+        sizes = {
+            32: {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 36,
+                 "iq4_nl": 18, "mxfp4": 17},
+            64: {"q2_0": 18, "nvfp4": 36},
+            128: {"q1_0": 18},
+            256: {"q2_k": 84, "q3_k": 110, "q4_k": 144, "q5_k": 176, "q6_k": 210, "q8_k": 292, "iq4_xs": 136,
+                  "tq1_0": 54, "tq2_0": 66},
+        }  # fmt: skip
+        for elements, formats in sizes.items():
+            for name, size in formats.items():
+                blocks = self.random.integers(0, 256, 12 * size, np.uint8)
+                with self.subTest(name), np.errstate(all="ignore"):
+                    self.check(
+                        "DequantizePacked", blocks, format=f"gguf:{name}", shape=[4, 3 * elements], exact=True
+                    )
 
 
 if __name__ == "__main__":

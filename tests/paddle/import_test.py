@@ -128,6 +128,17 @@ class Import(unittest.TestCase):
         x = normal(5, 6)
         self.check(p, [np.minimum(x[:, 3:] * 0.75, 0.5).sum(1), x[:, :3].sum(1)], x=x)
 
+    def test_a_scaled_extent_is_the_kernels_and_not_the_files(self):
+        p = Program(4)
+        recorded = "f32 1 1 2 63"
+        y = p.op(
+            "nearest_interp", [p.data("x", "f32 1 1 2 45"), 0, 0, 0], recorded, data_format="NCHW", out_d=-1,
+            out_h=-1, out_w=-1, scale=[1.0, 1.4], interp_method="nearest", align_corners=False, align_mode=1,
+        )  # fmt: skip
+        p.fetch(p.op("abs", [y], recorded))
+        x = normal(1, 1, 2, 45)
+        self.check(p, np.abs(x[..., np.arange(62) * 5 // 7]), x=x)
+
     def test_a_network_of_the_spatial_ops(self):
         p = Program()
         image, w, statistic = "f32 -1 2 -1 -1", normal(2, 2, 1, 1), np.array([0.25, 4], np.float32)

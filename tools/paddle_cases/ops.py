@@ -251,6 +251,8 @@ spatial("channel_shuffle", F.channel_shuffle, unit(B, 6, 2, 3), groups=2)
 # Resampling.
 spatial("nearest_interp", F.interpolate, IMAGE, scale_factor=2)
 spatial("nearest_interp:fraction", F.interpolate, IMAGE, scale_factor=[0.7, 1.5])
+spatial("nearest_interp:misrecorded", F.interpolate, unit(1, 2, 45, 45), scale_factor=1.4)
+spatial("bilinear_interp:misrecorded", F.interpolate, unit(1, 2, 45, 45), scale_factor=1.4, mode="bilinear")
 spatial("nearest_interp:size", F.interpolate, LAST, size=[5, 20], data_format="NHWC")
 add("nearest_interp:dims", lambda x, y: F.interpolate(x, paddle.shape(y)), unit(1, 2, 4, 5), real(H, W))
 spatial("linear_interp", F.interpolate, unit(B, 2, W), size=[9], mode="linear", data_format="NCW")

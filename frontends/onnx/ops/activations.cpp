@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "decomp/axes.h"
+#include "decomp/operands.h"
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
@@ -16,9 +17,16 @@ Tensor hard_sigmoid_v1(const OnnxNode& n) {
   return call("hardsigmoid", n.input(0), n.real("alpha", 0.2F), n.real("beta", 0.5));
 }
 
-Tensor gelu_v20(const OnnxNode& n) {
-  return call("gelu", n.input(0), n.choice("approximate", {"none", "tanh"}, "none") == "tanh");
+bool approximates(const OnnxNode& n) { return n.choice("approximate", {"none", "tanh"}, "none") == "tanh"; }
+Tensor gelu_v20(const OnnxNode& n) { return call("gelu", n.input(0), approximates(n)); }
+
+/// Unlike the rules, ONNX does not broadcast.
+Tensor gated_values(const OnnxNode& n) { return require_shape_of(n.input(1), n.input(0), "B"); }
+
+Tensor swiglu_v28(const OnnxNode& n) {
+  return call("swiglu", n.input(0), gated_values(n), n.real("alpha", 1));
 }
+Tensor geglu_v29(const OnnxNode& n) { return call("geglu", n.input(0), gated_values(n), approximates(n)); }
 
 /// ONNX has no threshold beyond which the result is x.
 Tensor softplus_v1(const OnnxNode& n) {
@@ -96,6 +104,8 @@ void add_activation_importers(Importers& ops) {
   ops.add("HardSigmoid", since(1), inputs(1), hard_sigmoid_v1);
   ops.add("HardSwish", since(14), inputs(1), same_as("hardswish"));
   ops.add("Gelu", since(20), inputs(1), gelu_v20);
+  ops.add("SwiGLU", since(28), inputs(2), swiglu_v28);
+  ops.add("GeGLU", since(29), inputs(2), geglu_v29);
   ops.add("Softplus", since(1), inputs(1), softplus_v1);
   ops.add("Softsign", since(1), inputs(1), same_as("softsign"));
   ops.add("Softmax", since(1), inputs(1), softmax_v1("softmax"));

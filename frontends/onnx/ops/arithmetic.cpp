@@ -117,6 +117,8 @@ void add_arithmetic_importers(Importers& ops) {
   ops.add("Sqrt", since(1), inputs(1), same_as("sqrt"));
   ops.add("Exp", since(1), inputs(1), same_as("exp"));
   ops.add("Log", since(1), inputs(1), same_as("log"));
+  ops.add("Expm1", since(29), inputs(1), same_as("expm1"));
+  ops.add("Log1p", since(29), inputs(1), same_as("log1p"));
   ops.add("Tanh", since(1), inputs(1), same_as("tanh"));
   ops.add("Erf", since(9), inputs(1), same_as("erf"));
   ops.add("Sin", since(7), inputs(1), same_as("sin"));

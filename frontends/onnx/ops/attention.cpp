@@ -1,7 +1,9 @@
 #include "decomp/attention.h"
 
 #include "decomp/elementwise.h"
+#include "decomp/operands.h"
 #include "decomp/rearrange.h"
+#include "decomp/rules.h"
 #include "decomp/shapes.h"
 #include "frontends/onnx/importers.h"
 
@@ -37,10 +39,16 @@ Tensor lengthened(Tensor mask, const Dim& keys) {
 }
 
 Tensor reported_stage(const OnnxNode& n, const AttentionStages& stages) {
-  const Tensors by_mode{stages.scores, stages.masked, stages.capped, stages.weights};
+  const Tensors by_mode{stages.scores, stages.capped, stages.masked, stages.weights};
   const int64_t mode = n.integer("qk_matmul_output_mode", 0);
   if (mode < 0 || mode >= std::ssize(by_mode)) fail("qk_matmul_output_mode must be 0 to 3, got {}", mode);
   return by_mode[mode];
+}
+
+std::optional<int64_t> window_size(const OnnxNode& n, std::string_view name) {
+  const int64_t size = n.integer(name, -1);
+  if (size < -1) fail("{} must be -1 or more, got {}", name, size);
+  return size == -1 ? std::nullopt : std::optional(size);
 }
 
 enum class ShortMask { broadcasts, hides_the_rest };
@@ -63,8 +71,15 @@ Tensors import_attention(const OnnxNode& n, ShortMask short_mask) {
   if (options.mask && short_mask == ShortMask::hides_the_rest) {
     options.mask = lengthened(*options.mask, key.dim(2));
   }
-  if (n.flag("is_causal", false)) options.causal_offset = past_key ? past_key->dim(2) : Dim(0);
   options.key_counts = n.optional_input(6);
+  if (past_key) {
+    options.first_position = past_key->dim(2);
+  } else if (options.key_counts) {
+    options.first_position = *options.key_counts - query.dim(2);
+  }
+  options.keys_before = window_size(n, "left_window_size");
+  options.keys_after = window_size(n, "right_window_size");
+  if (n.flag("is_causal", false)) options.keys_after = 0;
   options.softcap = n.real("softcap", 0);
 
   // The softmax is in f32 or wider already, so only a precision of f64 asks for more.
@@ -107,11 +122,46 @@ Tensor rotary_embedding_v23(const OnnxNode& n) {
   return reshape(concat(parts, -1), x.shape(), true);
 }
 
+/// The optional inputs say which steps of the update there are, and `update_rule` must agree.
+Tensors linear_attention_v27(const OnnxNode& n) {
+  n.ignore("chunk_size");
+  const std::string rule =
+      n.choice("update_rule", {"linear", "gated", "delta", "gated_delta"}, "gated_delta");
+  const auto decay = n.optional_input(4);
+  const auto beta = n.optional_input(5);
+  if (decay.has_value() != rule.starts_with("gated") || beta.has_value() != rule.ends_with("delta")) {
+    fail("the update rule {} needs {} decay and {} beta", rule, rule.starts_with("gated") ? "a" : "no",
+         rule.ends_with("delta") ? "a" : "no");
+  }
+  const auto split_heads = [&](int position, int64_t count) {
+    return split_axis(require_rank(n.input(position), 3, "each packed input"), 2, count);
+  };
+  const int64_t key_heads = n.integer("kv_num_heads");
+  const int64_t value_heads = n.integer("v_num_heads", 0) == 0 ? key_heads : n.integer("v_num_heads");
+  const double scale = n.real("scale", 0);
+  const Graph::Results results =
+      call_all("linear_attention", split_heads(0, n.integer("q_num_heads")), split_heads(1, key_heads),
+               split_heads(2, value_heads), n.optional_input(3), decay ? split_heads(4, value_heads) : decay,
+               beta, scale == 0 ? std::nullopt : std::optional(scale), n.wants_output(2));
+  Tensors outputs{flatten(results[0].value(), 2, 3), results[1].value()};
+  if (results[2]) outputs.push_back(*results[2]);
+  return outputs;
+}
+
+Tensors causal_conv_with_state_v27(const OnnxNode& n) {
+  const bool activates = n.choice("activation", {"none", "silu", "swish"}, "none") != "none";
+  const Graph::Results results = call_all("causal_conv", n.input(0), n.input(1), n.optional_input(2),
+                                          n.optional_input(3), n.integer("dilation", 1), activates);
+  return {results[0].value(), results[1].value()};
+}
+
 }  // namespace
 
 void add_attention_importers(Importers& ops) {
   ops.add("Attention", since(23), inputs(3, 6), attention_v23);
   ops.add("Attention", since(24), inputs(3, 7), attention_v24);
+  ops.add("LinearAttention", since(27), inputs(3, 6), linear_attention_v27);
+  ops.add("CausalConvWithState", since(27), inputs(2, 4), causal_conv_with_state_v27);
   ops.add("RotaryEmbedding", since(23), inputs(3, 4), rotary_embedding_v23);
 }
 

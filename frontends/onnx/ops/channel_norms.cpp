@@ -86,11 +86,11 @@ Tensor lp_normalization_v1(const OnnxNode& n) {
   });
 }
 
-/// The op's function body adds its epsilon to the deviation, not to the variance.
+/// The epsilon is added to the deviation, not to the variance.
 Tensor mean_variance_normalization_v9(const OnnxNode& n) {
   return in_f32(n.input(0), [&](Tensor x) {
     const Moments statistics = moments(x, n.optional_integers("axes").value_or(Ints{0, 2, 3}));
-    const Tensor deviation = sqrt(statistics.variance) + 1e-9;
+    const Tensor deviation = sqrt(statistics.variance) + n.real("epsilon", 1e-9);
     return (x - statistics.mean) / deviation;
   });
 }

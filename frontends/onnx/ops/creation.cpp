@@ -54,20 +54,29 @@ Tensor fractional_range(Tensor start, Tensor limit, Scalar delta) {
   return call("add", call("multiply", steps, delta), scalar(start));
 }
 
-Tensor range_v11(const OnnxNode& n) {
-  const Tensor start = n.input(0);
-  const Tensor limit = n.input(1);
-  const Scalar delta = known_scalar(n.input(2), "the delta");
-  if (limit.dtype() != start.dtype() || delta.dtype() != start.dtype() || start.dtype() == DType::boolean) {
-    fail("needs inputs of one numeric dtype, got {}, {} and {}", start.dtype(), limit.dtype(), delta.dtype());
-  }
+Tensor range(Tensor start, Tensor limit, Scalar delta) {
   if (delta.as_real() == 0) fail("the delta cannot be 0");
   const auto step = delta.whole();
   if (!step || (is_real(start.dtype()) && !(start.data() && limit.data()))) {
     return fractional_range(start, limit, delta);
   }
   const Dim first = only_dim(start, "the start");
-  return arange(n.graph(), first, only_dim(limit, "the limit"), *step, start.dtype());
+  return arange(start.graph(), first, only_dim(limit, "the limit"), *step, start.dtype());
+}
+
+/// Half types count in the stash type.
+Tensor range_v11(const OnnxNode& n) {
+  const DType dtype = n.input(0).dtype();
+  const Tensor limit = n.input(1);
+  const Scalar delta = known_scalar(n.input(2), "the delta");
+  if (limit.dtype() != dtype || delta.dtype() != dtype || dtype == DType::boolean) {
+    fail("needs inputs of one numeric dtype, got {}, {} and {}", dtype, limit.dtype(), delta.dtype());
+  }
+  n.ignore("stash_type");
+  const DType wide = !is_half(dtype)                                   ? dtype
+                     : n.dtype("stash_type", DType::f32) == DType::f64 ? DType::f64
+                                                                       : DType::f32;
+  return cast(range(cast(n.input(0), wide), cast(limit, wide), delta.cast(wide)), dtype);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "decomp/determinant.h"
 #include "decomp/einsum.h"
 #include "decomp/elementwise.h"
+#include "decomp/operands.h"
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
 
@@ -28,6 +29,26 @@ Tensor gemm_v1(const OnnxNode& n) {
   return gemm_v7(n);
 }
 
+/// From opset 29, A may have any rank but 0.
+Tensor gemm_v29(const OnnxNode& n) {
+  const Tensor a = n.input(0);
+  if (a.rank() == 2) return gemm_v7(n);
+  const Tensor b = require_rank(n.input(1), 2, "B");
+  const auto scaled = [](Tensor x, double factor) { return factor == 1 ? x : x * factor; };
+  const double beta = n.real("beta", 1);
+  const auto c = n.optional_input(2);
+  return in_f32(a, [&](Tensor wide) {
+    const Tensor product = call("matmul", wide, widened(b), n.flag("transA", false), n.flag("transB", false));
+    const Tensor y = scaled(product, n.real("alpha", 1));
+    return c && beta != 0 ? y + broadcast_to(scaled(widened(*c), beta), y.shape()) : y;
+  });
+}
+
+Tensor grouped_mat_mul_v29(const OnnxNode& n) {
+  return call("grouped_matmul", n.input(0), n.input(1), n.input(2), n.optional_input(3),
+              n.flag("transB", false));
+}
+
 Tensor einsum_v12(const OnnxNode& n) { return einsum(n.text("equation"), n.inputs()); }
 Tensor det_v11(const OnnxNode& n) { return det(n.input(0)); }
 
@@ -37,6 +58,8 @@ void add_linear_importers(Importers& ops) {
   ops.add("MatMul", since(1), inputs(2), same_as("matmul"));
   ops.add("Gemm", since(1), inputs(3), gemm_v1);
   ops.add("Gemm", since(7), inputs(2, 3), gemm_v7);
+  ops.add("Gemm", since(29), inputs(2, 3), gemm_v29);
+  ops.add("GroupedMatMul", since(29), inputs(3, 4), grouped_mat_mul_v29);
   ops.add("Einsum", since(12), inputs(1, any_number), einsum_v12);
   ops.add("Det", since(11), inputs(1), det_v11);
 }

@@ -15,13 +15,12 @@ namespace {
 
 Tensor tile_v6(const OnnxNode& n) { return tile(n.input(0), known_dims(n.input(1), "the repeats")); }
 
-Tensor depth_to_space_v1(const OnnxNode& n) {
+template <Tensor (*Move)(Tensor, int64_t, DepthOrder)>
+Tensor move_blocks(const OnnxNode& n) {
   const bool block_major = n.choice("mode", {"DCR", "CRD"}, "DCR") == "DCR";
-  return depth_to_space(n.input(0), n.integer("blocksize"),
-                        block_major ? DepthOrder::block_major : DepthOrder::channel_major);
+  return Move(n.input(0), n.integer("blocksize"),
+              block_major ? DepthOrder::block_major : DepthOrder::channel_major);
 }
-
-Tensor space_to_depth_v1(const OnnxNode& n) { return space_to_depth(n.input(0), n.integer("blocksize")); }
 
 Tensor trilu_v14(const OnnxNode& n) {
   const auto k = n.optional_input(1);
@@ -89,8 +88,8 @@ Tensor reverse_sequence_v10(const OnnxNode& n) {
 
 void add_position_importers(Importers& ops) {
   ops.add("Tile", since(6), inputs(2), tile_v6);
-  ops.add("DepthToSpace", since(1), inputs(1), depth_to_space_v1);
-  ops.add("SpaceToDepth", since(1), inputs(1), space_to_depth_v1);
+  ops.add("DepthToSpace", since(1), inputs(1), move_blocks<depth_to_space>);
+  ops.add("SpaceToDepth", since(1), inputs(1), move_blocks<space_to_depth>);
   ops.add("Trilu", since(14), inputs(1, 2), trilu_v14);
   ops.add("EyeLike", since(9), inputs(1), eye_like_v9);
   ops.add("OneHot", since(9), inputs(3), one_hot_v9);

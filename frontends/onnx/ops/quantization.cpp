@@ -5,8 +5,10 @@
 #include "decomp/elementwise.h"
 #include "decomp/linalg.h"
 #include "decomp/rearrange.h"
+#include "decomp/rules.h"
 #include "decomp/shapes.h"
 #include "frontends/onnx/importers.h"
+#include "frontends/onnx/known_values.h"
 #include "frontends/onnx/ops/window_attributes.h"
 
 namespace primfuse {
@@ -68,6 +70,32 @@ Tensor dequantize_linear_v10(const OnnxNode& n) {
 Tensors dynamic_quantize_linear_v11(const OnnxNode& n) {
   const Quantized y = quantize_dynamically(n.input(0));
   return {y.values, y.scale, y.zero_point};
+}
+
+Tensor dequantize_packed_v29(const OnnxNode& n) {
+  return call("dequantize_blocks", n.input(0), n.text("format"), n.integers("shape"),
+              n.dtype("output_dtype", DType::f32));
+}
+
+/// The radix and the group size, for which `bits` is a shorter spelling.
+std::pair<int64_t, int64_t> code_groups(const OnnxNode& n) {
+  if (n.has("bits") == n.has("radix")) fail("needs either bits, or radix and group_size");
+  if (!n.has("bits")) return {n.integer("radix"), n.integer("group_size")};
+  const int64_t bits = n.integer("bits");
+  if (bits < 1 || bits > 8) fail("bits must be from 1 to 8, got {}", bits);
+  return {1U << static_cast<unsigned>(bits), 1};
+}
+
+Tensor pack_v29(const OnnxNode& n) {
+  const auto [radix, size] = code_groups(n);
+  return call("pack_codes", n.input(0), radix, size, n.integer("axis", -1),
+              n.dtype("output_type", DType::u8));
+}
+
+Tensor unpack_v29(const OnnxNode& n) {
+  const auto [radix, size] = code_groups(n);
+  return call("unpack_codes", n.input(0), known_dim(n.input(1), "the count"), radix, size,
+              n.integer("axis", -1));
 }
 
 /// A vector that describes the left operand of a product has an element for each row.
@@ -136,6 +164,9 @@ void add_quantization_importers(Importers& ops) {
   ops.add("QuantizeLinear", since(10), inputs(2, 3), quantize_linear_v10);
   ops.add("DequantizeLinear", since(10), inputs(2, 3), dequantize_linear_v10);
   ops.add("DynamicQuantizeLinear", since(11), inputs(1), dynamic_quantize_linear_v11);
+  ops.add("DequantizePacked", since(29), inputs(1), dequantize_packed_v29);
+  ops.add("Pack", since(29), inputs(1), pack_v29);
+  ops.add("Unpack", since(29), inputs(2), unpack_v29);
   ops.add("MatMulInteger", since(10), inputs(2, 4), mat_mul_integer_v10);
   ops.add("QLinearMatMul", since(10), inputs(8), q_linear_mat_mul_v10);
   ops.add("ConvInteger", since(10), inputs(2, 4), conv_integer_v10);

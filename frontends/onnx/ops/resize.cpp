@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
@@ -13,17 +14,33 @@
 namespace primfuse {
 namespace {
 
+/// A ratio is kept whole, so that a position that falls on a pixel does so exactly.
+struct Scale {
+  Dim to = 1, from = 1;
+  /// In place of the ratio, an f32 that only approximates what its author wrote, such as 0.35. Lengths and
+  /// nearest pixels then follow f32 arithmetic, as in ONNX Runtime, which mostly rounds that error away.
+  std::optional<double> rounded;
+
+  /// Unknown if it is a ratio of dynamic extents.
+  std::optional<double> value() const {
+    if (rounded || to == from) return rounded.value_or(1);
+    const auto both = constant_values({to, from});
+    if (!both) return std::nullopt;
+    return (*both)[1] == 0 ? 1 : static_cast<double>((*both)[0]) / static_cast<double>((*both)[1]);
+  }
+};
+
 struct ResizedAxis {
   int axis;
   Dim extent;
-  std::optional<double> scale;  ///< Unknown if it is a ratio of dynamic extents.
-  double start = 0, end = 1;    ///< Of the region that tf_crop_and_resize reads.
+  Scale scale;
+  double start = 0, end = 1;  ///< Of the region that tf_crop_and_resize reads.
 };
 
 struct Method {
   std::string mode;
   std::string coordinates = "asymmetric";
-  std::string rounding = "floor";
+  std::string rounding;  ///< Before opset 11 there is none: up when shrinking, and otherwise down.
   Filter filter;
   bool antialias = false;
   double extrapolation = 0;
@@ -39,100 +56,115 @@ std::vector<double> known_reals(Tensor x, std::string_view role) {
   return values;
 }
 
-/// floor(extent * scale) exactly, as a scale that came from an f32 is a short binary fraction.
-Dim scaled_extent(const Dim& extent, double scale) {
+ResizedAxis by_scale(Tensor x, int axis, double scale) {
   constexpr double limit = 1U << 20U;
   if (!(scale > 1 / limit && scale < limit)) fail("needs scales between 2^-20 and 2^20, got {}", scale);
-  scale = static_cast<float>(scale);
-  int64_t denominator = 1;
-  const auto numerator = [&] { return scale * static_cast<double>(denominator); };
-  while (numerator() != std::floor(numerator())) denominator *= 2;
-  return floor_div(extent * static_cast<int64_t>(numerator()), denominator);
+  constexpr int64_t finest_exact_fraction = 1024;
+  if (const double steps = scale * finest_exact_fraction; steps == std::floor(steps)) {
+    const int64_t common = std::gcd(static_cast<int64_t>(steps), finest_exact_fraction);
+    const Scale ratio{static_cast<int64_t>(steps) / common, finest_exact_fraction / common};
+    return {axis, floor_div(x.dim(axis) * ratio.to, ratio.from), ratio};
+  }
+  const Tensor length = full(x.graph(), {}, x.dim(axis), DType::f32) * scale;
+  return {axis, known_dim(cast(length, DType::i64), "the scaled length"), {.rounded = scale}};
 }
 
 std::vector<ResizedAxis> by_scales(Tensor x, const Ints& axes, const std::vector<double>& scales) {
   if (scales.size() != axes.size()) fail("needs {} scales, got {}", axes.size(), scales.size());
   std::vector<ResizedAxis> resized;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = resolve_axis(axes[i], x.rank());
-    resized.push_back({axis, scaled_extent(x.dim(axis), scales[i]), scales[i]});
-  }
+  for (size_t i = 0; i < axes.size(); ++i)
+    resized.push_back(by_scale(x, resolve_axis(axes[i], x.rank()), scales[i]));
   return resized;
 }
 
 std::vector<ResizedAxis> by_sizes(Tensor x, const Ints& axes, const Shape& sizes, const std::string& policy) {
   if (sizes.size() != axes.size()) fail("needs {} sizes, got {}", axes.size(), sizes.size());
   std::vector<ResizedAxis> resized;
-  std::vector<double> scales;
   for (size_t i = 0; i < axes.size(); ++i) {
-    ResizedAxis& next = resized.emplace_back(ResizedAxis{resolve_axis(axes[i], x.rank()), sizes[i]});
-    const auto both = constant_values({sizes[i], x.dim(next.axis)});
-    if (sizes[i] == x.dim(next.axis)) {
-      next.scale = 1;
-    } else if (both && (*both)[1] > 0) {
-      next.scale = static_cast<double>((*both)[0]) / static_cast<double>((*both)[1]);
-    }
-    if (policy != "stretch" && !both) fail("keeping the aspect ratio needs fixed sizes: pin them with --dim");
-    scales.push_back(next.scale.value_or(1));
+    const int axis = resolve_axis(axes[i], x.rank());
+    resized.push_back({axis, sizes[i], {sizes[i], x.dim(axis)}});
+    if (policy != "stretch" && !constant_values({sizes[i], x.dim(axis)}))
+      fail("keeping the aspect ratio needs fixed sizes: pin them with --dim");
   }
-  if (policy == "stretch" || scales.empty()) return resized;
-  const double scale = policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales);
+  if (policy == "stretch" || resized.empty()) return resized;
+  const auto [least, most] =
+      std::ranges::minmax(resized, {}, [](const ResizedAxis& each) { return each.scale.value(); });
+  const Scale scale = (policy == "not_larger" ? least : most).scale;
   for (ResizedAxis& each : resized) {
     each.scale = scale;
-    each.extent = std::llround(scale * static_cast<double>(*x.dim(each.axis).constant()));
+    each.extent = floor_div(2 * x.dim(each.axis) * scale.to + scale.from, 2 * scale.from);
   }
   return resized;
 }
 
-/// Where each element of the result lies in x.
-Tensor source_positions(Tensor x, const ResizedAxis& resized, const std::string& coordinates) {
+/// Where each element of the result lies in x, computed in `dtype`.
+Tensor source_positions(Tensor x, const ResizedAxis& resized, const std::string& coordinates, DType dtype) {
   Graph& graph = x.graph();
-  const Tensor i = arange(graph, 0, resized.extent, 1, DType::f64);
-  const Tensor from = full(graph, {}, x.dim(resized.axis), DType::f64);
-  const Tensor to = full(graph, {}, resized.extent, DType::f64);
-  // The length before it was rounded down to an extent.
-  const Tensor length = resized.scale ? from * *resized.scale : to;
+  const Scale& scale = resized.scale;
+  const Tensor i = arange(graph, 0, resized.extent, 1, dtype);
+  const Tensor from = full(graph, {}, x.dim(resized.axis), dtype);
+  const Tensor to = full(graph, {}, resized.extent, dtype);
   const auto unscaled = [&](Tensor position) {
-    return resized.scale ? position / *resized.scale : position * from / to;
+    if (scale.rounded) return position / *scale.rounded;
+    return (scale.from == 1 ? position : position * scale.from) / scale.to;
   };
   if (coordinates == "asymmetric") return unscaled(i);
   if (coordinates == "tf_half_pixel_for_nn") return unscaled(i + 0.5);
-  if (coordinates == "align_corners") return where(greater_than(length, 1), i * (from - 1) / (length - 1), 0);
+  if (coordinates == "align_corners") return i * (from - 1) / maximum(to - 1, 1);
   if (coordinates == "tf_crop_and_resize") {
-    const Tensor along = where(greater_than(length, 1), i / (length - 1), 0.5);
-    return (resized.start + along * (resized.end - resized.start)) * (from - 1);
+    const double span = resized.end - resized.start;
+    return resized.start * (from - 1) +
+           where(greater_than(to, 1), i * span * (from - 1) / (to - 1), 0.5 * span * (from - 1));
   }
+  if (coordinates == "half_pixel_symmetric") return unscaled(i + 0.5 - to * 0.5) + (from - 1) * 0.5;
   const Tensor centred = unscaled(i + 0.5) - 0.5;
-  if (coordinates == "pytorch_half_pixel") return where(greater_than(to, 1), centred, 0);
-  return coordinates == "half_pixel_symmetric" ? centred + from * 0.5 * (1 - to / length) : centred;
+  return coordinates == "pytorch_half_pixel" ? where(greater_than(to, 1), centred, 0) : centred;
 }
 
-Tensor nearest(Tensor position, const std::string& rounding) {
-  if (rounding == "floor") return floor(position);
-  if (rounding == "ceil") return ceil(position);
-  return rounding == "round_prefer_ceil" ? floor(position + 0.5) : ceil(position - 0.5);
+Tensor nearest(Tensor position, const Scale& scale, const std::string& rounding) {
+  if (rounding == "ceil" || (rounding.empty() && scale.value() < 1)) return ceil(position);
+  if (rounding == "floor" || rounding.empty()) return floor(position);
+  // What ONNX Runtime takes for a tie.
+  const double half = scale.rounded ? 0.5 + 1e-6 : 0.5;
+  return rounding == "round_prefer_ceil" ? floor(position + half) : ceil(position - half);
+}
+
+/// Whether scales above 1 leave every extent as it is. ONNX Runtime and PyTorch then copy the input.
+std::optional<Tensor> grows_too_little(Tensor x, const std::vector<ResizedAxis>& axes) {
+  Dim growth = 0;
+  for (const ResizedAxis& resized : axes) {
+    const std::optional<double> scale = resized.scale.value();
+    if (!scale || *scale < 1 || *scale >= 2) return std::nullopt;
+    growth += resized.extent - x.dim(resized.axis);
+  }
+  if (provably_different(growth, 0)) return std::nullopt;
+  return equal(full(x.graph(), {}, growth, DType::i64), 0);
 }
 
 Tensor resize(Tensor input, const std::vector<ResizedAxis>& axes, Method method) {
   const bool crops = method.coordinates == "tf_crop_and_resize";
   const bool picks = method.mode == "nearest";
   Tensor x = picks ? input : is_real(input.dtype()) ? widened(input) : cast(input, DType::f64);
+  const std::optional<Tensor> copies = crops ? std::nullopt : grows_too_little(x, axes);
   std::optional<Tensor> outside;
   for (const ResizedAxis& resized : axes) {
     const int axis = resized.axis;
-    if (resized.scale == 1 && resized.start == 0 && resized.end == 1 &&
+    const std::optional<double> scale = resized.scale.value();
+    if (scale == 1 && resized.extent == x.dim(axis) && resized.start == 0 && resized.end == 1 &&
         method.coordinates != "tf_half_pixel_for_nn")
       continue;
-    const Tensor positions = source_positions(x, resized, method.coordinates);
+    const DType precision = picks && resized.scale.rounded ? DType::f32 : DType::f64;
+    Tensor positions = cast(source_positions(x, resized, method.coordinates, precision), DType::f64);
+    if (copies) positions = where(*copies, arange(x.graph(), 0, resized.extent, 1, DType::f64), positions);
     if (crops) {
       const Tensor beyond =
           reshape(logical_or(less_than(positions, 0), greater_than(positions, x.dim(axis) - 1)),
                   concatenated(Shape{resized.extent}, Shape(x.rank() - axis - 1, 1)), true);
       outside = outside ? logical_or(*outside, beyond) : beyond;
     }
-    if (method.antialias && !resized.scale) fail("antialiasing needs fixed sizes: pin them with --dim");
-    method.filter.bandwidth = method.antialias && *resized.scale > 0 ? std::min(*resized.scale, 1.0) : 1;
-    x = picks ? take_clamped(x, axis, nearest(positions, method.rounding))
+    if (method.antialias && !scale) fail("antialiasing needs fixed sizes: pin them with --dim");
+    method.filter.bandwidth = method.antialias && *scale > 0 ? std::min(*scale, 1.0) : 1;
+    x = picks ? take_clamped(x, axis, nearest(positions, resized.scale, method.rounding))
               : interpolate(x, axis, positions, method.filter);
   }
   if (!picks && !is_real(input.dtype())) x = round(x);

@@ -4,6 +4,7 @@
 
 #include "decomp/elementwise.h"
 #include "decomp/pooling.h"
+#include "decomp/shapes.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 #include "frontends/onnx/ops/window_attributes.h"
@@ -11,13 +12,20 @@
 namespace primfuse {
 namespace {
 
-std::optional<ScalarOp> reduction(const OnnxNode& n) {
-  const std::string name = n.choice("reduction", {"none", "add", "mul", "max", "min"}, "none");
-  if (name == "add") return ScalarOp::add;
-  if (name == "mul") return ScalarOp::multiply;
-  if (name == "max") return ScalarOp::maximum;
-  if (name == "min") return ScalarOp::minimum;
-  return std::nullopt;
+/// `scatter(x, updates, combine)`, with the node's reduction.
+template <typename Scatter>
+Tensor reduced(const OnnxNode& n, Scatter scatter) {
+  const std::string name = n.choice("reduction", {"none", "add", "mul", "max", "min", "mean"}, "none");
+  if (name == "mean") {
+    return scatter_mean(n.input(0), n.input(2),
+                        [&](Tensor x, Tensor updates) { return scatter(x, updates, ScalarOp::add); });
+  }
+  std::optional<ScalarOp> combine;
+  if (name == "add") combine = ScalarOp::add;
+  if (name == "mul") combine = ScalarOp::multiply;
+  if (name == "max") combine = ScalarOp::maximum;
+  if (name == "min") combine = ScalarOp::minimum;
+  return scatter(n.input(0), n.input(2), combine);
 }
 
 Tensor scatter_v9(const OnnxNode& n) {
@@ -25,11 +33,15 @@ Tensor scatter_v9(const OnnxNode& n) {
 }
 
 Tensor scatter_elements_v11(const OnnxNode& n) {
-  return scatter_elements(n.input(0), n.input(1), n.input(2), n.integer("axis", 0), reduction(n));
+  return reduced(n, [&](Tensor x, Tensor updates, std::optional<ScalarOp> combine) {
+    return scatter_elements(x, n.input(1), updates, n.integer("axis", 0), combine);
+  });
 }
 
 Tensor scatter_nd_v11(const OnnxNode& n) {
-  return scatter_nd(n.input(0), n.input(1), n.input(2), reduction(n));
+  return reduced(n, [&](Tensor x, Tensor updates, std::optional<ScalarOp> combine) {
+    return scatter_nd(x, n.input(1), updates, combine);
+  });
 }
 
 Tensor tensor_scatter_v24(const OnnxNode& n) {
@@ -40,23 +52,16 @@ Tensor tensor_scatter_v24(const OnnxNode& n) {
   return scatter_runs(cache, starts, n.input(1), n.integer("axis", -2), wraps);
 }
 
+/// The indices count the elements of the result, whose shape may be given in place of the windows' own.
 Tensor max_unpool_v9(const OnnxNode& n) {
+  const Tensor x = n.input(0);
   const Windows windows = listed_windows(n, n.integers("kernel_shape"));
-  const Tensor y = max_unpool(n.input(0), n.input(1), windows);
-  if (const auto given = n.optional_input(2)) {
-    // ONNX's reference counts the indices in y and then pads it, and ONNX Runtime counts them in the given
-    // shape. The text allows both, and a wrong guess would misplace every value unnoticed.
-    const Shape shape = known_dims(*given, "the output's shape");
-    const auto message = [&] {
-      return fmt::format(
-          "the output's shape {} must be the {} that the windows cover, or the indices are ambiguous", shape,
-          y.shape());
-    };
-    if (std::ssize(shape) != y.rank()) fail("{}", message());
-    for (int axis = 0; axis < y.rank(); ++axis)
-      n.graph().constraints().require(Constraint::Kind::equal, shape[axis], y.dim(axis), message);
-  }
-  return y;
+  const auto given = n.optional_input(2);
+  if (!given) return max_unpool(x, n.input(1), windows);
+  const Shape shape = known_dims(*given, "the output's shape");
+  if (std::ssize(shape) != x.rank()) fail("the output's shape {} needs the rank of {}", shape, x.type());
+  return reshape(scatter(full(n.graph(), {element_count(shape)}, 0, x.dtype()), n.input(1), x, 0), shape,
+                 true);
 }
 
 }  // namespace

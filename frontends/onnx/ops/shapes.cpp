@@ -4,6 +4,7 @@
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
+#include "frontends/onnx/ops/reshape_target.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -20,14 +21,14 @@ Tensor shape_v15(const OnnxNode& n) {
   return start == 0 && end == x.rank() ? whole : call("slice", whole, Ints{0}, Ints{start}, Ints{end});
 }
 
-Tensor reshape_v5(const OnnxNode& n) {
-  return call("reshape", n.input(0), known_dims(n.input(1), "the shape"));
+Tensor reshaped(const OnnxNode& n, bool allow_zero) {
+  const Tensor x = n.input(0);
+  return call("reshape", x, resolved_target(x, known_dims(n.input(1), "the shape"), allow_zero),
+              arg("allow_zero") = true);
 }
 
-Tensor reshape_v14(const OnnxNode& n) {
-  return call("reshape", n.input(0), known_dims(n.input(1), "the shape"),
-              arg("allow_zero") = n.flag("allowzero", false));
-}
+Tensor reshape_v5(const OnnxNode& n) { return reshaped(n, false); }
+Tensor reshape_v14(const OnnxNode& n) { return reshaped(n, n.flag("allowzero", false)); }
 
 /// Always a matrix: `axis` is where the columns start, and may be the rank.
 Tensor flatten_v1(const OnnxNode& n) {

@@ -24,6 +24,10 @@ Import cosine_window(std::vector<double> weights) {
   };
 }
 
+Tensors hamming_window_v29(const OnnxNode& n) {
+  return cosine_window({n.real("alpha", 0.54F), -n.real("beta", 0.46F)})(n).tensors;
+}
+
 Tensor dft_along(const OnnxNode& n, int64_t listed_axis) {
   const Tensor x = n.input(0);
   const int axis = resolve_axis(listed_axis, x.rank());
@@ -64,6 +68,7 @@ Tensor mel_weight_matrix_v17(const OnnxNode& n) {
 void add_signal_importers(Importers& ops) {
   ops.add("HannWindow", since(17), inputs(1), cosine_window({0.5, -0.5}));
   ops.add("HammingWindow", since(17), inputs(1), cosine_window({25.0 / 46, -21.0 / 46}));
+  ops.add("HammingWindow", since(29), inputs(1), hamming_window_v29);
   ops.add("BlackmanWindow", since(17), inputs(1), cosine_window({0.42, -0.5, 0.08}));
   ops.add("DFT", since(17), inputs(1, 2), dft_v17);
   ops.add("DFT", since(20), inputs(1, 3), dft_v20);

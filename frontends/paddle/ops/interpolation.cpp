@@ -11,11 +11,11 @@
 namespace primfuse::paddle {
 namespace {
 
-/// The product is in f32, and is truncated.
+/// The kernel truncates a product in f64. The shape in the file comes from one in f32, and may be 1 more.
 Dim scaled(Graph& graph, const Dim& extent, double scale) {
   if (scale == std::floor(scale) && scale <= max_extent) return extent * static_cast<int64_t>(scale);
   return glue::unpack<Dim>(graph,
-                           {"the size", cast(full(graph, {}, extent, DType::f32) * scale, DType::i64)});
+                           {"the size", cast(full(graph, {}, extent, DType::f64) * scale, DType::i64)});
 }
 
 struct Method {

@@ -142,9 +142,8 @@ Tensor channel_shuffle(Tensor input, const Dim& groups, const std::string& data_
 }
 
 Tensor pixel_unshuffle(Tensor input, int64_t factor, const std::string& data_format) {
-  return with_channels_first(input, data_format, [&](Tensor x) {
-    return channel_shuffle(space_to_depth(x, factor), Dim(factor) * factor, "NCHW");
-  });
+  return with_channels_first(input, data_format,
+                             [&](Tensor x) { return space_to_depth(x, factor, DepthOrder::channel_major); });
 }
 
 }  // namespace
