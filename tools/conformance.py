@@ -46,6 +46,9 @@ KNOWN_REFUSALS = {
 
 # Cases whose stored outputs are at fault. They must still compile and run.
 FAULTY_REFERENCES = {
+    r"^test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True$": (
+        "it counts a window's overhang as padding, where the pads are 0"
+    ),
     r"^test_dft_inverse(_opset19)?$": "it has 1.9e-7 where the exact result is 0, beyond the tolerance",
 }
 

@@ -112,9 +112,9 @@ Tensor source_positions(Tensor x, const ResizedAxis& resized, const std::string&
   if (coordinates == "tf_half_pixel_for_nn") return unscaled(i + 0.5);
   if (coordinates == "align_corners") return i * (from - 1) / maximum(to - 1, 1);
   if (coordinates == "tf_crop_and_resize") {
-    const double span = resized.end - resized.start;
-    return resized.start * (from - 1) +
-           where(greater_than(to, 1), i * span * (from - 1) / (to - 1), 0.5 * span * (from - 1));
+    const Tensor spread =
+        resized.start * (from - 1) + i * (resized.end - resized.start) * (from - 1) / (to - 1);
+    return where(greater_than(to, 1), spread, 0.5 * (resized.start + resized.end) * (from - 1));
   }
   if (coordinates == "half_pixel_symmetric") return unscaled(i + 0.5 - to * 0.5) + (from - 1) * 0.5;
   const Tensor centred = unscaled(i + 0.5) - 0.5;
