@@ -91,7 +91,10 @@ Tensor remainder(const TensorLike& x, const TensorLike& y) {
   const Tensor rest = truncated_mod(operands[0], operands[1]);
   if (truncation_floors(operands)) return rest;
   const Tensor wrapped = rest + operands[1];
-  return where(truncated_upwards(rest, operands[1]), wrapped, rest);
+  const Tensor floored = where(truncated_upwards(rest, operands[1]), wrapped, rest);
+  if (!is_real(rest.dtype())) return floored;
+  const Tensor zero_like_y = where(less_than(operands[1], 0), -0.0, full_like(rest, 0));
+  return where(equal(rest, 0), zero_like_y, floored);
 }
 
 Tensor negate(Tensor x) { return unary(ScalarOp::negate, x); }

@@ -19,10 +19,7 @@ Quantized quantize_dynamically(Tensor x) {
   const Tensor span = maximum(max(x), 0) - low;
   const Tensor scale = where(equal(span, 0), 1, span / levels);
   const Tensor zero_point = cast(round(-low / scale), DType::u8);
-  // A kernel may multiply by the reciprocal of a statistic. In f32, that would move ties to another step.
-  const Tensor precise = cast(x, DType::f64);
-  const Tensor steps = cast(precise / cast(scale, DType::f64), DType::f32);
-  return {quantize_steps(steps, zero_point), scale, zero_point};
+  return {quantize_steps(x / scale, zero_point), scale, zero_point};
 }
 
 Tensor centered(Tensor values, Tensor zero_point) {

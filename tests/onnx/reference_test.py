@@ -146,6 +146,14 @@ class Reference(unittest.TestCase):
         options = {"q_num_heads": 6, "kv_num_heads": 2, "update_rule": "linear"}
         self.check("LinearAttention", *operands, outputs=("y", "state"), **options)
 
+    def test_a_zero_keeps_the_sign_that_the_text_gives_it(self):
+        x = (np.float32([0, -0.0] * 9), "n")
+        for op in ("Expm1", "Log1p"):
+            self.check(op, x)
+            np.testing.assert_array_equal(np.signbit(np.load(self.folder / "out/y.npy")), np.signbit(x[0]))
+        self.check("Mod", x, (np.float32([-4, 4] * 9), "n"))
+        np.testing.assert_array_equal(np.signbit(np.load(self.folder / "out/y.npy")), [True, False] * 9)
+
     def test_log_cum_sum_exp_spans_any_range(self):
         x = np.float32([[-np.inf, -np.inf, -999, -999, 5, 999], [1, 2, np.inf, np.inf, np.nan, 0]])
         self.check("LogCumSumExp", (x, "n t"), axis=-1)
