@@ -49,6 +49,9 @@ FAULTY_REFERENCES = {
     r"^test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True$": (
         "it counts a window's overhang as padding, where the pads are 0"
     ),
+    r"^test_attention_4d_causal_fp16(_expanded)?$": "it rounds each step to f16, and is further from float64",
+    r"^test_logsoftmax_small_log_probability_float16_.*_expanded": "its own graph gives 0, as it sums in f16",
+    r"^test_sce_small_loss_float32_sum(_expanded)?$": "it has 1.8e-7 where log(sum(exp(x))) in f32 gives 0",
     r"^test_dft_inverse(_opset19)?$": "it has 1.9e-7 where the exact result is 0, beyond the tolerance",
 }
 

@@ -113,9 +113,11 @@ class LoopImporter {
       auto [goes_on, values] = iterate(at.index, {at.carried.begin() + 1, at.carried.end()});
       while (values.size() > initial_.size() && !n_.wants_output(static_cast<int>(values.size()) - 1))
         values.pop_back();
-      // Names the flag that would fix the count.
-      if (values.size() > initial_.size() && limit_ && !limit_->sizes())
-        known_dims(*limit_, "the trip count");
+      if (values.size() > initial_.size()) {
+        // These name the flags that would fix the count.
+        if (limit_ && !limit_->sizes()) known_dims(*limit_, "the trip count");
+        if (limit_ && condition_) known_scalar(*condition_, "the first condition");
+      }
       return concatenated({within_limit(goes_on, at.index + 1)}, values);
     });
     return {results.begin() + 1, results.end()};

@@ -30,7 +30,7 @@ Dim with_zero_copied(Tensor x, const Dim& extent, int axis, const Shape& asked) 
                            asked, x.type());
     return extent;
   }
-  const Dim copied = x.dim(axis);
+  Dim copied = x.dim(axis);
   if (extent == 0 || extent == copied) return copied;
   if (divides_count(extent, x)) {
     shapes.require_at_most(min(copied, 1), extent,
