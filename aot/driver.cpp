@@ -118,7 +118,7 @@ PF_V1_HIDDEN loader {loaders};
 static loader *const loaders[] = {{{loaders}}};
 
 static pf_status open_call(pf_v1_call *call, const pf_options *options) {{
-  const pf_status status = pf_v1_open(call, options);
+  const pf_status status = pf_v2_open(call, options);
   call->threads = 1;
   return status;
 }}
@@ -180,7 +180,7 @@ class DriverWriter {
     const std::string shapes = shape_cases();
     const std::string bindings = bind_statements();
 
-    const std::string runtime = on_gpu_ ? "pf_v2_gpu" : "pf_v1";
+    const std::string runtime = on_gpu_ ? "pf_v2_gpu" : "pf_v2";
     using fmt::arg;
     return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
                        arg("declarations", declarations()), arg("sizes", size_.count()),
@@ -201,7 +201,7 @@ class DriverWriter {
     if (embeds_weights()) {
       text += fmt::format("extern PF_V1_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
     }
-    text += on_gpu_ ? gpu_declarations() : "#define open_call pf_v1_open\n\n";
+    text += on_gpu_ ? gpu_declarations() : "#define open_call pf_v2_open\n\n";
     if (has_instance()) text += model_declaration();
     if (on_gpu_) text += fmt::format(find_instance_template, interface_.name);
     if (options_.clocks) {

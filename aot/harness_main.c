@@ -186,8 +186,8 @@ int main(void) {
   require(device_status());
   answer(PF_OK);
   write_word(pf_v1_cpu_level());
-  write_word(options.threads > 0 && options.threads < pf_v1_pool_size() ? options.threads
-                                                                        : pf_v1_pool_size());
+  write_word(options.threads > 0 && options.threads < pf_v2_pool_size() ? options.threads
+                                                                        : pf_v2_pool_size());
   for (size_t i = 0; i < output_count; ++i)
     write_block(from_device(outputs[i], output_bytes[i]), output_bytes[i]);
   options.device_status = NULL;

@@ -32,7 +32,7 @@ pf_status {name}_run_dlpack(const {name}_dims *dims, const pf_dl_tensor *inputs,
   {name}_dims found;
   {name}_inputs in;
   {name}_outputs out;
-  PF_V1_TRY(pf_v1_dl_open(&call, options, pointers));
+  PF_V1_TRY(pf_v2_dl_open(&call, options, pointers));
   if (!dims) {{
     PF_V1_TRY(pf_v1_dl_find_dims(&call, values));
     dims = memcpy(&found, values, sizeof found);

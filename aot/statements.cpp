@@ -154,13 +154,13 @@ class StatementWriter {
     line("  void *const buffers[] = {{{}}};", joined(outside));
     line("  const pf_v1_chain chain = {{strip{}, {}, {{{}}}, {}, variant, size, buffers}};", run.chain,
          extents.size(), joined(extents), joined(sizes));
-    line("  pf_v1_run_chain(&worker, &chain);");
+    line("  pf_v2_run_chain(&worker, &chain);");
     line("}}");
   }
 
   void write(const statement::Sort& sort) {
     const std::string sizes[] = {size_(sort.rows), size_(sort.length), size_(sort.count)};
-    line("{}_sort(&worker, {}, {}, {}, {});", on_gpu_ ? "pf_v2_gpu" : "pf_v1", address_of(sort.keys),
+    line("{}_sort(&worker, {}, {}, {}, {});", on_gpu_ ? "pf_v2_gpu" : "pf_v2", address_of(sort.keys),
          byte_size(plan_.buffers[sort.keys].dtype), address_of(sort.positions), joined(sizes));
   }
 

@@ -14,7 +14,7 @@
 
 namespace primfuse {
 
-/// The most elements that a tensor, or one of its axes, may have.
+/// The most elements that an axis, or a tensor in memory, may have.
 inline constexpr int64_t max_extent = std::numeric_limits<int32_t>::max();
 
 /// Inclusive bounds. The limits of int64 stand for "unbounded".
@@ -82,7 +82,7 @@ struct Atom {
   };
 
   Kind kind;
-  std::string name;  ///< Of a symbol or a formula.
+  std::string name;  ///< Of a symbol, a formula, or an atom of many parts (ir/named_sizes.h).
   std::vector<Dim> operands;
   Range range;
   std::shared_ptr<const Formula> formula;

@@ -97,6 +97,11 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id) {
       provably_at_most(shape[0] * height * width, least_positions - 1)) {
     return std::nullopt;
   }
+  // The transformed tiles are stored, and are four times the image. A direct convolution stores no such
+  // tensor.
+  const Dim tiles = shape[0] * ceil_div(height, 2) * ceil_div(width, 2);
+  if (!provably_at_most(tiles.range().low, floor_div(max_extent / 16, max(shape[3], outputs))))
+    return std::nullopt;
   const auto values = constant_value(weights);
   const auto filters =
       values ? winograd::filters_of(values->reshaped(*constant_values({3, 3, shape[3], outputs})))

@@ -54,7 +54,7 @@ static pf_status read_options(pf_v1_call* call, const pf_options* options) {
   return PF_OK;
 }
 
-PF_V1_DEFINE pf_status pf_v1_open(pf_v1_call* call, const pf_options* options) {
+PF_V1_DEFINE pf_status pf_v2_open(pf_v1_call* call, const pf_options* options) {
   *call = (pf_v1_call){.nothing = pf_v1_nothing()};
   if (options) PF_V1_TRY(read_options(call, options));
 
@@ -62,7 +62,7 @@ PF_V1_DEFINE pf_status pf_v1_open(pf_v1_call* call, const pf_options* options) {
   if (asked == 1 || (asked > 1 && call->options.parallel_for)) {
     call->threads = asked;
   } else {
-    const int pool = pf_v1_pool_size();
+    const int pool = pf_v2_pool_size();
     call->threads = asked > 0 && asked < pool ? asked : pool;
   }
   return PF_OK;
@@ -100,7 +100,7 @@ PF_V1_DEFINE size_t pf_v1_workspace_bytes(const pf_v1_call* call, int64_t slot_b
   return overflows ? SIZE_MAX : (size_t)total + PF_V1_ALIGNMENT - 1;
 }
 
-PF_V1_DEFINE pf_status pf_v1_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
+PF_V1_DEFINE pf_status pf_v2_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
   const size_t bytes = pf_v1_workspace_bytes(call, slot_bytes, scratch_bytes);
   if (bytes == 0) return PF_OK;
   if (bytes == SIZE_MAX) return pf_v1_fail(call, PF_ERROR_TOO_LARGE, "the workspace's size overflows");
@@ -121,8 +121,8 @@ PF_V1_DEFINE pf_status pf_v1_reserve(pf_v1_call* call, int64_t slot_bytes, int64
   return PF_OK;
 }
 
-PF_V1_DEFINE pf_status pf_v1_close(pf_v1_call* call, pf_status status) {
-  if (call->holds_pool) pf_v1_pool_release();
+PF_V1_DEFINE pf_status pf_v2_close(pf_v1_call* call, pf_status status) {
+  if (call->holds_pool) pf_v2_pool_release();
   if (call->heap_block) free(swap_spare(call->heap_block));
   if (!call->out_of_memory) return status;
   return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "a kernel cannot allocate its scratch memory");

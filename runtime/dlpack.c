@@ -60,8 +60,8 @@ static pf_status check(const pf_v1_dl_call* self, argument it, void** pointer) {
   return check_strides(self, it);
 }
 
-PF_V1_DEFINE pf_status pf_v1_dl_open(pf_v1_dl_call* self, const pf_options* options, void** pointers) {
-  PF_V1_TRY(pf_v1_open(&self->call, options));
+PF_V1_DEFINE pf_status pf_v2_dl_open(pf_v1_dl_call* self, const pf_options* options, void** pointers) {
+  PF_V1_TRY(pf_v2_open(&self->call, options));
   if ((self->model->input_count > 0 && !self->inputs) || (self->model->output_count > 0 && !self->outputs))
     return pf_v1_fail(&self->call, PF_ERROR_NULL_POINTER, "%s is NULL", self->outputs ? "inputs" : "outputs");
   for (int i = 0; i < count_of(self); ++i) PF_V1_TRY(check(self, argument_at(self, i), &pointers[i]));

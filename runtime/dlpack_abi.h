@@ -11,7 +11,7 @@ typedef struct {
 } pf_v1_dl_call;
 
 /* Checks all but the extents, and finds each tensor's first element. */
-PF_V1_HIDDEN pf_status pf_v1_dl_open(pf_v1_dl_call* self, const pf_options* options, void** pointers);
+PF_V1_HIDDEN pf_status pf_v2_dl_open(pf_v1_dl_call* self, const pf_options* options, void** pointers);
 /* Fails if a tensor is in the memory of another GPU. */
 PF_V1_HIDDEN pf_status pf_v1_dl_check_device(const pf_v1_dl_call* self, int device);
 /* Takes each dim from the axes that have it as their extent. */

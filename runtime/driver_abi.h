@@ -45,23 +45,23 @@ typedef struct {
 } pf_v1_worker;
 
 /* Reads the options, which may be NULL. Acquires nothing. */
-PF_V1_HIDDEN pf_status pf_v1_open(pf_v1_call* call, const pf_options* options);
+PF_V1_HIDDEN pf_status pf_v2_open(pf_v1_call* call, const pf_options* options);
 /* Writes the caller's error message, and returns `status`. */
 PF_V1_HIDDEN __attribute__((cold, format(printf, 3, 4))) pf_status pf_v1_fail(const pf_v1_call* call,
                                                                               pf_status status,
                                                                               const char* format, ...);
 /* Both sizes are multiples of the alignment, and the second is for one thread. SIZE_MAX on overflow. */
 PF_V1_HIDDEN size_t pf_v1_workspace_bytes(const pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
-/* Finds the workspace. If it succeeds, pf_v1_close must follow. */
-PF_V1_HIDDEN pf_status pf_v1_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
+/* Finds the workspace. If it succeeds, pf_v2_close must follow. */
+PF_V1_HIDDEN pf_status pf_v2_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
 /* Gives back what the call holds. Returns `status`, unless a kernel ran out of memory. */
-PF_V1_HIDDEN pf_status pf_v1_close(pf_v1_call* call, pf_status status);
+PF_V1_HIDDEN pf_status pf_v2_close(pf_v1_call* call, pf_status status);
 
 /* Stands in for an empty tensor, whose element 0 a kernel may load and ignore. */
 PF_V1_HIDDEN void* pf_v1_nothing(void);
 
 /* For each row of `length` keys, the positions of the `count` least, least first and equals in order. */
-PF_V1_HIDDEN void pf_v1_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
+PF_V1_HIDDEN void pf_v2_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
                              int64_t rows, int64_t length, int64_t count);
 
 enum { PF_V1_STRIP_RANK = 4 };
@@ -82,7 +82,7 @@ typedef struct pf_v1_chain {
   void* const* buffers;
 } pf_v1_chain;
 
-PF_V1_HIDDEN void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain);
+PF_V1_HIDDEN void pf_v2_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain);
 
 /* The levels of each architecture. Each includes those after it. */
 enum { PF_V1_AVX512, PF_V1_AVX2, PF_V1_SSE41, PF_V1_BELOW_SSE41, PF_V1_BAD_CAP };

@@ -19,7 +19,7 @@ PF_V1_HIDDEN pf_status pf_v2_gpu_find_instance(pf_v1_call* call, pf_v1_model* mo
    `shared_bytes`. */
 PF_V1_HIDDEN int pf_v2_gpu_load(void* loader, const char* code, int entries, int shared_bytes);
 
-/* As pf_v1_reserve and pf_v1_close. Between them the instance's context is current. */
+/* As pf_v2_reserve and pf_v2_close. Between them the instance's context is current. */
 PF_V1_HIDDEN pf_status pf_v2_gpu_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
 PF_V1_HIDDEN pf_status pf_v2_gpu_close(pf_v1_call* call, pf_status status);
 
@@ -48,7 +48,7 @@ PF_V1_HIDDEN bool pf_v2_gpu_report(pf_v1_worker* worker, void* flag);
 PF_V1_HIDDEN bool pf_v2_gpu_read_flag(pf_v1_call* call, const void* flag);
 PF_V1_HIDDEN void pf_v2_gpu_set_index(pf_v1_call* call, void* index, int64_t value);
 PF_V1_HIDDEN void pf_v2_gpu_copy(pf_v1_call* call, void* to, const void* from, int64_t bytes);
-/* As pf_v1_sort. Takes eight bytes of scratch for each key. */
+/* As pf_v2_sort. Takes eight bytes of scratch for each key. */
 PF_V1_HIDDEN void pf_v2_gpu_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
                                  int64_t rows, int64_t length, int64_t count);
 /* For `primfuse bench`, on one thread. With -1 it gives 0; with 1 it waits, and gives the GPU's nanoseconds

@@ -39,7 +39,7 @@ PF_V1_DEFINE pf_status pf_v2_gpu_reserve(pf_v1_call* call, int64_t slot_bytes, i
     call->options.workspace = call->heap_block;
     call->options.workspace_bytes = bytes;
   }
-  const pf_status status = pf_v1_reserve(call, slot_bytes, scratch_bytes);
+  const pf_status status = pf_v2_reserve(call, slot_bytes, scratch_bytes);
   return status == PF_OK ? PF_OK : pf_v2_gpu_close(call, status);
 }
 

@@ -61,7 +61,7 @@ PF_V1_DEFINE void pf_v1_unmap_weights(const pf_v1_model* model, char* block) {
   munmap(block - sizeof(pf_v1_weights_header), sizeof(pf_v1_weights_header) + model->weight_bytes);
 }
 
-PF_V1_DEFINE pf_status pf_v1_create(const pf_v1_call* call, const pf_v1_model* model,
+PF_V1_DEFINE pf_status pf_v2_create(const pf_v1_call* call, const pf_v1_model* model,
                                     pf_instance** instance) {
   char* weights = NULL;
   PF_V1_TRY(pf_v1_map_weights(call, model, &weights));
@@ -74,7 +74,7 @@ PF_V1_DEFINE pf_status pf_v1_create(const pf_v1_call* call, const pf_v1_model* m
   return PF_OK;
 }
 
-PF_V1_DEFINE void pf_v1_destroy(pf_instance* instance) {
+PF_V1_DEFINE void pf_v2_destroy(pf_instance* instance) {
   if (instance) pf_v1_unmap_weights(instance->model, instance->weights);
   free(instance);
 }

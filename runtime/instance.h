@@ -51,8 +51,8 @@ PF_V1_HIDDEN pf_status pf_v1_map_weights(const pf_v1_call* call, const pf_v1_mod
 PF_V1_HIDDEN void pf_v1_unmap_weights(const pf_v1_model* model, char* block);
 
 /* For a CPU's library with external weights. */
-PF_V1_HIDDEN pf_status pf_v1_create(const pf_v1_call* call, const pf_v1_model* model, pf_instance** instance);
-PF_V1_HIDDEN void pf_v1_destroy(pf_instance* instance);
+PF_V1_HIDDEN pf_status pf_v2_create(const pf_v1_call* call, const pf_v1_model* model, pf_instance** instance);
+PF_V1_HIDDEN void pf_v2_destroy(pf_instance* instance);
 /* Fails unless the options have an instance of this model. */
 PF_V1_HIDDEN pf_status pf_v1_check_instance(const pf_v1_call* call, const pf_v1_model* model);
 

@@ -67,7 +67,7 @@ static int count_threads(void) {
   return count < max_threads ? (int)count : max_threads;
 }
 
-PF_V1_DEFINE int pf_v1_pool_size(void) {
+PF_V1_DEFINE int pf_v2_pool_size(void) {
   static int known;
   int size = __atomic_load_n(&known, __ATOMIC_RELAXED);
   if (size != 0) return size;
@@ -174,7 +174,7 @@ static void* worker_main(void* argument) {
   return NULL;
 }
 
-PF_V1_DEFINE void pf_v1_pool_run(const pf_v1_loop* loop, int threads) {
+PF_V1_DEFINE void pf_v2_pool_run(const pf_v1_loop* loop, int threads) {
   if (threads > pool.threads) threads = pool.threads;
   if (threads > loop->count) threads = loop->count;
   const int chunk_size = (loop->count - 1) / (threads * max_chunks_per_share) + 1;
@@ -208,7 +208,7 @@ static void forget_threads(void) {
 static bool start(void) {
   if (!pool.watches_forks && pthread_atfork(NULL, NULL, forget_threads) != 0) return false;
   pool.watches_forks = true;
-  const int size = pf_v1_pool_size();
+  const int size = pf_v2_pool_size();
   void* memory = NULL;
   if (posix_memalign(&memory, __alignof__(share), size * sizeof(share)) != 0) return false;
   pool.shares = memory;
@@ -234,12 +234,12 @@ static bool try_to_hold(void) {
          !__atomic_exchange_n(&pool.held, true, __ATOMIC_ACQUIRE);
 }
 
-PF_V1_DEFINE void pf_v1_pool_release(void) { __atomic_store_n(&pool.held, false, __ATOMIC_RELEASE); }
+PF_V1_DEFINE void pf_v2_pool_release(void) { __atomic_store_n(&pool.held, false, __ATOMIC_RELEASE); }
 
-PF_V1_DEFINE bool pf_v1_pool_acquire(void) {
+PF_V1_DEFINE bool pf_v2_pool_acquire(void) {
   if (!try_to_hold()) return false;
   if (pool.shares || start()) return true;
-  pf_v1_pool_release();
+  pf_v2_pool_release();
   return false;
 }
 

@@ -21,13 +21,13 @@ static inline void pf_v1_run_tasks(const pf_v1_loop* loop, int index, int begin,
 }
 
 /* The number of threads, with the caller. Starts none. */
-PF_V1_HIDDEN int pf_v1_pool_size(void);
+PF_V1_HIDDEN int pf_v2_pool_size(void);
 
 /* Takes the pool, and starts it if need be. Never waits: false means that it is busy or cannot start. */
-PF_V1_HIDDEN bool pf_v1_pool_acquire(void);
-PF_V1_HIDDEN void pf_v1_pool_release(void);
+PF_V1_HIDDEN bool pf_v2_pool_acquire(void);
+PF_V1_HIDDEN void pf_v2_pool_release(void);
 
 /* Runs the loop on at most `threads` workers, of which the caller, who holds the pool, is worker 0. */
-PF_V1_HIDDEN void pf_v1_pool_run(const pf_v1_loop* loop, int threads);
+PF_V1_HIDDEN void pf_v2_pool_run(const pf_v1_loop* loop, int threads);
 
 #endif

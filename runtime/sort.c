@@ -64,9 +64,9 @@ static int sort_rows(void* worker, int task, uint8_t* closure) { /* NOLINT(reada
   return 0;
 }
 
-PF_V1_DEFINE void pf_v1_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
+PF_V1_DEFINE void pf_v2_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
                              int64_t rows, int64_t length, int64_t count) {
   if (rows == 0 || count == 0) return;
   sort_job job = {keys, positions, rows, length, count, KEYS_PER_TASK / length + 1, key_bytes};
-  pf_v1_parallel_for(worker, sort_rows, 0, (int)((rows - 1) / job.rows_per_task + 1), (uint8_t*)&job);
+  pf_v2_parallel_for(worker, sort_rows, 0, (int)((rows - 1) / job.rows_per_task + 1), (uint8_t*)&job);
 }

@@ -51,7 +51,7 @@ static cut_chain cut_evenly(const pf_v1_chain* chain, int64_t outer, int threads
   return (cut_chain){chain, runs, even > INT64_C(8) * tile_rows && whole_tiles <= longest ? tile_rows : 1};
 }
 
-PF_V1_DEFINE void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain) {
+PF_V1_DEFINE void pf_v2_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain) {
   const int64_t extent = chain->extents[chain->rank - 1];
   int64_t outer = 1;
   for (int axis = 0; axis + 1 < chain->rank; ++axis) outer *= chain->extents[axis];
@@ -61,7 +61,7 @@ PF_V1_DEFINE void pf_v1_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain
   cut_chain cut = cut_evenly(chain, outer, threads);
   const int strips = (int)(outer * cut.runs);
   if (strips > threads / 2) {
-    pf_v1_parallel_for(worker, run_strip, 0, strips, (uint8_t*)&cut);
+    pf_v2_parallel_for(worker, run_strip, 0, strips, (uint8_t*)&cut);
     return;
   }
   /* The kernels' own loops keep more threads busy. */

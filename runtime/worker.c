@@ -13,7 +13,7 @@ static void run_for_caller(void* loop, int index, int worker) {
   pf_leave_ieee(mode);
 }
 
-PF_V1_DEFINE int pf_v1_parallel_for(void* worker, pf_v1_task task, int first, int count, uint8_t* closure) {
+PF_V1_DEFINE int pf_v2_parallel_for(void* worker, pf_v1_task task, int first, int count, uint8_t* closure) {
   const pf_v1_worker* self = worker;
   pf_v1_call* call = self->call;
   if (count > 1 && !self->in_task && call->threads > 1) {
@@ -22,9 +22,9 @@ PF_V1_DEFINE int pf_v1_parallel_for(void* worker, pf_v1_task task, int first, in
       call->options.parallel_for(call->options.parallel_for_context, run_for_caller, &loop, count);
       return 0;
     }
-    if (!call->holds_pool && pf_v1_pool_acquire()) call->holds_pool = true;
+    if (!call->holds_pool && pf_v2_pool_acquire()) call->holds_pool = true;
     if (call->holds_pool) {
-      pf_v1_pool_run(&loop, call->threads);
+      pf_v2_pool_run(&loop, call->threads);
       return 0;
     }
   }

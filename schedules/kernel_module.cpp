@@ -86,7 +86,7 @@ class Detach : public ir::IRMutator {
     if (call->name == "halide_do_par_for") {
       std::vector<Expr> arguments = call->args;
       arguments.insert(arguments.begin(), pointer_named(worker_name));
-      return ir::Call::make(call->type, "pf_v1_parallel_for", arguments, ir::Call::Extern);
+      return ir::Call::make(call->type, "pf_v2_parallel_for", arguments, ir::Call::Extern);
     }
     const auto* buffer = call->args.empty() ? nullptr : call->args[0].as<ir::Variable>();
     if (!buffer || !facts_.contains(buffer->name)) return IRMutator::visit(call);

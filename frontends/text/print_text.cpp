@@ -6,6 +6,7 @@
 #include "frontends/npy.h"
 #include "frontends/text/text.h"
 #include "frontends/text/value_names.h"
+#include "ir/named_sizes.h"
 #include "ir/regions.h"
 
 namespace primfuse {
@@ -54,7 +55,9 @@ class Printer {
     text_ = "version 1\n\n";
     print_funcs_of(graph_);
     print_header();
+    const size_t start = text_.size();
     print_body({});
+    text_.insert(start, sizes_->text(indent_));
     return text_ + "}\n";
   }
 
@@ -74,8 +77,11 @@ class Printer {
 
   /// `given` are the checks that hold already.
   void print_body(const std::vector<Constraint>& given) {
-    for (const Constraint& check : graph_.constraints().checks_beyond(given))
+    for (const Constraint& check : graph_.constraints().checks_beyond(given)) {
+      sizes_->add(check.a);
+      sizes_->add(check.b);
       text_ += fmt::format("{}require {}, {}\n", indent_, check, quoted_text(check.message));
+    }
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (live_[id] && !graph_[id].is<Input>() && !graph_[id].is<Result>()) print_statement(id);
     }
@@ -136,7 +142,9 @@ class Printer {
 
   template <typename Dims>
   Dims canonical(const Dims& dims) const {
-    return graph_.constraints().canonical(dims);
+    Dims result = graph_.constraints().canonical(dims);
+    sizes_->add(result);
+    return result;
   }
 
   std::string operands(const Node& node) const {
@@ -232,6 +240,7 @@ class Printer {
 
   std::string block(const Graph& region, const text::ValueNames& names) const {
     Printer inner(region, options_, names, indent_ + "  ");
+    inner.sizes_ = sizes_;
     inner.print_body(graph_.constraints().checks());
     std::vector<std::string> yields;
     for (const Port& port : region.outputs()) yields.push_back(names[port.node]);
@@ -310,6 +319,7 @@ class Printer {
   std::string indent_;
   std::map<NodeId, Slots> results_;
   std::set<std::string> printed_funcs_;
+  std::shared_ptr<SizeDefinitions> sizes_ = std::make_shared<SizeDefinitions>();  ///< Shared with regions.
   std::string text_;
 };
 

@@ -79,6 +79,17 @@ TEST(Sizes, AShiftedSequenceKeepsItsLength) {
   EXPECT_EQ(plan.outputs[0].type.shape, plan.dims);
 }
 
+TEST(Sizes, LongOnesPrintByNameAndReadBack) {
+  const std::string layer =
+      "m = min(m, floor_div(3 * m, 4) + k)\n x = prim.slice(x, starts=[0], steps=[1], shape=[m])";
+  const Graph graph = primitives_of("x: f32[n], z: f32[k]", "m = n\n" + repeated(40, layer) + "\n y = x + 1");
+  const std::string text = print_text(graph);
+  EXPECT_LT(text.size(), 1000000U);
+  const Program read = parse_text(text, "read.pf");
+  EXPECT_EQ(read.graph.outputs()[0].type, graph.outputs()[0].type);
+  EXPECT_THAT(to_text(make_plan(graph)), HasSubstr("\nsize_"));
+}
+
 TEST(Limits, ATensorThatIsNeverStoredHasNone) {
   const Plan plan = plan_of("a: f32[n, 1, 128], b: f32[1, m, 128]", "d = a - b\n y = sum(d * d, axis=[-1])");
   EXPECT_TRUE(holds_limits(plan, {{"n", 40000}, {"m", 50000}}));

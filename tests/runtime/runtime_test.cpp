@@ -32,18 +32,18 @@ void parallel_for(pf_v1_worker* worker, int first, int count, Body body) {
     (*reinterpret_cast<Body*>(closure))(static_cast<pf_v1_worker*>(self), index);
     return 0;
   };
-  pf_v1_parallel_for(worker, task, first, count, reinterpret_cast<uint8_t*>(&body));
+  pf_v2_parallel_for(worker, task, first, count, reinterpret_cast<uint8_t*>(&body));
 }
 
 /// What a driver does around its kernels.
 pf_status with_call(const pf_options& options, int64_t scratch_bytes,
                     const std::function<void(pf_v1_worker*)>& kernels) {
   pf_v1_call call;
-  PF_V1_TRY(pf_v1_open(&call, &options));
-  PF_V1_TRY(pf_v1_reserve(&call, 0, scratch_bytes));
+  PF_V1_TRY(pf_v2_open(&call, &options));
+  PF_V1_TRY(pf_v2_reserve(&call, 0, scratch_bytes));
   pf_v1_worker worker = {.call = &call};
   kernels(&worker);
-  return pf_v1_close(&call, PF_OK);
+  return pf_v2_close(&call, PF_OK);
 }
 
 /// How often each task of a loop ran.
@@ -183,13 +183,13 @@ TEST(Scratch, FallsBackToTheHeapAndThenFails) {
 TEST(Options, AreReadUpToTheirSize) {
   pf_v1_call call;
   const pf_options older = {.struct_size = offsetof(pf_options, threads), .threads = -1};
-  EXPECT_EQ(pf_v1_open(&call, &older), PF_OK);
+  EXPECT_EQ(pf_v2_open(&call, &older), PF_OK);
   EXPECT_EQ(call.threads, pool_threads);
 
   pf_options unsized;
   std::memset(&unsized, 1, sizeof unsized);
   unsized.struct_size = 0;
-  EXPECT_EQ(pf_v1_open(&call, &unsized), PF_OK);
+  EXPECT_EQ(pf_v2_open(&call, &unsized), PF_OK);
   const size_t last = sizeof unsized - 1;
   EXPECT_EQ(reinterpret_cast<const char*>(&call.options)[last], 1);
 
@@ -197,13 +197,13 @@ TEST(Options, AreReadUpToTheirSize) {
     pf_options known;
     void* unknown;
   } newer = {{.struct_size = sizeof newer, .threads = 2}};
-  EXPECT_EQ(pf_v1_open(&call, &newer.known), PF_OK);
+  EXPECT_EQ(pf_v2_open(&call, &newer.known), PF_OK);
   EXPECT_EQ(call.threads, 2);
   newer.unknown = &call;
-  EXPECT_EQ(pf_v1_open(&call, &newer.known), PF_ERROR_OPTIONS);
+  EXPECT_EQ(pf_v2_open(&call, &newer.known), PF_ERROR_OPTIONS);
 }
 
-TEST(Layouts, StayForAsLongAsTheSymbolsAreCalledV1) {
+TEST(Layouts, StayUntilTheSymbolsThatTakeThemGetANewVersion) {
   EXPECT_THAT((std::vector{sizeof(pf_options), sizeof(pf_v1_call), sizeof(pf_v1_worker), sizeof(pf_v1_chain),
                            sizeof(pf_v1_model), sizeof(pf_instance), sizeof(pf_v1_dl_call)}),
               testing::ElementsAre(96, 152, 24, 96, 48, 40, 176))
@@ -220,7 +220,7 @@ TEST(Strips, CoverTheirAxisAndGiveEachThreadTheSameWork) {
       runs.emplace_back(strip[0], strip[PF_V1_STRIP_RANK]);
     };
     const pf_v1_chain chain{.run = note, .rank = 1, .extents = {extent}, .shortest = 1, .longest = longest};
-    pf_v1_run_chain(&worker, &chain);
+    pf_v2_run_chain(&worker, &chain);
   };
   for (int64_t extent = 1; extent < 400; ++extent) {
     for (const int64_t longest : {1, 12, 55, 96}) {
