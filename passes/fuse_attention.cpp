@@ -115,7 +115,7 @@ class Merger {
     for_each_affine(kernel, [&](Affine& address) {
       Shape strides(merged_.kernel.rank());
       for (size_t axis = 0; axis < axes.size(); ++axis) strides[axes[axis]] = address.strides[axis];
-      address.strides = strides;
+      address.strides = std::move(strides);
     });
     for (Step& step : kernel.steps) {
       if (auto* concat = std::get_if<step::Concat>(&step.action)) concat->axis = axes[concat->axis];

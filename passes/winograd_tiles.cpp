@@ -1,5 +1,6 @@
 #include "passes/winograd_tiles.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>

@@ -10,6 +10,10 @@ def on_tensor_cores(half: str, flags: str) -> str:
     return f"y = matmul(cast(cast(a, {half}), f32), cast(cast(b, {half}), f32){flags})"
 
 
+def product_in(dtype: str) -> str:
+    return f"y = cast(matmul(cast(a, {dtype}), cast(b, {dtype})), f32)"
+
+
 # fmt: off
 KINDS: dict[str, tuple[Shapes, str]] = {
     "map_unaligned":   ({"x": (37, 101)}, "y = exp(x) * x + 1"),
@@ -27,8 +31,8 @@ KINDS: dict[str, tuple[Shapes, str]] = {
     "dot_large_tiles": ({"a": (1290, 40), "b": (40, 1270)}, "y = matmul(a, b)"),
     "dot_of_one_row":  ({"a": (1, 96), "b": (96, 192)}, "y = matmul(a, b)"),
     "dot_transposed":  ({"a": (72, 136), "b": (200, 72)}, "y = matmul(a, b, true, true)"),
-    "dot_of_f64":      ({"a": (70, 300), "b": (300, 90)}, "y = cast(matmul(cast(a, f64), cast(b, f64)), f32)"),
-    "dot_of_i32":      ({"a": (70, 100), "b": (100, 90)}, "y = cast(matmul(cast(a, i32), cast(b, i32)), f32)"),
+    "dot_of_f64":      ({"a": (70, 300), "b": (300, 90)}, product_in("f64")),
+    "dot_of_i32":      ({"a": (70, 100), "b": (100, 90)}, product_in("i32")),
     "dot_of_f16":      ({"a": (1290, 72), "b": (72, 1272)}, on_tensor_cores("f16", "")),
     "dot_of_odd_f16":  ({"a": (3, 301, 101), "b": (3, 101, 603)}, on_tensor_cores("f16", "")),
     "dot_of_bf16":     ({"a": (136, 72), "b": (200, 136)}, on_tensor_cores("bf16", ", true, true")),

@@ -1,4 +1,4 @@
-"""Prints each case's name and size, and its microseconds in PyTorch and in torch.compile, timed as check.c does.
+"""Prints each case's name, size and microseconds in PyTorch and torch.compile, timed as check.c does.
 
 A case has `code` that makes y of its `inputs` and `weights`, or it is `minilm`, which needs transformers.
 """

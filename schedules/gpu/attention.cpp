@@ -2,7 +2,9 @@
 // that it has seen, and rescales that mean as further keys come. The scores never leave its registers.
 
 #include <limits>
+#include <numbers>
 
+#include "generators/float_ops.h"
 #include "passes/dot_axes.h"
 #include "schedules/gpu/dot_tile.h"
 #include "schedules/gpu/grids.h"
@@ -67,7 +69,11 @@ class AttentionSchedule {
   Expr apply(ScalarOp op, const Exprs& operands) { return values_.apply(op, operands); }
   /// While all logits are -inf, a shift by the largest would make NaN.
   Expr power(const Expr& logit, const Expr& largest) {
-    return apply(ScalarOp::exp, {logit - select(largest == minus_infinity, 0.0f, largest)});
+    const Expr below = logit - select(largest == minus_infinity, 0.0f, largest);
+    if (!is_half(kernel_.steps[roles_.queries].dtype)) return apply(ScalarOp::exp, {below});
+    // The weights are rounded to halves, which hides the error of the product.
+    return thread_.let(
+        float_ops::call_on_device("llvm.nvvm.ex2.approx.ftz.f", {below * std::numbers::log2e_v<float>}));
   }
 
   Expr over_row(ScalarOp op, const Exprs& own) {

@@ -6,7 +6,6 @@
 namespace primfuse::gpu {
 namespace {
 
-constexpr int most_lanes = 8;
 constexpr int most_elements = 48;
 
 /// Has the version check those that only the call can tell, unless one is known to be no multiple.

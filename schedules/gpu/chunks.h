@@ -11,6 +11,7 @@ namespace primfuse::gpu {
 
 inline constexpr int warp_threads = 32;
 inline constexpr int widest_access = 16;
+inline constexpr int most_lanes = 8;
 
 /// A chunk is `lanes` neighbours along `axis`, which one thread holds.
 struct Chunks {

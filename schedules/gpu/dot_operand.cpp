@@ -24,6 +24,7 @@ Number StagedOperand::swizzled_place(const Number& line, const Number& depth) co
   const Number plain =
       along_depth_ ? line * run_ + depth : (line / run_ * turn_depth_ + depth) * run_ + line % run_;
   const int units = run_ / unit_;
+  // NOLINTNEXTLINE(bugprone-signed-bitwise): no place is negative.
   return plain ^
          (plain / (unit_ * std::max(units, units_in_banks)) % std::min(units, units_in_banks) * unit_);
 }
@@ -45,6 +46,7 @@ StagedOperand::StagedOperand(Thread& thread, const Kernel& kernel, Matrices::Sid
       turn_depth_(room.depth),
       stage_size_(room.lines * room.depth),
       unit_(widest_access / byte_size(kernel.steps[side_.load].dtype)),
+      skips_absent_lines_(room.lines <= warp_threads),
       along_depth_(chunks.axis == side_.depth.back()),
       run_(along_depth_   ? room.depth
            : load_.panels ? std::min(room.lines, 2 * panel_width)
@@ -76,21 +78,24 @@ void StagedOperand::fetch(const Expr& first_line, const Expr& first_depth, const
   thread_.when(at_once <= stage_size_ || Thread::index() * lanes_ < stage_size_, [&] {
     const auto [own_line, own_depth] = coordinates(Thread::index() * lanes_);
     const Expr first_place = in_stage(place(own_line, own_depth), stage);
-    std::map<int, Point> lines;
+    std::map<int, std::pair<Expr, Point>> lines;
     std::map<int, std::pair<Expr, Point>> depths;
     std::vector<std::tuple<Memory, Expr, Expr>> loaded;
     for (int number = 0; number < stage_size_; number += at_once) {
       const auto [line, depth] = coordinates(number);
-      if (!lines.contains(line))
-        lines[line] =
-            values_.located(matrix_, side_.lines, min(as_index(first_line) + own_line + line, last_line));
+      if (!lines.contains(line)) {
+        const Expr wanted = thread_.let(as_index(first_line) + own_line + line);
+        lines[line] = {thread_.let(!skips_absent_lines_ || wanted <= last_line),
+                       values_.located(matrix_, side_.lines, min(wanted, last_line))};
+      }
       if (!depths.contains(depth)) {
         const Expr wanted = thread_.let(as_index(first_depth) + own_depth + depth);
         const Expr is_within = thread_.let(wanted < values_.count_of(side_.depth));
         depths[depth] = {is_within, values_.located({}, side_.depth, select(is_within, wanted, 0))};
       }
-      const auto& [is_within, deep] = depths[depth];
-      Point point = lines[line];
+      const auto& [has_depth, deep] = depths[depth];
+      auto [has_line, point] = lines[line];
+      const Expr is_within = has_line && has_depth;
       for (const int axis : side_.depth) point[axis] = deep[axis];
       const Expr index = values_.address(load_, point);
       const auto [memory, target] = moved(first_place, line, depth);

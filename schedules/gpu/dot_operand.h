@@ -25,7 +25,7 @@ class StagedOperand {
   std::pair<Memory, Expr> moved(const Expr& place, int line, int depth) const;
 
   /// Starts this thread's share of the copies to one stage. Beyond the operand's depth they give zeros, and
-  /// beyond its lines they repeat the last.
+  /// beyond its lines zeros or the last line.
   void fetch(const Expr& first_line, const Expr& first_depth, const Expr& stage);
 
  private:
@@ -43,6 +43,9 @@ class StagedOperand {
   int lanes_;  ///< Of one copy.
   int turn_depth_, stage_size_;
   int unit_;  ///< The elements in 16 bytes.
+  /// Most lines of a small tile may be absent, and reads of one address queue up. A large one has no
+  /// registers to tell.
+  bool skips_absent_lines_;
   bool along_depth_;
   int run_;  ///< The elements that lie side by side in global memory.
   Memory shared_;

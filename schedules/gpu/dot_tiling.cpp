@@ -13,9 +13,12 @@ namespace {
 /// So many tiles keep a large GPU busy.
 constexpr int64_t many_tiles = 96;
 
-/// Tensor cores round their sums towards zero. After so many terms the loss is within an eighth of an f16's
-/// rounding.
-constexpr int longest_tensor_core_sum = 16384;
+/// The terms that one accumulator may take. Tensor cores round their sums towards zero, so they lose most.
+/// The loss is then within an eighth of an f16's rounding, or else well within the promise for f32.
+int longest_sum(const Kernel& kernel, DType operands) {
+  const auto is_rounded = [&](const Store& store) { return is_half(kernel.buffers[store.buffer]); };
+  return is_half(operands) && std::ranges::all_of(kernel.stores, is_rounded) ? 16384 : 1024;
+}
 
 // clang-format off
 /// Largest first. Each takes 99 KiB of shared memory or less, which all GPUs since compute capability 8.0 have.
@@ -24,7 +27,7 @@ constexpr DotTile tensor_core_tiles[] = {
     {128,   128,    64,    2,   2,     1,    3},
     {64,    64,     64,    2,   2,     1,    4},
     {32,    32,     128,   1,   1,     4,    4},
-    {16,    32,     128,   1,   1,     8,    4},
+    {16,    16,     128,   1,   1,     4,    4},
 };
 constexpr DotTile multiply_add_tiles[] = {
     {128,   128,    16,    4,   2,     1,    3},
@@ -97,13 +100,13 @@ std::vector<Choice<DotTiling>> dot_choices(const Kernel& kernel, const Knobs& kn
           choice.needs, fill(tile, kernel.extent_of(matrices.a.lines), kernel.extent_of(matrices.b.lines),
                              kernel.extent_of(matrices.batch)));
     }
-    const int longest_sum = is_half(operands) ? longest_tensor_core_sum : 1024;
-    if (is_real(operands) && longest(depth) / tile.warps_deep > longest_sum) {
+    const int most_terms = longest_sum(kernel, operands);
+    if (is_real(operands) && longest(depth) / tile.warps_deep > most_terms) {
       // The largest tile of tensor cores has no registers for a second set of sums.
       if (&tile == tensor_core_tiles) {
-        choice.needs.push_back(longest_sum + 1 - depth);
+        choice.needs.push_back(most_terms + 1 - depth);
       } else {
-        choice.tiling.sum_block = longest_sum / 2;
+        choice.tiling.sum_block = most_terms / 2;
       }
     }
     add_choice(choices, choice, 1);

@@ -14,6 +14,13 @@ constexpr int thin = 4;
 
 bool is_reduced(const Kernel& kernel, int axis) { return kernel.axes[axis].reduced; }
 
+/// Those that vary along every axis, and so come from memory.
+int64_t streamed_loads(const Kernel& kernel) {
+  return std::ranges::count_if(kernel.steps, [&](const Step& step) {
+    return step.is<step::Load>() && std::ssize(axes_of(*affine_of(step))) == kernel.rank();
+  });
+}
+
 class Planner {
  public:
   Planner(const Kernel& kernel, const Knobs& knobs)
@@ -70,7 +77,11 @@ class Planner {
     }
     const int64_t room = elements_per_thread(kernel_) / 4 / *kernel_.extent_of(pieces).constant();
     const auto chunks_for = [&](int lanes) {
-      return room < 2 ? 1 : knobs_.interleave.value_or(std::clamp<int>(static_cast<int>(room) / lanes, 1, 4));
+      // One wide access for each tensor fills the memory's queues, unless a single one feeds much arithmetic.
+      const int wide = lanes == most_lanes && room >= lanes && streamed_loads(kernel_) == 1 ? 2 : 1;
+      return room < 2 ? 1
+                      : knobs_.interleave.value_or(lanes > 1 ? wide
+                                                             : static_cast<int>(std::min<int64_t>(room, 4)));
     };
     const Chunks narrow{inner, 1, pieces};
     for (const int axis : kernel_.kept_axes()) {

@@ -50,7 +50,7 @@ class Spatial : public testing::Test {
 TEST_F(Spatial, AConvolutionTooLargeForWinogradsTilesIsDirect) {
   const Tensor x = graph.input("x", {DType::f32, {1, 128, 2160, 3840}});
   graph.output("y", conv(x, weights({128, 128, 3, 3}), {}, square(3, 1, 1), 1));
-  for (const Dim& bytes : make_plan(graph).slots) EXPECT_LE(bytes.constant(), 4 * 128 * int64_t{2162} * 3842);
+  for (const Dim& bytes : make_plan(graph).slots) EXPECT_LE(bytes.constant(), int64_t{4} * 128 * 2162 * 3842);
 }
 
 TEST_F(Spatial, AGroupedConvolutionIsItsDefinition) {

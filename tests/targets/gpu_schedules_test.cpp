@@ -5,6 +5,7 @@
 #include "aot/temporary_folder.h"
 #include "frontends/files.h"
 #include "tests/passes/plan_of.h"
+#include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
 #include "tests/support/arrays.h"
 #include "tests/support/programs.h"
@@ -135,6 +136,14 @@ INSTANTIATE_TEST_SUITE_P(, GpuTiles,
                          [](const auto& test) {
                            return fmt::format("{}_{}", std::get<0>(test.param), std::get<1>(test.param));
                          });
+
+TEST(GpuSchedules, ALongSumOfHalvesDoesNotDriftWhereItStaysWide) {
+  const Graph graph = primitives_of("a: f16[16, 16384]", "w = cast(a, f32)\n y = matmul(w, w, false, true)");
+  const Array a = uniform(DType::f16, {16, 16384}, 0.5, 1);
+  CompileOptions options = test_options();
+  options.target = Target::cuda;
+  EXPECT_THAT(Compiled(graph, options)(a), IsClose(interpret(graph, {a}, {})[0], {.relative = 5e-6}));
+}
 
 TEST(GpuSchedules, AttentionKeepsSpecialValues) {
   constexpr double infinity = std::numeric_limits<double>::infinity();

@@ -1,5 +1,7 @@
 // Instructions that the lanes of a warp, or the warps of a block, run together.
 
+#include <cmath>
+
 #include "tests/targets/ptx/instructions.h"
 #include "tests/targets/ptx/numbers.h"
 
@@ -44,8 +46,17 @@ void synchronize_warp(const Instruction& instruction, Warp& warp, Mask active) {
     warp.device.shared.synchronize_warp(warp.first_thread);
 }
 
+template <typename Sum, typename Exact>
+Sum truncated(Exact exact) {
+  const auto nearest = static_cast<Sum>(exact);
+  if constexpr (std::is_floating_point_v<Sum>) {
+    if (std::isfinite(nearest) && std::abs(nearest) > std::abs(exact)) return std::nextafter(nearest, Sum{0});
+  }
+  return nearest;
+}
+
 /// The operands are four registers of D, four of A, two of B and four of C. Each four lanes hold a row of A,
-/// C and D and a column of B. A real sum is rounded once, to nearest; hardware's last bits differ.
+/// C and D and a column of B. A real sum is rounded once, towards zero; hardware's last bits differ.
 template <typename A, typename B, typename Sum>
 void multiply_matrices(const Instruction& instruction, Warp& warp, Mask /*active*/) {
   using Exact = std::conditional_t<std::is_integral_v<Sum>, int64_t, double>;
@@ -69,7 +80,7 @@ void multiply_matrices(const Instruction& instruction, Warp& warp, Mask /*active
 #pragma GCC unroll 4
       for (int r = 0; r < 4; ++r) sums[r] += a[row + r / 2 * 8][k] * b[k][column + r % 2];
     }
-    for (int r = 0; r < 4; ++r) warp.operand(instruction, r)[lane] = to_bits(static_cast<Sum>(sums[r]));
+    for (int r = 0; r < 4; ++r) warp.operand(instruction, r)[lane] = to_bits(truncated<Sum>(sums[r]));
   }
   ++warp.device.counters.mma_instructions;
 }
