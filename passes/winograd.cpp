@@ -114,13 +114,15 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id) {
 class Rewriter {
  public:
   explicit Rewriter(const Graph& simple) : graph_(simple), users_(simple.size()) {
+    const std::vector<bool> live = live_nodes(graph_);
     for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (!live[id]) continue;
       for (const NodeId operand : graph_[id].operands) users_[operand].push_back(id);
     }
     for (const Port& port : graph_.outputs()) outputs_.insert(port.node);
     // Where two convolutions meet, the later takes what follows.
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      auto convolution = convolution_at(graph_, id);
+      auto convolution = live[id] ? convolution_at(graph_, id) : std::nullopt;
       if (!convolution) continue;
       take_followers(convolution->nodes);
       widen_own_padding(*convolution);
@@ -142,6 +144,7 @@ class Rewriter {
     size_t count = 1;
     for (std::set<NodeId> pending; !outputs_.contains(nodes.back());) {
       pending.insert(users_[nodes.back()].begin(), users_[nodes.back()].end());
+      invariant(!pending.empty(), "a live node is an output or has a user");
       const NodeId id = pending.extract(pending.begin()).value();
       const Node& node = graph_[id];
       const bool moves = node.is<Reshape>() || node.is<Transpose>();
@@ -183,7 +186,7 @@ class Rewriter {
           return Tensors{followed(prim::reshape(result, graph_[dot].type.shape), convolution.nodes)};
         };
       };
-      return if_else(winograd::is_moderate(image), branch(winograd::convolve_moderate),
+      return if_else(winograd::is_moderate(image, convolution.filters), branch(winograd::convolve_moderate),
                      branch(winograd::convolve_any))[0];
     });
   }

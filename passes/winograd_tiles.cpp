@@ -12,8 +12,9 @@ namespace {
 
 using enum ScalarOp;
 
-/// No value on the way is more than this times the image's largest.
-constexpr double most_growth = 0x1p24;
+/// All ordinary weights get this growth, so that their layers share kernels.
+constexpr double least_growth = 0x1p24;
+constexpr double most_growth = 0x1p100;
 constexpr int taps = 9;
 
 Tensor operator+(Tensor a, Tensor b) { return prim::elementwise(add, {a, b}); }
@@ -21,7 +22,15 @@ Tensor operator-(Tensor a, Tensor b) { return prim::elementwise(subtract, {a, b}
 Tensor like(Tensor x, double value) {
   return prim::full(x.graph(), x.shape(), Scalar::real(value).cast(x.dtype()));
 }
-Tensor operator*(Tensor x, double factor) { return prim::elementwise(multiply, {x, like(x, factor)}); }
+Tensor operator*(Tensor a, Tensor b) { return prim::elementwise(multiply, {a, b}); }
+Tensor operator/(Tensor a, Tensor b) { return prim::elementwise(divide, {a, b}); }
+
+/// A scalar, or a value for each coordinate of the first axis, in the given shape.
+Tensor spread(Tensor x, const Shape& shape) {
+  Shape own(shape.size(), 1);
+  own[0] = element_count(x.shape());
+  return prim::expand(prim::reshape(x, own), shape);
+}
 
 // The three transforms in one dimension. In two, each goes along the columns and then along the rows.
 
@@ -70,7 +79,7 @@ Tensor patches(Tensor image, const Dim& rows, const Dim& columns, int size, int 
 /// From patches of 4 x 4 that lie 2 apart.
 Tensor convolve_tiles(Tensor patches, const Filters& filters, const Dim& height, const Dim& width) {
   const Dim batch = patches.dim(0);
-  const Dim outputs = filters.signs.shape()[1];
+  const Dim outputs = filters.signs.shape().back();
   const Tensor inputs = transform_tiles(patches, {2, 4}, transform_inputs, {0, 1});
   const Tensor products = prim::dot(inputs, prim::constant(patches.graph(), filters.transformed), 2, 1);
   const Tensor tiles = transform_tiles(products, {0, 1}, transform_products, {2, 4});
@@ -81,7 +90,7 @@ Tensor convolve_tiles(Tensor patches, const Filters& filters, const Dim& height,
 /// The elements that are finite, or else those that are not, with zeros for the others.
 Tensor finite_part(Tensor x, bool finite) {
   const Tensor zeros = like(x, 0);
-  const Tensor is_finite = prim::elementwise(less_than, {prim::elementwise(abs, {x}), like(x, INFINITY)});
+  const Tensor is_finite = prim::elementwise(equal, {x * zeros, zeros});
   return prim::elementwise(where, {is_finite, finite ? x : zeros, finite ? zeros : x});
 }
 
@@ -89,18 +98,27 @@ Tensor finite_part(Tensor x, bool finite) {
 /// memory.
 Tensor convolve_with_signs(Tensor patches, const Array& signs) {
   Graph& graph = patches.graph();
-  const Shape terms = concatenated(patches.shape(), {Dim(signs.shape()[1])});
-  const auto spread = [&](Tensor x, const Shape& shape) {
+  const Shape terms = concatenated(patches.shape(), {Dim(signs.shape().back())});
+  const auto for_terms = [&](Tensor x, const Shape& shape) {
     return prim::expand(prim::reshape(x, shape), terms);
   };
-  const Tensor codes = spread(prim::constant(graph, signs), {1, 1, 1, 1, 1, terms[5], terms[6]});
-  const Tensor places = spread(prim::cast(prim::iota(graph, taps), DType::u32) * 2, {1, 1, 3, 1, 3, 1, 1});
-  const Tensor code =
-      prim::elementwise(bitwise_and, {prim::elementwise(shift_right, {codes, places}), like(codes, 3)});
+  const Tensor rows = for_terms(prim::constant(graph, signs), {1, 1, 3, 1, 1, terms[5], terms[6]});
+  const Tensor column = for_terms(prim::cast(prim::iota(graph, 3), DType::u8), {1, 1, 1, 1, 3, 1, 1});
+  const Tensor code = prim::elementwise(
+      bitwise_and, {prim::elementwise(shift_right, {rows, column + column}), like(rows, 3)});
   const Tensor real = prim::cast(code, DType::f32);
-  const Tensor products = prim::elementwise(
-      multiply, {spread(patches, concatenated(patches.shape(), {Dim(1)})), real - like(real, 1)});
+  const Tensor products =
+      for_terms(patches, concatenated(patches.shape(), {Dim(1)})) * (real - like(real, 1));
   return prim::reshape(prim::reduce(add, products, {2, 4, 5}), {terms[0], terms[1], terms[3], terms[6]});
+}
+
+/// Whether no element along these axes is so large that a transform could overflow.
+Tensor is_moderate_along(Tensor x, const Filters& filters, const Axes& axes) {
+  const Tensor growth = prim::constant(x.graph(), filters.growth);
+  const Tensor bound = spread(like(growth, std::numeric_limits<float>::max()) / growth, x.shape());
+  const Tensor is_huge = prim::elementwise(less_than, {bound, prim::elementwise(abs, {x})});
+  const Tensor count = prim::reduce(add, prim::cast(is_huge, DType::f32), axes);
+  return prim::elementwise(equal, {count, like(count, 0)});
 }
 
 }  // namespace
@@ -109,35 +127,37 @@ std::optional<Filters> filters_of(const Array& weights) {
   const int64_t inputs = weights.shape()[2];
   const int64_t outputs = weights.shape()[3];
   const int64_t pairs = inputs * outputs;
-  // The transform of the inputs adds up 4 terms, and that of the products 9.
-  const double largest_weight = most_growth / (4 * 9) / static_cast<double>(inputs);
-  Filters filters{Array(DType::f32, {4, 4, inputs, outputs}), Array(DType::u32, {inputs, outputs})};
+  Filters filters{Array(DType::f32, {4, 4, inputs, outputs}), Array(DType::u8, {3, inputs, outputs}),
+                  Array(DType::f32, {})};
   const auto* from = reinterpret_cast<const float*>(weights.bytes().data());
   auto* to = reinterpret_cast<float*>(filters.transformed.bytes().data());
-  auto* signs = reinterpret_cast<uint32_t*>(filters.signs.bytes().data());
+  double growth = least_growth;
   for (int64_t pair = 0; pair < pairs; ++pair) {
     std::array<float, taps> g{};
     for (unsigned tap = 0; tap < taps; ++tap) {
       g[tap] = from[tap * pairs + pair];
-      signs[pair] |= (g[tap] < 0 ? 0U : g[tap] == 0 ? 1U : 2U) << 2 * tap;
+      const std::byte sign{static_cast<uint8_t>(g[tap] < 0 ? 0 : g[tap] == 0 ? 1 : 2)};
+      filters.signs.bytes()[tap / 3 * pairs + pair] |= sign << tap % 3 * 2;
     }
     const std::array columns = {transform_taps(g[0], g[3], g[6]), transform_taps(g[1], g[4], g[7]),
                                 transform_taps(g[2], g[5], g[8])};
     for (int64_t i = 0; i < 4; ++i) {
       const auto row = transform_taps(columns[0][i], columns[1][i], columns[2][i]);
-      if (!std::ranges::all_of(row, [&](double u) { return std::abs(u) < largest_weight; }))
-        return std::nullopt;
-      for (int64_t j = 0; j < 4; ++j) to[(i * 4 + j) * pairs + pair] = static_cast<float>(row[j]);
+      for (int64_t j = 0; j < 4; ++j) {
+        // The transform of the inputs adds up 4 terms, and that of the products 9.
+        const double needed = std::abs(row[j]) * static_cast<double>(inputs * 4 * 9);
+        if (!(needed < most_growth)) return std::nullopt;
+        while (growth < needed) growth *= 2;
+        to[(i * 4 + j) * pairs + pair] = static_cast<float>(row[j]);
+      }
     }
   }
+  filters.growth.set(0, Scalar::real(growth));
   return filters;
 }
 
-Tensor is_moderate(Tensor image) {
-  const Tensor bound = like(image, std::numeric_limits<float>::max() / most_growth);
-  const Tensor is_huge = prim::elementwise(less_than, {bound, prim::elementwise(abs, {image})});
-  const Tensor count = prim::reduce(add, prim::cast(is_huge, DType::f32), {0, 1, 2, 3});
-  return prim::elementwise(equal, {count, like(count, 0)});
+Tensor is_moderate(Tensor image, const Filters& filters) {
+  return is_moderate_along(image, filters, {0, 1, 2, 3});
 }
 
 Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
@@ -145,10 +165,15 @@ Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height
                         width);
 }
 
-// The finite elements are scaled to moderate ones. For the others, only the signs of the weights matter.
+// The finite elements of each image are scaled to moderate ones. For the others, only the signs of the
+// weights matter.
 Tensor convolve_any(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
+  const Tensor stays = is_moderate_along(finite_part(image, true), filters, {1, 2, 3});
+  const Tensor growth = spread(prim::constant(image.graph(), filters.growth), stays.shape());
+  const Tensor scale = prim::elementwise(where, {stays, like(growth, 1), growth});
   const Tensor finite = finite_part(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), true);
-  return convolve_tiles(finite * (1 / most_growth), filters, height, width) * most_growth +
+  const Tensor scaled = convolve_tiles(finite / spread(scale, finite.shape()), filters, height, width);
+  return scaled * spread(scale, scaled.shape()) +
          convolve_with_signs(finite_part(patches(image, height, width, 3, 1), false), filters.signs);
 }
 

@@ -10,15 +10,16 @@ namespace primfuse::winograd {
 /// Constant weights, in the forms that the convolutions read.
 struct Filters {
   Array transformed;  ///< f32[4, 4, inputs, outputs]
-  Array signs;        ///< u32[inputs, outputs], with two bits for each tap.
+  Array signs;        ///< u8[3, inputs, outputs], with two bits for each tap of a row.
+  Array growth;  ///< f32[]: a power of two. No value on the way is more than this times the image's largest.
 };
 
-/// From f32[3, 3, inputs, outputs]. Declines weights that are so large that even a moderate image overflows.
+/// From f32[3, 3, inputs, outputs]. Declines weights that are not finite, or are nearly too large to be.
 std::optional<Filters> filters_of(const Array& weights);
 
 /// One bool: whether no element is so large that a transform could overflow. A NaN does no harm, since it
 /// reaches just the results that it would in a plain convolution.
-Tensor is_moderate(Tensor image);
+Tensor is_moderate(Tensor image, const Filters& filters);
 
 /// Each gives the first `height` by `width` results.
 Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width);

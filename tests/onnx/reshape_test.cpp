@@ -58,6 +58,7 @@ void check_all_targets(int64_t last, bool allow_zero) {
 TEST(RunTimeTarget, ZeroCopiesAndMinusOneInfers) { check_all_targets(2, false); }
 TEST(RunTimeTarget, ZeroCopiesBesideAConstantMinusOne) { check_all_targets(-1, false); }
 TEST(RunTimeTarget, AllowZeroLeavesOnlyMinusOne) { check_all_targets(2, true); }
+TEST(RunTimeTarget, AllowZeroRefusesAZeroBesideAMinusOne) { check_all_targets(-1, true); }
 
 TEST(RunTimeTarget, ZeroCannotCopyAnAxisThatIsNotThere) {
   ModelBuilder model;

@@ -15,6 +15,7 @@
 #include "schedules/tiling.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
+#include "tests/support/arrays.h"
 
 namespace primfuse {
 namespace {
@@ -194,15 +195,41 @@ TEST_F(Spatial, WinogradGivesTheInfinitiesAndNansOfThePlainConvolution) {
   }
 }
 
+TEST_F(Spatial, WinogradTakesWeightsThatAScaleHasFoldedInto) {
+  const Tensor y = conv(image(32), weights({32, 32, 3, 3}), {}, square(3, 1, 1), 1);
+  expect_right(relu(y * weights({32, 1, 1}) + weights({32, 1, 1})));
+  EXPECT_THAT(to_text(make_plan(graph)), testing::HasSubstr("if "));
+}
+
+TEST_F(Spatial, AHugeValueLeavesTheTinyOnesOfAnotherImageWhole) {
+  graph.output("y", conv(image(32), weights({32, 32, 3, 3}), {}, square(3, 1, 1), 1));
+  const Compiled compiled(graph);
+  Array images = uniform({2, 32, 5, 5}, -1e-33, 1e-33);
+  const auto second = [&] { return compiled(images).strided({288}, 800, {1}); };
+  const Array expected = second();
+  images.set(7, Scalar::real(2e38));
+  EXPECT_EQ(second(), expected);
+}
+
+TEST(Winograd, LeavesTheValuesOfReplaceableWeightsOutOfThePlan) {
+  const auto plan_text = [](double low, double high) {
+    Graph graph;
+    const Tensor w = prim::constant(graph, uniform({32, 32, 3, 3}, low, high));
+    graph.output("y", conv(graph.input("x", {DType::f32, {1, 32, 8, 8}}), w, {}, square(3, 1, 1), 1));
+    return to_text(make_plan(graph, {.replaceable_weights = true}));
+  };
+  for (const double high : {0.0, 1.0, 1e6}) EXPECT_EQ(plan_text(0, high), plan_text(-1, 1)) << high;
+}
+
 TEST_F(Spatial, WinogradKeepsWhatFollowsInItsBranchAndStoresItsWeightsOnce) {
   const Tensor x = image(64);
   const Tensor w = weights({64, 64, 3, 3});
   graph.output("y", relu(conv(silu(conv(x, w, {}, square(3, 1, 1), 1)), w, {}, square(3, 1, 1), 1) + x));
   const Plan plan = make_plan(decompose(graph, standard_rules()));
   EXPECT_TRUE(std::holds_alternative<statement::If>(plan.body.statements.back().action)) << to_text(plan);
-  int64_t elements = 0;
-  for (const Array& constant : plan.constants) elements += constant.size();
-  EXPECT_LT(elements, 18 * 64 * 64);
+  size_t bytes = 0;
+  for (const Array& constant : plan.constants) bytes += constant.bytes().size();
+  EXPECT_LT(bytes, sizeof(float) * 18 * 64 * 64);
   EXPECT_THAT(to_text(make_plan(decompose(graph, standard_rules()), {.for_gpu = true})),
               testing::Not(testing::HasSubstr("if ")));
 }

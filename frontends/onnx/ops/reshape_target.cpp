@@ -66,8 +66,7 @@ Shape resolved_target(Tensor x, Shape target, bool allow_zero) {
   }
 
   shapes.require_at_most(inferred_count, 1, "only one extent of {} may be -1", asked);
-  // With allowzero, ONNX Runtime accepts a -1 beside a 0, as for an empty batch.
-  if (infers ? !allow_zero : inferred_count != 0) {
+  if (infers || inferred_count != 0) {
     shapes.require_at_most(infers ? 1 : inferred_count, given_count,
                            "cannot reshape {} to {}: beside an extent of 0, -1 could be anything", x.type(),
                            asked);
