@@ -107,15 +107,26 @@ class Planner {
     });
   }
 
+  /// The value of a strip's variable in a first, longest strip. Nothing for any other dim.
+  std::optional<Dim> in_longest_strip(const Dim& atom, std::optional<int> chain) const {
+    const auto variable = strip_variable_of(atom);
+    if (!variable) return std::nullopt;
+    return *variable == max_strip_rank ? draft_.plan.chains[*chain].strips.longest : 0;
+  }
+
   /// A kernel's addresses and its kept coordinates are bounded by its buffers. The terms of a reduction are
   /// not, nor is the panel that a dot may pack.
-  void limit_loops(const Kernel& kernel, NodeId root) {
-    const Dim terms = kernel.extent_of(kernel.reduced_axes());
+  void limit_loops(const Kernel& kernel, NodeId root, std::optional<int> chain) {
+    const auto extent_of = [&](const Axes& axes) {
+      return substitute(kernel.extent_of(axes),
+                        [&](const Dim& atom) { return in_longest_strip(atom, chain); });
+    };
+    const Dim terms = extent_of(kernel.reduced_axes());
     limit(terms, root, [&] {
       return fmt::format("a reduction may have {} terms, and this one has {}", max_extent, terms);
     });
     if (kernel.kind() != KernelKind::dot) return;
-    const Dim panel = terms * min(kernel.axes[*dot_axes(kernel).column].extent, packed_columns);
+    const Dim panel = terms * min(extent_of({*dot_axes(kernel).column}), packed_columns);
     limit(panel, root, [&] {
       return fmt::format("{} columns of a dot may have {} elements, and these have {}", packed_columns,
                          max_extent, panel);
@@ -213,7 +224,7 @@ class Planner {
   statement::Call add_launch(BoundKernel& bound, const Fusion& fusion, std::optional<int> chain = {}) {
     Plan& plan = draft_.plan;
     Kernel& kernel = bound.kernel;
-    limit_loops(kernel, bound.root);
+    limit_loops(kernel, bound.root, chain);
     Launch launch{.origin = graph_[bound.root].origin, .chain = chain};
     if (failures_.contains(bound.root)) launch.failure = failures_[bound.root];
     for (int i = 0; i < std::ssize(bound.buffers); ++i) {
@@ -233,7 +244,7 @@ class Planner {
       const auto variable = strip_variable_of(launch.sizes[i]);
       if (!variable) continue;
       launch.strip_variables[i] = *variable;
-      launch.sizes[i] = *variable == max_strip_rank ? plan.chains[*chain].strips.longest : 0;
+      launch.sizes[i] = *in_longest_strip(launch.sizes[i], chain);
     }
 
     const auto [known, is_new] = draft_.kernel_numbers.try_emplace(to_text(kernel), plan.kernels.size());

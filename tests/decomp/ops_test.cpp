@@ -84,7 +84,7 @@ TEST_F(Structure, SqueezeAndUnsqueezeAreReshapesWithAnEmptySecondResult) {
 
 TEST_F(Structure, RowOpsTakeTwoReductionsAndSiluOneDivision) {
   const Tensor x = input({n, 8});
-  EXPECT_EQ(primitives(call("softmax", x)), "reduce expand subtract exp reduce expand divide");
+  EXPECT_EQ(primitives(call("softmax", x)), "reduce expand subtract exp reduce full divide expand multiply");
   EXPECT_EQ(primitives(call("mean", x, 1, true)), "reduce full divide");
   EXPECT_EQ(primitives(call("silu", x)), "negate exp full add divide");
   EXPECT_EQ(

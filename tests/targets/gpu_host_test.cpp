@@ -95,7 +95,7 @@ TEST_F(GpuHost, LaunchesWithTheCallersPointersSizesAndStream) {
   EXPECT_THAT(wide.arguments, ElementsAre(input, output, 1U << 20U));
   EXPECT_EQ(wide.stream, options.stream);
   EXPECT_EQ(wide.threads, 256);
-  EXPECT_EQ(wide.blocks * wide.threads * 8, 1U << 20U);
+  EXPECT_EQ(wide.blocks * wide.threads * 4, 1U << 20U);
   EXPECT_THAT(wide.code, HasSubstr(".v"));
 
   ASSERT_EQ(model.run(1U << 20U, options, input + 4), PF_OK);
