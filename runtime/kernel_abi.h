@@ -14,10 +14,6 @@ typedef int (*pf_v1_task)(void* worker, int index, uint8_t* closure);
    it, and returns 0 when all are done. A task may call this again; the inner loop is then serial. */
 int pf_v2_parallel_for(void* worker, pf_v1_task task, int first, int count, uint8_t* closure);
 
-/* Into how many parts, from 1 to `most`, to cut each of `tasks` equal tasks, so that the threads finish
- * together. */
-int pf_v2_parts_of_tasks(void* worker, int tasks, int most);
-
 /* 64-byte aligned memory from the worker's scratch, or from the heap if that has no room. If there is
    none, marks the run as failed and returns NULL. Blocks are released in reverse order. */
 void* pf_v1_allocate(void* worker, uint64_t bytes);

@@ -32,18 +32,6 @@ PF_V1_DEFINE int pf_v2_parallel_for(void* worker, pf_v1_task task, int first, in
   return 0;
 }
 
-PF_V1_DEFINE int pf_v2_parts_of_tasks(void* worker, int tasks, int most) {
-  const pf_v1_worker* self = worker;
-  const int64_t threads = self->in_task ? 1 : self->call->threads;
-  int parts = 1;
-  /* The fewest that leave the threads idle for an eighth of the time at most. */
-  for (; parts < most; ++parts) {
-    const int64_t all = (int64_t)tasks * parts;
-    if (8 * all >= 7 * ((all + threads - 1) / threads * threads)) break;
-  }
-  return parts;
-}
-
 /* NULL if there is none, as for an index that the caller's parallel-for should not have given. */
 static char* scratch_of(const pf_v1_worker* worker) {
   const pf_v1_call* call = worker->call;

@@ -1,6 +1,5 @@
 #include "passes/dot_axes.h"
 #include "schedules/cpu.h"
-#include "schedules/kernel_module.h"
 
 namespace primfuse::cpu {
 namespace {
@@ -61,14 +60,14 @@ class DotSchedule {
     // A multiply-add costs about half as much as an op of a map.
     Expr work = work_of({depth / 2 + cost_per_element(kernel_), tiling_.columns, tiling_.rows});
     std::vector<Loop> outer;
-    Expr per_block;
     if (roles_.row) {
       const Var row = output_.var(*roles_.row);
       const Var in_tile("in_tile");
       const Expr tiles = ceil_div(extent(*roles_.row), tiling_.rows);
       const int fitting = machine_.knobs.block_kib.value_or(machine_.l2_kib / 2) * 1024 /
                           byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
-      per_block = composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
+      const Expr per_block =
+          composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
       func.split(row, row, in_tile, tiling_.rows, TailStrategy::GuardWithIf);
       func.split(row, row, row_tile_, per_block, TailStrategy::GuardWithIf);
       if (tiling_.transposes) {
@@ -92,29 +91,9 @@ class DotSchedule {
     for (const int axis : reversed(output_.axes)) {
       if (axis != roles_.row && axis != roles_.column) outer.push_back({output_.var(axis), extent(axis)});
     }
-    work = work_of({work, per_task});
-    if (roles_.row && !tiling_.packs) divide_blocks(per_block, outer, work);
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);
-    return share_out(composed_.sizes, func, outer, work, machine_.task_work());
-  }
-
-  /// With many threads and few panels, several threads share a panel, and each takes a part of the block's
-  /// rows. `work` is that of one coordinate of `outer`, before and after.
-  void divide_blocks(const Expr& per_block, std::vector<Loop>& outer, Expr& work) const {
-    constexpr int least_tiles = 2;
-    const Expr most = Halide::Internal::simplify(min(per_block / least_tiles, work / machine_.task_work()));
-    if (Halide::Internal::can_prove(most <= 1)) return;
-    Expr tasks = 1;
-    for (const Loop& loop : outer) tasks *= loop.extent;
-    const Expr worker = Halide::Internal::Variable::make(Halide::Handle(), worker_name);
-    const Expr parts = Halide::Internal::Call::make(
-        Halide::Int(32), "pf_v2_parts_of_tasks", {worker, tasks, most}, Halide::Internal::Call::PureExtern);
-    const Expr per_part = composed_.sizes.derive("part", ceil_div(per_block, parts));
-    const Var part("part");
-    Func(output_.func).split(row_tile_, part, row_tile_, per_part, TailStrategy::GuardWithIf);
-    outer.insert(outer.begin(), {part, ceil_div(per_block, per_part)});
-    work = max(work / ceil_div(per_block, per_part), 1);
+    return share_out(composed_.sizes, func, outer, work_of({work, per_task}), machine_.task_work());
   }
 
   /// Unrolls a stage over the whole tile. Returns its loops, innermost first.

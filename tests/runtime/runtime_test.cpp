@@ -203,20 +203,6 @@ TEST(Options, AreReadUpToTheirSize) {
   EXPECT_EQ(pf_v2_open(&call, &newer.known), PF_ERROR_OPTIONS);
 }
 
-TEST(Tasks, AreCutOnlyWhereThreadsWouldBeIdle) {
-  const auto parts = [](int threads, int tasks, int most) {
-    pf_v1_call call{.threads = threads};
-    pf_v1_worker worker{.call = &call};
-    return pf_v2_parts_of_tasks(&worker, tasks, most);
-  };
-  EXPECT_EQ(parts(1, 6, 10), 1);
-  EXPECT_EQ(parts(2, 6, 10), 1);
-  EXPECT_EQ(parts(16, 6, 10), 5);
-  EXPECT_EQ(parts(16, 6, 3), 3);
-  EXPECT_EQ(parts(16, 24, 10), 2);
-  EXPECT_EQ(parts(16, 1000, 10), 1);
-}
-
 TEST(Layouts, StayUntilTheSymbolsThatTakeThemGetANewVersion) {
   EXPECT_THAT((std::vector{sizeof(pf_options), sizeof(pf_v1_call), sizeof(pf_v1_worker), sizeof(pf_v1_chain),
                            sizeof(pf_v1_model), sizeof(pf_instance), sizeof(pf_v1_dl_call)}),

@@ -29,24 +29,6 @@ TEST(Packing, ANarrowMatrixKeepsItsSize) {
   }
 }
 
-TEST(Packing, ThreadsThatShareAPanelGiveTheSameBits) {
-  Graph graph;
-  const Tensor x = graph.input("x", {DType::f32, {graph.dim("n"), 384}});
-  graph.output("y", matmul(x, prim::constant(graph, uniform({384, 64}, -1, 1))));
-  const Compiled compiled(graph);
-  const pf_parallel_for in_turn = [](void* most, auto task, void* context, int count) {
-    *static_cast<int*>(most) = count;
-    for (int i = 0; i < count; ++i) task(context, i, 0);
-  };
-  for (const int rows : {200, 301}) {
-    const Array input = uniform({rows, 384}, -1, 1);
-    int tasks = 0;
-    EXPECT_EQ(compiled.run({input}, {.threads = 13, .parallel_for = in_turn, .parallel_for_context = &tasks}),
-              compiled.run({input}, {.threads = 1}));
-    EXPECT_GE(tasks, 11);
-  }
-}
-
 TEST(Packing, ATiedEmbeddingIsStoredOnce) {
   for (const Ints& shape : {Ints{1010, 70}, Ints{70, 1010}}) {
     Graph graph;
