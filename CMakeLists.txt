@@ -18,22 +18,19 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 
 include(cmake/Dependencies.cmake)
+
+# A header is included by its folder in the pipeline, as "ir/graph.h", whether it is public or not.
+add_library(primfuse_headers INTERFACE)
+target_include_directories(primfuse_headers INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/include/primfuse;${PROJECT_SOURCE_DIR}>")
+target_compile_features(primfuse_headers INTERFACE cxx_std_20)
+target_link_libraries(primfuse_headers INTERFACE fmt::fmt)
+
 include(cmake/PrecompiledHeaders.cmake)
 primfuse_add_precompiled(core)
 primfuse_add_precompiled(halide HEADERS <Halide.h> USES Halide::Halide)
 
-# One library a folder, which may use only the folders that it links.
-function(primfuse_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "PRECOMPILED" "SOURCES;USES;PRIVATE")
-  if(NOT layer_PRECOMPILED)
-    set(layer_PRECOMPILED core)
-  endif()
-  add_library(primfuse_${name} STATIC ${layer_SOURCES})
-  target_include_directories(primfuse_${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
-  target_compile_features(primfuse_${name} PUBLIC cxx_std_20)
-  target_link_libraries(primfuse_${name} PUBLIC ${layer_USES} PRIVATE ${layer_PRIVATE})
-  primfuse_use_precompiled(primfuse_${name} ${layer_PRECOMPILED})
-endfunction()
+include(cmake/Layers.cmake)
 
 add_subdirectory(ir)
 add_subdirectory(decomp)

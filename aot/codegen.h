@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "passes/kernel.h"
+#include "passes/fusion/kernel.h"
 #include "schedules/machine.h"
 
 namespace primfuse {

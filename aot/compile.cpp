@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "aot/archive.h"
-#include "aot/c_objects.h"
 #include "aot/embedded.h"
-#include "aot/kernel_files.h"
-#include "aot/weights.h"
-#include "aot/weights_file.h"
+#include "aot/objects/archive.h"
+#include "aot/objects/c_objects.h"
+#include "aot/objects/kernel_files.h"
+#include "aot/objects/weights.h"
+#include "aot/objects/weights_file.h"
 #include "decomp/decompose.h"
 
 namespace primfuse {

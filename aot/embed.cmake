@@ -15,7 +15,7 @@ foreach(file IN LISTS CODEGEN_FILES)
 endforeach()
 string(SHA256 build_id "${hashes}")
 
-file(READ "${CMAKE_CURRENT_LIST_DIR}/harness_main.c" harness)
+file(READ "${CMAKE_CURRENT_LIST_DIR}/run/harness_main.c" harness)
 
 file(WRITE "${OUTPUT}" "#include \"aot/embedded.h\"
 

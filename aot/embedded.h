@@ -12,7 +12,7 @@ namespace primfuse {
 /// The C files and headers of runtime/.
 std::vector<NamedFile> runtime_sources();
 
-/// The text of aot/harness_main.c.
+/// The text of aot/run/harness_main.c.
 std::string_view harness_source();
 
 /// Changes with any source that decides a kernel's code, and with Halide's version.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "aot/c_text.h"
+#include "aot/driver/c_text.h"
 #include "runtime/pf_runtime.h"
 
 namespace primfuse {

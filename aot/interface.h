@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "aot/workspace.h"
+#include "aot/driver/workspace.h"
 
 namespace primfuse {
 

@@ -4,10 +4,10 @@
 #include <functional>
 #include <string>
 
-#include "aot/process.h"
 #include "aot/target.h"
 #include "aot/tuning.h"
-#include "passes/plan.h"
+#include "aot/workers/process.h"
+#include "passes/plan/plan.h"
 
 namespace primfuse {
 

@@ -6,9 +6,9 @@
 #include <set>
 #include <sstream>
 
-#include "aot/cache.h"
+#include "aot/workers/cache.h"
 #include "ir/error.h"
-#include "schedules/tiling.h"
+#include "schedules/cpu/tiling.h"
 
 namespace primfuse {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "aot/executable.h"
+#include "aot/run/executable.h"
 #include "frontends/text/text.h"
 
 namespace primfuse {

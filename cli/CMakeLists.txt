@@ -11,11 +11,9 @@ target_link_libraries(primfuse PRIVATE primfuse_cli)
 
 # The command with a user's build_graph in place of a model file.
 primfuse_layer(builder SOURCES builder_main.cpp USES primfuse_decomp PRIVATE primfuse_cli)
-target_include_directories(primfuse_builder PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
 # The command with a user's add_rules.
 primfuse_layer(rules_builder SOURCES rules_main.cpp USES primfuse_decomp PRIVATE primfuse_cli)
-target_include_directories(primfuse_rules_builder PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
 # Building the command makes the build folder a whole package.
 add_dependencies(primfuse primfuse_builder primfuse_rules_builder)
@@ -23,4 +21,3 @@ add_dependencies(primfuse primfuse_builder primfuse_rules_builder)
 # The compiler as a library, with no main.
 add_library(primfuse_compiler INTERFACE)
 target_link_libraries(primfuse_compiler INTERFACE primfuse_aot primfuse_frontends)
-target_include_directories(primfuse_compiler INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")

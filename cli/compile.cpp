@@ -2,8 +2,8 @@
 
 #include <fstream>
 
-#include "aot/benchmark_source.h"
-#include "aot/kernel_files.h"
+#include "aot/driver/benchmark_source.h"
+#include "aot/objects/kernel_files.h"
 #include "cli/commands.h"
 #include "cli/sources.h"
 #include "runtime/instance.h"

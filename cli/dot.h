@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "passes/plan.h"
+#include "passes/plan/plan.h"
 
 // Drawings in Graphviz's DOT language.
 

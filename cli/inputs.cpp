@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "aot/bind_dims.h"
 #include "aot/compile.h"
+#include "aot/run/bind_dims.h"
 #include "decomp/decompose.h"
 #include "frontends/npy.h"
 

@@ -1,7 +1,7 @@
 #include <cstdio>
 
-#include "aot/bind_dims.h"
-#include "aot/harness.h"
+#include "aot/run/bind_dims.h"
+#include "aot/run/harness.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/sources.h"

@@ -27,7 +27,7 @@ primfuse_linked_layers(builder_layers primfuse_builder)
 set(package_folder lib/cmake/primfuse)
 install(TARGETS primfuse EXPORT primfuseTargets RUNTIME DESTINATION bin)
 install(TARGETS ${builder_layers} primfuse_rules_builder primfuse_compiler EXPORT primfuseBuilderTargets
-        ARCHIVE DESTINATION lib/primfuse INCLUDES DESTINATION include include/primfuse/internal)
+        ARCHIVE DESTINATION lib/primfuse INCLUDES DESTINATION include include/primfuse include/primfuse/internal)
 foreach(targets IN ITEMS primfuseTargets primfuseBuilderTargets)
   export(EXPORT ${targets} NAMESPACE primfuse:: FILE "${PROJECT_BINARY_DIR}/${targets}.cmake")
   install(EXPORT ${targets} NAMESPACE primfuse:: DESTINATION ${package_folder})

@@ -1,4 +1,4 @@
-# A third of the compiler's build time goes to parsing the same headers, so its targets share three precompiled ones.
+# Every file parses the same headers, so the targets share three precompiled ones.
 
 option(PRIMFUSE_PRECOMPILE_HEADERS "Precompile the common headers" ${PROJECT_IS_TOP_LEVEL})
 
@@ -11,11 +11,10 @@ function(primfuse_add_precompiled name)
   set(source "${PROJECT_BINARY_DIR}/precompiled.cpp")
   file(CONFIGURE OUTPUT "${source}" CONTENT "")
   add_library(precompiled_${name} OBJECT "${source}")
-  target_include_directories(precompiled_${name} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_compile_options(precompiled_${name} PRIVATE ${arg_OPTIONS})
-  target_link_libraries(precompiled_${name} PRIVATE fmt::fmt ${arg_USES})
+  target_link_libraries(precompiled_${name} PRIVATE primfuse_headers ${arg_USES})
   target_precompile_headers(precompiled_${name} PRIVATE
-    <algorithm> <cmath> <filesystem> <numeric> <set> "${PROJECT_SOURCE_DIR}/ir/graph.h" ${arg_HEADERS})
+    <algorithm> <cmath> <filesystem> <numeric> <set> <ir/graph.h> ${arg_HEADERS})
 endfunction()
 
 function(primfuse_use_precompiled target name)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "decomp/shapes.h"
+#include "decomp/shapes/shapes.h"
 #include "ir/evaluate.h"
 #include "ir/prim.h"
 

@@ -1,6 +1,6 @@
 // Paddle's other spellings of an op. They add no mathematics.
 
-#include "decomp/arithmetic.h"
+#include "decomp/elementwise/arithmetic.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"
 

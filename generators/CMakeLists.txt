@@ -1,4 +1,4 @@
-primfuse_layer(scalar PRECOMPILED halide SOURCES convert.cpp scalar.cpp vector_math.cpp USES Halide::Halide fmt::fmt)
+primfuse_layer(scalar PRECOMPILED halide SOURCES convert.cpp scalar.cpp vector_math.cpp USES Halide::Halide)
 
 primfuse_layer(generators PRECOMPILED halide
   SOURCES compose.cpp elementwise.cpp generator_choice.cpp primitive.cpp reduction.cpp updates.cpp views.cpp

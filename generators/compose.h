@@ -8,7 +8,7 @@
 
 #include "generators/reduction.h"
 #include "generators/reduction_layout.h"
-#include "passes/kernel.h"
+#include "passes/fusion/kernel.h"
 
 namespace primfuse {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/kernel.h"
+#include "passes/fusion/kernel.h"
 
 namespace primfuse {
 

@@ -7,8 +7,6 @@
 namespace primfuse {
 namespace {
 
-using Kind = Constraint::Kind;
-
 /// Whether `part` is min(whole, c) with c > 1, as when a table of positions is cut to the input's
 /// length. Then either is 1 only if both are.
 bool is_capped(const Dim& part, const Dim& whole) {
@@ -31,7 +29,7 @@ std::vector<Dim> lone_atoms(const Dim& dim, Atom::Kind kind) {
 bool follows(const std::vector<Constraint>& checks, const Dim& a, const Dim& b) {
   const Dim room = b - a;
   return std::ranges::any_of(checks, [&](const Constraint& check) {
-    return check.kind == Kind::at_most && (room + check.a - check.b).constant() >= 0;
+    return check.kind == Constraint::Kind::at_most && (room + check.a - check.b).constant() >= 0;
   });
 }
 
@@ -80,55 +78,60 @@ std::map<Dim, Dim, DimOrder> values_that_equate(const Dim& a, const Dim& b,
 bool Constraint::holds(const DimValues& values) const {
   const int64_t x = evaluate(a, values);
   const int64_t y = evaluate(b, values);
-  return x == y || (kind == Kind::at_most && x < y) || (kind == Kind::equal_or_one && x == 1);
+  return x == y || (kind == Constraint::Kind::at_most && x < y) ||
+         (kind == Constraint::Kind::equal_or_one && x == 1);
 }
 
 std::string to_text(const Constraint& constraint) {
-  if (constraint.kind == Kind::equal_or_one) return fmt::format("{} in [{}, 1]", constraint.a, constraint.b);
-  return fmt::format("{} {} {}", constraint.a, constraint.kind == Kind::equal ? "==" : "<=", constraint.b);
+  if (constraint.kind == Constraint::Kind::equal_or_one)
+    return fmt::format("{} in [{}, 1]", constraint.a, constraint.b);
+  return fmt::format("{} {} {}", constraint.a,
+                     constraint.kind == Constraint::Kind::equal ? "==" : "<=", constraint.b);
 }
 
-void Constraints::require(Kind kind, const Dim& first, const Dim& second, const Message& message) {
+void Constraints::require(Constraint::Kind kind, const Dim& first, const Dim& second,
+                          const Message& message) {
   if (first == second) return;
   const Dim a = canonical(first);
   const Dim b = canonical(second);
-  if (a == b || (kind == Kind::equal_or_one && a == 1)) return;
-  if (kind != Kind::at_most) {
+  if (a == b || (kind == Constraint::Kind::equal_or_one && a == 1)) return;
+  if (kind != Constraint::Kind::at_most) {
     const auto values = values_that_equate(a, b, checks_);
     for (const auto& [clamp, value] : values) unify(canonical(clamp), canonical(value));
     if (!values.empty()) return;
   }
-  if (kind == Kind::equal_or_one && (b == 1 || provably_different(a, 1))) kind = Kind::equal;
+  if (kind == Constraint::Kind::equal_or_one && (b == 1 || provably_different(a, 1)))
+    kind = Constraint::Kind::equal;
 
-  if (kind == Kind::at_most) {
+  if (kind == Constraint::Kind::at_most) {
     if (provably_at_most(a, b)) return;
     if (provably_at_most(b, a) && provably_different(a, b)) fail("{}: {} > {}", message(), a, b);
   } else if (provably_different(a, b)) {
-    if (kind == Kind::equal) fail("{}: {} != {}", message(), a, b);
-    return require(Kind::equal, a, 1, message);
+    if (kind == Constraint::Kind::equal) fail("{}: {} != {}", message(), a, b);
+    return require(Constraint::Kind::equal, a, 1, message);
   }
 
   const auto same = [&](const Constraint& c) { return c.same_relation({kind, a, b}); };
   if (std::ranges::any_of(checks_, same)) return;
   checks_.push_back({kind, a, b, origin_.empty() ? message() : fmt::format("{}: {}", origin_, message())});
-  if (kind == Kind::equal) unify(a, b);
+  if (kind == Constraint::Kind::equal) unify(a, b);
 }
 
 Dim Constraints::broadcast(const Dim& first, const Dim& second, const Message& message) {
   const Dim a = canonical(first);
   const Dim b = canonical(second);
   if (is_capped(a, b) || is_capped(b, a) || !values_that_equate(a, b, checks_).empty()) {
-    require(Kind::equal, a, b, message);
+    require(Constraint::Kind::equal, a, b, message);
     return canonical(a);
   }
   const Dim extent = primfuse::broadcast(a, b);
-  require(Kind::equal_or_one, a, extent, message);
-  require(Kind::equal_or_one, b, extent, message);
+  require(Constraint::Kind::equal_or_one, a, extent, message);
+  require(Constraint::Kind::equal_or_one, b, extent, message);
   return canonical(extent);
 }
 
 void Constraints::pin(const Dim& symbol, int64_t value, const Message& message) {
-  require(Kind::equal, symbol, value, message);
+  require(Constraint::Kind::equal, symbol, value, message);
   const auto pinned = [&](const Dim& atom) {
     return atom == symbol ? std::optional<Dim>(value) : std::nullopt;
   };

@@ -13,9 +13,7 @@
 namespace primfuse {
 namespace {
 
-using Kind = Atom::Kind;
-
-Dim make_atom(Kind kind, std::vector<Dim> operands, Range range) {
+Dim make_atom(Atom::Kind kind, std::vector<Dim> operands, Range range) {
   return function_of_dims({kind, {}, std::move(operands), range});
 }
 
@@ -54,14 +52,15 @@ Dim floor_div_by_positive(const Dim& a, int64_t b) {
   }
   // (x / d + c) / b = (x + c d) / (d b)
   const Dim variable = rest - offset;
-  if (const Atom* inner = variable.atom(); inner && inner->kind == Kind::floor_div) {
+  if (const Atom* inner = variable.atom(); inner && inner->kind == Atom::Kind::floor_div) {
     const Dim& d = inner->operands[1];
     if (d.constant() > 0) return whole + floor_div(inner->operands[0] + d * offset, d * b);
   }
   const auto bound = [&](int64_t x) {
     return x == saturating::lowest || x == saturating::highest ? x : floor_of(x, b);
   };
-  return whole + make_atom(Kind::floor_div, {rest, b}, {bound(rest.range().low), bound(rest.range().high)});
+  return whole +
+         make_atom(Atom::Kind::floor_div, {rest, b}, {bound(rest.range().low), bound(rest.range().high)});
 }
 
 /// Tries the ranges, then cases over a min, max or quotient that stands alone in a term.
@@ -75,12 +74,12 @@ bool provably_nonnegative(const Dim& dim, int depth) {
     const auto holds_with = [&](const Dim& operand) {
       return provably_nonnegative(others + operand * term.coefficient, depth - 1);
     };
-    if (atom.kind == Kind::min || atom.kind == Kind::max) {
-      const bool one_suffices = (atom.kind == Kind::max) == (term.coefficient > 0);
+    if (atom.kind == Atom::Kind::min || atom.kind == Atom::Kind::max) {
+      const bool one_suffices = (atom.kind == Atom::Kind::max) == (term.coefficient > 0);
       return one_suffices ? std::ranges::any_of(atom.operands, holds_with)
                           : std::ranges::all_of(atom.operands, holds_with);
     }
-    if (atom.kind == Kind::floor_div && atom.operands[1].constant() > 0) {
+    if (atom.kind == Atom::Kind::floor_div && atom.operands[1].constant() > 0) {
       // x - (b - 1) <= b * (x / b) <= x
       const Dim& b = atom.operands[1];
       const Dim bound = term.coefficient > 0 ? atom.operands[0] - b + 1 : atom.operands[0];
@@ -92,17 +91,18 @@ bool provably_nonnegative(const Dim& dim, int depth) {
 
 /// max(max(x, y) + c, b) = max(x + c, b) where y + c <= b, and the like for min and for a negated atom. This
 /// gives x + c for `a`. It keeps the clamps of one slice after another from nesting.
-std::optional<Dim> without_idle_clamp(Kind kind, const Dim& a, const Dim& b) {
+std::optional<Dim> without_idle_clamp(Atom::Kind kind, const Dim& a, const Dim& b) {
   for (const Dim::Term& term : a.terms()) {
     if (term.factors.size() != 1) continue;
     const Atom& atom = *term.factors[0];
-    if ((atom.kind != Kind::min && atom.kind != Kind::max) || (atom.kind == kind) != (term.coefficient > 0))
+    if ((atom.kind != Atom::Kind::min && atom.kind != Atom::Kind::max) ||
+        (atom.kind == kind) != (term.coefficient > 0))
       continue;
     try {
       const Dim others = a - Dim::of(term.factors[0]) * term.coefficient;
       const auto with = [&](int side) { return others + atom.operands[side] * term.coefficient; };
       for (const int side : {0, 1}) {
-        if (kind == Kind::max ? provably_at_most(with(side), b) : provably_at_most(b, with(side)))
+        if (kind == Atom::Kind::max ? provably_at_most(with(side), b) : provably_at_most(b, with(side)))
           return with(1 - side);
       }
     } catch (const Error&) {
@@ -112,8 +112,8 @@ std::optional<Dim> without_idle_clamp(Kind kind, const Dim& a, const Dim& b) {
   return std::nullopt;
 }
 
-Dim extremum(Kind kind, const Dim& a, const Dim& b) {
-  const bool least = kind == Kind::min;
+Dim extremum(Atom::Kind kind, const Dim& a, const Dim& b) {
+  const bool least = kind == Atom::Kind::min;
   if (provably_at_most(a, b)) return least ? a : b;
   if (provably_at_most(b, a)) return least ? b : a;
   if (const auto simpler = b.constant() ? without_idle_clamp(kind, a, b) : std::nullopt)
@@ -124,14 +124,14 @@ Dim extremum(Kind kind, const Dim& a, const Dim& b) {
                    {pick(a.range().low, b.range().low), pick(a.range().high, b.range().high)});
 }
 
-Dim apply(Kind kind, const Dim& a, const Dim& b) {
+Dim apply(Atom::Kind kind, const Dim& a, const Dim& b) {
   switch (kind) {
-    case Kind::floor_div: return floor_div(a, b);
-    case Kind::min: return min(a, b);
-    case Kind::max: return max(a, b);
-    case Kind::broadcast: return broadcast(a, b);
-    case Kind::symbol:
-    case Kind::formula: break;
+    case Atom::Kind::floor_div: return floor_div(a, b);
+    case Atom::Kind::min: return min(a, b);
+    case Atom::Kind::max: return max(a, b);
+    case Atom::Kind::broadcast: return broadcast(a, b);
+    case Atom::Kind::symbol:
+    case Atom::Kind::formula: break;
   }
   unreachable("the atom is no function of two dims");
 }
@@ -227,8 +227,8 @@ Dim floor_div(const Dim& a, const Dim& b) {
     if (const auto quotient = exact_quotient(a, b)) return *quotient;
   }
   const Range x = a.range();
-  if (x.low >= 0 && b.range().low >= 0) return make_atom(Kind::floor_div, {a, b}, {0, x.high});
-  return make_atom(Kind::floor_div, {a, b}, {saturating::lowest, saturating::highest});
+  if (x.low >= 0 && b.range().low >= 0) return make_atom(Atom::Kind::floor_div, {a, b}, {0, x.high});
+  return make_atom(Atom::Kind::floor_div, {a, b}, {saturating::lowest, saturating::highest});
 }
 
 Dim ceil_div(const Dim& a, const Dim& b) {
@@ -241,8 +241,8 @@ Dim truncating_div(const Dim& a, const Dim& b) {
   return by_positive(max(b, 0)) - by_positive(max(-b, 0));
 }
 
-Dim min(const Dim& a, const Dim& b) { return extremum(Kind::min, a, b); }
-Dim max(const Dim& a, const Dim& b) { return extremum(Kind::max, a, b); }
+Dim min(const Dim& a, const Dim& b) { return extremum(Atom::Kind::min, a, b); }
+Dim max(const Dim& a, const Dim& b) { return extremum(Atom::Kind::max, a, b); }
 
 Dim broadcast(const Dim& a, const Dim& b) {
   if (a == b || b == 1 || provably_different(a, 1)) return a;
@@ -250,7 +250,7 @@ Dim broadcast(const Dim& a, const Dim& b) {
   std::vector<Dim> operands;
   for (const Dim* side : {&a, &b}) {
     const Atom* atom = side->atom();
-    if (atom && atom->kind == Kind::broadcast) {
+    if (atom && atom->kind == Atom::Kind::broadcast) {
       operands.insert(operands.end(), atom->operands.begin(), atom->operands.end());
     } else {
       operands.push_back(*side);
@@ -258,7 +258,7 @@ Dim broadcast(const Dim& a, const Dim& b) {
   }
   std::ranges::sort(operands, DimOrder());
   operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
-  return make_atom(Kind::broadcast, std::move(operands),
+  return make_atom(Atom::Kind::broadcast, std::move(operands),
                    {std::min(a.range().low, b.range().low), std::max(a.range().high, b.range().high)});
 }
 
@@ -277,7 +277,7 @@ bool mentions(const Dim& dim, const Dim& atom) {
 
 int64_t evaluate(const Dim& dim, const DimValues& values) {
   const Dim value = substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
-    if (atom.atom()->kind != Kind::symbol) return std::nullopt;
+    if (atom.atom()->kind != Atom::Kind::symbol) return std::nullopt;
     const auto found = values.find(atom.atom()->name);
     if (found == values.end()) fail("the dim {} has no value", atom);
     return found->second;

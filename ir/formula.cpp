@@ -9,8 +9,6 @@
 namespace primfuse {
 namespace {
 
-using Kind = Formula::Step::Kind;
-
 constexpr size_t max_steps = 64;
 
 bool is_wide_real(DType dtype) { return dtype == DType::f32 || dtype == DType::f64; }
@@ -23,8 +21,8 @@ bool is_correctly_rounded(ScalarOp op) {
 
 /// A step that is no dim.
 Scalar run(const Formula::Step& step, const std::vector<Scalar>& operands) {
-  if (step.kind == Kind::literal) return Scalar::real(step.literal, step.dtype);
-  if (step.kind == Kind::cast) return operands[0].cast(step.dtype);
+  if (step.kind == Formula::Step::Kind::literal) return Scalar::real(step.literal, step.dtype);
+  if (step.kind == Formula::Step::Kind::cast) return operands[0].cast(step.dtype);
   if (step.op == ScalarOp::elementwise_pow) return constant_power(operands[0], Scalar::real(0.5, step.dtype));
   return compute(step.op, operands);
 }
@@ -67,15 +65,15 @@ std::string op_text(ScalarOp op, const std::vector<std::string>& x) {
 }  // namespace
 
 int Formula::Step::arity() const {
-  if (kind == Kind::op) return op == ScalarOp::elementwise_pow ? 1 : info(op).arity;
-  return kind == Kind::cast ? 1 : 0;
+  if (kind == Formula::Step::Kind::op) return op == ScalarOp::elementwise_pow ? 1 : info(op).arity;
+  return kind == Formula::Step::Kind::cast ? 1 : 0;
 }
 
 std::optional<Formula> Formula::of(const Dim& dim, DType dtype) {
   if (const auto value = dim.constant()) return of(Scalar::integer(*value, dtype));
   if (!is_wide_real(dtype)) return std::nullopt;
   Formula formula;
-  formula.steps_ = {{Kind::dim, dtype}};
+  formula.steps_ = {{Formula::Step::Kind::dim, dtype}};
   formula.dims_ = {dim};
   return formula;
 }
@@ -83,7 +81,8 @@ std::optional<Formula> Formula::of(const Dim& dim, DType dtype) {
 std::optional<Formula> Formula::of(Scalar literal) {
   if (!is_wide_real(literal.dtype()) || !std::isfinite(literal.as_real())) return std::nullopt;
   Formula formula;
-  formula.steps_ = {{.kind = Kind::literal, .dtype = literal.dtype(), .literal = literal.as_real()}};
+  formula.steps_ = {
+      {.kind = Formula::Step::Kind::literal, .dtype = literal.dtype(), .literal = literal.as_real()}};
   return formula;
 }
 
@@ -99,7 +98,7 @@ std::optional<Formula> Formula::apply(ScalarOp op, std::span<const Formula> oper
     formula.steps_ = concatenated(formula.steps_, operand.steps_);
     formula.dims_ = concatenated(formula.dims_, operand.dims_);
   }
-  formula.steps_.push_back({Kind::op, dtype, op});
+  formula.steps_.push_back({Formula::Step::Kind::op, dtype, op});
   if (const auto value = formula.constant()) return of(*value);
   return formula.steps_.size() <= max_steps ? std::optional(formula) : std::nullopt;
 }
@@ -108,7 +107,7 @@ std::optional<Formula> Formula::cast(DType to) const {
   if (const auto value = constant()) return of(value->cast(to));
   if (!is_wide_real(to) || steps_.size() >= max_steps) return std::nullopt;
   Formula formula = *this;
-  if (to != steps_.back().dtype) formula.steps_.push_back({Kind::cast, to});
+  if (to != steps_.back().dtype) formula.steps_.push_back({Formula::Step::Kind::cast, to});
   return formula;
 }
 
@@ -123,14 +122,14 @@ std::optional<Scalar> Formula::constant() const {
   if (!values) return std::nullopt;
   auto next = values->begin();
   return fold<Scalar>([&](const Step& step, const std::vector<Scalar>& operands) {
-    return step.kind == Kind::dim ? Scalar::integer(*next++, step.dtype) : run(step, operands);
+    return step.kind == Formula::Step::Kind::dim ? Scalar::integer(*next++, step.dtype) : run(step, operands);
   });
 }
 
 Range Formula::truncated_range() const {
   auto next = dims_.begin();
   const auto bounds = fold<Bounds>([&](const Step& step, const std::vector<Bounds>& operands) {
-    if (step.kind != Kind::dim) return bounds_of(step, operands);
+    if (step.kind != Formula::Step::Kind::dim) return bounds_of(step, operands);
     const Range range = (next++)->range();
     return Bounds{Scalar::integer(range.low, step.dtype), Scalar::integer(range.high, step.dtype)};
   });
@@ -148,9 +147,10 @@ Dim Formula::truncated() const {
 std::string to_text(const Formula& formula) {
   auto next = formula.dims().begin();
   return formula.fold<std::string>([&](const Formula::Step& step, const std::vector<std::string>& operands) {
-    if (step.kind == Kind::op) return op_text(step.op, operands);
-    if (step.kind == Kind::literal) return to_text(Scalar::real(step.literal));
-    return fmt::format("cast({}, {})", step.kind == Kind::dim ? to_text(*next++) : operands[0], step.dtype);
+    if (step.kind == Formula::Step::Kind::op) return op_text(step.op, operands);
+    if (step.kind == Formula::Step::Kind::literal) return to_text(Scalar::real(step.literal));
+    return fmt::format("cast({}, {})", step.kind == Formula::Step::Kind::dim ? to_text(*next++) : operands[0],
+                       step.dtype);
   });
 }
 

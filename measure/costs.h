@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/plan.h"
+#include "passes/plan/plan.h"
 
 namespace primfuse {
 

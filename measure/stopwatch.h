@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "aot/harness.h"
+#include "aot/run/harness.h"
 #include "measure/workload.h"
 
 namespace primfuse {

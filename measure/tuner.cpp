@@ -4,7 +4,7 @@
 #include <deque>
 #include <numeric>
 
-#include "aot/kernel_files.h"
+#include "aot/objects/kernel_files.h"
 
 namespace primfuse {
 namespace {

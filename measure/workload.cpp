@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "aot/kernel_files.h"
+#include "aot/objects/kernel_files.h"
 
 namespace primfuse {
 namespace {

@@ -4,9 +4,9 @@
 #include <sstream>
 
 #include "ir/error.h"
-#include "schedules/prefetch.h"
-#include "schedules/shuffles.h"
-#include "schedules/stream.h"
+#include "schedules/lowered/prefetch.h"
+#include "schedules/lowered/shuffles.h"
+#include "schedules/lowered/stream.h"
 
 namespace primfuse {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "generators/compose.h"
-#include "schedules/tiling.h"
+#include "schedules/cpu/tiling.h"
 
 namespace primfuse {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "passes/kernel.h"
+#include "passes/fusion/kernel.h"
 
 namespace primfuse {
 

@@ -3,7 +3,7 @@
 #include <Halide.h>
 
 #include "generators/compose.h"
-#include "schedules/tiling.h"
+#include "schedules/cpu/tiling.h"
 
 namespace primfuse {
 

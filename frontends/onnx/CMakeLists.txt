@@ -13,13 +13,6 @@ target_include_directories(primfuse_onnx_schema SYSTEM PUBLIC "$<BUILD_INTERFACE
 target_link_libraries(primfuse_onnx_schema PUBLIC protobuf::libprotobuf)
 
 primfuse_layer(onnx
-  SOURCES import.cpp importers.cpp known_values.cpp model_file.cpp node.cpp node_order.cpp tensors.cpp
-          local_functions.cpp select_outputs.cpp unsupported.cpp value_uses.cpp
-          ops/control_flow.cpp ops/recurrent.cpp
-          ops/activations.cpp ops/arithmetic.cpp ops/creation.cpp ops/indexing.cpp ops/linear.cpp
-          ops/normalization.cpp ops/reductions.cpp ops/shapes.cpp ops/resize.cpp ops/spatial.cpp
-          ops/attention.cpp ops/channel_norms.cpp ops/losses.cpp ops/nonlinearities.cpp ops/positions.cpp
-          ops/ordered.cpp ops/quantization.cpp ops/sampling.cpp ops/scatter.cpp ops/signal.cpp
-          ops/reshape_target.cpp ops/window_attributes.cpp
+  FOLDERS . ops
   USES primfuse_decomp primfuse_program
   PRIVATE primfuse_files primfuse_onnx_schema)

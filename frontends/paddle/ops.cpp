@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "decomp/elementwise.h"
+#include "decomp/elementwise/elementwise.h"
 #include "frontends/paddle/paddle.h"
 
 namespace primfuse {

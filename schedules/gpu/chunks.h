@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "passes/kernel.h"
+#include "passes/fusion/kernel.h"
 
 /// Which accesses of a GPU's thread can be wide, and what that asks of the sizes and the addresses.
 namespace primfuse::gpu {

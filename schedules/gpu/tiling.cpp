@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "ir/error.h"
-#include "schedules/tiling.h"
+#include "schedules/cpu/tiling.h"
 
 namespace primfuse::gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <variant>
 #include <vector>
 
-#include "schedules/gpu/dot_tiling.h"
+#include "schedules/gpu/dot/tiling.h"
 #include "schedules/knobs.h"
 
 /// Our GPU schedules. The decisions here are plain data, so the driver knows a kernel's scratch without

@@ -1,8 +1,8 @@
 // Libraries as their users meet them: a header and an archive, given to a C compiler.
 #include <sstream>
 
-#include "aot/temporary_folder.h"
-#include "aot/weights.h"
+#include "aot/objects/weights.h"
+#include "aot/workers/temporary_folder.h"
 #include "decomp/decompose.h"
 #include "frontends/files.h"
 #include "frontends/load.h"

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <thread>
 
-#include "aot/bind_dims.h"
-#include "aot/c_text.h"
-#include "aot/cache.h"
-#include "aot/temporary_folder.h"
+#include "aot/driver/c_text.h"
+#include "aot/run/bind_dims.h"
+#include "aot/workers/cache.h"
+#include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
 #include "tests/support/arrays.h"
 #include "tests/support/compiled.h"

@@ -1,9 +1,9 @@
 // The object that holds the weights. The large cases repeat one array, so they need no memory.
-#include "aot/weights.h"
+#include "aot/objects/weights.h"
 
-#include "aot/archive.h"
 #include "aot/compile.h"
-#include "aot/temporary_folder.h"
+#include "aot/objects/archive.h"
+#include "aot/workers/temporary_folder.h"
 #include "tests/support/programs.h"
 
 namespace primfuse {

@@ -1,4 +1,4 @@
-#include "aot/temporary_folder.h"
+#include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
 #include "frontends/npy.h"
 #include "tests/support/arrays.h"

@@ -1,7 +1,7 @@
 // primfuse_add_library in a project of its own, which finds this build as a package.
 #include <regex>
 
-#include "aot/temporary_folder.h"
+#include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
 #include "frontends/npy.h"
 #include "tests/support/arrays.h"

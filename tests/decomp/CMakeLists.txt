@@ -4,6 +4,7 @@ add_library(rule_cases STATIC rule_case.cpp rule_cases.cpp
   packing_cases.cpp row_cases.cpp shape_cases.cpp)
 target_compile_options(rule_cases PRIVATE -O0)
 target_link_libraries(rule_cases PUBLIC primfuse_decomp GTest::gmock)
+primfuse_compile_by_folder(rule_cases)
 primfuse_use_precompiled(rule_cases tests)
 
 primfuse_tests(decomp SOURCES dropout_test.cpp ops_test.cpp paddle_test.cpp rules_test.cpp

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "decomp/decompose.h"
+#include "decomp/layers/random.h"
 #include "decomp/ops.h"
-#include "decomp/random.h"
 #include "frontends/text/text.h"
 #include "tests/decomp/threefry_reference.h"
 #include "tests/ir/helpers.h"

@@ -3,13 +3,13 @@
 
 #include <cstdlib>
 
-#include "aot/temporary_folder.h"
 #include "aot/tuning.h"
+#include "aot/workers/temporary_folder.h"
 #include "decomp/decompose.h"
 #include "frontends/files.h"
 #include "frontends/load.h"
 #include "frontends/npy.h"
-#include "passes/plan.h"
+#include "passes/plan/plan.h"
 
 namespace primfuse {
 namespace {

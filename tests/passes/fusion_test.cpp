@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "passes/dot_axes.h"
+#include "passes/fusion/dot_axes.h"
 #include "tests/passes/plan_of.h"
 
 namespace primfuse {

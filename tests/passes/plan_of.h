@@ -4,7 +4,7 @@
 
 #include "decomp/decompose.h"
 #include "frontends/text/text.h"
-#include "passes/plan.h"
+#include "passes/plan/plan.h"
 
 namespace primfuse {
 

@@ -1,4 +1,4 @@
-#include "passes/simplify.h"
+#include "passes/rewrites/simplify.h"
 
 #include <gmock/gmock.h>
 

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <list>
 
-#include "aot/executable.h"
+#include "aot/run/executable.h"
 #include "tests/schedules/interpret.h"
 #include "tests/support/gpu.h"
 

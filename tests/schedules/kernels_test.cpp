@@ -1,6 +1,6 @@
 // Each kind of kernel and each of its versions, at sizes around their thresholds.
 
-#include "schedules/scratch.h"
+#include "schedules/cpu/scratch.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"

@@ -5,7 +5,7 @@
 #include <regex>
 
 #include "aot/codegen.h"
-#include "aot/temporary_folder.h"
+#include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
 #include "ir/prim.h"
 #include "schedules/kernel_module.h"

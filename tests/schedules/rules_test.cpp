@@ -2,7 +2,7 @@
 
 #include "decomp/decompose.h"
 #include "frontends/text/text.h"
-#include "passes/plan.h"
+#include "passes/plan/plan.h"
 #include "tests/decomp/rule_case.h"
 #include "tests/decomp/threefry_reference.h"
 #include "tests/support/arrays.h"

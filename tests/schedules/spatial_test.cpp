@@ -4,15 +4,15 @@
 
 #include <cmath>
 
-#include "decomp/convolution.h"
 #include "decomp/decompose.h"
 #include "decomp/ops.h"
-#include "decomp/pooling.h"
+#include "decomp/spatial/convolution.h"
+#include "decomp/spatial/pooling.h"
 #include "frontends/text/text.h"
 #include "ir/prim.h"
-#include "passes/simplify.h"
-#include "passes/winograd.h"
-#include "schedules/tiling.h"
+#include "passes/rewrites/simplify.h"
+#include "passes/rewrites/winograd.h"
+#include "schedules/cpu/tiling.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
 #include "tests/support/arrays.h"

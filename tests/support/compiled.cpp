@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "aot/bind_dims.h"
+#include "aot/run/bind_dims.h"
 #include "decomp/decompose.h"
 #include "frontends/text/text.h"
 #include "tests/support/gpu.h"

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "aot/executable.h"
+#include "aot/run/executable.h"
 
 namespace primfuse {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "aot/executable.h"
+#include "aot/run/executable.h"
 
 namespace primfuse {
 

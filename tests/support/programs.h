@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "aot/process.h"
+#include "aot/workers/process.h"
 
 namespace primfuse {
 

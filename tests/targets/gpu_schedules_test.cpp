@@ -2,7 +2,7 @@
 
 #include <regex>
 
-#include "aot/temporary_folder.h"
+#include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"

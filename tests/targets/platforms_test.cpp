@@ -2,9 +2,9 @@
 
 #include <limits>
 
-#include "aot/harness.h"
-#include "decomp/convolution.h"
+#include "aot/run/harness.h"
 #include "decomp/ops.h"
+#include "decomp/spatial/convolution.h"
 #include "ir/prim.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "decomp/axes.h"
-#include "decomp/elementwise.h"
+#include "decomp/elementwise/elementwise.h"
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
 

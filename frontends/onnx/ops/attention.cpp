@@ -1,10 +1,10 @@
-#include "decomp/attention.h"
+#include "decomp/layers/attention.h"
 
-#include "decomp/elementwise.h"
+#include "decomp/elementwise/elementwise.h"
 #include "decomp/operands.h"
-#include "decomp/rearrange.h"
 #include "decomp/rules.h"
-#include "decomp/shapes.h"
+#include "decomp/shapes/rearrange.h"
+#include "decomp/shapes/shapes.h"
 #include "frontends/onnx/importers.h"
 
 namespace primfuse {

@@ -1,17 +1,17 @@
-#include "decomp/channel_norms.h"
+#include "decomp/layers/channel_norms.h"
 
-#include "decomp/arithmetic.h"
-#include "decomp/elementwise.h"
-#include "decomp/rearrange.h"
-#include "decomp/reductions.h"
-#include "decomp/shapes.h"
-#include "decomp/vector_norms.h"
+#include "decomp/elementwise/arithmetic.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/reductions/reductions.h"
+#include "decomp/reductions/vector_norms.h"
+#include "decomp/shapes/rearrange.h"
+#include "decomp/shapes/shapes.h"
 #include "frontends/onnx/importers.h"
 
 namespace primfuse {
 namespace {
 
-double epsilon(const OnnxNode& n) { return n.real("epsilon", 1e-5F); }
+double channel_epsilon(const OnnxNode& n) { return n.real("epsilon", 1e-5F); }
 ChannelAffine affine(const OnnxNode& n) { return {n.input(1), n.input(2)}; }
 
 /// A vector is a batch with one channel.
@@ -20,7 +20,7 @@ Tensor batch_input(const OnnxNode& n) {
 }
 
 Tensor normalized_with(const OnnxNode& n, const Moments& statistics) {
-  const Tensor y = batch_norm(batch_input(n), statistics, affine(n), epsilon(n));
+  const Tensor y = batch_norm(batch_input(n), statistics, affine(n), channel_epsilon(n));
   return n.input(0).rank() == 1 ? squeeze(y, {1}) : y;
 }
 
@@ -57,7 +57,7 @@ Tensors batch_normalization_v14(const OnnxNode& n) {
 }
 
 Tensor instance_normalization_v1(const OnnxNode& n) {
-  return instance_norm(n.input(0), affine(n), epsilon(n)).y;
+  return instance_norm(n.input(0), affine(n), channel_epsilon(n)).y;
 }
 
 /// Before opset 21, the scale and the bias have an element for each group.
@@ -66,13 +66,13 @@ Tensor group_normalization_v18(const OnnxNode& n) {
   const int64_t groups = n.integer("num_groups");
   const Dim size = split_axis(x, 1, groups).dim(2);
   const ChannelAffine by_channel{repeat_each(n.input(1), size, 0), repeat_each(n.input(2), size, 0)};
-  return group_norm(x, groups, by_channel, epsilon(n)).y;
+  return group_norm(x, groups, by_channel, channel_epsilon(n)).y;
 }
 
 Tensor group_normalization_v21(const OnnxNode& n) {
   const Tensor x = require_real(n.input(0));
   const Tensor stashed = n.dtype("stash_type", DType::f32) == DType::f64 ? cast(x, DType::f64) : x;
-  return cast(group_norm(stashed, n.integer("num_groups"), affine(n), epsilon(n)).y, x.dtype());
+  return cast(group_norm(stashed, n.integer("num_groups"), affine(n), channel_epsilon(n)).y, x.dtype());
 }
 
 Tensor lp_normalization_v1(const OnnxNode& n) {

@@ -1,9 +1,9 @@
 // If, Loop and Scan.
 
 #include "decomp/axes.h"
-#include "decomp/elementwise.h"
-#include "decomp/rearrange.h"
-#include "decomp/shapes.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/shapes/rearrange.h"
+#include "decomp/shapes/shapes.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 #include "ir/evaluate.h"

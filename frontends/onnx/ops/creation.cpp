@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "decomp/elementwise.h"
+#include "decomp/elementwise/elementwise.h"
 #include "decomp/rules.h"
-#include "decomp/shapes.h"
+#include "decomp/shapes/shapes.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 #include "ir/prim.h"

@@ -1,8 +1,8 @@
 
 #include "decomp/axes.h"
-#include "decomp/elementwise.h"
+#include "decomp/elementwise/elementwise.h"
 #include "decomp/rules.h"
-#include "decomp/shapes.h"
+#include "decomp/shapes/shapes.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 

@@ -1,7 +1,7 @@
-#include "decomp/losses.h"
+#include "decomp/layers/losses.h"
 
-#include "decomp/activations.h"
-#include "decomp/elementwise.h"
+#include "decomp/elementwise/activations.h"
+#include "decomp/elementwise/elementwise.h"
 #include "frontends/onnx/importers.h"
 
 namespace primfuse {

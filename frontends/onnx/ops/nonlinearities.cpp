@@ -1,7 +1,7 @@
-#include "decomp/nonlinearities.h"
+#include "decomp/elementwise/nonlinearities.h"
 
-#include "decomp/rearrange.h"
-#include "decomp/trigonometry.h"
+#include "decomp/elementwise/trigonometry.h"
+#include "decomp/shapes/rearrange.h"
 #include "frontends/onnx/importers.h"
 
 namespace primfuse {

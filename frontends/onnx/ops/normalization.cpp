@@ -1,5 +1,5 @@
 #include "decomp/axes.h"
-#include "decomp/elementwise.h"
+#include "decomp/elementwise/elementwise.h"
 #include "decomp/rules.h"
 #include "frontends/onnx/importers.h"
 

@@ -1,8 +1,8 @@
 // Ops that go along an axis in order, or put it in order.
 
+#include "decomp/reductions/scans.h"
+#include "decomp/reductions/sorting.h"
 #include "decomp/rules.h"
-#include "decomp/scans.h"
-#include "decomp/sorting.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 

@@ -1,12 +1,12 @@
-#include "decomp/positions.h"
+#include "decomp/indexing/positions.h"
 
 #include <algorithm>
 
 #include "decomp/axes.h"
-#include "decomp/elementwise.h"
-#include "decomp/grids.h"
-#include "decomp/rearrange.h"
-#include "decomp/shapes.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/shapes/grids.h"
+#include "decomp/shapes/rearrange.h"
+#include "decomp/shapes/shapes.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 

@@ -1,13 +1,13 @@
 // RNN, GRU and LSTM.
 
-#include "decomp/recurrent.h"
+#include "decomp/layers/recurrent.h"
 
-#include "decomp/activations.h"
-#include "decomp/elementwise.h"
-#include "decomp/nonlinearities.h"
-#include "decomp/rearrange.h"
-#include "decomp/rectifiers.h"
-#include "decomp/shapes.h"
+#include "decomp/elementwise/activations.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise/nonlinearities.h"
+#include "decomp/elementwise/rectifiers.h"
+#include "decomp/shapes/rearrange.h"
+#include "decomp/shapes/shapes.h"
 #include "frontends/onnx/importers.h"
 
 namespace primfuse {

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "decomp/axes.h"
-#include "decomp/elementwise.h"
-#include "decomp/resample.h"
-#include "decomp/shapes.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/shapes/shapes.h"
+#include "decomp/spatial/resample.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 

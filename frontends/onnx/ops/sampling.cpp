@@ -1,10 +1,10 @@
 // Ops that read images at points that are data.
 
-#include "decomp/sampling.h"
+#include "decomp/spatial/sampling.h"
 
-#include "decomp/box_pooling.h"
-#include "decomp/elementwise.h"
-#include "decomp/shapes.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/shapes/shapes.h"
+#include "decomp/spatial/box_pooling.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 #include "frontends/onnx/ops/window_attributes.h"

@@ -1,10 +1,10 @@
 // Ops that write at indices that are data.
 
-#include "decomp/scatter.h"
+#include "decomp/indexing/scatter.h"
 
-#include "decomp/elementwise.h"
-#include "decomp/pooling.h"
-#include "decomp/shapes.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/shapes/shapes.h"
+#include "decomp/spatial/pooling.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 #include "frontends/onnx/ops/window_attributes.h"

@@ -1,10 +1,10 @@
 #include <numbers>
 
 #include "decomp/axes.h"
-#include "decomp/elementwise.h"
-#include "decomp/fourier.h"
-#include "decomp/mel.h"
-#include "decomp/shapes.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/shapes/shapes.h"
+#include "decomp/signal/fourier.h"
+#include "decomp/signal/mel.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 

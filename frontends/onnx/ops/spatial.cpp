@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "decomp/axes.h"
-#include "decomp/convolution.h"
-#include "decomp/elementwise.h"
-#include "decomp/overlap_add.h"
-#include "decomp/pooling.h"
+#include "decomp/elementwise/elementwise.h"
 #include "decomp/rules.h"
+#include "decomp/spatial/convolution.h"
+#include "decomp/spatial/overlap_add.h"
+#include "decomp/spatial/pooling.h"
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/known_values.h"
 #include "frontends/onnx/ops/window_attributes.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "decomp/windows.h"
+#include "decomp/spatial/windows.h"
 #include "frontends/onnx/node.h"
 
 // The attributes that describe the windows of a convolution, a pool or the like over the node's first input.

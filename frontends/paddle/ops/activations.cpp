@@ -1,6 +1,6 @@
-#include "decomp/nonlinearities.h"
+#include "decomp/elementwise/nonlinearities.h"
 #include "decomp/ops.h"
-#include "decomp/rearrange.h"
+#include "decomp/shapes/rearrange.h"
 #include "frontends/paddle/ops.h"
 
 namespace primfuse::paddle {

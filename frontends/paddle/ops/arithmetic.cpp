@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "decomp/einsum.h"
+#include "decomp/elementwise/trigonometry.h"
+#include "decomp/linalg/einsum.h"
 #include "decomp/ops.h"
-#include "decomp/scans.h"
-#include "decomp/sorting.h"
-#include "decomp/trigonometry.h"
+#include "decomp/reductions/scans.h"
+#include "decomp/reductions/sorting.h"
 #include "frontends/paddle/ops.h"
 
 namespace primfuse::paddle {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "decomp/indexing/positions.h"
+#include "decomp/indexing/scatter.h"
 #include "decomp/ops.h"
-#include "decomp/padding.h"
-#include "decomp/positions.h"
-#include "decomp/rearrange.h"
-#include "decomp/scatter.h"
+#include "decomp/shapes/padding.h"
+#include "decomp/shapes/rearrange.h"
 #include "frontends/paddle/ops.h"
 
 namespace primfuse::paddle {

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "decomp/ops.h"
-#include "decomp/resample.h"
-#include "decomp/sampling.h"
+#include "decomp/spatial/resample.h"
+#include "decomp/spatial/sampling.h"
 #include "frontends/paddle/ops/layout.h"
 
 namespace primfuse::paddle {

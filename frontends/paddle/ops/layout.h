@@ -1,6 +1,6 @@
 #pragma once
 
-#include "decomp/windows.h"
+#include "decomp/spatial/windows.h"
 #include "frontends/paddle/ops.h"
 
 namespace primfuse::paddle {

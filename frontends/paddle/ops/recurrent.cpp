@@ -1,6 +1,6 @@
 // The op behind paddle.nn.SimpleRNN, GRU and LSTM.
 
-#include "decomp/recurrent.h"
+#include "decomp/layers/recurrent.h"
 
 #include <utility>
 
@@ -10,7 +10,7 @@
 namespace primfuse::paddle {
 namespace {
 
-/// From Paddle's order of the gates to that of decomp/recurrent.h.
+/// From Paddle's order of the gates to that of decomp/layers/recurrent.h.
 Tensor reordered(Tensor weights, const std::string& mode) {
   const Ints order = mode == "LSTM" ? Ints{0, 3, 1, 2} : mode == "GRU" ? Ints{1, 0, 2} : Ints{0};
   const Tensors gates = split_with_num(weights, std::ssize(order));

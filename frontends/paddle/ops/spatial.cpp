@@ -2,10 +2,10 @@
 
 #include <limits>
 
-#include "decomp/convolution.h"
 #include "decomp/ops.h"
-#include "decomp/pooling.h"
-#include "decomp/rearrange.h"
+#include "decomp/shapes/rearrange.h"
+#include "decomp/spatial/convolution.h"
+#include "decomp/spatial/pooling.h"
 #include "frontends/paddle/ops/layout.h"
 
 namespace primfuse::paddle {

@@ -1,0 +1,329 @@
+#include "aot/driver/driver.h"
+
+#include <algorithm>
+#include <set>
+
+#include "aot/codegen.h"
+#include "aot/driver/c_text.h"
+#include "aot/driver/size_table.h"
+#include "aot/driver/statements.h"
+#include "aot/driver/workspace.h"
+#include "aot/objects/weights.h"
+#include "aot/objects/weights_file.h"
+#include "aot/target.h"
+#include "schedules/cpu/tiling.h"
+
+namespace primfuse {
+namespace {
+
+constexpr std::string_view driver_template = R"({header}
+#include "driver_checks.h"
+
+{declarations}
+/* All that follows from the dims. */
+typedef struct {{
+  int64_t size[{size_room}];
+  int64_t slot[{slots} + 1]; /* Where each part of the workspace starts, and where the last ends. */
+  int64_t scratch; /* For each thread. */
+}} layout;
+
+static pf_status lay_out(const pf_v1_call *call, const {name}_dims *dims, layout *out) {{
+  int64_t *size = out->size, *slot = out->slot, scratch = 0;
+{range_checks}
+{size_statements}  PF_V1_TRY(pf_check_overflow(call, size, {sizes}));
+{checks}
+  slot[0] = 0;
+{workspace}  out->scratch = pf_align(scratch);
+  return PF_OK;
+}}
+
+/* A size may go through reals. */
+static pf_status measure(const pf_v1_call *call, const {name}_dims *dims, layout *out) {{
+  const pf_float_mode mode = pf_enter_ieee();
+  const pf_status status = lay_out(call, dims, out);
+  pf_leave_ieee(mode);
+  return status;
+}}
+
+{functions}static pf_status launch(pf_v1_call *call, int variant, const layout *at, void **in, void **out) {{
+  const int64_t *size = at->size, *slot = at->slot;
+  char *slots = call->slots;
+  pf_v1_worker worker = {{.call = call}};
+{launches}  return PF_OK;
+}}
+
+int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape) {{
+  const pf_v1_call call = {{0}};
+  layout at;
+  const int64_t *size = at.size;
+  const pf_status status = measure(&call, dims, &at);
+  if (status != PF_OK) return -status;
+  switch (output) {{
+{shapes}    default: return -PF_ERROR_INDEX;
+  }}
+}}
+
+size_t {name}_workspace_bytes(const {name}_dims *dims, const pf_options *options) {{
+  pf_v1_call call;
+  layout at;
+  if (open_call(&call, options) != PF_OK || measure(&call, dims, &at) != PF_OK) return 0;
+  const size_t bytes = pf_v1_workspace_bytes(&call, at.slot[{slots}], at.scratch);
+  return bytes == SIZE_MAX ? 0 : bytes;
+}}
+
+pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
+    const {name}_outputs *outputs, const pf_options *options) {{
+  pf_v1_call call;
+  layout at;
+  const int64_t *size = at.size;
+  int variant = 0;
+  PF_V1_TRY(open_call(&call, options));
+  PF_V1_TRY(measure(&call, dims, &at));
+{prepare}{bindings}  PF_V1_TRY({runtime}_reserve(&call, at.slot[{slots}], at.scratch));
+  const pf_float_mode mode = pf_enter_ieee();
+  const pf_status status = launch(&call, variant, &at, buffers, buffers + {inputs});
+  pf_leave_ieee(mode);
+  return {runtime}_close(&call, status);
+}}
+
+pf_status {name}_create(const pf_options *options, pf_instance **instance) {{
+  pf_v1_call call;
+  PF_V1_TRY(open_call(&call, options));
+  PF_V1_TRY(pf_check_pointer(&call, instance, "instance"));
+  *instance = NULL;
+  return {create};
+}}
+
+void {name}_destroy(pf_instance *instance) {{ {destroy}; }}
+)";
+
+constexpr std::string_view bindings_template = R"(  static const pf_port ports[] = {{
+{ports}    {{"the workspace", -1}}}};
+  void *buffers[] = {{{pointers}call.options.workspace}};
+  const int64_t bytes[] = {{{bytes}pf_workspace_used(&call, at.slot[{slots}], at.scratch)}};
+  PF_V1_TRY(pf_bind(&call, ports, bytes, {inputs}, sizeof ports / sizeof *ports, buffers));
+)";
+
+constexpr std::string_view find_instance_template =
+    R"(PF_V1_HIDDEN pf_status {}_find_instance(pf_v1_call *call) {{
+  return pf_v2_gpu_find_instance(call, &model);
+}}
+
+)";
+
+constexpr std::string_view gpu_template = R"(#include "gpu.h"
+
+typedef int loader(void *);
+PF_V1_HIDDEN loader {loaders};
+static loader *const loaders[] = {{{loaders}}};
+
+static pf_status open_call(pf_v1_call *call, const pf_options *options) {{
+  const pf_status status = pf_v2_open(call, options);
+  call->threads = 1;
+  return status;
+}}
+
+)";
+
+constexpr std::string_view cpu_clock = R"(#include <time.h>
+
+static int64_t cpu_clock(pf_v1_call *call, int sign) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return sign * (now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
+}
+
+)";
+
+constexpr std::string_view clocks_template = R"(int64_t *{name}_clocks;
+
+/* Called with -1 before a launch, and with 1 after it. */
+static void read_clock(pf_v1_call *call, int launch, int sign) {{
+  if ({name}_clocks) {name}_clocks[2 * launch] += {clock}(call, sign);
+}}
+
+static void count_launch(int launch) {{
+  if ({name}_clocks) ++{name}_clocks[2 * launch + 1];
+}}
+
+)";
+
+constexpr std::string_view fallback_template = R"(PF_V1_HIDDEN int {symbol}(void) {{
+  if ({name}_clocks) __atomic_store_n(&{name}_clocks[{position}], 1, __ATOMIC_RELAXED);
+  return 0;
+}}
+
+)";
+
+template <typename... Args>
+std::string try_call(fmt::format_string<Args...> call, Args&&... args) {
+  return fmt::format("  PF_V1_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
+}
+
+class DriverWriter {
+ public:
+  DriverWriter(const Plan& plan, const Interface& interface, const CompileOptions& options)
+      : plan_(plan),
+        interface_(interface),
+        options_(options),
+        variants_(variants_of(options.target)),
+        on_gpu_(is_gpu(options.target)),
+        size_(interface.dims) {}
+
+  std::string write() {
+    // These fill the size table, so they come first, and in a fixed order.
+    std::string checks;
+    for (const std::string& line : check_statements(plan_.checks, plan_.limits, size_))
+      checks += "  " + line + '\n';
+    const Statements launches = statements_text(plan_, interface_.name, options_, size_);
+    const std::string workspace = workspace_statements();
+    const std::string shapes = shape_cases();
+    const std::string bindings = bind_statements();
+
+    const std::string runtime = on_gpu_ ? "pf_v2_gpu" : "pf_v2";
+    using fmt::arg;
+    return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
+                       arg("declarations", declarations()), arg("sizes", size_.count()),
+                       arg("size_room", std::max<size_t>(size_.count(), 1)), arg("slots", plan_.slots.size()),
+                       arg("inputs", plan_.inputs.size()), arg("range_checks", range_checks()),
+                       arg("size_statements", size_.statements()), arg("checks", checks),
+                       arg("workspace", workspace), arg("functions", launches.functions),
+                       arg("launches", launches.body), arg("shapes", shapes), arg("prepare", prepare()),
+                       arg("runtime", runtime),
+                       arg("create", has_instance() ? runtime + "_create(&call, &model, instance)" : "PF_OK"),
+                       arg("destroy", has_instance() ? runtime + "_destroy(instance)" : "(void)instance"),
+                       arg("bindings", bindings));
+  }
+
+ private:
+  std::string declarations() const {
+    std::string text;
+    if (embeds_weights()) {
+      text += fmt::format("extern PF_V1_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
+    }
+    text += on_gpu_ ? gpu_declarations() : "#define open_call pf_v2_open\n\n";
+    if (has_instance()) text += model_declaration();
+    if (on_gpu_) text += fmt::format(find_instance_template, interface_.name);
+    if (options_.clocks) {
+      if (!on_gpu_) text += cpu_clock;
+      text += fmt::format(clocks_template, fmt::arg("name", interface_.name),
+                          fmt::arg("clock", on_gpu_ ? "pf_v2_gpu_clock" : "cpu_clock"));
+    }
+    for (size_t k = 0; k < plan_.kernels.size(); ++k) {
+      const Kernel& kernel = plan_.kernels[k];
+      std::vector<std::string_view> parameters(1 + kernel.buffers.size(), "void *");
+      parameters.resize(parameters.size() + kernel.sizes.size(), "int32_t");
+      std::vector<std::string> symbols;
+      for (const Isa isa : variants_) symbols.push_back(kernel_symbol(interface_.name, kernel, isa));
+      text += fmt::format("typedef int kernel{}({});\n", k, joined(parameters));
+      text += fmt::format("PF_V1_HIDDEN kernel{} {};\n", k, joined(std::set(symbols.begin(), symbols.end())));
+      text += fmt::format("static kernel{0} *const k{0}[] = {{{1}}};\n\n", k, joined(symbols));
+      if (!options_.clocks) continue;
+      for (const std::string& symbol : std::set(symbols.begin(), symbols.end())) {
+        text += fmt::format(fallback_template, fmt::arg("symbol", fallback_symbol(symbol)),
+                            fmt::arg("name", interface_.name),
+                            fmt::arg("position", 2 * (plan_.launches.size() + k)));
+      }
+    }
+    return text;
+  }
+
+  std::string gpu_declarations() const {
+    std::vector<std::string> loaders;
+    for (const Kernel& kernel : plan_.kernels)
+      loaders.push_back(kernel_symbol(interface_.name, kernel, variants_.front()) + "_load");
+    loaders.push_back(gpu_runtime_symbol(interface_.name) + "_load");
+    return fmt::format(gpu_template, fmt::arg("loaders", joined(loaders, ",\n  ")));
+  }
+
+  bool has_instance() const { return on_gpu_ || options_.external_weights; }
+  bool embeds_weights() const { return !plan_.constants.empty() && !options_.external_weights; }
+
+  std::string model_declaration() const {
+    return fmt::format("#include \"instance.h\"\n\nstatic pf_v1_model model = {{{}, {}u, {}{}}};\n\n",
+                       embeds_weights() ? "&" + weights_symbol(interface_.name) : "NULL",
+                       weight_offsets(plan_.constants).back(),
+                       options_.external_weights ? c_string(weights_layout(plan_)) : "NULL",
+                       on_gpu_ ? fmt::format(", {}, loaders", plan_.kernels.size() + 1) : "");
+  }
+
+  std::string prepare() const {
+    if (on_gpu_) return try_call("pf_v2_gpu_find_instance(&call, &model)");
+    return (has_instance() ? try_call("pf_v1_check_instance(&call, &model)") : "") +
+           try_call("pf_v1_choose_variant(&call, {}, {}, &variant)", level_of(variants_.front()),
+                    level_of(variants_.back()));
+  }
+
+  std::string range_checks() const {
+    if (interface_.dims.empty()) return "";
+    std::string text = try_call(R"(pf_check_pointer(call, dims, "dims"))");
+    for (const auto& [identifier, name, range] : interface_.dims) {
+      text += try_call("pf_check_range(call, dims->{}, {}, {}, {})", identifier, range.low, range.high,
+                       c_string(quoted_if_needed(name)));
+    }
+    return text;
+  }
+
+  std::string workspace_statements() {
+    std::string text;
+    for (size_t i = 0; i < plan_.slots.size(); ++i) {
+      text += fmt::format("  slot[{}] = pf_after_slot(slot[{}], {});\n", i + 1, i, size_(plan_.slots[i]));
+    }
+    for (const Dim& bytes : scratch_needs(plan_, options_))
+      text += fmt::format("  scratch = pf_max(scratch, {});\n", size_(bytes));
+    return text;
+  }
+
+  std::string shape_cases() {
+    std::string text;
+    for (size_t i = 0; i < interface_.outputs.size(); ++i) {
+      const Shape& shape = interface_.outputs[i].type.shape;
+      text += fmt::format("    case {}:\n", i);
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        text += fmt::format("      if (shape) shape[{}] = {};\n", axis, size_(shape[axis]));
+      }
+      text += fmt::format("      return {};\n", shape.size());
+    }
+    return text;
+  }
+
+  std::string bind_statements() {
+    std::string checks, ports, pointers, bytes;
+    const auto add = [&](const std::vector<Interface::Tensor>& tensors, std::string_view role) {
+      if (!tensors.empty()) checks += try_call(R"(pf_check_pointer(&call, {0}s, "{0}s"))", role);
+      for (const auto& [identifier, name, type, state] : tensors) {
+        ports +=
+            fmt::format("    {{{}, {}}},\n", c_string(fmt::format("the {} {}", role, quoted_if_needed(name))),
+                        role == "output" ? state.value_or(-1) : -1);
+        pointers += fmt::format("(void *){}s->{}, ", role, identifier);
+        bytes += fmt::format("pf_mul({}, {}), ", size_(element_count(type.shape)), byte_size(type.dtype));
+      }
+    };
+    add(interface_.inputs, "input");
+    add(interface_.outputs, "output");
+    using fmt::arg;
+    return checks + fmt::format(bindings_template, arg("ports", ports), arg("pointers", pointers),
+                                arg("bytes", bytes), arg("slots", plan_.slots.size()),
+                                arg("inputs", plan_.inputs.size()));
+  }
+
+  const Plan& plan_;
+  const Interface& interface_;
+  const CompileOptions& options_;
+  std::vector<Isa> variants_;
+  bool on_gpu_;
+  SizeTable size_;
+};
+
+}  // namespace
+
+std::string kernel_symbol(std::string_view library, const Kernel& kernel, Isa isa) {
+  return fmt::format("{}_k{}_{}", library, kernel_id(kernel), machine_for(code_for(kernel, isa)).name);
+}
+
+std::string driver_text(const Plan& plan, const Interface& interface, const CompileOptions& options) {
+  return (options.clocks ? "#define _POSIX_C_SOURCE 199309L\n" : "") +
+         DriverWriter(plan, interface, options).write();
+}
+
+}  // namespace primfuse

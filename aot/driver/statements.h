@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "aot/driver/size_table.h"
+#include "aot/options.h"
+#include "passes/plan/plan.h"
+
+namespace primfuse {
+
+struct Statements {
+  std::string functions;  ///< Those that `body` names.
+  std::string body;
+};
+
+/// The plan's body as C, for the driver's function `launch`.
+Statements statements_text(const Plan& plan, std::string_view library, const CompileOptions& options,
+                           SizeTable& size);
+
+/// C statements that return an error unless the checks and the limits hold, one a line.
+std::vector<std::string> check_statements(const std::vector<Constraint>& checks,
+                                          const std::vector<Dim>& limits, SizeTable& size);
+
+}  // namespace primfuse

@@ -1,0 +1,97 @@
+#include "aot/objects/archive.h"
+
+#include <ar.h>
+#include <elf.h>
+
+#include <cstring>
+
+#include "ir/error.h"
+
+namespace primfuse {
+namespace {
+
+template <typename T>
+T read_at(std::string_view bytes, size_t offset) {
+  invariant(offset <= bytes.size() && sizeof(T) <= bytes.size() - offset, "an object file is cut short");
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+std::string big_endian(size_t value) {
+  invariant(value <= UINT32_MAX, "an archive is too large for its index");
+  return {static_cast<char>(value >> 24U), static_cast<char>(value >> 16U), static_cast<char>(value >> 8U),
+          static_cast<char>(value)};
+}
+
+/// Members start at even offsets.
+size_t member_bytes(size_t contents) { return sizeof(ar_hdr) + contents + contents % 2; }
+
+void append_member(NamedFile& archive, const NamedFile& member) {
+  invariant(member.name.size() < sizeof(ar_hdr::ar_name), "the name of an archive's member is too long");
+  invariant(archive.tail.empty(), "only the last member of an archive has a tail");
+  const std::string header =
+      fmt::format("{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}" ARFMAG, member.name + "/", 0, 0, 0, 644, member.size());
+  invariant(header.size() == sizeof(ar_hdr), "a member is too large for an archive");
+  archive.contents.append(header).append(member.contents);
+  archive.tail = member.tail;
+  if (member.size() % 2 == 0) return;
+  invariant(member.tail.empty(), "a member with a tail has an even size");
+  archive.contents += '\n';
+}
+
+/// The number of symbols, the offset of each one's member, and then their names.
+std::string symbol_index(const std::vector<NamedFile>& objects) {
+  std::string names;
+  std::vector<size_t> offsets;
+  size_t offset = 0;
+  for (const NamedFile& object : objects) {
+    for (const std::string& symbol : defined_symbols(object.contents)) {
+      names.append(symbol).push_back('\0');
+      offsets.push_back(offset);
+    }
+    offset += member_bytes(object.size());
+  }
+  const size_t first_object = SARMAG + member_bytes(4 * (1 + offsets.size()) + names.size());
+  std::string index = big_endian(offsets.size());
+  for (const size_t relative : offsets) index += big_endian(first_object + relative);
+  return index + names;
+}
+
+}  // namespace
+
+int elf_machine(std::string_view object) {
+  if (object.size() < sizeof(Elf64_Ehdr) || !object.starts_with(ELFMAG)) return EM_NONE;
+  const auto header = read_at<Elf64_Ehdr>(object, 0);
+  const bool readable = header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB;
+  return readable ? header.e_machine : EM_NONE;
+}
+
+std::vector<std::string> defined_symbols(std::string_view object) {
+  const auto header = read_at<Elf64_Ehdr>(object, 0);
+  const auto section = [&](size_t i) {
+    return read_at<Elf64_Shdr>(object, header.e_shoff + i * sizeof(Elf64_Shdr));
+  };
+  std::vector<std::string> symbols;
+  for (size_t i = 0; i < header.e_shnum; ++i) {
+    const Elf64_Shdr table = section(i);
+    if (table.sh_type != SHT_SYMTAB) continue;
+    const std::string_view names = object.substr(section(table.sh_link).sh_offset);
+    for (size_t offset = 0; offset < table.sh_size; offset += sizeof(Elf64_Sym)) {
+      const auto symbol = read_at<Elf64_Sym>(object, table.sh_offset + offset);
+      if (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL || symbol.st_shndx == SHN_UNDEF) continue;
+      const std::string_view name = names.substr(symbol.st_name);
+      symbols.emplace_back(name.substr(0, name.find('\0')));
+    }
+  }
+  return symbols;
+}
+
+NamedFile make_archive(std::string name, const std::vector<NamedFile>& objects) {
+  NamedFile archive = {std::move(name), ARMAG};
+  append_member(archive, {"", symbol_index(objects)});
+  for (const NamedFile& object : objects) append_member(archive, object);
+  return archive;
+}
+
+}  // namespace primfuse

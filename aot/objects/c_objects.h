@@ -1,0 +1,16 @@
+#pragma once
+
+#include "aot/interface.h"
+#include "aot/named_file.h"
+#include "aot/options.h"
+
+namespace primfuse {
+
+/// What the C compiler makes of a library: the driver and the runtime.
+/// Throws UsageError if the compiler does not work, or is for another architecture than the target.
+std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface, const CompileOptions& options);
+
+/// aot/run/harness_main.c, for the library of this name.
+NamedFile harness_object(const std::string& library, const CompileOptions& options);
+
+}  // namespace primfuse

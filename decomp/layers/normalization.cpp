@@ -1,0 +1,71 @@
+#include "decomp/layers/normalization.h"
+
+#include <numeric>
+
+#include "decomp/axes.h"
+#include "decomp/elementwise/arithmetic.h"
+#include "decomp/elementwise/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/reductions/reductions.h"
+#include "ir/prim.h"
+
+namespace primfuse {
+namespace {
+
+Ints axes_from(int first, Tensor x) {
+  Ints axes(x.rank() - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+/// A scale or bias, with the dtype and shape of x.
+Tensor spread_over(Tensor x, int first_axis, Tensor weight, std::string_view role) {
+  weight = cast(require_real(weight), x.dtype());
+  if (weight.rank() == 1 && weight.dim(0) != 1 && weight.dim(0) != x.dim(-1)) {
+    const Shape normalized = subshape(x.shape(), first_axis, x.rank());
+    x.graph().constraints().require_equal(weight.dim(0), element_count(normalized),
+                                          "the {} must have an element for each of {}", role, normalized);
+    weight = prim::reshape(weight, normalized);
+  }
+  return broadcast_to(weight, x.shape());
+}
+
+Tensor scale_and_shift(Tensor x, int first_axis, std::optional<Tensor> scale, std::optional<Tensor> bias) {
+  if (scale) scale = spread_over(x, first_axis, *scale, "scale");
+  if (bias) bias = spread_over(x, first_axis, *bias, "bias");
+  if (scale && bias) return multiply_add(x, *scale, *bias);
+  return scale ? x * *scale : bias ? x + *bias : x;
+}
+
+}  // namespace
+
+std::tuple<Tensor, Tensor, Tensor> layer_norm(Tensor x, std::optional<Tensor> scale,
+                                              std::optional<Tensor> bias, double epsilon,
+                                              int64_t begin_norm_axis) {
+  const int first = resolve_axis(begin_norm_axis, x.rank());
+  const Ints axes = axes_from(first, x);
+  const Tensor wide = widened(require_real(x));
+  const Tensor average = mean(wide, axes, keep_dims);
+  // A second pass, since mean(x^2) - mean(x)^2 cancels when the mean is large.
+  const Tensor centered = wide - average;
+  const Tensor variance = mean(square(centered), axes, keep_dims);
+  const Tensor y = scale_and_shift(centered * rsqrt(variance + epsilon), first, scale, bias);
+  const Shape rows = subshape(x.shape(), 0, first);
+  return {cast(y, x.dtype()), prim::reshape(average, rows), prim::reshape(variance, rows)};
+}
+
+Tensor rms_norm(Tensor x, std::optional<Tensor> scale, double epsilon, int64_t begin_norm_axis) {
+  const int first = resolve_axis(begin_norm_axis, x.rank());
+  return in_f32(require_real(x), [&](Tensor wide) {
+    const Tensor mean_square = mean(square(wide), axes_from(first, x), keep_dims);
+    return scale_and_shift(wide * rsqrt(mean_square + epsilon), first, scale, std::nullopt);
+  });
+}
+
+void add_normalization_rules(Rules& rules) {
+  rules.add("layer_norm", layer_norm, "x", "scale", "bias", arg("epsilon") = 1e-5,
+            arg("begin_norm_axis") = 1);
+  rules.add("rms_norm", rms_norm, "x", "scale", arg("epsilon") = 1e-5, arg("begin_norm_axis") = -1);
+}
+
+}  // namespace primfuse

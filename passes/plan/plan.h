@@ -1,0 +1,149 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+#include "passes/plan/chains.h"
+
+namespace primfuse {
+
+/// A dense tensor in memory. A cursor has no memory of its own: a loop points it into another buffer.
+/// A link is one strip of a tensor within a chain, in the scratch of the thread that has that strip.
+struct Buffer {
+  enum class Home { input, output, constant, workspace, cursor, link };
+
+  Home home;
+  int index;  ///< Into the plan's inputs, outputs, constants, slots or cursors, or a chain's link_offsets.
+  DType dtype;
+  Dim elements;
+};
+
+/// One call of a kernel. A kernel does nothing if its result is empty.
+struct Launch {
+  int kernel;
+  std::vector<int> buffers;  ///< The plan's buffer for each of the kernel's.
+  std::vector<Dim> sizes;    ///< The value of each of the kernel's sizes.
+  /// If not empty, the last buffer is one bool: where it comes out true, the run ends with this error.
+  std::string failure;
+  std::string origin;
+  std::vector<std::string> refusals;  ///< Why each computed operand is not fused into this kernel.
+
+  std::optional<int> chain;
+  /// The sizes that are variables of the chain's strip. `sizes` has their values for a first, longest strip.
+  std::map<int, int> strip_variables;
+
+  std::vector<Dim> offsets;  ///< For each buffer, the element that the kernel sees as its first.
+};
+
+/// Launches that a thread makes in turn for one strip.
+struct Chain {
+  Strips strips;
+  std::vector<int> launches;
+  std::vector<Dim> link_offsets;  ///< In bytes: where each link starts, and where the last ends.
+};
+
+/// What a driver does, in order. The ints are buffers.
+namespace statement {
+
+struct Call {
+  int launch;
+};
+
+struct RunChain {
+  int chain;
+};
+
+struct Sort {
+  int keys, positions;
+  Dim rows, length, count;
+};
+
+struct Copy {
+  int from, to;
+};
+
+struct Any;
+
+struct Block {
+  std::vector<Constraint> checks;  ///< Beyond those that hold around the block.
+  std::vector<Dim> limits;         ///< As for the plan.
+  std::vector<Any> statements;
+};
+
+struct If {
+  int condition;
+  Block then, otherwise;
+};
+
+struct Loop {
+  /// The body reads `current` and writes `next`, which take turns in `result` and `spare`.
+  struct Carried {
+    int initial, current, next, result, spare;
+  };
+  /// In iteration i, `part` is element i of the first axis of `whole`.
+  struct Sliced {
+    int whole, part;
+  };
+
+  LoopControl control;
+  int index;
+  std::vector<Carried> carried;
+  std::vector<Sliced> sliced, stacked;
+  Block body;
+};
+
+struct Any {
+  std::variant<Call, RunChain, Sort, Copy, If, Loop> action;
+};
+
+}  // namespace statement
+
+/// An input and an output, by position, for which the caller may give one buffer.
+struct State {
+  int input, output;
+};
+
+/// Everything that a driver does, in terms of the caller's dims.
+struct Plan {
+  std::string name;
+  std::vector<Dim> dims;  ///< The symbols that the caller supplies, with their ranges.
+  std::vector<Port> inputs, outputs;
+  std::vector<State> states;
+  std::vector<Constraint> checks;
+  /// Each must lie within +-max_extent. Once the checks and these hold, no kernel's address or count
+  /// overflows.
+  std::vector<Dim> limits;
+
+  std::vector<Array> constants;
+  std::map<size_t, std::vector<int>> constants_by_hash;  ///< For add_constant.
+  std::vector<Buffer> buffers;
+  /// The bytes of each part of the workspace. Buffers that are never live together share a slot.
+  std::vector<Dim> slots;
+  std::vector<Kernel> kernels;   ///< All different.
+  std::vector<Launch> launches;  ///< In the order that `body` names them.
+  std::vector<Chain> chains;
+  int cursors = 0;
+  statement::Block body;
+
+  /// A new buffer that holds `value`. Equal constants, such as weights that dots share, are kept once.
+  /// One that is kept `apart` is stored for itself alone.
+  int add_constant(const Array& value, bool apart = false);
+};
+
+struct PlanOptions {
+  bool fuse = true;  ///< Otherwise each primitive is a kernel of its own.
+  /// A CPU runs kernels in chains, for its caches. A GPU has attention in one kernel, and dots that read
+  /// halves as they are stored.
+  bool for_gpu = false;
+  std::map<std::string, std::string> states;  ///< From the name of an input to that of its output.
+  bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
+};
+
+/// Simplifies, fuses and lays out a graph of primitives.
+Plan make_plan(const Graph& graph, const PlanOptions& options = {});
+
+/// The statements in order, with their kernels, buffers and refusals.
+std::string to_text(const Plan& plan);
+
+}  // namespace primfuse

@@ -1,0 +1,151 @@
+#include "passes/rewrites/fold_weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/evaluate.h"
+#include "ir/prim.h"
+
+namespace primfuse {
+namespace {
+
+/// A value for each column of a dot's result.
+using Columns = std::vector<double>;
+
+/// The node `end` is dot * scale + shift.
+struct Chain {
+  NodeId dot, end;
+  Columns scale, shift;
+};
+
+std::optional<Columns> columns_of(const Graph& graph, NodeId id, int64_t count) {
+  if (const auto value = graph[id].facts.uniform) return Columns(count, value->as_real());
+  const auto* constant = graph[graph[id].is<Expand>() ? graph[id].operands[0] : id].as<Constant>();
+  if (!constant || constant->value.size() != count || constant->value.shape().back() != count)
+    return std::nullopt;
+  Columns columns;
+  for (int64_t i = 0; i < count; ++i) columns.push_back(constant->value.at(i).as_real());
+  return columns;
+}
+
+/// Extends the chain by the one user of its end, if that is a constant scale or shift.
+bool extend(const Graph& graph, NodeId user, Chain& chain) {
+  const Node& node = graph[user];
+  const int64_t count = std::ssize(chain.scale);
+  if (node.type.rank() == 0 || node.type.shape.back() != count) return false;
+  if (node.is<Reshape>()) return true;
+  const auto* scalar = node.as<Elementwise>();
+  if (!scalar) return false;
+  std::vector<Columns> constants;
+  for (const NodeId operand : node.operands) {
+    if (operand == chain.end) continue;
+    const auto columns = columns_of(graph, operand, count);
+    if (!columns) return false;
+    constants.push_back(*columns);
+  }
+  const bool commutes = scalar->op == ScalarOp::add || scalar->op == ScalarOp::multiply;
+  if (!commutes && node.operands[0] != chain.end) return false;
+  Chain next = chain;
+  for (int64_t i = 0; i < count; ++i) {
+    double factor = 1;
+    double term = 0;
+    switch (scalar->op) {
+      case ScalarOp::add: term = constants[0][i]; break;
+      case ScalarOp::subtract: term = -constants[0][i]; break;
+      case ScalarOp::multiply: factor = constants[0][i]; break;
+      case ScalarOp::divide: factor = 1 / constants[0][i]; break;
+      case ScalarOp::multiply_add:
+        factor = constants[0][i];
+        term = constants[1][i];
+        break;
+      default: return false;
+    }
+    next.scale[i] *= factor;
+    next.shift[i] = next.shift[i] * factor + term;
+    // Beyond these, weights could overflow or vanish where the dot did not.
+    constexpr double limit = 0x1p40;
+    const double size = std::abs(next.scale[i]);
+    if (!(size < limit && (size > 1 / limit || size == 0) && std::abs(next.shift[i]) < limit)) return false;
+  }
+  chain = std::move(next);
+  return true;
+}
+
+/// For each node, its user if it has exactly one use.
+std::vector<std::optional<NodeId>> only_users(const Graph& graph) {
+  std::vector<int> uses(graph.size());
+  std::vector<std::optional<NodeId>> users(graph.size());
+  for (const Port& port : graph.outputs()) uses[port.node] += 2;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const NodeId operand : graph[id].operands)
+      users[operand] = ++uses[operand] == 1 ? std::optional(id) : std::nullopt;
+  }
+  return users;
+}
+
+/// Weights that something else uses would be stored twice.
+bool are_own_weights(const Graph& graph, NodeId id, const std::vector<std::optional<NodeId>>& users) {
+  while (users[id] && (graph[id].is<Reshape>() || graph[id].is<Transpose>())) id = graph[id].operands[0];
+  return users[id] && graph[id].is<Constant>();
+}
+
+std::vector<Chain> find_chains(const Graph& graph) {
+  const auto users = only_users(graph);
+  std::vector<Chain> chains;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* dot = graph[id].as<Dot>();
+    if (!dot || !is_real(graph[id].type.dtype) || !are_own_weights(graph, graph[id].operands[1], users))
+      continue;
+    const TensorType& weights = graph[graph[id].operands[1]].type;
+    if (is_half(weights.dtype)) continue;
+    if (weights.rank() == dot->batch_rank + dot->contracted_rank || !constant_values(weights.shape)) continue;
+    const int64_t count = *weights.shape.back().constant();
+    Chain chain{id, id, Columns(count, 1), Columns(count, 0)};
+    while (users[chain.end] && extend(graph, *users[chain.end], chain)) chain.end = *users[chain.end];
+    // One scale for all columns is as cheap in the epilogue, where it keeps the model's rounding.
+    if (count > 1 && std::ranges::count(chain.scale, chain.scale.front()) != count)
+      chains.push_back(std::move(chain));
+  }
+  return chains;
+}
+
+template <typename Real>
+Array scaled(const Array& weights, const Columns& scale) {
+  Array result(weights.dtype(), weights.shape());
+  const auto* from = reinterpret_cast<const Real*>(weights.bytes().data());
+  auto* to = reinterpret_cast<Real*>(result.bytes().data());
+  for (int64_t row = 0; row < result.size(); row += std::ssize(scale)) {
+    for (size_t i = 0; i < scale.size(); ++i) to[row + i] = static_cast<Real>(from[row + i] * scale[i]);
+  }
+  return result;
+}
+
+Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, const Shape& shape) {
+  Graph& graph = operands[0].graph();
+  const Array weights = *constant_value(operands[1]);
+  const auto scale = weights.dtype() == DType::f32 ? scaled<float> : scaled<double>;
+  const Tensor product =
+      prim::append(dot.op, {operands[0], prim::constant(graph, scale(weights, chain.scale))});
+  Ints row(shape.size(), 1);
+  row.back() = std::ssize(chain.shift);
+  Array shift(weights.dtype(), row);
+  for (int64_t i = 0; i < shift.size(); ++i) shift.set(i, Scalar::real(chain.shift[i]));
+  return prim::elementwise(
+      ScalarOp::add, {prim::reshape(product, shape), prim::expand(prim::constant(graph, shift), shape)});
+}
+
+}  // namespace
+
+std::optional<Graph> fold_scales_into_weights(const Graph& simple) {
+  const std::vector<Chain> chains = find_chains(simple);
+  if (chains.empty()) return std::nullopt;
+  std::map<NodeId, Tensors> dot_operands;
+  return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {
+    if (simple[id].is<Dot>()) dot_operands[id] = operands;
+    const auto chain = std::ranges::find(chains, id, &Chain::end);
+    if (chain == chains.end()) return into.add(simple[id].op, operands);
+    return folded(*chain, simple[chain->dot], dot_operands.at(chain->dot), simple[id].type.shape);
+  });
+}
+
+}  // namespace primfuse

@@ -1,0 +1,38 @@
+#include "passes/rewrites/narrow_dots.h"
+
+#include "ir/prim.h"
+#include "ir/regions.h"
+
+namespace primfuse {
+namespace {
+
+/// The same values in the half type that they were widened from, if there is one.
+std::optional<Tensor> narrowed(const Tensor& x) {
+  Op op = x.node().op;
+  if (x.node().is<Cast>()) return is_half(x.operand(0).dtype()) ? std::optional(x.operand(0)) : std::nullopt;
+  auto* pad = std::get_if<Pad>(&op);
+  const auto source = pad || is_view(op) ? narrowed(x.operand(0)) : std::nullopt;
+  if (!source) return std::nullopt;
+  if (pad) {
+    const Scalar value = pad->value.cast(source->dtype());
+    if (value.cast(x.dtype()) != pad->value) return std::nullopt;
+    pad->value = value;
+  }
+  return prim::append(op, {*source});
+}
+
+}  // namespace
+
+Graph narrow_dots(const Graph& graph) {
+  return rebuild_with_regions(graph, [](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
+    const Node& node = from[id];
+    if (node.is<Dot>() && node.type.dtype == DType::f32) {
+      const auto a = narrowed(operands[0]);
+      const auto b = narrowed(operands[1]);
+      if (a && b && a->dtype() == b->dtype()) return prim::append(node.op, {*a, *b});
+    }
+    return into.add(node.op, operands);
+  });
+}
+
+}  // namespace primfuse

@@ -1,0 +1,110 @@
+#include "passes/rewrites/simplify.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "ir/evaluate.h"
+#include "ir/regions.h"
+#include "passes/rewrites/rewrites.h"
+
+namespace primfuse {
+namespace {
+
+/// Tells most different leaves apart, as they have no operands to do so.
+size_t leaf_hash(const Node& node) {
+  if (const auto* constant = node.as<Constant>()) return constant->value.hash();
+  const auto& value = node.facts.uniform;
+  return value ? std::hash<double>()(value->as_real()) : 0;
+}
+
+class Simplifier {
+ public:
+  explicit Simplifier(bool replaceable_weights) : replaceable_weights_(replaceable_weights) {}
+
+  Tensor simplified(Graph& into, const Node& node, const Tensors& operands) {
+    budget_.allow_for(node);
+    return emit(into, node.op, operands);
+  }
+
+ private:
+  Tensor emit(Graph& graph, Op op, const Tensors& operands) {
+    invariant(!std::holds_alternative<Composite>(op), "composites are decomposed before simplifying");
+    const Tensor node = graph.add(std::move(op), operands);
+    const rewrites::Emit again = [&](Op next, const Tensors& inputs) {
+      return emit(graph, std::move(next), inputs);
+    };
+    if (const auto value = rewrites::fold(node, again, budget_)) return *value;
+    for (const auto rewrite : {rewrites::simplify_view, rewrites::simplify_arithmetic,
+                               rewrites::sink_transposes, rewrites::spell_out_dims}) {
+      if (const auto simpler = rewrite(node, again)) return *simpler;
+    }
+    const auto* constant = node.producer_as<Constant>();
+    return constant && replaceable_weights_ && may_match_by_chance(constant->value) ? node
+                                                                                    : first_equal(node);
+  }
+
+  Tensor first_equal(const Tensor& x) {
+    const Node& node = x.node();
+    std::vector<NodeId>& alike = seen_[{node.op.index(), node.operands, leaf_hash(node)}];
+    // The nodes of a branch are gone once it is traced, and others take their places.
+    const auto equal = std::ranges::find_if(alike, [&](NodeId id) {
+      return id <= x.id() && x.graph()[id].operands == node.operands && x.graph()[id].op == node.op;
+    });
+    if (equal != alike.end()) return {x.graph(), *equal};
+    alike.push_back(x.id());
+    return x;
+  }
+
+  bool replaceable_weights_;
+  rewrites::FoldBudget budget_;
+  std::map<std::tuple<size_t, std::vector<NodeId>, size_t>, std::vector<NodeId>> seen_;
+};
+
+/// Also drops the nodes that were replaced, and the constants that they hold.
+Graph live_part(const Graph& graph) {
+  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    return into.add(graph[id].op, operands);
+  });
+}
+
+Graph with_large_constants_folded(Graph graph) {
+  const std::vector<bool> ends = rewrites::ends_of_constant_chains(graph);
+  if (std::ranges::count(ends, true) == 0) return graph;
+  return live_part(rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    const Tensor x = into.add(graph[id].op, operands);
+    const auto value = ends[id] ? constant_value(x) : std::nullopt;
+    return value ? into.add(Constant{*value}) : x;
+  }));
+}
+
+Graph with_weights_hidden(Graph graph) {
+  graph.hide_weights();
+  return rebuild_with_regions(graph, [](Graph& into, const Graph& from, NodeId id, Tensors operands) {
+    const Node& node = from[id];
+    // A power of an unknown exponent is many times slower, and nobody trains one.
+    if (const auto* scalar = node.as<Elementwise>(); scalar && scalar->op == ScalarOp::elementwise_pow) {
+      if (const auto exponent = from[node.operands[1]].facts.uniform)
+        operands[1] = into.add(Full{operands[1].shape(), *exponent});
+    }
+    return into.add(node.op, operands);
+  });
+}
+
+}  // namespace
+
+Graph simplify(const Graph& graph, bool replaceable_weights) {
+  Simplifier simplifier(replaceable_weights);
+  const auto hidden = replaceable_weights ? std::optional(with_weights_hidden(graph)) : std::nullopt;
+  const Graph simple = rebuild_with_regions(
+      hidden ? *hidden : graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
+        return simplifier.simplified(into, from[id], operands);
+      });
+  return with_large_constants_folded(live_part(simple));
+}
+
+bool may_match_by_chance(const Array& weight) {
+  return weight.dtype() != DType::i64 && weight.size() <= 4096;
+}
+
+}  // namespace primfuse

@@ -1,0 +1,218 @@
+#include "passes/rewrites/winograd.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "ir/evaluate.h"
+#include "ir/prim.h"
+#include "ir/regions.h"
+#include "passes/rewrites/winograd_tiles.h"
+
+namespace primfuse {
+namespace {
+
+constexpr int64_t least_channels = 32;
+/// With fewer outputs than this, reading the weights takes the time, and they grow by 16 / 9.
+constexpr int64_t least_positions = 25;
+
+/// An axis of a view, which takes neighbouring elements along one axis of the image.
+struct ViewAxis {
+  int along;
+  Dim extent;
+  bool operator==(const ViewAxis&) const = default;
+};
+using ViewAxes = std::vector<ViewAxis>;
+
+ViewAxes without_units(ViewAxes axes) {
+  std::erase_if(axes, [](const ViewAxis& axis) { return axis.extent == 1; });
+  return axes;
+}
+
+/// The operand of the lowest window beneath `id`.
+std::optional<NodeId> image_beneath(const Graph& graph, NodeId id) {
+  std::optional<NodeId> image;
+  for (; is_view(graph[id].op); id = graph[id].operands[0]) {
+    if (graph[id].is<Window>()) image = graph[id].operands[0];
+  }
+  return image;
+}
+
+/// Nothing, unless dense windows, transposes and axes of extent 1 are all that lies between the two.
+std::optional<ViewAxes> axes_over(const Graph& graph, NodeId image, NodeId view) {
+  const Node& node = graph[view];
+  ViewAxes axes;
+  for (const Dim& extent : node.type.shape) axes.push_back({static_cast<int>(axes.size()), extent});
+  if (view == image) return axes;
+  auto below = axes_over(graph, image, node.operands[0]);
+  if (!below) return std::nullopt;
+  if (const auto* transpose = node.as<Transpose>()) {
+    for (size_t i = 0; i < axes.size(); ++i) axes[i] = (*below)[transpose->order[i]];
+    return axes;
+  }
+  if (const auto* window = node.as<Window>(); window && window->stride == 1 && window->dilation == 1) {
+    const int along = (*below)[window->axis].along;
+    (*below)[window->axis].extent = window->size;
+    below->insert(below->begin() + window->axis, {along, window->count});
+    return below;
+  }
+  const ViewAxes long_axes = without_units(*below);
+  if (!node.is<Reshape>() ||
+      !std::ranges::equal(without_units(axes), long_axes, {}, &ViewAxis::extent, &ViewAxis::extent))
+    return std::nullopt;
+  for (auto next = long_axes.begin(); ViewAxis& axis : axes) {
+    if (axis.extent != 1) axis = *next++;
+  }
+  return axes;
+}
+
+struct Convolution {
+  NodeId image;
+  Dim height, width;  ///< Of the result.
+  winograd::Filters filters;
+  std::vector<NodeId> nodes;  ///< The dot, and those that follow it into the branches.
+  Shape extra_padding;        ///< After the image, to make whole tiles.
+};
+
+std::optional<Convolution> convolution_at(Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (!node.is<Dot>() || node.type.dtype != DType::f32 || node.as<Dot>()->contracted_rank != 3)
+    return std::nullopt;
+  const auto image = image_beneath(graph, node.operands[0]);
+  const auto axes =
+      image && graph[*image].type.rank() == 4 ? axes_over(graph, *image, node.operands[0]) : std::nullopt;
+  if (!axes) return std::nullopt;
+  const Shape& shape = graph[*image].type.shape;
+  const Dim height = shape[1] - 2;
+  const Dim width = shape[2] - 2;
+  const Tensor weights(graph, node.operands[1]);
+  NodeId stored = weights.id();
+  while (is_view(graph[stored].op)) stored = graph[stored].operands[0];
+  const Dim outputs = weights.dim(-1);
+  if (without_units(*axes) !=
+          without_units({{0, shape[0]}, {1, height}, {2, width}, {1, 3}, {2, 3}, {3, shape[3]}}) ||
+      !graph[stored].is<Constant>() || !constant_values(weights.shape()) ||
+      weights.shape() != concatenated(Shape(node.as<Dot>()->batch_rank, 1), {3, 3, shape[3], outputs}) ||
+      !provably_at_most(least_channels, min(shape[3], outputs)) ||
+      provably_at_most(shape[0] * height * width, least_positions - 1)) {
+    return std::nullopt;
+  }
+  // The transformed tiles are stored, and are four times the image. A direct convolution stores no such
+  // tensor.
+  const Dim tiles = shape[0] * ceil_div(height, 2) * ceil_div(width, 2);
+  if (!provably_at_most(tiles.range().low, floor_div(max_extent / 16, max(shape[3], outputs))))
+    return std::nullopt;
+  const auto values = constant_value(weights);
+  const auto filters =
+      values ? winograd::filters_of(values->reshaped(*constant_values({3, 3, shape[3], outputs})))
+             : std::nullopt;
+  if (!filters) return std::nullopt;
+  const auto to_even = [](const Dim& extent) { return 2 * ceil_div(extent, 2) - extent; };
+  return Convolution{*image, height, width, *filters, {id}, {0, to_even(height), to_even(width), 0}};
+}
+
+class Rewriter {
+ public:
+  explicit Rewriter(const Graph& simple) : graph_(simple), users_(simple.size()) {
+    const std::vector<bool> live = live_nodes(graph_);
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (!live[id]) continue;
+      for (const NodeId operand : graph_[id].operands) users_[operand].push_back(id);
+    }
+    for (const Port& port : graph_.outputs()) outputs_.insert(port.node);
+    // Where two convolutions meet, the later takes what follows.
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      auto convolution = live[id] ? convolution_at(graph_, id) : std::nullopt;
+      if (!convolution) continue;
+      take_followers(convolution->nodes);
+      widen_own_padding(*convolution);
+      ending_at_.emplace(convolution->nodes.back(), std::move(*convolution));
+    }
+  }
+
+  Graph run() && {
+    if (ending_at_.empty()) return std::move(graph_);
+    return rebuild(graph_, [&](Graph& into, NodeId id, const Tensors& operands) {
+      for (size_t i = 0; i < operands.size(); ++i) rebuilt_.emplace(graph_[id].operands[i], operands[i]);
+      return ending_at_.contains(id) ? branches_of(ending_at_.at(id)) : into.add(op_of(id), operands);
+    });
+  }
+
+ private:
+  /// Up to the last node that computes something and that all uses of the dot pass through.
+  void take_followers(std::vector<NodeId>& nodes) {
+    size_t count = 1;
+    for (std::set<NodeId> pending; !outputs_.contains(nodes.back());) {
+      pending.insert(users_[nodes.back()].begin(), users_[nodes.back()].end());
+      invariant(!pending.empty(), "a live node is an output or has a user");
+      const NodeId id = pending.extract(pending.begin()).value();
+      const Node& node = graph_[id];
+      const bool moves = node.is<Reshape>() || node.is<Transpose>();
+      if (taken_.contains(id) || !(moves || node.is<Elementwise>() || node.is<Cast>() || node.is<Pad>()))
+        break;
+      nodes.push_back(id);
+      if (pending.empty() && (!moves || outputs_.contains(id))) count = nodes.size();
+      if (node.is<Pad>()) break;
+    }
+    nodes.resize(count);
+    taken_.insert(nodes.begin(), nodes.end());
+  }
+
+  /// A second pad would copy the image.
+  void widen_own_padding(Convolution& convolution) {
+    const auto is_own = [&](NodeId id) { return users_[id].size() == 1 && !outputs_.contains(id); };
+    const auto* transpose = graph_[convolution.image].as<Transpose>();
+    const NodeId id = transpose ? graph_[convolution.image].operands[0] : convolution.image;
+    if (!graph_[id].is<Pad>() || !is_own(id) || !is_own(convolution.image) ||
+        !is_own(users_[convolution.image][0]))
+      return;
+    Pad& pad = widened_[id] = *graph_[id].as<Pad>();
+    for (int axis = 0; axis < 4; ++axis)
+      pad.after[transpose ? transpose->order[axis] : axis] +=
+          std::exchange(convolution.extra_padding[axis], 0);
+  }
+
+  Op op_of(NodeId id) const { return widened_.contains(id) ? widened_.at(id) : graph_[id].op; }
+
+  Tensor branches_of(const Convolution& convolution) {
+    const NodeId dot = convolution.nodes[0];
+    Graph& into = rebuilt_.at(convolution.image).graph();
+    return into.with_origin(graph_[dot].origin, [&] {
+      const Tensor image = prim::pad(rebuilt_.at(convolution.image), Shape(4), convolution.extra_padding,
+                                     Scalar::real(0, DType::f32));
+      const auto branch = [&](auto convolve) {
+        return [&, convolve] {
+          const Tensor result = convolve(image, convolution.filters, convolution.height, convolution.width);
+          return Tensors{followed(prim::reshape(result, graph_[dot].type.shape), convolution.nodes)};
+        };
+      };
+      return if_else(winograd::is_moderate(image, convolution.filters), branch(winograd::convolve_moderate),
+                     branch(winograd::convolve_any))[0];
+    });
+  }
+
+  /// The last of `nodes`, where the first is `result`.
+  Tensor followed(Tensor result, const std::vector<NodeId>& nodes) {
+    std::map<NodeId, Tensor> own = {{nodes[0], result}};
+    for (const NodeId id : std::span(nodes).subspan(1)) {
+      Tensors operands;
+      for (const NodeId operand : graph_[id].operands)
+        operands.push_back((own.contains(operand) ? own : rebuilt_).at(operand));
+      own.emplace(id, result.graph().add(op_of(id), operands));
+    }
+    return own.at(nodes.back());
+  }
+
+  Graph graph_;
+  std::vector<std::vector<NodeId>> users_;
+  std::set<NodeId> outputs_, taken_;
+  std::map<NodeId, Convolution> ending_at_;
+  std::map<NodeId, Pad> widened_;
+  std::map<NodeId, Tensor> rebuilt_;
+};
+
+}  // namespace
+
+Graph use_winograd(const Graph& simple) { return Rewriter(simple).run(); }
+
+}  // namespace primfuse

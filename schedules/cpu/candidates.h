@@ -1,0 +1,35 @@
+#pragma once
+
+#include "schedules/cpu/tiling.h"
+
+// What plan_versions chooses among, and the rules that several kinds of kernel share.
+
+namespace primfuse {
+
+/// A tiling, the least extent that it needs of some axes, and the axis of its vectors.
+struct Candidate {
+  decltype(Version::tiling) tiling;
+  std::vector<std::pair<int, int64_t>> least_extents;
+  std::optional<int> vector_axis;
+  std::vector<Dim> guards;  ///< Beyond those of `least_extents`.
+  bool streams = false;
+};
+using Candidates = std::vector<Candidate>;
+
+Candidates dot_candidates(const Kernel& kernel, const Machine& machine);
+/// Puts a form of a map's or a row's first candidate that streams ahead of the others, where that can pay.
+Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates);
+
+/// No kernel this small waits long for a cache.
+inline constexpr int64_t few_elements = 1U << 14U;
+
+/// Whether the access leaves no gaps.
+bool is_dense(const Kernel& kernel, const Affine& address);
+/// Narrower vectors serve an axis that is known to be short.
+int fitting_lanes(const Dim& extent, int lanes);
+/// The least extent at which little is lost to the overlap of the last interleaved vectors.
+int64_t extent_to_interleave(const Dim& extent, int64_t width);
+bool has_polynomials(const Kernel& kernel);
+bool has_general_power(const Kernel& kernel);
+
+}  // namespace primfuse

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "generators/reduction_layout.h"
+#include "passes/fusion/kernel.h"
+#include "schedules/machine.h"
+
+// The decisions of our CPU schedules, as plain data. They are made without Halide, so that the driver
+// can know a kernel's scratch without compiling it.
+
+namespace primfuse {
+
+/// A last vector that would pass the end shifts inwards, so `axis` must hold at least `lanes`.
+struct MapTiling {
+  std::optional<int> axis;  ///< Of the vectors; none for scalar code.
+  int lanes = 1;
+  Axes unrolled;
+  /// Loads that are contiguous along this other axis go through a tile of `lanes` by `transposed_run`
+  /// elements, which turns their gathers into shuffles. The axis must be that long.
+  std::optional<int> transposed;
+  /// Runs within each vector, so that a window's weights stay in registers and its taps in the first cache.
+  std::optional<int> swept;
+};
+
+inline constexpr int transposed_run = 8;
+
+/// The loads of four-byte elements that are contiguous along `dense`, and are scattered along `wanted`.
+std::vector<StepId> transposed_loads(const Kernel& kernel, int wanted, int dense);
+
+struct RowTiling {
+  /// Along a row, the vectors are the layout's lanes. Otherwise each lane has a row of its own.
+  ReductionLayout layout;
+  int first_reduced;          ///< The axis that the layout is along.
+  std::optional<int> across;  ///< The kept axis of the vectors.
+  int lanes = 1;              ///< Of a vector across.
+  int tile = 1;               ///< The rows that advance together: a multiple of `lanes`.
+  int interleave = 1;         ///< Vectors along a row that go through its maps side by side.
+  bool prefetches = false;    ///< The last cached step fetches the next row.
+  bool fetches_down = false;  ///< A tile of split rows fetches its later steps.
+  /// Threads share out the blocks of the rows instead of the rows, and the result is a map of its own.
+  std::optional<MapTiling> split_rows;
+
+  std::vector<StepId> statistics;  ///< Computed once for each row.
+  std::vector<StepId> cached;      ///< Computed once for each element, and kept for the row's later passes.
+};
+
+struct DotTiling {
+  int lanes;
+  int rows, columns;        ///< Of the accumulators, which stay in registers.
+  int block;                ///< Of the sum; 0 for just one.
+  bool packs;               ///< Each task copies the columns that it needs into a dense panel.
+  bool shifts;              ///< The last panel shifts inwards instead of overhanging.
+  bool prefetches;          ///< The next packed panels are fetched while these are in use.
+  bool fetches_result;      ///< A tile fetches the cache lines of its result while it sums.
+  bool transposes = false;  ///< The result is contiguous along the rows, so the epilogue's vectors are too.
+  bool packs_in_tiles =
+      false;  ///< The columns are contiguous along the depth, and are shuffled into the panel.
+};
+
+/// For a scan or a scatter.
+struct UpdateTiling {
+  std::optional<int> axis;  ///< Of the vectors: a kept axis that is contiguous in the result.
+  int lanes = 1;
+};
+
+/// One way to run a kernel, which is valid where every guard is above 0.
+struct Version {
+  std::vector<Dim> guards;
+  Kernel kernel;  ///< With what the guards imply filled in.
+  std::variant<MapTiling, RowTiling, DotTiling, UpdateTiling> tiling;
+  bool streams = false;  ///< The results are too large to stay in cache, so they bypass it.
+};
+
+/// Fewer at once would not repay the call that streams them.
+inline constexpr int least_streamed_bytes = 128;
+
+/// The variant whose code runs the kernel where the CPU has `isa`. Few kernels gain from ARM's extensions.
+Isa code_for(const Kernel& kernel, Isa isa);
+
+/// The first whose guards hold is to run. Between them they cover every size with a result to store.
+std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine);
+
+/// The range of a product of dims may be unbounded, but no loop is longer than a tensor.
+inline int64_t longest(const Dim& extent) { return std::clamp<int64_t>(extent.range().high, 1, max_extent); }
+
+/// Rough cycles for one coordinate of all axes, in lanes of a vector.
+int cost_per_element(const Kernel& kernel);
+
+}  // namespace primfuse
