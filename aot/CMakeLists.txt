@@ -2,7 +2,7 @@ primfuse_layer(codegen SOURCES codegen.cpp USES primfuse_passes PRIVATE primfuse
 
 file(GLOB runtime_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.[ch]")
 set(codegen_patterns "${CMAKE_CURRENT_SOURCE_DIR}/codegen.*")
-foreach(folder IN ITEMS include/primfuse/ir ir passes generators schedules)
+foreach(folder IN ITEMS include/primfuse/ir ir machine passes generators schedules)
   list(APPEND codegen_patterns "${PROJECT_SOURCE_DIR}/${folder}/*.cpp" "${PROJECT_SOURCE_DIR}/${folder}/*.h")
 endforeach()
 file(GLOB_RECURSE codegen_files CONFIGURE_DEPENDS ${codegen_patterns})
@@ -18,7 +18,7 @@ add_custom_command(
 
 primfuse_layer(aot
   FOLDERS driver objects run workers
-  SOURCES compile.cpp interface.cpp options.cpp target.cpp tuning.cpp write_files.cpp "${embedded}"
+  SOURCES compile.cpp options.cpp tuning.cpp write_files.cpp "${embedded}"
   USES primfuse_decomp primfuse_passes
   PRIVATE primfuse_codegen primfuse_files primfuse_runtime ${CMAKE_DL_LIBS})
 target_include_directories(primfuse_aot PRIVATE "${XXHASH_INCLUDE_DIR}")
@@ -26,6 +26,6 @@ target_compile_definitions(primfuse_aot PRIVATE PRIMFUSE_VERSION="${PROJECT_VERS
 
 # Each run compiles its own copy. This one is for the compiler's warnings and the linter.
 add_library(primfuse_harness_check OBJECT run/harness_main.c)
-target_compile_definitions(primfuse_harness_check PRIVATE ON_GPU=1 HAS_CLOCKS=1)
+target_compile_definitions(primfuse_harness_check PRIVATE _POSIX_C_SOURCE=200112L ON_GPU=1 HAS_CLOCKS=1)
 target_compile_options(primfuse_harness_check PRIVATE "-DNAMED(suffix)=model_##suffix")
 target_include_directories(primfuse_harness_check PRIVATE "${PROJECT_SOURCE_DIR}/runtime")

@@ -12,13 +12,6 @@
 namespace primfuse {
 namespace {
 
-Halide::Target target_for(const Machine& machine) {
-  Halide::Target target{std::string(machine.halide_target)};
-  target.set_features({Halide::Target::StrictFloat, Halide::Target::NoRuntime, Halide::Target::NoBoundsQuery,
-                       Halide::Target::LargeBuffers});
-  return target;
-}
-
 void write_text(const std::filesystem::path& path, std::string_view text) {
   std::ofstream file(path, std::ios::binary);
   file << text << std::flush;
@@ -44,7 +37,7 @@ Halide::Module with_reports(Halide::Module module, const KernelJob& job) {
 
 void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
                   const std::filesystem::path& path) {
-  const Halide::Target target = target_for(machine);
+  const Halide::Target target(machine.halide_target());
   KernelModule module(job.kernel, job.symbol, target);
   if (uses_halides_scheduler(job)) {
     // It goes first, and ours take the sizes that it declines.
@@ -64,7 +57,7 @@ void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
 
 void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
                   const std::filesystem::path& path) {
-  const Halide::Target target = target_for(machine);
+  const Halide::Target target(machine.halide_target());
   gpu::Module module(job.kernel, job.symbol, target);
   if (job.kernel.steps.empty()) {
     module.add_runtime_entries();
@@ -81,9 +74,9 @@ void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
 }  // namespace
 
 void emit_kernel(const KernelJob& job, Emit what, const std::filesystem::path& path) {
-  const Machine machine = machine_for(job.isa).tuned(job.knobs);
+  const Machine machine(*job.variant, job.knobs);
   try {
-    (is_gpu(job.isa) ? emit_for_gpu : emit_for_cpu)(job, machine, what, path);
+    (machine.is_gpu() ? emit_for_gpu : emit_for_cpu)(job, machine, what, path);
   } catch (const Halide::Error& error) {
     throw InternalError(error.what());
   }

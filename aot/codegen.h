@@ -11,7 +11,7 @@ namespace primfuse {
 /// One kernel for one machine. The fields decide every byte of the output.
 struct KernelJob {
   Kernel kernel;  ///< Without steps, it stands for the device code of a GPU's runtime.
-  Isa isa;
+  const Variant* variant;
   Scheduler scheduler = Scheduler::automatic;
   Ints
       size_hints;  ///< A typical value of each of the kernel's sizes. Only Halide's autoschedulers read them.

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "aot/driver/header.h"
 #include "aot/embedded.h"
 #include "aot/objects/archive.h"
 #include "aot/objects/c_objects.h"
 #include "aot/objects/kernel_files.h"
 #include "aot/objects/weights.h"
 #include "aot/objects/weights_file.h"
+#include "aot/stages.h"
 #include "decomp/decompose.h"
 
 namespace primfuse {
@@ -15,15 +17,16 @@ namespace {
 
 std::vector<NamedFile> library_files(const Plan& plan, const Interface& interface,
                                      const CompileOptions& options) {
-  const std::vector<Isa> variants = variants_of(options.target);
+  const Variants variants = variants_of(options.target);
   // These come first, so that too many weights or a wrong compiler are reported before the slow part.
   NamedFile weights = options.external_weights
                           ? weights_file(interface.name, plan)
-                          : weights_object(interface.name, plan.constants, variants.front());
+                          : weights_object(interface.name, plan.constants, options.target);
   std::vector<NamedFile> objects = c_objects(plan, interface, options);
   for (KernelFile& file : kernel_files(plan, interface.name, variants, Emit::object, options)) {
-    objects.push_back(
-        {fmt::format("k{}_{}.o", file.kernel, machine_for(file.isa).name), std::move(file.contents)});
+    // A member's name has at most 15 characters, and need not be unique.
+    objects.push_back({fmt::format("{:.13}.o", fmt::format("k{}_{}", file.kernel, *file.variant)),
+                       std::move(file.contents)});
   }
   if (is_gpu(options.target)) objects.push_back({"device.o", gpu_runtime_object(interface.name, options)});
   if (!plan.constants.empty() && !options.external_weights) objects.push_back(weights);
@@ -54,6 +57,11 @@ void check_hints(const Graph& graph, const DimValues& hints) {
           fmt::format("--hint {} must be in {}..{}, but is {}", name, range.low, range.high, value));
     }
   }
+}
+
+PlanOptions plan_options(const CompileOptions& options) {
+  return {options.fuse, options.target, options.states,
+          options.replaceable_weights || options.external_weights};
 }
 
 Library compile(const Graph& primitives, const CompileOptions& options) {

@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <sstream>
 
+#include "machine/target_machine.h"
+
 namespace primfuse {
 
 Command command_of(const std::string& text) {
@@ -18,7 +20,10 @@ Command command_of(const std::string& text) {
 Command default_c_compiler(Target target) {
   const char* variable = std::getenv("CC");
   if (Command chosen = command_of(variable ? variable : ""); !chosen.empty()) return chosen;
-  return {target == Target::aarch64 && target != portable_target ? "aarch64-linux-gnu-gcc" : "cc"};
+  const Platform& platform = describe(target).platform;
+  return {platform == describe(Target::host).platform
+              ? "cc"
+              : fmt::format("{}-linux-gnu-gcc", platform.architecture)};
 }
 
 }  // namespace primfuse

@@ -79,13 +79,14 @@ std::string to_text(const ScheduleChoice& choice) {
 
 std::string kernel_id(const Kernel& kernel) { return fmt::format("{:.16}", digest(to_text(kernel))); }
 
-TuningKey tuning_key(const Kernel& kernel, Isa isa) {
-  return {std::string(machine_for(code_for(kernel, isa)).name), kernel_id(kernel)};
+TuningKey tuning_key(const Kernel& kernel, const Variant& variant) {
+  return {std::string(code_for(kernel, variant).name), kernel_id(kernel)};
 }
 
-const ScheduleChoice* Tuning::find(const Kernel& kernel, Isa isa) const {
+const ScheduleChoice* tuned_choice(const Tuning& tuning, const Kernel& kernel, const Variant& variant) {
+  const auto& entries = tuning.entries;
   if (entries.empty()) return nullptr;
-  const auto found = entries.find(tuning_key(kernel, isa));
+  const auto found = entries.find(tuning_key(kernel, variant));
   return found == entries.end() ? nullptr : &found->second.choice;
 }
 

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "aot/compile.h"
+#include "aot/workers/process.h"
 #include "frontends/files.h"
 
 namespace primfuse {

@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <deque>
 
+#include "aot/stages.h"
 #include "cli/bench_report.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -88,7 +89,7 @@ void bench_model(const Program& program, const Request& request) {
   const std::vector<Timing> timings = race(runners, rounds, round_duration);
   for (const Timing& timing : timings) report.runs.push_back(timing.runs);
 
-  report.variant = machine_for(runners[0]->variant()).name;
+  report.variant = runners[0]->variant().name;
   report.threads = is_gpu(request.options.target) ? 1 : runners[0]->threads();
   MachineLimits limits(request.options, runners[0]->variant(), report.threads);
   report.peak_flops = limits.flops_per_second();

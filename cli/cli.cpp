@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string_view>
 
+#include "aot/tuning.h"
 #include "cli/commands.h"
 #include "cli/progress_bar.h"
 #include "frontends/files.h"

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "aot/compile.h"
+#include "aot/driver/header.h"
 #include "aot/run/bind_dims.h"
+#include "aot/stages.h"
 #include "decomp/decompose.h"
 #include "frontends/npy.h"
 
@@ -11,12 +13,11 @@ namespace primfuse {
 
 void require_runnable_target(const Request& request) {
   const Target target = request.options.target;
-  if (target == Target::host || target == portable_target || is_gpu(target) ||
-      !request.options.runner.empty())
-    return;
+  const Platform& platform = describe(target).platform;
+  if (platform == describe(Target::host).platform || !request.options.runner.empty()) return;
   throw UsageError(
       fmt::format("this machine cannot run code for {0}; name a command that can, as in --runner qemu-{1}",
-                  target, target == Target::aarch64 ? "aarch64" : "x86_64"));
+                  target, platform.architecture));
 }
 
 std::vector<std::string> files_for(const std::vector<Interface::Tensor>& tensors, const Request::Files& given,

@@ -133,9 +133,9 @@ void interpret(const RawOptions& raw, Request& request) {
 
   CompileOptions& options = request.options;
   parse_pairs("--hint", "NAME=SIZE", raw.hints, parse_size, options.hints);
-  parse_pairs("--state", "INPUT=OUTPUT", raw.states, parse_name, options.plan.states);
+  parse_pairs("--state", "INPUT=OUTPUT", raw.states, parse_name, options.states);
   const bool external = parse_choice<bool>("--weights", raw.weights, {"embedded", "external"});
-  options.plan.replaceable_weights = external;
+  options.replaceable_weights = external;
   // The commands that run a library need the same kernels, but no file.
   options.external_weights =
       external && (request.action == Request::Action::compile || request.action == Request::Action::show);

@@ -1,5 +1,6 @@
 #include <cstdio>
 
+#include "aot/driver/header.h"
 #include "aot/run/bind_dims.h"
 #include "aot/run/harness.h"
 #include "cli/commands.h"

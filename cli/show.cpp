@@ -1,7 +1,10 @@
 #include "aot/compile.h"
 #include "aot/driver/driver.h"
+#include "aot/driver/header.h"
 #include "aot/driver/workspace.h"
 #include "aot/objects/kernel_files.h"
+#include "aot/stages.h"
+#include "aot/tuning.h"
 #include "cli/commands.h"
 #include "cli/dot.h"
 #include "cli/sources.h"
@@ -35,7 +38,7 @@ std::string code_text(const Plan& plan, const std::string& name, Emit what, cons
   std::string text;
   for (const KernelFile& file :
        kernel_files(plan, name, {variants_of(options.target).front()}, what, options)) {
-    text += fmt::format("// kernel {}, for {}, with the id {}\n{}\n", file.kernel, machine_for(file.isa).name,
+    text += fmt::format("// kernel {}, for {}, with the id {}\n{}\n", file.kernel, file.variant->name,
                         kernel_id(plan.kernels[file.kernel]), file.contents);
   }
   return text;

@@ -1,6 +1,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "aot/tuning.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/progress_bar.h"

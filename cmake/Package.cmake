@@ -27,14 +27,12 @@ primfuse_linked_layers(builder_layers primfuse_builder)
 set(package_folder lib/cmake/primfuse)
 install(TARGETS primfuse EXPORT primfuseTargets RUNTIME DESTINATION bin)
 install(TARGETS ${builder_layers} primfuse_rules_builder primfuse_compiler EXPORT primfuseBuilderTargets
-        ARCHIVE DESTINATION lib/primfuse INCLUDES DESTINATION include include/primfuse include/primfuse/internal)
+        ARCHIVE DESTINATION lib/primfuse INCLUDES DESTINATION include include/primfuse)
 foreach(targets IN ITEMS primfuseTargets primfuseBuilderTargets)
   export(EXPORT ${targets} NAMESPACE primfuse:: FILE "${PROJECT_BINARY_DIR}/${targets}.cmake")
   install(EXPORT ${targets} NAMESPACE primfuse:: DESTINATION ${package_folder})
 endforeach()
 install(DIRECTORY include/primfuse DESTINATION include)
-install(DIRECTORY aot decomp frontends ir passes runtime schedules DESTINATION include/primfuse/internal
-        FILES_MATCHING PATTERN "*.h")
 
 # In a wheel, Halide is the package next door.
 if(SKBUILD)

@@ -7,10 +7,10 @@
 
 namespace primfuse {
 
-MachineLimits::MachineLimits(const CompileOptions& options, Isa variant, int threads)
+MachineLimits::MachineLimits(const CompileOptions& options, const Variant& variant, int threads)
     : options_{.name = "copy", .target = options.target, .cc = options.cc, .runner = options.runner},
       threads_(threads),
-      flops_per_second_(is_gpu(variant) || !options.runner.empty() ? 0 : peak_flops(variant, threads)) {}
+      flops_per_second_(variant.is_gpu() || !options.runner.empty() ? 0 : peak_flops(variant, threads)) {}
 
 double MachineLimits::measure_copy(int64_t length) const {
   Graph graph("copy");

@@ -10,7 +10,7 @@ namespace primfuse {
 /// What the machine that runs a library can do, measured on this many threads.
 class MachineLimits {
  public:
-  MachineLimits(const CompileOptions& options, Isa variant, int threads);
+  MachineLimits(const CompileOptions& options, const Variant& variant, int threads);
 
   /// Of independent f32 multiply-adds in registers. 0 for a GPU or behind a runner, where it is not measured.
   double flops_per_second() const { return flops_per_second_; }

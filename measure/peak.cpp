@@ -38,17 +38,17 @@ void run_narrow() { multiply_and_add<Floats4>(); }
 [[gnu::target("avx512f")]] void run_avx512() { multiply_and_add<Floats16>(); }
 #endif
 
-void run([[maybe_unused]] Isa isa) {
+void run([[maybe_unused]] int vector_bytes) {
 #ifdef __x86_64__
-  if (isa == Isa::avx512) return run_avx512();
-  if (isa == Isa::avx2) return run_avx2();
+  if (vector_bytes == 64) return run_avx512();
+  if (vector_bytes == 32) return run_avx2();
 #endif
   run_narrow();
 }
 
 }  // namespace
 
-double peak_flops(Isa isa, int threads) {
+double peak_flops(const Variant& variant, int threads) {
   using Clock = std::chrono::steady_clock;
   constexpr int rounds = 60;
   std::vector<Clock::time_point> marks;
@@ -60,7 +60,7 @@ double peak_flops(Isa isa, int threads) {
       workers.emplace_back([&] {
         together.arrive_and_wait();
         for (int round = 0; round < rounds; ++round) {
-          run(isa);
+          run(variant.vector_bytes);
           together.arrive_and_wait();
         }
       });
@@ -69,7 +69,7 @@ double peak_flops(Isa isa, int threads) {
   std::chrono::duration<double> best = marks[1] - marks[0];
   for (int round = 1; round < rounds; ++round)
     best = std::min<decltype(best)>(best, marks[round + 1] - marks[round]);
-  return 2.0 * steps * chains * machine_for(isa).vector_bytes / sizeof(float) * threads / best.count();
+  return 2.0 * steps * chains * variant.vector_bytes / sizeof(float) * threads / best.count();
 }
 
 }  // namespace primfuse

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "aot/stages.h"
+
 namespace primfuse {
 namespace {
 

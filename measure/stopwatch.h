@@ -26,7 +26,7 @@ class Stopwatch {
   Stopwatch(const Workload& workload, const CompileOptions& options, int threads);
 
   const std::vector<Array>& outputs() const { return harness_.outputs(); }
-  Isa variant() const { return harness_.variant(); }
+  const Variant& variant() const { return harness_.variant(); }
   int threads() const { return harness_.threads(); }
   /// For each launch, how often one call of the model makes it.
   const Ints& launch_counts() const { return launch_counts_; }

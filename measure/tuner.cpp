@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "aot/objects/kernel_files.h"
+#include "aot/tuning.h"
+#include "schedules/machine.h"
 
 namespace primfuse {
 namespace {
@@ -22,19 +24,19 @@ constexpr Seconds round_duration{0.02};
 using Move = std::function<ScheduleChoice(ScheduleChoice)>;
 
 /// The first value of each knob comes before the second of any, for the sake of a short budget.
-std::deque<Move> moves_for(const Kernel& kernel, const Ints& size_hints, Isa variant) {
+std::deque<Move> moves_for(const Kernel& kernel, const Ints& size_hints, const Variant& variant) {
   std::deque<Move> moves;
   for (size_t rank = 0; rank < knob_table[0].values.size(); ++rank) {
     for (const KnobInfo& knob : knob_table) {
       if (!knob.applies_to(kernel.kind()) || rank >= knob.permitted().size()) continue;
-      if (is_gpu(variant) && !knob.for_gpus) continue;
+      if (variant.is_gpu() && !knob.for_gpus) continue;
       moves.emplace_back([&knob, rank](ScheduleChoice choice) {
         choice.knobs.*knob.member = knob.values[rank];
         return choice;
       });
     }
   }
-  for (const Scheduler scheduler : halides_schedulers(variant)) {
+  for (const Scheduler scheduler : halides_schedulers(variant.target)) {
     if (can_be_autoscheduled(kernel))
       moves.emplace_back([=](const ScheduleChoice&) { return ScheduleChoice{scheduler, {}, size_hints}; });
   }
@@ -139,7 +141,7 @@ class Tuner {
                                       fmt::format("{:.2f}x, {}, {}", search.speedup, kind, search.origin)};
     }
     return {best, fraction_done, candidates_, saved.count() > 0 ? total_ / (total_ - saved) : 1,
-            default_.variant()};
+            &default_.variant()};
   }
 
   const Workload& workload_;

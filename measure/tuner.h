@@ -7,11 +7,11 @@
 namespace primfuse {
 
 struct TuningProgress {
-  Tuning best;                 ///< Only the kernels that something made faster than their default.
-  double fraction_done;        ///< Of the budget or of the candidates, whichever is further on.
-  int candidates;              ///< Measured so far, over all kernels.
-  double speedup;              ///< Of the kernels together.
-  std::optional<Isa> variant;  ///< What the machine chose, once it has run.
+  Tuning best;                       ///< Only the kernels that something made faster than their default.
+  double fraction_done;              ///< Of the budget or of the candidates, whichever is further on.
+  int candidates;                    ///< Measured so far, over all kernels.
+  double speedup;                    ///< Of the kernels together.
+  const Variant* variant = nullptr;  ///< What the machine chose, once it has run.
 };
 
 struct TunerSettings {

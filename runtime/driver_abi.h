@@ -74,6 +74,7 @@ typedef struct pf_v1_chain {
   int rank;
   int64_t extents[PF_V1_STRIP_RANK];
   int64_t shortest, longest; /* Of a run. Only the second is a limit. */
+  int64_t tile_rows;         /* Of a dot's register tile. Long runs are multiples of it. */
   int64_t link_bytes;        /* Of the tensors between the kernels. */
 
   /* For `run`. */
@@ -83,15 +84,6 @@ typedef struct pf_v1_chain {
 } pf_v1_chain;
 
 PF_V1_HIDDEN void pf_v2_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain);
-
-/* The levels of each architecture. Each includes those after it. */
-enum { PF_V1_AVX512, PF_V1_AVX2, PF_V1_SSE41, PF_V1_BELOW_SSE41, PF_V1_BAD_CAP };
-enum { PF_V1_NEON82, PF_V1_NEON };
-
-/* The best level that the CPU, the operating system and PRIMFUSE_ISA allow. Found once. */
-PF_V1_HIDDEN int pf_v1_cpu_level(void);
-/* The variant to run, counted from `best`, of a library that has all levels from `best` to `least`. */
-PF_V1_HIDDEN pf_status pf_v1_choose_variant(const pf_v1_call* call, int best, int least, int* variant);
 
 #ifdef __cplusplus
 }

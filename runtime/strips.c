@@ -2,12 +2,8 @@
 #include "driver_abi.h"
 #include "kernel_abi.h"
 
-enum {
-  /* With this many strips for each thread, the last ones leave no thread idle for long. */
-  strips_per_thread = 8,
-  /* Of a dot's register tile. */
-  tile_rows = 6,
-};
+/* With this many strips for each thread, the last ones leave no thread idle for long. */
+enum { strips_per_thread = 8 };
 
 typedef struct {
   const pf_v1_chain* chain;
@@ -39,8 +35,9 @@ static int run_strip(void* worker, int task, uint8_t* closure) { /* NOLINT(reada
 /* Into the longest runs that give all threads about the same work. */
 static cut_chain cut_evenly(const pf_v1_chain* chain, int64_t outer, int threads) {
   const int64_t extent = chain->extents[chain->rank - 1];
+  const int64_t tile_rows = chain->tile_rows;
   const int64_t longest =
-      chain->longest > INT64_C(2) * tile_rows ? chain->longest / tile_rows * tile_rows : chain->longest;
+      chain->longest > 2 * tile_rows ? chain->longest / tile_rows * tile_rows : chain->longest;
   int64_t runs = chain->longest < extent ? ceil_div(extent, longest) : 1;
   while (outer * runs % threads != 0 && outer * runs < (int64_t)strips_per_thread * threads &&
          extent >= (runs + 1) * chain->shortest) {
@@ -48,7 +45,7 @@ static cut_chain cut_evenly(const pf_v1_chain* chain, int64_t outer, int threads
   }
   const int64_t even = ceil_div(extent, runs);
   const int64_t whole_tiles = ceil_div(even, tile_rows) * tile_rows;
-  return (cut_chain){chain, runs, even > INT64_C(8) * tile_rows && whole_tiles <= longest ? tile_rows : 1};
+  return (cut_chain){chain, runs, even > 8 * tile_rows && whole_tiles <= longest ? tile_rows : 1};
 }
 
 PF_V1_DEFINE void pf_v2_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain) {

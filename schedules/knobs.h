@@ -5,24 +5,12 @@
 #include <span>
 #include <string_view>
 
+#include "machine/tuning.h"
 #include "passes/fusion/kernel.h"
 
 namespace primfuse {
 
-/// The free parameters of our schedules. One that is unset follows from the kernel and the machine.
-/// Every permitted value is safe for every kernel.
-struct Knobs {
-  std::optional<int> task_work;     ///< The least work of a thread's task, in the unit of cost_per_element.
-  std::optional<int> interleave;    ///< Vectors of a map or a row that go side by side.
-  std::optional<int> prefetch;      ///< Whether a row fetches ahead, and a dot its weights and result.
-  std::optional<int> stream;        ///< Whether a map or a row stores past the caches.
-  std::optional<int> tile_rows;     ///< The most rows of a dot's accumulators.
-  std::optional<int> tile_columns;  ///< Their columns.
-  std::optional<int> block_kib;  ///< Of the rows of a dot's first operand that share a panel of the second.
-
-  bool operator==(const Knobs&) const = default;
-};
-
+/// What `tune` may try for a knob, and a tuning file may say.
 struct KnobInfo {
   std::string_view name;
   std::optional<int> Knobs::* member;

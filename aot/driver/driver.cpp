@@ -5,12 +5,14 @@
 
 #include "aot/codegen.h"
 #include "aot/driver/c_text.h"
+#include "aot/driver/header.h"
 #include "aot/driver/size_table.h"
 #include "aot/driver/statements.h"
 #include "aot/driver/workspace.h"
 #include "aot/objects/weights.h"
 #include "aot/objects/weights_file.h"
-#include "aot/target.h"
+#include "aot/tuning.h"
+#include "machine/target.h"
 #include "schedules/cpu/tiling.h"
 
 namespace primfuse {
@@ -111,6 +113,15 @@ constexpr std::string_view find_instance_template =
 
 )";
 
+constexpr std::string_view variants_template = R"(#include "cpu.h"
+
+static const pf_v2_variant all_variants[] = {{
+{}}};
+static int chosen_variant = -1;
+static const pf_v2_variants variants = {{all_variants, {}, {}, {}, &chosen_variant}};
+
+)";
+
 constexpr std::string_view gpu_template = R"(#include "gpu.h"
 
 typedef int loader(void *);
@@ -201,7 +212,8 @@ class DriverWriter {
     if (embeds_weights()) {
       text += fmt::format("extern PF_V1_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
     }
-    text += on_gpu_ ? gpu_declarations() : "#define open_call pf_v2_open\n\n";
+    text +=
+        on_gpu_ ? gpu_declarations() : variants_text(options_.target) + "#define open_call pf_v2_open\n\n";
     if (has_instance()) text += model_declaration();
     if (on_gpu_) text += fmt::format(find_instance_template, interface_.name);
     if (options_.clocks) {
@@ -214,7 +226,8 @@ class DriverWriter {
       std::vector<std::string_view> parameters(1 + kernel.buffers.size(), "void *");
       parameters.resize(parameters.size() + kernel.sizes.size(), "int32_t");
       std::vector<std::string> symbols;
-      for (const Isa isa : variants_) symbols.push_back(kernel_symbol(interface_.name, kernel, isa));
+      for (const Variant* variant : variants_)
+        symbols.push_back(kernel_symbol(interface_.name, kernel, *variant));
       text += fmt::format("typedef int kernel{}({});\n", k, joined(parameters));
       text += fmt::format("PF_V1_HIDDEN kernel{} {};\n", k, joined(std::set(symbols.begin(), symbols.end())));
       text += fmt::format("static kernel{0} *const k{0}[] = {{{1}}};\n\n", k, joined(symbols));
@@ -231,7 +244,7 @@ class DriverWriter {
   std::string gpu_declarations() const {
     std::vector<std::string> loaders;
     for (const Kernel& kernel : plan_.kernels)
-      loaders.push_back(kernel_symbol(interface_.name, kernel, variants_.front()) + "_load");
+      loaders.push_back(kernel_symbol(interface_.name, kernel, *variants_.front()) + "_load");
     loaders.push_back(gpu_runtime_symbol(interface_.name) + "_load");
     return fmt::format(gpu_template, fmt::arg("loaders", joined(loaders, ",\n  ")));
   }
@@ -250,8 +263,7 @@ class DriverWriter {
   std::string prepare() const {
     if (on_gpu_) return try_call("pf_v2_gpu_find_instance(&call, &model)");
     return (has_instance() ? try_call("pf_v1_check_instance(&call, &model)") : "") +
-           try_call("pf_v1_choose_variant(&call, {}, {}, &variant)", level_of(variants_.front()),
-                    level_of(variants_.back()));
+           try_call("pf_v2_choose_variant(&call, &variants, &variant)");
   }
 
   std::string range_checks() const {
@@ -310,15 +322,25 @@ class DriverWriter {
   const Plan& plan_;
   const Interface& interface_;
   const CompileOptions& options_;
-  std::vector<Isa> variants_;
+  Variants variants_;
   bool on_gpu_;
   SizeTable size_;
 };
 
 }  // namespace
 
-std::string kernel_symbol(std::string_view library, const Kernel& kernel, Isa isa) {
-  return fmt::format("{}_k{}_{}", library, kernel_id(kernel), machine_for(code_for(kernel, isa)).name);
+std::string kernel_symbol(std::string_view library, const Kernel& kernel, const Variant& variant) {
+  return fmt::format("{}_k{}_{}", library, kernel_id(kernel), code_for(kernel, variant).name);
+}
+
+std::string variants_text(Target target) {
+  const Variants all = variants_of(describe(target).target);
+  const Variants own = variants_of(target);
+  std::string rows;
+  for (const Variant* variant : all)
+    rows += fmt::format("  {{\"{}\", {{{{{:#x}}}}}}},\n", *variant, fmt::join(variant->needs.words, ", "));
+  const auto first = std::ranges::find(all, own.front()) - all.begin();
+  return fmt::format(variants_template, rows, all.size(), first, first + own.size());
 }
 
 std::string driver_text(const Plan& plan, const Interface& interface, const CompileOptions& options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "aot/driver/c_text.h"
+#include "aot/driver/header.h"
 #include "aot/driver/size_table.h"
 #include "runtime/pf_runtime.h"
 

@@ -24,8 +24,8 @@ class StatementWriter {
       : plan_(plan),
         library_(library),
         clocks_(options.clocks),
-        on_gpu_(is_gpu(options.target)),
-        has_instance_(on_gpu_ || options.external_weights),
+        machine_(describe(options.target)),
+        has_instance_(machine_.is_gpu || options.external_weights),
         weight_offsets_(weight_offsets(plan.constants)),
         size_(size) {}
 
@@ -64,8 +64,8 @@ class StatementWriter {
   }
 
   std::string flag(int buffer) const {
-    return fmt::format("{}({}{})", on_gpu_ ? "pf_v2_gpu_read_flag" : "*(uint8_t *)", on_gpu_ ? "call, " : "",
-                       address_of(buffer));
+    return fmt::format("{}({}{})", machine_.is_gpu ? "pf_v2_gpu_read_flag" : "*(uint8_t *)",
+                       machine_.is_gpu ? "call, " : "", address_of(buffer));
   }
   std::string bytes_of(int buffer) {
     return size_(plan_.buffers[buffer].elements * byte_size(plan_.buffers[buffer].dtype));
@@ -86,20 +86,20 @@ class StatementWriter {
   void write(const statement::Call& call) {
     const Launch& launch = plan_.launches[call.launch];
     std::vector<std::string> arguments = {
-        on_gpu_ ? fmt::format("pf_v2_gpu_worker(&worker, {})", launch.kernel) : "&worker"};
+        machine_.is_gpu ? fmt::format("pf_v2_gpu_worker(&worker, {})", launch.kernel) : "&worker"};
     for (size_t i = 0; i < launch.buffers.size(); ++i)
       arguments.push_back(with_offset(address_of(launch.buffers[i]), launch, i));
     for (const Dim& value : launch.sizes) arguments.push_back(size_(value));
     const bool checks = !launch.failure.empty();
     if (!launch.origin.empty()) line("{}", c_comment(launch.origin));
-    if (checks && !on_gpu_) line("{} = 0;", flag(launch.buffers.back()));
+    if (checks && !machine_.is_gpu) line("{} = 0;", flag(launch.buffers.back()));
     if (clocks_) line("read_clock(call, {}, -1);", call.launch);
     line("k{}[variant]({});", launch.kernel, joined(arguments));
     if (clocks_) line("read_clock(call, {0}, 1), count_launch({0});", call.launch);
     if (!checks) return;
     const int failed = launch.buffers.back();
     line(R"(if ({}) return pf_v1_fail(call, PF_ERROR_INDEX, "%s", {});)",
-         on_gpu_ ? fmt::format("pf_v2_gpu_report(&worker, {})", address_of(failed)) : flag(failed),
+         machine_.is_gpu ? fmt::format("pf_v2_gpu_report(&worker, {})", address_of(failed)) : flag(failed),
          c_string(launch.failure));
   }
 
@@ -149,7 +149,7 @@ class StatementWriter {
     std::vector<std::string> extents;
     for (const Dim& extent : chain.strips.extents) extents.push_back(size_(extent));
     const std::string sizes[] = {size_(chain.strips.shortest), size_(chain.strips.longest),
-                                 size_(chain.link_offsets.back())};
+                                 std::to_string(machine_.tile_rows), size_(chain.link_offsets.back())};
     line("{{");
     line("  void *const buffers[] = {{{}}};", joined(outside));
     line("  const pf_v1_chain chain = {{strip{}, {}, {{{}}}, {}, variant, size, buffers}};", run.chain,
@@ -160,13 +160,13 @@ class StatementWriter {
 
   void write(const statement::Sort& sort) {
     const std::string sizes[] = {size_(sort.rows), size_(sort.length), size_(sort.count)};
-    line("{}_sort(&worker, {}, {}, {}, {});", on_gpu_ ? "pf_v2_gpu" : "pf_v2", address_of(sort.keys),
+    line("{}_sort(&worker, {}, {}, {}, {});", machine_.is_gpu ? "pf_v2_gpu" : "pf_v2", address_of(sort.keys),
          byte_size(plan_.buffers[sort.keys].dtype), address_of(sort.positions), joined(sizes));
   }
 
   std::string copy_call(int from, int to) {
-    return fmt::format("{}{}, {}, {});", on_gpu_ ? "pf_v2_gpu_copy(call, " : "memcpy(", address_of(to),
-                       address_of(from), bytes_of(to));
+    return fmt::format("{}{}, {}, {});", machine_.is_gpu ? "pf_v2_gpu_copy(call, " : "memcpy(",
+                       address_of(to), address_of(from), bytes_of(to));
   }
 
   void write(const statement::Copy& copy) { line("{}", copy_call(copy.from, copy.to)); }
@@ -191,7 +191,7 @@ class StatementWriter {
     } else {
       line("for (int64_t {0} = 0; {0} < {1}{2}; ++{0}) {{", i, count, proceeds);
     }
-    if (on_gpu_) {
+    if (machine_.is_gpu) {
       line("  pf_v2_gpu_set_index(call, {}, {});", address_of(loop.index), i);
     } else {
       line("  *(int64_t *)({}) = {};", address_of(loop.index), i);
@@ -214,7 +214,9 @@ class StatementWriter {
 
   const Plan& plan_;
   std::string_view library_;
-  bool clocks_, on_gpu_, has_instance_;
+  bool clocks_;
+  const TargetMachine& machine_;
+  bool has_instance_;
   Ints weight_offsets_;
   SizeTable& size_;
   std::string functions_, text_;

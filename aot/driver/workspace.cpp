@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "aot/tuning.h"
 #include "ir/saturating.h"
 #include "runtime/driver_abi.h"
 #include "schedules/cpu/scratch.h"
@@ -49,10 +50,11 @@ std::vector<Dim> scratch_needs(const Plan& plan, const CompileOptions& options) 
     std::vector<Dim> varying;
     for (const auto& [size, variable] : launch.strip_variables) varying.push_back(kernel.sizes[size]);
     Needs& own = of_kernels[{launch.kernel, varying.empty()}];
-    for (const Isa isa : own.empty() || !varying.empty() ? variants_of(options.target) : std::vector<Isa>{}) {
-      const ScheduleChoice* tuned = options.tuning.find(kernel, isa);
-      own.insert(scratch_bytes(
-          kernel, machine_for(code_for(kernel, isa)).tuned(tuned ? tuned->knobs : Knobs{}), varying));
+    for (const Variant* variant :
+         own.empty() || !varying.empty() ? variants_of(options.target) : Variants{}) {
+      const ScheduleChoice* tuned = tuned_choice(options.tuning, kernel, *variant);
+      own.insert(
+          scratch_bytes(kernel, {code_for(kernel, *variant), tuned ? tuned->knobs : Knobs{}}, varying));
     }
     const Dim links = launch.chain ? plan.chains[*launch.chain].link_offsets.back() : 0;
     for (const Dim& bytes : own) needs.insert(links + at_launch(bytes, kernel, launch));

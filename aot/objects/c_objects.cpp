@@ -19,7 +19,7 @@ namespace {
 /// that no object mentions the folder.
 class CCompiler {
  public:
-  CCompiler(const Command& command, Isa isa) : command_(command), isa_(isa) {
+  CCompiler(const Command& command, Target target) : command_(command), platform_(describe(target).platform) {
     const Outcome version = run_command(concatenated(command, {"--version"}));
     if (!version.ok()) {
       throw UsageError(fmt::format("a C compiler is needed, and --cc names it, but `{} --version` {}",
@@ -61,17 +61,16 @@ class CCompiler {
   }
 
   void check_architecture(std::string_view object) const {
-    if (elf_machine(object) == (is_arm(isa_) ? EM_AARCH64 : EM_X86_64)) return;
-    const std::string_view architecture = is_arm(isa_) ? "aarch64" : "x86_64";
+    if (elf_machine(object) == (platform_ == arm_linux ? EM_AARCH64 : EM_X86_64)) return;
     throw UsageError(
         fmt::format("the target needs objects for {0} Linux, but {1} makes others; "
                     "name a compiler for it, as in --cc {0}-linux-gnu-gcc",
-                    architecture, joined(command_, " ")));
+                    platform_.architecture, joined(command_, " ")));
   }
 
  private:
   Command command_;
-  Isa isa_;
+  Platform platform_;
   std::string identity_;
   TemporaryFolder folder_;
 };
@@ -117,9 +116,8 @@ std::vector<NamedFile> generated_objects(const CCompiler& compiler, std::vector<
 
 std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
                                  const CompileOptions& options) {
-  const std::vector<Isa> variants = variants_of(options.target);
   const std::string driver = driver_text(plan, interface, options);
-  const CCompiler compiler(options.cc, variants.front());
+  const CCompiler compiler(options.cc, options.target);
   // The runtime goes first: if it does not compile, the compiler is at fault and not the driver.
   const std::vector<NamedFile> runtime = runtime_objects(compiler, options.target);
   return concatenated(
@@ -127,11 +125,11 @@ std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
 }
 
 NamedFile harness_object(const std::string& library, const CompileOptions& options) {
-  const std::string source =
-      fmt::format("#define NAMED(suffix) {}_##suffix\n#define ON_GPU {:d}\n#define HAS_CLOCKS {:d}\n{}",
-                  library, is_gpu(options.target), options.clocks, harness_source());
-  return generated_objects(CCompiler(options.cc, variants_of(options.target).front()),
-                           {{"harness", source}})[0];
+  const std::string source = fmt::format(
+      "#define _POSIX_C_SOURCE 200112L\n#define NAMED(suffix) {}_##suffix\n#define ON_GPU {:d}\n#define "
+      "HAS_CLOCKS {:d}\n{}{}",
+      library, is_gpu(options.target), options.clocks, variants_text(options.target), harness_source());
+  return generated_objects(CCompiler(options.cc, options.target), {{"harness", source}})[0];
 }
 
 }  // namespace primfuse

@@ -3,6 +3,7 @@
 #include "aot/interface.h"
 #include "aot/named_file.h"
 #include "aot/options.h"
+#include "passes/plan/plan.h"
 
 namespace primfuse {
 

@@ -5,6 +5,7 @@
 
 #include "aot/driver/driver.h"
 #include "aot/embedded.h"
+#include "aot/tuning.h"
 #include "aot/workers/recipe.h"
 #include "schedules/cpu/tiling.h"
 
@@ -22,13 +23,12 @@ Outcome from_error_on(Outcome outcome) {
   return outcome;
 }
 
-void warn_of_unused_entries(const Plan& plan, const std::vector<Isa>& variants,
-                            const CompileOptions& options) {
+void warn_of_unused_entries(const Plan& plan, const Variants& variants, const CompileOptions& options) {
   std::set<std::string> ids;
   for (const Kernel& kernel : plan.kernels) ids.insert(kernel_id(kernel));
   std::map<std::string, int> skipped;
   for (const auto& [key, entry] : options.tuning.entries) {
-    const auto is_meant = [&](Isa isa) { return machine_for(isa).name == key.first; };
+    const auto is_meant = [&](const Variant* variant) { return variant->name == key.first; };
     if (std::ranges::none_of(variants, is_meant)) {
       ++skipped[fmt::format("the variant {}, which the target lacks", quoted_if_needed(key.first))];
     } else if (!ids.contains(key.second)) {
@@ -41,17 +41,17 @@ void warn_of_unused_entries(const Plan& plan, const std::vector<Isa>& variants,
         fmt::format("skipping {} tuning {} for {}", count, count == 1 ? "entry" : "entries", subject));
 }
 
-KernelJob job_for(const Kernel& kernel, Isa isa, const Ints& sizes, const std::string& library,
+KernelJob job_for(const Kernel& kernel, const Variant& variant, const Ints& sizes, const std::string& library,
                   const CompileOptions& options) {
   ScheduleChoice choice{options.scheduler};
-  if (const ScheduleChoice* tuned = options.tuning.find(kernel, isa)) choice = *tuned;
+  if (const ScheduleChoice* tuned = tuned_choice(options.tuning, kernel, variant)) choice = *tuned;
   if (choice.size_hints.size() != sizes.size()) choice.size_hints = sizes;
   if (choice.scheduler == Scheduler::automatic) choice.size_hints.clear();
   return {kernel,
-          isa,
+          &variant,
           choice.scheduler,
           choice.size_hints,
-          kernel_symbol(library, kernel, isa),
+          kernel_symbol(library, kernel, variant),
           choice.knobs,
           options.clocks && choice.scheduler != Scheduler::automatic};
 }
@@ -60,7 +60,7 @@ std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, con
   std::vector<Recipe> recipes;
   for (const KernelJob& job : jobs) {
     const std::string key = fmt::format("{} {} {} {} {} {}\n{}", codegen_build_id(), static_cast<int>(what),
-                                        job.symbol, job.reports_fallback, machine_for(job.isa).name,
+                                        job.symbol, job.reports_fallback, job.variant->name,
                                         ScheduleChoice{job.scheduler, job.knobs, job.size_hints},
                                         job.kernel.steps.empty() ? "" : to_text(job.kernel));
     recipes.push_back({key, [&job, what](const auto& file) { emit_kernel(job, what, file); }});
@@ -96,15 +96,14 @@ Ints size_hints(const Launch& launch, const DimValues& hints) {
 }
 
 std::string gpu_runtime_object(const std::string& library, const CompileOptions& options) {
-  const KernelJob job{.isa = variants_of(options.target).front(), .symbol = gpu_runtime_symbol(library)};
+  const KernelJob job{.variant = variants_of(options.target).front(), .symbol = gpu_runtime_symbol(library)};
   Product product = run_jobs({job}, Emit::object, options).front();
   require_success(product.outcome, "the worker that compiled the GPU's runtime");
   return std::move(product.contents);
 }
 
-std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library,
-                                     const std::vector<Isa>& variants, Emit what,
-                                     const CompileOptions& options) {
+std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library, const Variants& variants,
+                                     Emit what, const CompileOptions& options) {
   if (options.scheduler == Scheduler::anderson2021 && !is_gpu(options.target))
     throw UsageError("--schedule anderson2021 is for GPUs: it needs --target cuda");
   if (options.scheduler == Scheduler::adams2019 && is_gpu(options.target))
@@ -116,16 +115,18 @@ std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& librar
   std::vector<KernelJob> jobs;
   for (const Launch* launch : launches) {
     const Kernel& kernel = plan.kernels[launch->kernel];
-    std::set<Isa> needed;
-    for (const Isa isa : variants) needed.insert(code_for(kernel, isa));
-    for (const Isa isa : needed) {
-      files.push_back({launch->kernel, isa});
-      jobs.push_back(job_for(kernel, isa, size_hints(*launch, hints), library, options));
+    Variants needed;
+    for (const Variant* variant : variants) {
+      const Variant& code = code_for(kernel, *variant);
+      if (std::ranges::count(needed, &code) != 0) continue;
+      needed.push_back(&code);
+      files.push_back({launch->kernel, &code});
+      jobs.push_back(job_for(kernel, code, size_hints(*launch, hints), library, options));
     }
   }
   const auto describe = [&](const KernelFile& file) {
     return fmt::format("kernel {} ({}) for {}", file.kernel, launches[file.kernel]->origin,
-                       machine_for(file.isa).name);
+                       file.variant->name);
   };
 
   std::vector<Product> products = run_jobs(jobs, what, options);

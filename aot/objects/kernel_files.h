@@ -2,12 +2,13 @@
 
 #include "aot/codegen.h"
 #include "aot/options.h"
+#include "passes/plan/plan.h"
 
 namespace primfuse {
 
 struct KernelFile {
   int kernel;  ///< Into the plan's kernels.
-  Isa isa;
+  const Variant* variant;
   std::string contents;
 };
 
@@ -23,8 +24,7 @@ std::string gpu_runtime_object(const std::string& library, const CompileOptions&
 
 /// The code of each kernel for each of `variants`, once, from the cache or from a worker process. Where an
 /// autoscheduler fails or runs out of time, warns and uses our schedule. Throws InternalError if that fails.
-std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library,
-                                     const std::vector<Isa>& variants, Emit what,
-                                     const CompileOptions& options);
+std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& library, const Variants& variants,
+                                     Emit what, const CompileOptions& options);
 
 }  // namespace primfuse

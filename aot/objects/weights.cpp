@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "aot/target.h"
 #include "ir/error.h"
+#include "machine/target.h"
 #include "runtime/driver_abi.h"
 
 namespace primfuse {
@@ -31,12 +31,13 @@ constexpr Placement far_on_x86 = {".lrodata", SHF_ALLOC | large_section, 9500 * 
 /// 2 GiB. Writable data lies only between the code and .bss, and that reach is 4 GiB.
 constexpr Placement far_on_aarch64 = {".ldata", SHF_ALLOC | SHF_WRITE, 3900 * mebibyte};
 
-Placement place(int64_t bytes, Isa isa, int64_t max_ordinary) {
-  const Placement placement = bytes <= max_ordinary ? ordinary : is_arm(isa) ? far_on_aarch64 : far_on_x86;
+Placement place(int64_t bytes, Target target, int64_t max_ordinary) {
+  const Placement placement = bytes <= max_ordinary                    ? ordinary
+                              : describe(target).platform == arm_linux ? far_on_aarch64
+                                                                       : far_on_x86;
   if (bytes > placement.max_bytes) {
     fail("a library for {} holds at most {} MiB of weights, but the model has {} MiB; use --weights external",
-         is_arm(isa) ? Target::aarch64 : Target::x86_64, placement.max_bytes / mebibyte,
-         (bytes - 1) / mebibyte + 1);
+         describe(target).target, placement.max_bytes / mebibyte, (bytes - 1) / mebibyte + 1);
   }
   return placement;
 }
@@ -64,20 +65,22 @@ struct ObjectHead {
 };
 static_assert(std::has_unique_object_representations_v<ObjectHead>, "padding would make the bytes vary");
 
-Elf64_Ehdr elf_header(Isa isa) {
-  return {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-          .e_type = ET_REL,
-          .e_machine = static_cast<Elf64_Half>(is_arm(isa) ? EM_AARCH64 : EM_X86_64),
-          .e_version = EV_CURRENT,
-          .e_shoff = offsetof(ObjectHead, sections),
-          .e_ehsize = sizeof(Elf64_Ehdr),
-          .e_shentsize = sizeof(Elf64_Shdr),
-          .e_shnum = section_count,
-          .e_shstrndx = names_section};
+Elf64_Ehdr elf_header(Target target) {
+  return {
+      .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+      .e_type = ET_REL,
+      .e_machine = static_cast<Elf64_Half>(describe(target).platform == arm_linux ? EM_AARCH64 : EM_X86_64),
+      .e_version = EV_CURRENT,
+      .e_shoff = offsetof(ObjectHead, sections),
+      .e_ehsize = sizeof(Elf64_Ehdr),
+      .e_shentsize = sizeof(Elf64_Shdr),
+      .e_shnum = section_count,
+      .e_shstrndx = names_section};
 }
 
 /// All of the object that comes before the block. An assembler would copy the block twice over.
-std::string object_head(const std::string& symbol, int64_t block_bytes, const Placement& placement, Isa isa) {
+std::string object_head(const std::string& symbol, int64_t block_bytes, const Placement& placement,
+                        Target target) {
   std::string names(1, '\0');
   const auto name = [&](std::string_view text) {
     const auto offset = static_cast<Elf64_Word>(names.size());
@@ -85,7 +88,7 @@ std::string object_head(const std::string& symbol, int64_t block_bytes, const Pl
     return offset;
   };
 
-  ObjectHead head = {.header = elf_header(isa)};
+  ObjectHead head = {.header = elf_header(target)};
   head.symbols[block_symbol] = {.st_name = name(symbol + "_block"),
                                 .st_info = ELF64_ST_INFO(STB_LOCAL, STT_OBJECT),
                                 .st_shndx = block_section,
@@ -95,7 +98,8 @@ std::string object_head(const std::string& symbol, int64_t block_bytes, const Pl
                                   .st_other = STV_HIDDEN,
                                   .st_shndx = pointer_section,
                                   .st_size = sizeof head.pointer};
-  head.relocation.r_info = ELF64_R_INFO(block_symbol, is_arm(isa) ? R_AARCH64_ABS64 : R_X86_64_64);
+  head.relocation.r_info =
+      ELF64_R_INFO(block_symbol, describe(target).platform == arm_linux ? R_AARCH64_ABS64 : R_X86_64_64);
 
   head.sections[symbol_section] = {.sh_name = name(".symtab"),
                                    .sh_type = SHT_SYMTAB,
@@ -160,10 +164,11 @@ std::vector<Array> weights_block(const std::vector<Array>& constants) {
   return parts;
 }
 
-NamedFile weights_object(std::string_view library, const std::vector<Array>& constants, Isa isa,
+NamedFile weights_object(std::string_view library, const std::vector<Array>& constants, Target target,
                          int64_t max_ordinary) {
   const int64_t bytes = weight_offsets(constants).back();
-  return {"weights.o", object_head(weights_symbol(library), bytes, place(bytes, isa, max_ordinary), isa),
+  return {"weights.o",
+          object_head(weights_symbol(library), bytes, place(bytes, target, max_ordinary), target),
           weights_block(constants)};
 }
 

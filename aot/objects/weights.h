@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "aot/named_file.h"
-#include "schedules/machine.h"
+#include "machine/target_machine.h"
 
 namespace primfuse {
 
@@ -22,9 +22,9 @@ std::string weights_symbol(std::string_view library);
 Ints weight_offsets(const std::vector<Array>& constants);
 /// The constants, and the gaps between them.
 std::vector<Array> weights_block(const std::vector<Array>& constants);
-/// An ELF object for the architecture of `isa` that defines the symbol. Its tail is the block.
+/// An ELF object for the target that defines the symbol. Its tail is the block.
 /// Throws Error if the block is too large to link.
-NamedFile weights_object(std::string_view library, const std::vector<Array>& constants, Isa isa,
+NamedFile weights_object(std::string_view library, const std::vector<Array>& constants, Target target,
                          int64_t max_ordinary = max_ordinary_weights);
 
 }  // namespace primfuse

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "aot/run/bind_dims.h"
+#include "aot/workers/process.h"
 #include "aot/workers/temporary_folder.h"
 
 namespace primfuse {

@@ -72,7 +72,7 @@ void Harness::receive_results(Target target) {
   read(std::as_writable_bytes(std::span(message)));
   if (status == PF_ERROR_NO_GPU || status == PF_ERROR_CPU) throw UsageError(message);
   if (status != PF_OK) throw Error(message);
-  variant_ = variant_at_level(target, static_cast<int>(read_word()));
+  variant_ = variants_of(target).at(read_word());
   threads_ = static_cast<int>(read_word());
   for (Array& output : outputs_) {
     if (read_word() != std::ssize(output.bytes())) give_up("did not pass the program's output on unchanged");

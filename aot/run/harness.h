@@ -4,6 +4,7 @@
 
 #include "aot/compile.h"
 #include "aot/workers/coprocess.h"
+#include "machine/variants.h"
 
 namespace primfuse {
 
@@ -18,7 +19,7 @@ class Harness {
 
   const std::vector<Array>& outputs() const { return outputs_; }
   /// What the machine chose.
-  Isa variant() const { return variant_; }
+  const Variant& variant() const { return *variant_; }
   int threads() const { return threads_; }
 
   /// The nanoseconds of each call that fits in about this time, and of at least three.
@@ -41,7 +42,7 @@ class Harness {
   TemporaryFolder folder_;
   Coprocess program_;
   std::vector<Array> outputs_;
-  Isa variant_{};
+  const Variant* variant_ = nullptr;
   int threads_ = 0;
 };
 

@@ -1,24 +1,27 @@
 /* Runs one library for the primfuse command, on whatever machine this program is started. It is compiled with
-   NAMED(suffix) giving the library's symbols, and with ON_GPU and HAS_CLOCKS as 0 or 1.
+   NAMED(suffix) giving the library's symbols, with ON_GPU and HAS_CLOCKS as 0 or 1, and after the
+   driver's list of `variants`.
 
    Standard input and output carry int64 words, and blocks: a word with a count of bytes, and those bytes.
    1. In: the threads; the dims as a block; the count of inputs, and their blocks; the count of outputs, and
    the bytes of each; the count of pairs in NAME_clocks.
-   2. Out: the greeting; the status of one call; its message as a block; unless it failed, the best level of
-      the CPU, the threads that it used, and a block for each output.
+   2. Out: the greeting; the status of one call; its message as a block; unless it failed, the variant that
+      ran, the threads that it used, and a block for each output.
    3. Until the input ends, in: nanoseconds, and whether to read the launches' clocks. Out: a block with a
    word of nanoseconds, or else the readings, for each call that fits in that time. */
-#define _POSIX_C_SOURCE 200112L /* NOLINT(bugprone-reserved-identifier) */
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "cpu.h"
 #include "pool.h"
 #if ON_GPU
 #include "gpu.h"
 #endif
+
+extern const pf_v2_variants variants;
 
 size_t NAMED(workspace_bytes)(const int64_t* dims, const pf_options* options);
 pf_status NAMED(run)(const int64_t* dims, void** inputs, void** outputs, const pf_options* options);
@@ -185,7 +188,9 @@ int main(void) {
   call();
   require(device_status());
   answer(PF_OK);
-  write_word(pf_v1_cpu_level());
+  int variant = 0;
+  if (!ON_GPU) pf_v2_choose_variant(&(pf_v1_call){0}, &variants, &variant);
+  write_word(variant);
   write_word(options.threads > 0 && options.threads < pf_v2_pool_size() ? options.threads
                                                                         : pf_v2_pool_size());
   for (size_t i = 0; i < output_count; ++i)

@@ -7,10 +7,9 @@
 #include <string_view>
 #include <vector>
 
-namespace primfuse {
+#include "aot/options.h"
 
-/// A program and its arguments. No shell ever sees them.
-using Command = std::vector<std::string>;
+namespace primfuse {
 
 /// Work for a forked child. It fails if it throws, crashes or exits with a status other than 0.
 struct Process {
@@ -37,9 +36,6 @@ std::string to_text(const Outcome& outcome);
 void require_undisturbed(const Outcome& outcome, std::string_view who);
 /// Likewise, and throws InternalError for any other failure.
 void require_success(const Outcome& outcome, std::string_view who);
-
-/// If set, it is called each time that a piece of work ends.
-using Progress = std::function<void(size_t done, size_t total)>;
 
 /// Runs each in a process of its own, as many at once as there are processors and quota for. No child
 /// outlives its parent, unless it detaches.

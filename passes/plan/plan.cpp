@@ -43,7 +43,7 @@ Graph prepared(const Graph& simple, const PlanOptions& options) {
   const std::optional<Graph> folded = fold_scales_into_weights(simple);
   const Graph& scaled = folded ? *folded : simple;
   // A GPU would have to wait for the choice between Winograd's branches.
-  return simplify(guard_indices(options.for_gpu ? scaled : use_winograd(scaled)),
+  return simplify(guard_indices(is_gpu(options.target) ? scaled : use_winograd(scaled)),
                   options.replaceable_weights);
 }
 
@@ -65,7 +65,7 @@ class Planner {
     Fusion fusion = fuse(graph_, cuts_);
     packer_.emplace(graph_, fusion.kernels);
     std::multimap<NodeId, BoundChain> chains;
-    if (draft_.options.fuse && draft_.options.for_gpu) {
+    if (draft_.options.fuse && is_gpu(draft_.options.target)) {
       fuse_attention(wanted_whole(), fusion.kernels);
     } else if (draft_.options.fuse) {
       chains = take_chains(graph_, wanted_whole(), fusion.kernels);
@@ -235,7 +235,7 @@ class Planner {
                                             graph_[node].type, fusion.reasons.at(node)));
     }
     packer_->pack(plan, kernel, launch);
-    launch.offsets = take_offsets(kernel, draft_.options.for_gpu ? gpu_alignment : 1);
+    launch.offsets = take_offsets(kernel, is_gpu(draft_.options.target) ? gpu_alignment : 1);
     draft_.used_dims.insert(launch.offsets.begin(), launch.offsets.end());
 
     number_sizes(bound);
@@ -360,8 +360,8 @@ int Plan::add_constant(const Array& value, bool apart) {
 Plan make_plan(const Graph& graph, const PlanOptions& options) {
   Draft draft{options};
   Plan& plan = draft.plan;
-  Planner planner(draft, options.for_gpu ? simplify(narrow_dots(graph), options.replaceable_weights)
-                                         : simplify(graph, options.replaceable_weights));
+  Planner planner(draft, is_gpu(options.target) ? simplify(narrow_dots(graph), options.replaceable_weights)
+                                                : simplify(graph, options.replaceable_weights));
   plan.name = graph.name();
   plan.dims = planner.graph().free_dims();
   plan.inputs = planner.graph().inputs();

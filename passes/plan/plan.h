@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "machine/target_machine.h"
 #include "passes/plan/chains.h"
 
 namespace primfuse {
@@ -133,9 +134,7 @@ struct Plan {
 
 struct PlanOptions {
   bool fuse = true;  ///< Otherwise each primitive is a kernel of its own.
-  /// A CPU runs kernels in chains, for its caches. A GPU has attention in one kernel, and dots that read
-  /// halves as they are stored.
-  bool for_gpu = false;
+  Target target = portable_target;
   std::map<std::string, std::string> states;  ///< From the name of an input to that of its output.
   bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
 };

@@ -58,7 +58,7 @@ Dim scratch_bytes(const Kernel& kernel, const Machine& machine, const std::vecto
     }
     most = max(most, bytes);
   };
-  if (is_gpu(machine.isa)) {
+  if (machine.is_gpu()) {
     for (const gpu::Version& version : gpu::plan_versions(kernel, machine.knobs))
       include(gpu::scratch_bytes(version), version.guards);
     return most;

@@ -49,7 +49,7 @@ Dim stored_bytes(const Kernel& kernel) {
 
 /// ARM's cores find out by themselves when to stream, and a general power is slower than memory.
 Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates) {
-  if (!is_avx(machine.isa) || !machine.knobs.stream.value_or(!has_general_power(kernel))) return candidates;
+  if (!machine.streams() || !machine.knobs.stream.value_or(!has_general_power(kernel))) return candidates;
   if (auto first = streaming(kernel, candidates[0])) {
     if (!machine.knobs.stream) first->guards = {stored_bytes(kernel) - uncached_bytes};
     candidates.insert(candidates.begin(), *first);

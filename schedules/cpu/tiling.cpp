@@ -40,13 +40,13 @@ int native_lanes(const Kernel& kernel, const Machine& machine) {
 
 int vectors_to_interleave(const Kernel& kernel, const Machine& machine) {
   // A power works in f64, and with four of the widest vectors its steps no longer overlap.
-  const int polynomial = has_general_power(kernel) && machine.isa == Isa::avx512 ? 2 : interleaved_vectors;
+  const int polynomial = has_general_power(kernel) && machine.vector_bytes == 64 ? 2 : interleaved_vectors;
   // x86 holds back a load that follows a store to the same place in another page, as where a result lies just
   // after its operand in the heap. So several loads go first. NEON loads and stores its vectors in pairs.
-  const bool loads_ahead = is_avx(machine.isa) &&
+  const bool loads_ahead = machine.platform() == x86_linux && machine.vector_bytes >= 32 &&
                            std::ranges::count_if(kernel.steps, &Step::is<step::Load>) <= few_loads &&
                            !provably_at_most(elements_of(kernel), few_elements);
-  const int plain = loads_ahead ? interleaved_vectors : is_arm(machine.isa) ? 2 : 1;
+  const int plain = loads_ahead ? interleaved_vectors : machine.platform() == arm_linux ? 2 : 1;
   return machine.knobs.interleave.value_or(has_polynomials(kernel) ? polynomial : plain);
 }
 
@@ -236,7 +236,7 @@ class RowCandidates {
   }
 
   Candidates along_rows(int axis) const {
-    const int run = machine_.isa == Isa::neon82 && sums_only_bytes(kernel_) ? 4 : 1;
+    const int run = machine_.dots_bytes() && sums_only_bytes(kernel_) ? 4 : 1;
     const int vectors = static_cast<int>(std::clamp<int64_t>(longest(extent(axis)) / lanes_ / run, 1, 4));
     const RowTiling tiling{{lanes_, vectors, lanes_ * vectors * terms_per_accumulator, true, run}, axis};
     const Candidate by_rows{finished(tiling), {{axis, shortest_vector_row}}, axis};
@@ -366,12 +366,13 @@ int64_t extent_to_interleave(const Dim& extent, int64_t width) {
   return exact_quotient(extent, width) ? width : 8 * width;
 }
 
-Isa code_for(const Kernel& kernel, Isa isa) {
+const Variant& code_for(const Kernel& kernel, const Variant& variant) {
   const bool converts_f16 = std::ranges::any_of(kernel.steps, [&](const Step& step) {
     return step.is<Cast>() &&
            (step.dtype == DType::f16 || kernel.steps[step.operands[0]].dtype == DType::f16);
   });
-  return isa == Isa::neon82 && !converts_f16 && !sums_only_bytes(kernel) ? Isa::neon : isa;
+  return variant.extends.empty() || converts_f16 || sums_only_bytes(kernel) ? variant
+                                                                            : variant_named(variant.extends);
 }
 
 std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine) {

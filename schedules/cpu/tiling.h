@@ -78,8 +78,9 @@ struct Version {
 /// Fewer at once would not repay the call that streams them.
 inline constexpr int least_streamed_bytes = 128;
 
-/// The variant whose code runs the kernel where the CPU has `isa`. Few kernels gain from ARM's extensions.
-Isa code_for(const Kernel& kernel, Isa isa);
+/// The variant whose code runs the kernel where the CPU has `variant`. Few kernels gain from ARM's
+/// extensions.
+const Variant& code_for(const Kernel& kernel, const Variant& variant);
 
 /// The first whose guards hold is to run. Between them they cover every size with a result to store.
 std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine);

@@ -8,6 +8,7 @@
 #include "frontends/load.h"
 #include "frontends/text/text.h"
 #include "ir/prim.h"
+#include "passes/plan/plan.h"
 #include "tests/support/arrays.h"
 #include "tests/support/compiled.h"
 #include "tests/support/programs.h"
@@ -83,7 +84,7 @@ TEST_F(LibraryTest, ReachesWeightsThatAreGigabytesAway) {
   // This object, made as for a large model, takes the place of the archive's own.
   const Program model = lookup_model();
   const Plan plan = make_plan(decompose(model.graph, model.rules));
-  write_files({weights_object("lookup", plan.constants, Isa::sse41, 0)}, folder.path());
+  write_files({weights_object("lookup", plan.constants, Target::x86_64, 0)}, folder.path());
   for (const char* kind : {"-pie", "-no-pie"}) {
     ASSERT_NO_FATAL_FAILURE(
         build_caller({.target = Target::host},

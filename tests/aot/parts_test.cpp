@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "aot/driver/c_text.h"
+#include "aot/driver/header.h"
 #include "aot/run/bind_dims.h"
 #include "aot/workers/cache.h"
 #include "aot/workers/temporary_folder.h"

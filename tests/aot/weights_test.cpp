@@ -22,22 +22,22 @@ std::string sections_of(const NamedFile& object) {
 }
 
 TEST(Weights, AreOrdinaryDataWhileTheyFit) {
-  for (const Isa isa : {Isa::avx2, Isa::neon}) {
-    EXPECT_THAT(sections_of(weights_object("m", mebibytes(1024), isa)),
+  for (const Target target : {Target::x86_64, Target::aarch64}) {
+    EXPECT_THAT(sections_of(weights_object("m", mebibytes(1024), target)),
                 ContainsRegex(R"(\.rodata .* 40000000 00 +A )"));
   }
 }
 
 TEST(Weights, LieOutOfTheCodesWayIfLarge) {
-  EXPECT_THAT(sections_of(weights_object("m", mebibytes(5120), Isa::avx2)),
+  EXPECT_THAT(sections_of(weights_object("m", mebibytes(5120), Target::x86_64)),
               ContainsRegex(R"(\.lrodata .* 140000000 00 +Al )"));
-  EXPECT_THAT(sections_of(weights_object("m", mebibytes(3072), Isa::neon)),
+  EXPECT_THAT(sections_of(weights_object("m", mebibytes(3072), Target::aarch64)),
               ContainsRegex(R"(\.ldata .* c0000000 00 +WA )"));
 }
 
 TEST(Weights, ReachTheArchiveWithoutACopy) {
   const std::vector<Array> constants = mebibytes(9500);
-  const NamedFile object = weights_object("m", constants, Isa::avx2);
+  const NamedFile object = weights_object("m", constants, Target::x86_64);
   const NamedFile archive = make_archive("libm.a", {object});
   EXPECT_THAT(archive.contents, HasSubstr(fmt::format("{}`\n", object.size())));
   ASSERT_EQ(archive.tail.size(), constants.size());
@@ -46,9 +46,9 @@ TEST(Weights, ReachTheArchiveWithoutACopy) {
 
 TEST(Weights, AreRefusedBeyondWhatLinks) {
   EXPECT_THAT(
-      [] { weights_object("m", mebibytes(9501), Isa::avx2); },
+      [] { weights_object("m", mebibytes(9501), Target::x86_64); },
       testing::ThrowsMessage<Error>(HasSubstr("at most 9500 MiB of weights, but the model has 9501")));
-  EXPECT_THAT([] { weights_object("m", mebibytes(3901), Isa::neon); },
+  EXPECT_THAT([] { weights_object("m", mebibytes(3901), Target::aarch64); },
               testing::ThrowsMessage<Error>(HasSubstr("aarch64 holds at most 3900 MiB")));
 }
 

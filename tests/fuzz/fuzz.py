@@ -6,10 +6,11 @@ import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
-import onnx
+from onnx.backend.test.loader import load_model_tests
 
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT / "tests/paddle"))
@@ -47,7 +48,8 @@ def paddle_network():
 
 def all_seeds(folder):
     paddle_network().save(folder / "paddle.json")
-    small_models = sorted((Path(onnx.__file__).parent / "backend/test/data/node").glob("*/model.onnx"))
+    with warnings.catch_warnings(action="ignore"):
+        models = sorted(case.model.SerializeToString() for case in load_model_tests(kind="node"))
     programs = [*ROOT.glob("examples/*/*.pf"), *ROOT.glob("tests/*/*.pf")]
     return {
         "pf": [path.read_bytes() for path in sorted(programs)] + blocks_of("docs/pf-format.md", "func "),
@@ -58,7 +60,7 @@ def all_seeds(folder):
             (ROOT / "examples/custom_op/model.json").read_bytes(),
         ],
         "pdiparams": [(folder / "paddle.pdiparams").read_bytes()],
-        "onnx": [path.read_bytes() for path in small_models if path.stat().st_size < 1000],
+        "onnx": [model for model in models if len(model) < 1000],
     }
 
 
@@ -68,6 +70,7 @@ def main(program, folder, *arguments):
     flags = [word for word in arguments if word.startswith("-")]
     seeds = all_seeds(folder)
     for reader in [word for word in arguments if word not in flags] or seeds:
+        assert seeds[reader], f"found no seeds for {reader}"
         (folder / reader).mkdir(exist_ok=True)
         for number, seed in enumerate(seeds[reader]):
             (folder / reader / f"seed{number}").write_bytes(seed)

@@ -104,7 +104,7 @@ TEST(Fusion, ALongChainIsCutIntoBoundedKernels) {
 TEST(Plan, EqualLayersShareOneKernelAndOnePackedConstant) {
   const Plan plan =
       make_plan(primitives_of("x: f32[n, 32]", weights + "y = matmul(matmul(matmul(matmul(x, w), w), w), w)"),
-                {.for_gpu = true});
+                {.target = Target::cuda});
   EXPECT_EQ(plan.launches.size(), 4U);
   ASSERT_EQ(plan.kernels.size(), 1U);
   EXPECT_EQ(plan.constants.size(), 1U);

@@ -61,7 +61,7 @@ TEST(Offsets, NoAddressBecomesNegative) {
 
 TEST(Offsets, OnAGpuTheKernelKeepsWhatIsNotAligned) {
   const Graph graph = primitives_of("x: f32[64], z: f32[16]", "y = slice(x, [0], [9], [25]) + z");
-  EXPECT_EQ(make_plan(graph, {.for_gpu = true}).launches.at(0).offsets, (Shape{8, 0, 0}));
+  EXPECT_EQ(make_plan(graph, {.target = Target::cuda}).launches.at(0).offsets, (Shape{8, 0, 0}));
 }
 
 TEST(Sizes, AResidualBesideASliceNeedsNoBroadcast) {
@@ -101,8 +101,8 @@ TEST(Limits, ATensorThatIsNeverStoredHasNone) {
 TEST(Limits, AttentionHasNoneOnItsScores) {
   const Graph graph = primitives_of("q: f32[32, n, 64], k: f32[32, 64, n], v: f32[32, n, 64]",
                                     "y = matmul(softmax(matmul(q, k)), v)");
-  for (const bool for_gpu : {false, true})
-    EXPECT_TRUE(holds_limits(make_plan(graph, {.for_gpu = for_gpu}), {{"n", 100000}})) << for_gpu;
+  for (const Target target : {Target::x86_64, Target::cuda})
+    EXPECT_TRUE(holds_limits(make_plan(graph, {.target = target}), {{"n", 100000}})) << to_text(target);
   EXPECT_FALSE(holds_limits(make_plan(graph, {.fuse = false}), {{"n", 8192}}));
 }
 

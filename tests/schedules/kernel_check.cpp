@@ -11,6 +11,8 @@
 #include <list>
 
 #include "aot/run/executable.h"
+#include "aot/stages.h"
+#include "aot/tuning.h"
 #include "tests/schedules/interpret.h"
 #include "tests/support/gpu.h"
 
@@ -127,10 +129,10 @@ std::vector<DimValues> grid(const Ints& n, const Ints& d, const Ints& k) {
 
 void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>& sizes, double tolerance,
                                 const PlanOptions& options, const Knobs& knobs, Target target) {
-  CompileOptions settings{.name = "test", .target = target, .plan = options};
+  CompileOptions settings{.name = "test", .target = target, .fuse = options.fuse};
   const Plan plan = make_plan(graph, plan_options(settings));
   for (const Kernel& kernel : plan.kernels)
-    settings.tuning.entries[tuning_key(kernel, variants_of(target).front())] = {{.knobs = knobs}};
+    settings.tuning.entries[tuning_key(kernel, *variants_of(target).front())] = {{.knobs = knobs}};
   const Executable library(compile(plan, settings));
   for (const DimValues& values : sizes) {
     Ints dims;

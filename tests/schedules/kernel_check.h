@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "passes/plan/plan.h"
 #include "tests/support/compiled.h"
 
 namespace primfuse {

@@ -179,8 +179,8 @@ TEST(Limits, AKernelRunsOverMorePointsThanATensorMayHave) {
 
 TEST(Limits, NoVersionIndexesScratchBeyondThem) {
   const Plan plan = plan_of("a: f32[1000000, 1], b: f32[1, 1000000]", "y = sum(a * b + a, axis=[0])");
-  for (const Isa isa : {Isa::avx512, Isa::neon})
-    EXPECT_LT(scratch_bytes(plan.kernels.at(0), machine_for(isa), {}).range().high, 1000000);
+  for (const Variant& variant : {variant_named("avx512"), variant_named("neon")})
+    EXPECT_LT(scratch_bytes(plan.kernels.at(0), variant, {}).range().high, 1000000);
 }
 
 TEST(Knobs, EveryPermittedValueKeepsResultsAndBounds) {

@@ -43,10 +43,9 @@ struct Accesses : ir::IRVisitor {
 };
 
 /// Of the first version of the last kernel, which is the one for large sizes.
-Accesses accesses_of(const Plan& plan, Isa isa) {
-  const Machine& machine = machine_for(isa);
-  const Halide::Target target(std::string(machine.halide_target) +
-                              "-strict_float-no_asserts-no_bounds_query");
+Accesses accesses_of(const Plan& plan, const Variant& variant) {
+  const Machine& machine = variant;
+  const Halide::Target target(machine.halide_target() + "-no_asserts");
   const Version version = plan_versions(plan.kernels.back(), machine).front();
   Accesses accesses;
   lower_pipeline(schedule_for_cpu(version, machine, target), "kernel", target)
@@ -55,9 +54,9 @@ Accesses accesses_of(const Plan& plan, Isa isa) {
   return accesses;
 }
 
-std::string assembly_of(const Plan& plan, Isa isa) {
+std::string assembly_of(const Plan& plan, const Variant& variant) {
   const TemporaryFolder folder;
-  emit_kernel({.kernel = plan.kernels.back(), .isa = isa, .symbol = "kernel"}, Emit::assembly,
+  emit_kernel({.kernel = plan.kernels.back(), .variant = &variant, .symbol = "kernel"}, Emit::assembly,
               folder.path() / "kernel.s");
   return read_file(folder.path() / "kernel.s");
 }
@@ -97,9 +96,10 @@ TEST(Lowered, DynamicDimsGetDenseVectorsAndThreads) {
       {"x: f32[n, k], z: f32[k, d]", "y = matmul(x, z)"},
   };
   for (const auto& [inputs, body] : programs) {
-    for (const Isa isa : {Isa::avx512, Isa::avx2, Isa::sse41, Isa::neon}) {
-      SCOPED_TRACE(fmt::format("{} on {}", body, machine_for(isa).name));
-      const Accesses accesses = accesses_of(plan_of(inputs, body), isa);
+    for (const Variant& variant :
+         {variant_named("avx512"), variant_named("avx2"), variant_named("sse41"), variant_named("neon")}) {
+      SCOPED_TRACE(fmt::format("{} on {}", body, variant.name));
+      const Accesses accesses = accesses_of(plan_of(inputs, body), variant);
       EXPECT_GT(accesses.dense, 0);
       // An address that divided the vectorized variable would be a gather.
       EXPECT_EQ(accesses.strided + accesses.gathered + accesses.scalar_stores, 0);
@@ -109,20 +109,20 @@ TEST(Lowered, DynamicDimsGetDenseVectorsAndThreads) {
 }
 
 TEST(Lowered, ASmallKernelStaysOnOneThread) {
-  EXPECT_EQ(accesses_of(plan_of("x: f32[4, 96]", "y = softmax(x)"), Isa::avx2).parallel_loops, 0);
+  EXPECT_EQ(accesses_of(plan_of("x: f32[4, 96]", "y = softmax(x)"), variant_named("avx2")).parallel_loops, 0);
 }
 
 TEST(Lowered, TheInnerLoopOfADotIsPackedMultiplyAddsWithNoSpills) {
   const Plan plan = plan_of("x: f32[n, 32]", weights + "y = gelu(matmul(x, w))");
   const struct {
-    Isa isa;
+    const Variant& variant;
     const char *multiply_add, *stack;
     int accumulators;
-  } machines[] = {{Isa::avx2, "vfmadd231ps.*ymm", "(Spill|Reload)", 12},
-                  {Isa::avx512, "vfmadd231ps.*zmm", "(Spill|Reload)", 24},
-                  {Isa::neon, "fmla\tv[0-9]+.4s, v[0-9]+.4s, v[0-9]+.s", "(Spill|Reload)", 24}};
+  } machines[] = {{variant_named("avx2"), "vfmadd231ps.*ymm", "(Spill|Reload)", 12},
+                  {variant_named("avx512"), "vfmadd231ps.*zmm", "(Spill|Reload)", 24},
+                  {variant_named("neon"), "fmla\tv[0-9]+.4s, v[0-9]+.4s, v[0-9]+.s", "(Spill|Reload)", 24}};
   for (const auto& machine : machines) {
-    const std::string loop = hottest_block(assembly_of(plan, machine.isa), machine.multiply_add);
+    const std::string loop = hottest_block(assembly_of(plan, machine.variant), machine.multiply_add);
     EXPECT_GE(count_of(loop, machine.multiply_add), machine.accumulators) << loop;
     EXPECT_EQ(count_of(loop, machine.stack), 0) << loop;
   }
@@ -130,16 +130,19 @@ TEST(Lowered, TheInnerLoopOfADotIsPackedMultiplyAddsWithNoSpills) {
 
 TEST(Lowered, ArmsExtensionsServeHalvesAndBytesAndNothingElse) {
   const Plan halves = plan_of("x: f16[n, 64]", "y = x * x + x");
-  EXPECT_GT(count_of(assembly_of(halves, Isa::neon82), "fcvtl\tv[0-9]+.4s"), 0);
+  EXPECT_GT(count_of(assembly_of(halves, variant_named("neon82")), "fcvtl\tv[0-9]+.4s"), 0);
   const auto sum_of = [](const char* inputs) {
     return plan_of(inputs, "y = sum(cast(a, i32) * cast(b, i32), axis=[1])");
   };
   const Plan bytes = sum_of("a: i8[n, 256], b: i8[256]");
-  EXPECT_GE(count_of(assembly_of(bytes, Isa::neon82), "sdot\tv"), 4);
-  EXPECT_EQ(count_of(assembly_of(bytes, Isa::neon), "sdot"), 0);
-  EXPECT_GE(count_of(assembly_of(sum_of("a: u8[n, 256], b: u8[256]"), Isa::neon82), "udot\tv"), 4);
-  for (const Plan* plan : {&halves, &bytes}) EXPECT_EQ(code_for(plan->kernels[0], Isa::neon82), Isa::neon82);
-  EXPECT_EQ(code_for(plan_of("x: f32[n]", "y = x * x").kernels[0], Isa::neon82), Isa::neon);
+  EXPECT_GE(count_of(assembly_of(bytes, variant_named("neon82")), "sdot\tv"), 4);
+  EXPECT_EQ(count_of(assembly_of(bytes, variant_named("neon")), "sdot"), 0);
+  EXPECT_GE(count_of(assembly_of(sum_of("a: u8[n, 256], b: u8[256]"), variant_named("neon82")), "udot\tv"),
+            4);
+  for (const Plan* plan : {&halves, &bytes})
+    EXPECT_EQ(code_for(plan->kernels[0], variant_named("neon82")), variant_named("neon82"));
+  EXPECT_EQ(code_for(plan_of("x: f32[n]", "y = x * x").kernels[0], variant_named("neon82")),
+            variant_named("neon"));
 }
 
 TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
@@ -149,8 +152,8 @@ TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
   graph.output("y", prim::dot(graph.input("x", {DType::f32, {graph.dim("n"), 384}}),
                               prim::constant(graph, packed), 0, 1));
   const Plan plan = make_plan(graph);
-  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
-    const std::string loop = hottest_block(assembly_of(plan, isa), "vfmadd231ps|\tprefetcht1");
+  for (const Variant& variant : {variant_named("avx2"), variant_named("avx512")}) {
+    const std::string loop = hottest_block(assembly_of(plan, variant), "vfmadd231ps|\tprefetcht1");
     EXPECT_GE(count_of(loop, "vfmadd231ps"), 12) << loop;
     EXPECT_EQ(count_of(loop, "\tprefetcht1"), 1) << loop;
     EXPECT_EQ(count_of(loop, "(Spill|Reload)"), 0) << loop;
@@ -159,7 +162,7 @@ TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
 
 TEST(Lowered, ADeepDotFetchesItsResultAndItsResidual) {
   const auto prefetches = [](const char* body) {
-    return count_of(assembly_of(plan_of("x: f32[96, 256], w: f32[256, 256]", body), Isa::avx512),
+    return count_of(assembly_of(plan_of("x: f32[96, 256], w: f32[256, 256]", body), variant_named("avx512")),
                     "\tprefetcht1");
   };
   const int for_result = prefetches("y = matmul(x, w)");
@@ -169,20 +172,20 @@ TEST(Lowered, ADeepDotFetchesItsResultAndItsResidual) {
 
 TEST(Lowered, AttentionsScoresTakeNoScalarLoads) {
   const Plan plan = plan_of("q: f32[96, 32], k: f32[128, 32]", "y = matmul(q, k, transpose_y=true)");
-  EXPECT_EQ(count_of(assembly_of(plan, Isa::avx512), "vinsertps|vgather"), 0);
+  EXPECT_EQ(count_of(assembly_of(plan, variant_named("avx512")), "vinsertps|vgather"), 0);
 }
 
 TEST(Lowered, TransposingEightVectorsTakesThreeRoundsOfPermutes) {
   const Plan plan = plan_of("x: f32[96, 64]", "y = transpose(x, [1, 0])");
   const char* permute = "vperm|vshuf";
-  const int permutes = count_of(hottest_block(assembly_of(plan, Isa::avx512), permute), permute);
+  const int permutes = count_of(hottest_block(assembly_of(plan, variant_named("avx512")), permute), permute);
   EXPECT_GT(permutes, 0);
   EXPECT_LE(permutes, 3 * 8);
 }
 
 TEST(Lowered, OneRowOfAnOpenBatchPaysForNoWholeTile) {
   const Plan plan = plan_of("x: f32[n, 32]", weights + "y = matmul(x, w)");
-  const std::vector<Version> versions = plan_versions(plan.kernels.at(0), machine_for(Isa::avx2));
+  const std::vector<Version> versions = plan_versions(plan.kernels.at(0), variant_named("avx2"));
   ASSERT_EQ(versions.size(), 2U);
   EXPECT_EQ(std::get<DotTiling>(versions[0].tiling).rows, 6);
   EXPECT_EQ(std::get<DotTiling>(versions[1].tiling).rows, 2);
@@ -194,7 +197,7 @@ TEST(Lowered, AWideTileFitsTheColumnsOfItsWeights) {
         plan_of("x: f32[n, 4]",
                 fmt::format("y = matmul(x, reshape(cast(arange(0, {}), f32), [4, -1]))", 4 * columns));
     EXPECT_EQ(
-        std::get<DotTiling>(plan_versions(plan.kernels.at(0), machine_for(Isa::avx512))[0].tiling).columns,
+        std::get<DotTiling>(plan_versions(plan.kernels.at(0), variant_named("avx512"))[0].tiling).columns,
         tile);
   }
 }
@@ -204,17 +207,17 @@ TEST(Lowered, AWideTileFitsAKnownNumberOfRows) {
     const Plan plan = plan_of(fmt::format("x: f32[{}, 4]", rows),
                               "y = matmul(x, reshape(cast(arange(0, 1536), f32), [4, -1]))");
     const int tile =
-        std::get<DotTiling>(plan_versions(plan.kernels.at(0), machine_for(Isa::avx512))[0].tiling).rows;
+        std::get<DotTiling>(plan_versions(plan.kernels.at(0), variant_named("avx512"))[0].tiling).rows;
     EXPECT_GE(tile, 4);
     EXPECT_LE((tile - rows % tile) % tile, rows / 32) << "rows of padding for " << rows;
   }
 }
 
 TEST(Lowered, TilesAcrossRowsRepeatLessThanAVectorEach) {
-  for (const Isa isa : {Isa::avx2, Isa::avx512}) {
+  for (const Variant& variant : {variant_named("avx2"), variant_named("avx512")}) {
     for (const int columns : {72, 100, 768, 778, 1000, 1030, 2050}) {
       const Plan plan = plan_of(fmt::format("x: f32[n, {}]", columns), "y = sum(x, axis=[0])");
-      for (const Version& version : plan_versions(plan.kernels.at(0), machine_for(isa))) {
+      for (const Version& version : plan_versions(plan.kernels.at(0), variant)) {
         const auto& tiling = std::get<RowTiling>(version.tiling);
         ASSERT_TRUE(tiling.across);
         const int tiles = (columns + tiling.tile - 1) / tiling.tile;
@@ -226,7 +229,8 @@ TEST(Lowered, TilesAcrossRowsRepeatLessThanAVectorEach) {
 
 TEST(Lowered, ATileOfSomeColumnsFetchesDownThemBeyondTheCache) {
   const auto prefetches = [](const char* input) {
-    return count_of(assembly_of(plan_of(input, "y = sum(x, axis=[0])"), Isa::avx512), "prefetcht");
+    return count_of(assembly_of(plan_of(input, "y = sum(x, axis=[0])"), variant_named("avx512")),
+                    "prefetcht");
   };
   EXPECT_GT(prefetches("x: f32[10000, 1000]"), 0);
   EXPECT_GT(prefetches("x: f32[n, d]"), 0);
@@ -235,13 +239,13 @@ TEST(Lowered, ATileOfSomeColumnsFetchesDownThemBeyondTheCache) {
 }
 
 TEST(Lowered, ADotThatIsStoredAlongItsRowsStoresDenseVectors) {
-  const Accesses accesses =
-      accesses_of(plan_of("x: f32[64, 32]", weights + "y = transpose(matmul(x, w), [1, 0])"), Isa::avx512);
+  const Accesses accesses = accesses_of(
+      plan_of("x: f32[64, 32]", weights + "y = transpose(matmul(x, w), [1, 0])"), variant_named("avx512"));
   EXPECT_EQ(accesses.strided + accesses.gathered + accesses.scalar_stores, 0);
 }
 
 TEST(Lowered, RowsOfAKnownLengthAllocateNothing) {
-  EXPECT_THAT(assembly_of(plan_of("x: f32[n, 768]", "y = softmax(x)"), Isa::avx2),
+  EXPECT_THAT(assembly_of(plan_of("x: f32[n, 768]", "y = softmax(x)"), variant_named("avx2")),
               Not(HasSubstr("pf_v1_allocate")));
 }
 
@@ -249,13 +253,12 @@ TEST(Lowered, OnlyResultsBeyondTheCacheStreamAndFetchAhead) {
   for (const char* body :
        {"y = rsqrt(x)", "y = layer_norm(x)", "y = softmax(x)", "y = stack([x, -x], axis=-1)"}) {
     SCOPED_TRACE(body);
-    for (const Isa isa : {Isa::avx512, Isa::avx2}) {
-      const std::string large = assembly_of(plan_of("x: f32[8192, 768]", body), isa);
-      EXPECT_THAT(large, HasSubstr(fmt::format("pf_v1_stream_{}", machine_for(isa).name)));
+    for (const Variant& variant : {variant_named("avx512"), variant_named("avx2")}) {
+      const std::string large = assembly_of(plan_of("x: f32[8192, 768]", body), variant);
+      EXPECT_THAT(large, HasSubstr(fmt::format("pf_v1_stream_{}", variant.name)));
       EXPECT_THAT(large, HasSubstr("pf_v1_stream_fence"));
       EXPECT_THAT(large, HasSubstr("\tprefetcht1"));
-      for (const Version& version :
-           plan_versions(plan_of("x: f32[1024, 768]", body).kernels.at(0), machine_for(isa)))
+      for (const Version& version : plan_versions(plan_of("x: f32[1024, 768]", body).kernels.at(0), variant))
         EXPECT_FALSE(version.streams);
     }
   }
@@ -263,13 +266,14 @@ TEST(Lowered, OnlyResultsBeyondTheCacheStreamAndFetchAhead) {
 
 TEST(Lowered, RowsOfAnOpenLengthCanStream) {
   for (const char* body : {"y = layer_norm(x)", "y = softmax(x)"})
-    EXPECT_THAT(assembly_of(plan_of("x: f32[n, d]", body), Isa::avx2), HasSubstr("pf_v1_stream_avx2"))
+    EXPECT_THAT(assembly_of(plan_of("x: f32[n, d]", body), variant_named("avx2")),
+                HasSubstr("pf_v1_stream_avx2"))
         << body;
 }
 
 TEST(Lowered, APlainMapLoadsSeveralVectorsBeforeItStores) {
-  const std::string loop =
-      hottest_block(assembly_of(plan_of("x: f32[512, 768]", "y = rsqrt(x)"), Isa::avx512), "vsqrtps");
+  const std::string loop = hottest_block(
+      assembly_of(plan_of("x: f32[512, 768]", "y = rsqrt(x)"), variant_named("avx512")), "vsqrtps");
   const std::regex store("\tvmovups\t%zmm");
   std::smatch first;
   ASSERT_TRUE(std::regex_search(loop, first, store)) << loop;
@@ -277,17 +281,18 @@ TEST(Lowered, APlainMapLoadsSeveralVectorsBeforeItStores) {
 }
 
 TEST(Lowered, SoftmaxFetchesTheNextRowOfInputAndOutputUnlessItIsSmall) {
-  const std::string large = assembly_of(plan_of("x: f32[4096, 768]", "y = softmax(x)"), Isa::avx512);
+  const std::string large =
+      assembly_of(plan_of("x: f32[4096, 768]", "y = softmax(x)"), variant_named("avx512"));
   // Each of the four cache lines of a step, in both buffers.
   for (const char* line :
        {"\tprefetcht1\t\\(", "\tprefetcht1\t64\\(", "\tprefetcht1\t128\\(", "\tprefetcht1\t192\\("})
     EXPECT_EQ(count_of(large, line), 2) << line;
-  EXPECT_THAT(assembly_of(plan_of("x: f32[64, 768]", "y = softmax(x)"), Isa::avx2),
+  EXPECT_THAT(assembly_of(plan_of("x: f32[64, 768]", "y = softmax(x)"), variant_named("avx2")),
               Not(HasSubstr("\tprefetch")));
 }
 
 TEST(Lowered, AUsersMultiplyAndAddRoundTwice) {
-  EXPECT_THAT(assembly_of(plan_of("a: f32[n], b: f32[n]", "y = a * b + a"), Isa::avx2),
+  EXPECT_THAT(assembly_of(plan_of("a: f32[n], b: f32[n]", "y = a * b + a"), variant_named("avx2")),
               Not(HasSubstr("vfmadd")));
 }
 

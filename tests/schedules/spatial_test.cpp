@@ -230,7 +230,7 @@ TEST_F(Spatial, WinogradKeepsWhatFollowsInItsBranchAndStoresItsWeightsOnce) {
   size_t bytes = 0;
   for (const Array& constant : plan.constants) bytes += constant.bytes().size();
   EXPECT_LT(bytes, sizeof(float) * 18 * 64 * 64);
-  EXPECT_THAT(to_text(make_plan(decompose(graph, standard_rules()), {.for_gpu = true})),
+  EXPECT_THAT(to_text(make_plan(decompose(graph, standard_rules()), {.target = Target::cuda})),
               testing::Not(testing::HasSubstr("if ")));
 }
 
@@ -248,7 +248,7 @@ TEST_F(Spatial, AMapThatReadsChannelsLastTakesItsVectorsAlongThem) {
   const Tensor x = graph.input("x", {DType::f32, {1, 20, 20, 32}});
   graph.output("y", max_pool(channels_first(x), square(3, 1, 0)));
   const Kernel kernel = make_plan(graph).kernels.at(0);
-  const auto tiling = std::get<MapTiling>(plan_versions(kernel, machine_for(Isa::avx2)).at(0).tiling);
+  const auto tiling = std::get<MapTiling>(plan_versions(kernel, variant_named("avx2")).at(0).tiling);
   EXPECT_EQ(kernel.axes[*tiling.axis].extent, 32);
   expect_matches_interpreter(graph, {{}}, 0);
 }

@@ -4,6 +4,7 @@
 
 #include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
+#include "schedules/machine.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
@@ -169,7 +170,7 @@ TEST(GpuSchedules, TheHostRunsLoopsAndBranchesAroundScatters) {
 TEST(GpuSchedules, ThoseOfHalideAssembleToo) {
   if (!has_program("ptxas")) GTEST_SKIP() << "needs ptxas";
   const Graph graph = primitives_of("a: f32[256, 128]", "y = a * a");
-  for (const Scheduler scheduler : halides_schedulers(Isa::cuda)) {
+  for (const Scheduler scheduler : halides_schedulers(Target::cuda)) {
     const std::vector<std::string> modules = ptx_of(graph, scheduler);
     EXPECT_NE(modules[0], ptx_of(graph)[0]);
     expect_to_assemble_without_spills(modules);

@@ -18,7 +18,7 @@ namespace {
 /// One way to run a library, and the variant that it must choose.
 struct Runner {
   Command command;
-  Isa variant;
+  const Variant& variant;
 };
 
 struct Platform {
@@ -30,12 +30,13 @@ struct Platform {
 const Platform platforms[] = {
     {"Aarch64",
      Target::aarch64,
-     {{{"qemu-aarch64", "-cpu", "cortex-a53"}, Isa::neon},
-      {{"qemu-aarch64", "-cpu", "cortex-a76"}, Isa::neon82}}},
+     {{{"qemu-aarch64", "-cpu", "cortex-a53"}, variant_named("neon")},
+      {{"qemu-aarch64", "-cpu", "cortex-a76"}, variant_named("neon82")}}},
     {"OlderX86",
      Target::x86_64,
-     {{{"qemu-x86_64", "-cpu", "Nehalem"}, Isa::sse41}, {{"qemu-x86_64", "-cpu", "Haswell"}, Isa::avx2}}},
-    {"GpuSchedules", Target::cuda, {{{"env", "LD_LIBRARY_PATH=" FAKE_CUDA_FOLDER}, Isa::cuda}}},
+     {{{"qemu-x86_64", "-cpu", "Nehalem"}, variant_named("sse41")},
+      {{"qemu-x86_64", "-cpu", "Haswell"}, variant_named("avx2")}}},
+    {"GpuSchedules", Target::cuda, {{{"env", "LD_LIBRARY_PATH=" FAKE_CUDA_FOLDER}, variant_named("cuda")}}},
 };
 
 class Platforms : public testing::TestWithParam<Platform> {

@@ -1,8 +1,10 @@
-#include "aot/interface.h"
+#include "aot/driver/header.h"
 
 #include <algorithm>
 
 #include "aot/driver/c_text.h"
+#include "aot/driver/workspace.h"
+#include "machine/target_machine.h"
 #include "runtime/pf_runtime.h"
 
 namespace primfuse {

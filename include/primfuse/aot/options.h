@@ -4,16 +4,19 @@
 #include <functional>
 #include <string>
 
-#include "aot/target.h"
-#include "aot/tuning.h"
-#include "aot/workers/process.h"
-#include "passes/plan/plan.h"
+#include "machine/target.h"
+#include "machine/tuning.h"
 
 namespace primfuse {
 
+/// A program and its arguments. No shell ever sees them.
+using Command = std::vector<std::string>;
+/// If set, it is called each time that a piece of work ends.
+using Progress = std::function<void(size_t done, size_t total)>;
+
 /// A command from text such as `ccache gcc`, or from the path of a program.
 Command command_of(const std::string& text);
-/// $CC, or else cc; for AArch64 from another architecture, Debian's cross compiler.
+/// $CC, or else cc; for another architecture, Debian's cross compiler.
 Command default_c_compiler(Target target = portable_target);
 
 struct CompileOptions {
@@ -23,9 +26,11 @@ struct CompileOptions {
   DimValues hints;  ///< The sizes that Halide's autoschedulers schedule for.
   Command cc = default_c_compiler();
   Command runner;  ///< Goes before a program for the target, to run it. If empty, the program runs here.
-  PlanOptions plan;
-  bool external_weights = false;  ///< They go to NAME.weights, and not into the archive.
-  Tuning tuning;                  ///< Goes before `scheduler`, for the kernels that it has.
+  std::map<std::string, std::string> states;  ///< From an input to the output that may share its buffer.
+  bool fuse = true;                           ///< Otherwise each primitive is a kernel of its own.
+  bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
+  bool external_weights = false;              ///< They go to NAME.weights, and are replaceable.
+  Tuning tuning;                              ///< Goes before `scheduler`, for the kernels that it has.
   /// The library exports `int64_t *NAME_clocks`. While that is set, each launch adds its nanoseconds and 1 to
   /// its own pair of elements there. A pair for each kernel follows, whose first becomes 1 if our schedule
   /// runs in place of one of Halide's.
@@ -35,13 +40,5 @@ struct CompileOptions {
   std::function<void(const std::string&)> warn = [](const std::string&) {};
   Progress progress;  ///< Of the kernels that the cache lacks.
 };
-
-/// `options.plan`, fitted to the target and to where the weights go.
-inline PlanOptions plan_options(const CompileOptions& options) {
-  PlanOptions plan = options.plan;
-  plan.for_gpu = is_gpu(options.target);
-  plan.replaceable_weights = plan.replaceable_weights || options.external_weights;
-  return plan;
-}
 
 }  // namespace primfuse

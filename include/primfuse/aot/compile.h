@@ -18,12 +18,8 @@ struct Library {
 /// Compiles a graph of primitives. The same graph, options and C compiler give the same bytes.
 /// Throws Error, UsageError or InternalError, by whose fault it is.
 Library compile(const Graph& primitives, const CompileOptions& options = {});
-Library compile(const Plan& plan, const CompileOptions& options = {});
 /// Decomposes the program first.
 Library compile(const Program& program, const CompileOptions& options = {});
-
-/// Throws UsageError for a hint that is for no dim of the graph, or is outside the dim's range.
-void check_hints(const Graph& graph, const DimValues& hints);
 
 /// With its parents. Throws Error if that fails.
 void make_folder(const std::filesystem::path& folder);

@@ -3,9 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "aot/driver/workspace.h"
+#include "ir/tensor_type.h"
 
 namespace primfuse {
+
+/// Bytes that suffice for all dims in their ranges.
+struct WorkspaceBound {
+  int64_t shared, per_thread;
+};
 
 /// What a library's caller sees: the contents of its header.
 struct Interface {
@@ -27,13 +32,5 @@ struct Interface {
   bool on_gpu = false, external_weights = false;
   std::optional<WorkspaceBound> workspace;
 };
-
-/// An empty `name` is derived from the model's. Throws UsageError for one that cannot lead C symbols.
-Interface interface_of(const Plan& plan, const CompileOptions& options);
-/// Only the names and types.
-Interface interface_of(const Graph& graph, const std::string& name);
-
-/// NAME.h, in C99.
-std::string header_text(const Interface& interface);
 
 }  // namespace primfuse

@@ -1,0 +1,1 @@
+primfuse_layer(machine FOLDERS . PRIVATE primfuse_runtime)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "machine/target_machine.h"
+#include "runtime/cpu.h"
+
+// The second level of the machine's description: the instruction sets that each kernel is compiled for.
+// schedules/ decides from it. The table is in variants.cpp.
+
+namespace primfuse {
+
+struct Variant {
+  std::string_view name;  ///< For PRIMFUSE_ISA, tuning files and symbols.
+  Target target;
+  std::string_view features;  ///< Halide's names, between hyphens.
+  pf_v2_cpu_bits needs;       ///< What a CPU reports if it can run this code.
+  int vector_bytes;
+  int registers;
+  int l2_kib;  ///< Of one core, and on the small side for its family.
+  /// If set, this variant differs from that one only where a kernel converts f16 or sums bytes.
+  std::string_view extends;
+
+  bool operator==(const Variant& other) const { return name == other.name; }
+
+  const Platform& platform() const { return describe(target).platform; }
+  bool is_gpu() const { return describe(target).is_gpu; }
+  /// Whether one instruction adds four products of bytes to each lane.
+  bool dots_bytes() const { return features.find("arm_dot_prod") != std::string_view::npos; }
+  /// Whether the runtime has stores for it that bypass the caches.
+  bool streams() const { return platform() == x86_linux && vector_bytes >= 32; }
+
+  /// With the features that all our code needs.
+  std::string halide_target() const;
+};
+
+inline std::string_view to_text(const Variant& variant) { return variant.name; }
+
+using Variants = std::vector<const Variant*>;
+
+/// Those that a library has, best first. For `host` that is the one which this CPU and PRIMFUSE_ISA choose.
+Variants variants_of(Target target);
+
+/// The name must be in the table.
+const Variant& variant_named(std::string_view name);
+
+}  // namespace primfuse
