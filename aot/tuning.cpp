@@ -67,6 +67,23 @@ std::string trimmed(const std::string& text) {
   return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(blanks) + 1 - first);
 }
 
+/// The kernel as b5e66eb wrote it. There, the 1 of a softmax's `1 / sum` came after the sum, and not before
+/// it.
+Kernel in_first_order(Kernel kernel) {
+  for (StepId one = 0; one + 2 < std::ssize(kernel.steps); ++one) {
+    const StepId sum = one + 1;
+    const Step& user = kernel.steps[sum + 1];
+    if (!kernel.steps[one].is<step::Literal>() || !kernel.steps[sum].is<step::Reduce>() ||
+        user.action != Step::Action(Elementwise{ScalarOp::divide}) || user.operands != std::vector{one, sum})
+      continue;
+    std::swap(kernel.steps[one], kernel.steps[sum]);
+    const auto follow = [&](StepId& id) { id = id == one ? sum : id == sum ? one : id; };
+    for (Step& step : kernel.steps) std::ranges::for_each(step.operands, follow);
+    for (Store& store : kernel.stores) follow(store.step);
+  }
+  return kernel;
+}
+
 }  // namespace
 
 std::string to_text(const ScheduleChoice& choice) {
@@ -79,15 +96,18 @@ std::string to_text(const ScheduleChoice& choice) {
 
 std::string kernel_id(const Kernel& kernel) { return fmt::format("{:.16}", digest(to_text(kernel))); }
 
-TuningKey tuning_key(const Kernel& kernel, const Variant& variant) {
-  return {std::string(code_for(kernel, variant).name), kernel_id(kernel)};
+std::array<TuningKey, 2> tuning_keys(const Kernel& kernel, const Variant& variant) {
+  const std::string name(code_for(kernel, variant).name);
+  return {{{name, kernel_id(kernel)}, {name, kernel_id(in_first_order(kernel))}}};
 }
 
 const ScheduleChoice* tuned_choice(const Tuning& tuning, const Kernel& kernel, const Variant& variant) {
-  const auto& entries = tuning.entries;
-  if (entries.empty()) return nullptr;
-  const auto found = entries.find(tuning_key(kernel, variant));
-  return found == entries.end() ? nullptr : &found->second.choice;
+  if (tuning.entries.empty()) return nullptr;
+  for (const TuningKey& key : tuning_keys(kernel, variant)) {
+    if (const auto found = tuning.entries.find(key); found != tuning.entries.end())
+      return &found->second.choice;
+  }
+  return nullptr;
 }
 
 Tuning parse_tuning(std::string_view text, const std::string& file) {

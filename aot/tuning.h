@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "machine/tuning.h"
 #include "machine/variants.h"
 #include "passes/fusion/kernel.h"
@@ -13,7 +15,8 @@ std::string to_text(const ScheduleChoice& choice);
 
 /// Equal kernels have one id, in any model.
 std::string kernel_id(const Kernel& kernel);
-TuningKey tuning_key(const Kernel& kernel, const Variant& variant);
+/// The key under which an entry is written, and then the one that a file from the first release may have.
+std::array<TuningKey, 2> tuning_keys(const Kernel& kernel, const Variant& variant);
 
 /// Null if the tuning has no entry for it.
 const ScheduleChoice* tuned_choice(const Tuning& tuning, const Kernel& kernel, const Variant& variant);

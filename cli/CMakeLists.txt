@@ -1,6 +1,6 @@
 primfuse_layer(cli
-  SOURCES bench.cpp bench_report.cpp cli.cpp comparison.cpp compile.cpp dot.cpp inputs.cpp ops.cpp progress_bar.cpp request.cpp
-          run.cpp show.cpp sources.cpp tune.cpp
+  FOLDERS commands
+  SOURCES cli.cpp inputs.cpp progress_bar.cpp request.cpp sources.cpp
   USES primfuse_ir
   PRIVATE primfuse_aot primfuse_frontends primfuse_measure primfuse_runtime "$<BUILD_LOCAL_INTERFACE:CLI11::CLI11>"
           "$<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>")

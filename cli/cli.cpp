@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "aot/tuning.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/progress_bar.h"
 #include "frontends/files.h"
 #include "frontends/load.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "aot/options.h"
-#include "cli/comparison.h"
+#include "cli/commands/comparison.h"
 
 namespace primfuse {
 

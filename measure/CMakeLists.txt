@@ -1,5 +1,5 @@
 primfuse_layer(measure
-  SOURCES costs.cpp limits.cpp peak.cpp stopwatch.cpp tuner.cpp workload.cpp
+  FOLDERS .
   USES primfuse_aot
   PRIVATE Threads::Threads)
 set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast"

@@ -93,7 +93,7 @@ class Tuner {
   };
 
   TuningKey key_of(const Search& search) const {
-    return tuning_key(workload_.plan.kernels[search.kernel], default_.variant());
+    return tuning_keys(workload_.plan.kernels[search.kernel], default_.variant())[0];
   }
 
   /// Returns whether the results were right.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "aot/options.h"
+#include "passes/plan/plan.h"
 
 namespace primfuse {
 

@@ -68,9 +68,9 @@ enum { PF_V1_STRIP_RANK = 4 };
 
 /* Kernels that one thread runs in turn on a strip: one coordinate of each axis but the last, and a run of
  * that. */
-typedef struct pf_v1_chain {
+typedef struct pf_v2_chain {
   /* `strip` has the first coordinate along each axis, and at PF_V1_STRIP_RANK the length of the run. */
-  void (*run)(pf_v1_worker* worker, const struct pf_v1_chain* chain, const int64_t* strip, char* links);
+  void (*run)(pf_v1_worker* worker, const struct pf_v2_chain* chain, const int64_t* strip, char* links);
   int rank;
   int64_t extents[PF_V1_STRIP_RANK];
   int64_t shortest, longest; /* Of a run. Only the second is a limit. */
@@ -81,9 +81,9 @@ typedef struct pf_v1_chain {
   int variant;
   const int64_t* size;
   void* const* buffers;
-} pf_v1_chain;
+} pf_v2_chain;
 
-PF_V1_HIDDEN void pf_v2_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain);
+PF_V1_HIDDEN void pf_v2_run_chain(pf_v1_worker* worker, const pf_v2_chain* chain);
 
 #ifdef __cplusplus
 }

@@ -6,7 +6,7 @@
 enum { strips_per_thread = 8 };
 
 typedef struct {
-  const pf_v1_chain* chain;
+  const pf_v2_chain* chain;
   int64_t runs;
   int64_t unit; /* Runs start at its multiples, and their lengths differ by at most one of it. */
 } cut_chain;
@@ -15,7 +15,7 @@ static int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 static int run_strip(void* worker, int task, uint8_t* closure) { /* NOLINT(readability-non-const-parameter) */
   const cut_chain* cut = (const cut_chain*)closure;
-  const pf_v1_chain* chain = cut->chain;
+  const pf_v2_chain* chain = cut->chain;
   const int last = chain->rank - 1;
   int64_t strip[PF_V1_STRIP_RANK + 1];
   const int64_t extent = chain->extents[last], units = ceil_div(extent, cut->unit), run = task % cut->runs;
@@ -33,7 +33,7 @@ static int run_strip(void* worker, int task, uint8_t* closure) { /* NOLINT(reada
 }
 
 /* Into the longest runs that give all threads about the same work. */
-static cut_chain cut_evenly(const pf_v1_chain* chain, int64_t outer, int threads) {
+static cut_chain cut_evenly(const pf_v2_chain* chain, int64_t outer, int threads) {
   const int64_t extent = chain->extents[chain->rank - 1];
   const int64_t tile_rows = chain->tile_rows;
   const int64_t longest =
@@ -48,7 +48,7 @@ static cut_chain cut_evenly(const pf_v1_chain* chain, int64_t outer, int threads
   return (cut_chain){chain, runs, even > 8 * tile_rows && whole_tiles <= longest ? tile_rows : 1};
 }
 
-PF_V1_DEFINE void pf_v2_run_chain(pf_v1_worker* worker, const pf_v1_chain* chain) {
+PF_V1_DEFINE void pf_v2_run_chain(pf_v1_worker* worker, const pf_v2_chain* chain) {
   const int64_t extent = chain->extents[chain->rank - 1];
   int64_t outer = 1;
   for (int axis = 0; axis + 1 < chain->rank; ++axis) outer *= chain->extents[axis];

@@ -128,7 +128,7 @@ class StatementWriter {
     const Chain& chain = plan_.chains[run.chain];
     std::vector<std::string> outside;
     functions_ += fmt::format(
-        "static void strip{}(pf_v1_worker *worker, const pf_v1_chain *chain, const int64_t *strip, char "
+        "static void strip{}(pf_v1_worker *worker, const pf_v2_chain *chain, const int64_t *strip, char "
         "*links) {{\n"
         "  const int64_t *size = chain->size;\n",
         run.chain);
@@ -152,7 +152,7 @@ class StatementWriter {
                                  std::to_string(machine_.tile_rows), size_(chain.link_offsets.back())};
     line("{{");
     line("  void *const buffers[] = {{{}}};", joined(outside));
-    line("  const pf_v1_chain chain = {{strip{}, {}, {{{}}}, {}, variant, size, buffers}};", run.chain,
+    line("  const pf_v2_chain chain = {{strip{}, {}, {{{}}}, {}, variant, size, buffers}};", run.chain,
          extents.size(), joined(extents), joined(sizes));
     line("  pf_v2_run_chain(&worker, &chain);");
     line("}}");

@@ -25,7 +25,9 @@ Outcome from_error_on(Outcome outcome) {
 
 void warn_of_unused_entries(const Plan& plan, const Variants& variants, const CompileOptions& options) {
   std::set<std::string> ids;
-  for (const Kernel& kernel : plan.kernels) ids.insert(kernel_id(kernel));
+  for (const Kernel& kernel : plan.kernels) {
+    for (const TuningKey& key : tuning_keys(kernel, *variants.front())) ids.insert(key.second);
+  }
   std::map<std::string, int> skipped;
   for (const auto& [key, entry] : options.tuning.entries) {
     const auto is_meant = [&](const Variant* variant) { return variant->name == key.first; };

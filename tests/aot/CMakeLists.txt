@@ -1,4 +1,4 @@
-primfuse_tests(aot SOURCES autoschedulers_test.cpp library_test.cpp parts_test.cpp weights_test.cpp
+primfuse_tests(aot SOURCES autoschedulers_test.cpp library_test.cpp parts_test.cpp tuning_test.cpp weights_test.cpp
   USES primfuse_test_support)
 target_compile_definitions(aot_tests PRIVATE SOURCE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 

@@ -1,4 +1,4 @@
-#include "cli/comparison.h"
+#include "cli/commands/comparison.h"
 
 #include <limits>
 

@@ -1,16 +1,13 @@
 """Installs the build, and uses it from an empty folder. The arguments are cmake and the build folder."""
 
 import os
-import re
-import shutil
 import sys
 import unittest
 from pathlib import Path
 
-from user import HERE, UserTest
+from user import ROOT, UserTest
 
 BUILD, CMAKE = sys.argv.pop(), sys.argv.pop()
-ROOT = HERE.parent.parent
 
 
 class Installed(UserTest):
@@ -23,22 +20,18 @@ class Installed(UserTest):
         }
 
     def test_the_examples_of_the_readme_run(self):
-        """A block whose first line is a comment with a file's name is that file. A console block is run."""
-        blocks = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / "README.md").read_text(), re.S | re.M)
-        commands = 0
-        for language, text in blocks:
-            if named := re.match(r"(?:#|//) (\w+\.\w+)\n", text):
-                self.write(named[1], text)
-            for command, shown in re.findall(
-                r"^\$ (.*)\n((?:[^$].*\n)*)", text if language == "console" else "", re.M
-            ):
-                if "| dot" in command and not shutil.which("dot"):
-                    continue
-                output = self.call("bash", "-o", "pipefail", "-c", command, env=self.env).stdout
-                self.assertIn(shown, output)
-                commands += 1
-        self.assertGreaterEqual(commands, 3)
+        self.assertGreaterEqual(self.follow_page("README.md", self.env), 3)
         self.assertIn(str(self.folder / "moved"), (self.folder / "build/CMakeCache.txt").read_text())
+
+    def test_the_pages_on_the_compiler_show_real_output(self):
+        for page in ("architecture", "sizes"):
+            self.assertGreater(self.follow_page(f"docs/{page}.md", self.env), 0, page)
+
+    def test_only_the_public_headers_are_installed(self):
+        def headers(folder):
+            return {path.relative_to(folder) for path in folder.rglob("*.h")}
+
+        self.assertEqual(headers(self.folder / "moved"), {"include" / h for h in headers(ROOT / "include")})
 
     def test_a_project_uses_graphs_states_and_external_weights(self):
         self.write(
@@ -53,7 +46,9 @@ class Installed(UserTest):
         )
         self.write(
             "step.cpp",
-            """#include "primfuse/builder.h"
+            """#include "decomp/ops.h"
+            #include "decomp/rules.h"
+            #include "primfuse/builder.h"
             void primfuse::build_graph(Graph& graph) {
               graph.output("next", graph.input("h", {DType::f32, {2}}) * 3);
             }""",

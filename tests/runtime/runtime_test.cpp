@@ -11,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "runtime/cpu.h"
 #include "runtime/dlpack_abi.h"
 #include "runtime/driver_checks.h"
 #include "runtime/instance.h"
@@ -204,9 +205,10 @@ TEST(Options, AreReadUpToTheirSize) {
 }
 
 TEST(Layouts, StayUntilTheSymbolsThatTakeThemGetANewVersion) {
-  EXPECT_THAT((std::vector{sizeof(pf_options), sizeof(pf_v1_call), sizeof(pf_v1_worker), sizeof(pf_v1_chain),
-                           sizeof(pf_v1_model), sizeof(pf_instance), sizeof(pf_v1_dl_call)}),
-              testing::ElementsAre(96, 152, 24, 96, 48, 40, 176))
+  EXPECT_THAT((std::vector{sizeof(pf_options), sizeof(pf_v1_call), sizeof(pf_v1_worker), sizeof(pf_v2_chain),
+                           sizeof(pf_v1_model), sizeof(pf_instance), sizeof(pf_v1_dl_call),
+                           sizeof(pf_v2_variant), sizeof(pf_v2_variants)}),
+              testing::ElementsAre(96, 152, 24, 104, 48, 40, 176, 40, 32))
       << "see the top of runtime/driver_abi.h";
 }
 
@@ -216,10 +218,11 @@ TEST(Strips, CoverTheirAxisAndGiveEachThreadTheSameWork) {
     runs.clear();
     pf_v1_call call{.threads = 2};
     pf_v1_worker worker{.call = &call, .in_task = true};
-    const auto note = [](pf_v1_worker*, const pf_v1_chain*, const int64_t* strip, char*) {
+    const auto note = [](pf_v1_worker*, const pf_v2_chain*, const int64_t* strip, char*) {
       runs.emplace_back(strip[0], strip[PF_V1_STRIP_RANK]);
     };
-    const pf_v1_chain chain{.run = note, .rank = 1, .extents = {extent}, .shortest = 1, .longest = longest};
+    const pf_v2_chain chain{
+        .run = note, .rank = 1, .extents = {extent}, .shortest = 1, .longest = longest, .tile_rows = 6};
     pf_v2_run_chain(&worker, &chain);
   };
   for (int64_t extent = 1; extent < 400; ++extent) {
@@ -235,6 +238,31 @@ TEST(Strips, CoverTheirAxisAndGiveEachThreadTheSameWork) {
   }
   cut(56, 12);
   EXPECT_EQ(runs.at(runs.size() / 2).first, 28);
+}
+
+/// What a library with code for the rows from `first` to `end` runs, or its error. No CPU runs the first row.
+std::string choose(int first, int end, const char* cap) {
+  pf_v2_variant rows[] = {{"future"}, {"fast"}, {"plain"}};
+  std::ranges::fill(rows[0].needs.words, UINT32_MAX);
+  int chosen = -1;
+  const pf_v2_variants variants{rows, 3, first, end, &chosen};
+  char message[200] = "";
+  const pf_v1_call call{.options = {.error_message = message, .error_message_bytes = sizeof message}};
+  int variant = 0;
+  setenv("PRIMFUSE_ISA", cap, 1);
+  const pf_status status = pf_v2_choose_variant(&call, &variants, &variant);
+  unsetenv("PRIMFUSE_ISA");
+  return status == PF_OK ? rows[first + variant].name : message;
+}
+
+TEST(Variants, TheFirstThatTheCpuAndTheCapAllowRuns) {
+  EXPECT_EQ(choose(0, 3, ""), "fast");
+  EXPECT_EQ(choose(0, 3, "future"), "fast");
+  EXPECT_EQ(choose(0, 3, "plain"), "plain");
+  EXPECT_EQ(choose(2, 3, "fast"), "plain");
+  EXPECT_THAT(choose(0, 1, ""), testing::HasSubstr("the library needs future"));
+  EXPECT_THAT(choose(1, 2, "plain"), testing::HasSubstr("the library needs fast"));
+  EXPECT_THAT(choose(0, 3, "other"), testing::HasSubstr("PRIMFUSE_ISA must be future, fast or plain"));
 }
 
 TEST(Layouts, StayForGoodWhereCallersIndexThem) {

@@ -132,7 +132,7 @@ void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>
   CompileOptions settings{.name = "test", .target = target, .fuse = options.fuse};
   const Plan plan = make_plan(graph, plan_options(settings));
   for (const Kernel& kernel : plan.kernels)
-    settings.tuning.entries[tuning_key(kernel, *variants_of(target).front())] = {{.knobs = knobs}};
+    settings.tuning.entries[tuning_keys(kernel, *variants_of(target).front())[0]] = {{.knobs = knobs}};
   const Executable library(compile(plan, settings));
   for (const DimValues& values : sizes) {
     Ints dims;

@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "aot/tuning.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/inputs.h"
 #include "cli/progress_bar.h"
 #include "cli/sources.h"
@@ -35,7 +35,8 @@ void tune_model(const Program& program, const Request& request) {
   const auto save = [&](const TuningProgress& progress) {
     Tuning all = earlier;
     for (const Kernel& kernel : workload.plan.kernels) {
-      if (progress.variant) all.entries.erase(tuning_key(kernel, *progress.variant));
+      if (!progress.variant) break;
+      for (const TuningKey& key : tuning_keys(kernel, *progress.variant)) all.entries.erase(key);
     }
     all.entries.insert(progress.best.entries.begin(), progress.best.entries.end());
     write_file(request.output, to_text(all));

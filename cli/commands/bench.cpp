@@ -2,8 +2,8 @@
 #include <deque>
 
 #include "aot/stages.h"
-#include "cli/bench_report.h"
-#include "cli/commands.h"
+#include "cli/commands/bench_report.h"
+#include "cli/commands/commands.h"
 #include "cli/inputs.h"
 #include "measure/limits.h"
 

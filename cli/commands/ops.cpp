@@ -1,7 +1,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "frontends/onnx/onnx.h"
 #include "frontends/paddle/paddle.h"
 

@@ -1,4 +1,4 @@
-#include "cli/bench_report.h"
+#include "cli/commands/bench_report.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -3,7 +3,7 @@
 #include "aot/driver/header.h"
 #include "aot/run/bind_dims.h"
 #include "aot/run/harness.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/inputs.h"
 #include "cli/sources.h"
 #include "frontends/npy.h"

@@ -4,7 +4,7 @@
 
 #include "aot/driver/benchmark_source.h"
 #include "aot/objects/kernel_files.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/sources.h"
 #include "runtime/instance.h"
 

@@ -1,4 +1,4 @@
-#include "cli/dot.h"
+#include "cli/commands/dot.h"
 
 #include <algorithm>
 #include <map>
