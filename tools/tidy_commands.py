@@ -1,7 +1,7 @@
 """tidy_commands.py BUILD writes BUILD/tidy/compile_commands.json, which compiles each source file alone.
 
-The build joins a folder's files and precompiles its headers. Without either, clang-tidy also finds each include
-that a file lacks.
+The build joins a folder's files and precompiles its headers. Without either, clang-tidy also finds each
+include that a file lacks.
 """
 
 import json

@@ -36,8 +36,8 @@ class UserTest(unittest.TestCase):
     def follow_page(self, page, env):
         """Does what a page of the docs shows, and returns the number of commands.
 
-        A block whose first line is a comment with a file's name is that file. Each command of a console block is
-        run, and must print the lines after it. A line `...` stands for any that are left out.
+        A block whose first line is a comment with a file's name is that file. Each command of a console
+        block is run, and must print the lines after it. A line `...` stands for any that are left out.
         """
         commands = 0
         for language, text in re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M):
