@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "machine/target.h"
 
 // The first level of the machine's description: what holds for a whole library. passes/ decides from it.
@@ -18,18 +20,47 @@ struct Platform {
 inline constexpr Platform x86_linux = {"x86_64", "x86-64-linux"};
 inline constexpr Platform arm_linux = {"aarch64", "arm-64-linux"};
 
-/// What all variants of a target share.
+/// How a dot's constant operand is stored. A matrix [depth][columns] becomes [panel][depth][panel_columns],
+/// so a register tile reads its weights in one run.
+struct OperandLayout {
+  int panel_columns;
+  int padded_columns;  ///< Zeros fill the columns up to a multiple of this, so that no tile needs a mask.
+
+  bool operator==(const OperandLayout&) const = default;
+};
+
+/// A panel's row is a cache line of f32, and whole vectors on every CPU. The usual tile has up to 4 panels.
+inline constexpr OperandLayout cache_line_panels = {.panel_columns = 16, .padded_columns = 64};
+
+/// What all variants of a target share. The defaults describe a CPU.
 struct TargetMachine {
   Target target;
   Platform platform;
   bool is_gpu = false;
-  int tile_rows = 6;  ///< Of a dot's usual register tile.
+
+  int64_t cache_bytes = 512U << 10U;  ///< What one core has to itself: a small L2. A chain works within it.
+  int cache_line_bytes = 64;
+  int alignment_bytes = 1;  ///< A kernel is faster where its buffers start at a multiple of this.
+  int tile_rows = 6;        ///< Of a dot's usual register tile.
+  OperandLayout dot_layout = cache_line_panels;
+
+  bool dots_read_halves = false;  ///< Otherwise f16 and bf16 are widened before a dot.
+  bool winograd_pays = true;
+  bool chains_pay = true;
+  int longest_fused_head = 0;  ///< Attention is one kernel if no query or value has more elements than this.
 };
 
 inline constexpr TargetMachine target_machines[] = {
     {.target = Target::x86_64, .platform = x86_linux},
     {.target = Target::aarch64, .platform = arm_linux},
-    {.target = Target::cuda, .platform = x86_linux, .is_gpu = true},
+    {.target = Target::cuda,
+     .platform = x86_linux,
+     .is_gpu = true,
+     .alignment_bytes = 16,       // Its widest access.
+     .dots_read_halves = true,    // Tensor cores multiply them as they are.
+     .winograd_pays = false,      // The host would have to wait for the choice between the two branches.
+     .chains_pay = false,         // A strip is too little work to fill a GPU.
+     .longest_fused_head = 128},  // A thread keeps its part of a head in registers.
 };
 
 /// `host` gets the description of its architecture, so that its weights and its kernels' ids are the same.

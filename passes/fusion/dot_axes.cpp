@@ -21,6 +21,10 @@ DotAxes dot_axes(const Kernel& kernel) {
   return roles;
 }
 
+const step::Load& second_operand(const Kernel& kernel) {
+  return *kernel.steps[dot_axes(kernel).b].as<step::Load>();
+}
+
 AttentionAxes attention_axes(const Kernel& kernel) {
   const auto scores = std::ranges::find_if(kernel.steps, &Step::is<step::Scores>);
   const auto attend = std::ranges::find_if(kernel.steps, &Step::is<step::Attend>);

@@ -6,8 +6,8 @@
 
 namespace primfuse {
 
-/// The roles of a dot kernel's axes, which follow from the strides of its two loads. An axis that a
-/// broadcast gives to one operand alone is thus a row or a column, not a batch.
+/// The roles of a dot kernel's axes. They follow from the strides of its two loads, and not from the graph:
+/// where `b` is broadcast along the batch, the batch is just more rows.
 struct DotAxes {
   StepId dot, a, b;
   /// Of the kept axes that only `a` varies along, the one with the least stride in the result.
@@ -17,6 +17,8 @@ struct DotAxes {
 };
 
 DotAxes dot_axes(const Kernel& kernel);
+/// The load `b`.
+const step::Load& second_operand(const Kernel& kernel);
 
 /// The roles of an attention kernel's steps and axes.
 struct AttentionAxes {

@@ -1,9 +1,8 @@
-#include "passes/fusion/finish_kernel.h"
-
 #include <algorithm>
+#include <utility>
 
 #include "passes/fusion/dot_axes.h"
-#include "passes/fusion/unroll_taps.h"
+#include "passes/fusion/fuse.h"
 
 namespace primfuse {
 namespace {
@@ -19,43 +18,31 @@ bool can_merge(Kernel& kernel, int outer, int inner) {
   return contiguous;
 }
 
-/// Appends a step unless an equal one is there, and gives its id.
-using AddStep = std::function<StepId(Step)>;
-
-/// Replaces each step by what `rewrite` adds for it. The step that it gets has its new operands.
-void rewrite_steps(Kernel& kernel, const std::function<StepId(StepId, Step, const AddStep&)>& rewrite) {
-  std::vector<Step> steps;
-  const AddStep add = [&](Step step) {
-    const auto id = static_cast<StepId>(std::ranges::find(steps, step) - steps.begin());
-    if (id == std::ssize(steps)) steps.push_back(std::move(step));
-    return id;
+/// dot(a, b) -> reduce(add, a * b), or a * b where nothing is summed. Equal steps become one.
+void dot_to_products(Kernel& kernel) {
+  const auto add = [&](const Step& step) {
+    const auto found = std::ranges::find(kernel.steps, step);
+    return found != kernel.steps.end() ? static_cast<StepId>(found - kernel.steps.begin()) : kernel.add(step);
   };
   std::vector<StepId> renamed;
-  for (Step step : kernel.steps) {
+  for (Step& step : std::exchange(kernel.steps, {})) {
     for (StepId& operand : step.operands) operand = renamed[operand];
-    renamed.push_back(rewrite(static_cast<StepId>(renamed.size()), std::move(step), add));
+    const bool sums = step.is<step::Dot>() && !kernel.reduced_axes().empty();
+    if (step.is<step::Dot>()) step.action = Elementwise{ScalarOp::multiply};
+    renamed.push_back(sums ? add({step::Reduce{ScalarOp::add}, {add(step)}, step.dtype}) : add(step));
   }
   for (Store& store : kernel.stores) store.step = renamed[store.step];
-  kernel.steps = std::move(steps);
 }
 
-/// A register tile needs columns and depth. With one row as well, it pays only if `b` is packed ahead.
-void arrange_dot(const Graph& graph, BoundKernel& bound) {
-  Kernel& kernel = bound.kernel;
+void arrange_dot(Kernel& kernel, bool b_is_packed) {
   const DotAxes roles = dot_axes(kernel);
-  const bool b_is_constant =
-      graph[bound.buffers[kernel.steps[roles.b].as<step::Load>()->buffer]].is<Constant>();
-  const bool deep = !kernel.reduced_axes().empty();
-  if (deep && roles.column && (roles.row || b_is_constant)) {
+  // A register tile needs columns and depth. It needs rows too, to repay the packing of `b` at run time.
+  if (kernel.reduced_axes().empty() || !roles.column || (!roles.row && !b_is_packed)) {
+    dot_to_products(kernel);
+  } else if (roles.row > roles.column && !b_is_packed) {
     // Vectors run along the columns, so those should be contiguous in the result.
-    if (roles.row > roles.column && !b_is_constant) std::ranges::reverse(kernel.steps[roles.dot].operands);
-    return;
+    std::ranges::reverse(kernel.steps[roles.dot].operands);
   }
-  rewrite_steps(kernel, [&](StepId, Step step, const AddStep& add) {
-    if (!step.is<step::Dot>()) return add(step);
-    const StepId product = add({Elementwise{ScalarOp::multiply}, step.operands, step.dtype});
-    return deep ? add({step::Reduce{ScalarOp::add}, {product}, step.dtype}) : product;
-  });
 }
 
 }  // namespace
@@ -71,29 +58,9 @@ void merge_contiguous_axes(Kernel& kernel) {
   }
 }
 
-void number_sizes(BoundKernel& bound) {
-  Kernel& kernel = bound.kernel;
-  const std::vector<Dim> flags = std::exchange(kernel.broadcast_flags, {});
-  const std::vector<Dim> flag_values = std::exchange(bound.sizes, {});
-  kernel.sizes.clear();
-  std::vector<Dim> atoms;
-  const auto size_for = [&](const Dim& atom) -> std::optional<Dim> {
-    const auto known = std::ranges::find(atoms, atom);
-    if (known != atoms.end()) return kernel.sizes[known - atoms.begin()];
-    const Range range{std::max(atom.range().low, -max_extent), std::min(atom.range().high, max_extent)};
-    kernel.sizes.push_back(Dim::symbol(fmt::format("s{}", atoms.size()), range));
-    atoms.push_back(atom);
-    const auto flag = std::ranges::find(flags, atom);
-    if (flag != flags.end()) kernel.broadcast_flags.push_back(kernel.sizes.back());
-    bound.sizes.push_back(flag != flags.end() ? flag_values[flag - flags.begin()] : atom);
-    return kernel.sizes.back();
-  };
-  for_each_dim(kernel, [&](Dim& dim) { dim = substitute(dim, size_for); });
-}
-
-void finish_kernel(const Graph& graph, BoundKernel& bound) {
+void finish_kernel(BoundKernel& bound, const Layouts& layouts) {
   merge_contiguous_axes(bound.kernel);
-  if (bound.kernel.kind() == KernelKind::dot) arrange_dot(graph, bound);
+  if (bound.kernel.kind() == KernelKind::dot) arrange_dot(bound.kernel, bound.has_packed_operand(layouts));
   unroll_taps(bound.kernel);
 }
 

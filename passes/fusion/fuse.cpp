@@ -2,48 +2,93 @@
 
 #include <algorithm>
 
-#include "passes/fusion/finish_kernel.h"
-
 namespace primfuse {
 namespace {
 
-/// Lowers every root, last first. Each refusal adds a cut, which may change what the other nodes should do,
-/// so then there is no result; going on only finds more cuts for the next round.
-std::optional<std::vector<BoundKernel>> lower_all(const Graph& graph, Partition& partition, Cuts& cuts) {
-  std::vector<BoundKernel> kernels;
-  bool refused = false;
-  for (NodeId root = graph.size() - 1; root >= 0; --root) {
-    const auto stored = partition.stored.find(root);
-    if (stored == partition.stored.end() || stored->second.root != root) continue;
-    if (element_count(graph[root].type.shape) == 0) continue;
-    auto lowered = lower(graph, partition, root);
-    while (const auto* refusal = std::get_if<Refusal>(&lowered)) {
-      invariant(refusal->node < root && !cuts.alone.contains(refusal->node), "each refusal makes a new cut");
-      refused = true;
-      cuts.store_alone(refusal->node, refusal->reason);
-      partition.stored[refusal->node] = {refusal->node, refusal->reason};
-      lowered = lower(graph, partition, root);
+/// Finds the node to store for each output. The outputs after the first `count` are those of guard_indices.
+Cuts cut_outputs(Fusion& fusion, size_t count) {
+  Graph& graph = fusion.graph;
+  Cuts cuts;
+  for (const Port& port : graph.outputs()) {
+    NodeId node = beneath_reshapes(graph, port.node);
+    if (fusion.outputs.size() < count) {
+      // What lies elsewhere already needs a kernel that copies it.
+      if (graph[node].is<Constant>() || graph[node].is<Input>() || cuts.reasons.contains(node)) {
+        node = graph.with_origin(graph[node].origin, [&] {
+          return graph.add(Reshape{graph[node].type.shape}, {{Tensor(graph, node)}}).id();
+        });
+      }
+      cuts.reasons[node] = "it is an output";
+      fusion.outputs.push_back(node);
+    } else if (const auto fails = graph[node].facts.uniform) {
+      if (fails->as_integer()) throw Error(port.name);
+    } else {
+      cuts.store_alone(node, "the driver checks it");
+      fusion.failures.try_emplace(node, port.name);
     }
-    auto& pieces = std::get<std::vector<BoundKernel>>(lowered);
-    std::move(pieces.rbegin(), pieces.rend(), std::back_inserter(kernels));
   }
-  std::ranges::reverse(kernels);
-  return refused ? std::nullopt : std::optional(std::move(kernels));
+  return cuts;
+}
+
+/// Lowers every root, last first. A refusal adds a cut, which may change the best partition, so then the
+/// round has failed. It still goes on, to find all its cuts at once.
+bool lower_all(Fusion& fusion, Cuts& cuts) {
+  const Graph& graph = fusion.graph;
+  Partition attempt = partition(graph, cuts);
+  const size_t known_cuts = cuts.alone.size();
+  fusion.kernels.clear();
+  for (NodeId root = graph.size() - 1; root >= 0;) {
+    const bool is_root = attempt.stored.contains(root) && attempt.stored.at(root).root == root;
+    try {
+      if (is_root && element_count(graph[root].type.shape) != 0) {
+        std::vector<BoundKernel> pieces = lower(graph, attempt, root);
+        std::move(pieces.rbegin(), pieces.rend(), std::back_inserter(fusion.kernels));
+      }
+      --root;
+    } catch (const Refusal& refusal) {  // The same root is tried again, with that node stored.
+      invariant(refusal.node < root && !cuts.alone.contains(refusal.node), "each refusal makes a new cut");
+      cuts.store_alone(refusal.node, refusal.reason);
+      attempt.stored[refusal.node] = {refusal.node, refusal.reason};
+    }
+  }
+  std::ranges::reverse(fusion.kernels);
+  fusion.stored = std::move(attempt.stored);
+  return cuts.alone.size() == known_cuts;
 }
 
 }  // namespace
 
-Fusion fuse(const Graph& graph, Cuts cuts) {
-  add_structural_cuts(graph, cuts);
-  while (true) {
-    Partition attempt = partition(graph, cuts);
-    auto kernels = lower_all(graph, attempt, cuts);
-    if (!kernels) continue;
-    Fusion fusion{std::move(*kernels), {}};
-    for (BoundKernel& kernel : fusion.kernels) finish_kernel(graph, kernel);
-    for (auto& [node, stored] : attempt.stored) fusion.reasons[node] = std::move(stored.reason);
-    return fusion;
+Fusion fuse(Graph graph, Layouts layouts, size_t outputs, bool kernel_per_primitive) {
+  Fusion fusion{std::move(graph), std::move(layouts)};
+  Cuts cuts = cut_outputs(fusion, outputs);
+  for (NodeId id = 0; id < fusion.graph.size(); ++id) {
+    const Node& node = fusion.graph[id];
+    const bool computes = !node.operands.empty() && !node.is<Reshape>();
+    if (kernel_per_primitive && (computes || cuts.reasons.contains(id)))
+      cuts.store_alone(id, "fusion is off");
+    if (cuts.reasons.contains(id)) fusion.wanted_whole.insert(id);
+    if (!is_run_by_driver(node)) continue;
+    for (const NodeId operand : node.operands)
+      fusion.wanted_whole.insert(beneath_reshapes(fusion.graph, operand));
   }
+  add_structural_cuts(fusion.graph, cuts);
+  while (!lower_all(fusion, cuts)) {
+  }
+  for (BoundKernel& kernel : fusion.kernels) finish_kernel(kernel, fusion.layouts);
+  return fusion;
+}
+
+std::map<NodeId, Link> links_of(const Fusion& fusion) {
+  std::map<NodeId, std::vector<size_t>> users;
+  for (size_t k = 0; k < fusion.kernels.size(); ++k) {
+    for (const NodeId node : fusion.kernels[k].buffers) users[node].push_back(k);
+  }
+  std::map<NodeId, Link> links;
+  for (const auto& [node, both] : users) {
+    if (both.size() == 2 && !fusion.wanted_whole.contains(node) && fusion.kernels[both[0]].root == node)
+      links[node] = {both[0], both[1]};
+  }
+  return links;
 }
 
 }  // namespace primfuse

@@ -86,6 +86,11 @@ Dim Kernel::extent_of(const Axes& some) const {
   return product;
 }
 
+StepId Kernel::add(Step step) {
+  steps.push_back(std::move(step));
+  return static_cast<StepId>(steps.size()) - 1;
+}
+
 Axes axes_of(const Affine& affine) {
   Axes axes;
   for (int axis = 0; axis < std::ssize(affine.strides); ++axis) {
@@ -110,6 +115,12 @@ Affine* affine_of(Step& step) {
 }
 
 const Affine* affine_of(const Step& step) { return affine_of(const_cast<Step&>(step)); }
+
+int* buffer_read_by(Step& step) {
+  if (auto* load = std::get_if<step::Load>(&step.action)) return &load->buffer;
+  if (auto* gather = std::get_if<step::Gather>(&step.action)) return &gather->buffer;
+  return nullptr;
+}
 
 bool is_costly(const Step& step) {
   if (const auto* scalar = step.as<Elementwise>()) return info(scalar->op).cost == Cost::costly;
@@ -187,8 +198,12 @@ std::optional<std::pair<StepId, StepId>> summed_bytes(const Kernel& kernel, Step
 void erase_axis(Kernel& kernel, int axis) {
   kernel.axes.erase(kernel.axes.begin() + axis);
   for_each_affine(kernel, [&](Affine& affine) { affine.strides.erase(affine.strides.begin() + axis); });
+  for_each_concat_axis(kernel, [&](int& other) { other -= other > axis ? 1 : 0; });
+}
+
+void for_each_concat_axis(Kernel& kernel, const std::function<void(int&)>& visit) {
   for (Step& step : kernel.steps) {
-    if (auto* concat = std::get_if<step::Concat>(&step.action); concat && concat->axis > axis) --concat->axis;
+    if (auto* concat = std::get_if<step::Concat>(&step.action)) visit(concat->axis);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/ops.h"
+#include "machine/target_machine.h"
 
 namespace primfuse {
 
@@ -19,11 +20,9 @@ struct Affine {
   bool operator==(const Affine&) const = default;
 };
 
-/// A dot's packed operand lies in panels of this many columns: a cache line of f32, and a whole number
-/// of vectors on every CPU.
-inline constexpr int panel_width = 16;
-/// Packed operands are padded with zeros to a multiple of this many columns: the widest register tile.
-inline constexpr int packed_columns = 4 * panel_width;
+/// The back ends read packed operands in this one layout.
+inline constexpr int panel_width = cache_line_panels.panel_columns;
+inline constexpr int packed_columns = cache_line_panels.padded_columns;
 
 /// What one step of a kernel's body computes.
 namespace step {
@@ -68,7 +67,7 @@ struct Power {
   bool operator==(const Power&) const = default;
 };
 
-/// The operand that the coordinate of `axis` counts to.
+/// Gives operand i where the coordinate of `axis` is i.
 struct Concat {
   int axis;
   bool operator==(const Concat&) const = default;
@@ -102,8 +101,8 @@ struct Scan {
   bool operator==(const Scan&) const = default;
 };
 
-/// Of (update, index). It is stored as it is, at its store's address + index * stride, in the order of the
-/// reduced axes. The index is read as Gather's.
+/// Of (update, index). The update goes to the store's address + index * stride, in the order of the reduced
+/// axes. The index is wrapped and clamped as for Gather.
 struct Scatter {
   std::optional<ScalarOp> combine;
   Dim stride, extent;
@@ -157,8 +156,8 @@ enum class KernelKind {
   attention,  ///< Two dots with a softmax between them. Only for a GPU.
 };
 
-/// One loop nest over flat buffers. It knows nothing of the graph that it came from, so equal kernels
-/// compile once: its dims are polynomials over `sizes`, which are arguments like its buffers.
+/// One loop nest over flat buffers. Its dims are polynomials over `sizes`, which are arguments like its
+/// buffers. It knows nothing of the graph that it came from, so the equal layers of a model compile once.
 struct Kernel {
   std::vector<LoopAxis> axes;  ///< Outermost first. None has the constant extent 1.
   std::vector<Step> steps;     ///< Operands come first.
@@ -176,6 +175,7 @@ struct Kernel {
   Axes kept_axes() const;
   Axes reduced_axes() const;
   Dim extent_of(const Axes& some) const;
+  StepId add(Step step);
   bool operator==(const Kernel&) const = default;
 };
 
@@ -191,6 +191,8 @@ Axes axes_of(const Affine& affine);
 /// The address or value of a Load, Gather or Index; otherwise null.
 const Affine* affine_of(const Step& step);
 Affine* affine_of(Step& step);
+/// The buffer of a Load or a Gather; otherwise null.
+int* buffer_read_by(Step& step);
 bool is_costly(const Step& step);
 inline bool is_reduction(const Step& step) { return step.is<step::Reduce>() || step.is<step::Dot>(); }
 /// Of a product or a square.
@@ -208,6 +210,8 @@ std::vector<Dim> flags_along(Kernel kernel, int axis);
 
 /// Leaves what the kernel does at coordinate 0 of the axis.
 void erase_axis(Kernel& kernel, int axis);
+/// Visits the `axis` of each concat, for a pass that renumbers the axes.
+void for_each_concat_axis(Kernel& kernel, const std::function<void(int&)>& visit);
 void for_each_affine(Kernel& kernel, const std::function<void(Affine&)>& visit);
 /// Visits the extents and the dims of steps and stores, but not `sizes` and `broadcast_flags`.
 void for_each_dim(Kernel& kernel, const std::function<void(Dim&)>& visit);

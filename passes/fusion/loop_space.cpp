@@ -94,8 +94,7 @@ std::optional<LoopSpace::Linear> LoopSpace::divide(Linear& linear, const Dim& di
   for (const auto& [loop, stride] : resolve(linear).strides) {
     const auto inner = exact_quotient(divisor, stride);
     if (!inner || *inner == 1 || all_[loop].pinned) continue;
-    // The divisor is a product of extents, so it is not negative even where its form, such as n - 1, could
-    // be.
+    // The divisor is a product of extents, so it is not negative. Either factor shows the sign of both.
     if (!provably_at_most(0, stride) && !provably_at_most(0, *inner)) continue;
     const auto outer = exact_quotient(extent(loop), *inner);
     if (outer && *outer != 1) split(loop, *outer, *inner);

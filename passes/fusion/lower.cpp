@@ -1,14 +1,12 @@
 // Walks from a kernel's root towards its inputs, carrying the position of the element that is wanted.
 // Views only change that position, so they leave no step behind.
 
-#include "passes/fusion/lower.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "passes/fusion/fuse.h"
 #include "passes/fusion/loop_space.h"
-#include "passes/fusion/pieces.h"
 
 namespace primfuse {
 namespace {
@@ -21,13 +19,15 @@ using Position = LoopSpace::Position;
 constexpr int max_nodes = 192;
 /// Each combination of pieces is unrolled.
 constexpr int64_t max_concat_combinations = 16;
+/// A cheap node may be computed this often, once for each view that reads it. A costly one is computed once.
+constexpr size_t max_cheap_repeats = 3;
 
 template <typename T>
 std::vector<T> part(const std::vector<T>& items, size_t first, size_t last) {
   return {items.begin() + first, items.begin() + last};
 }
 
-/// Builds one kernel. Throws Refusal.
+/// Builds one kernel.
 class Lowering {
  public:
   Lowering(const Graph& graph, const Partition& partition, NodeId root)
@@ -99,19 +99,12 @@ class Lowering {
     return is_given(graph_[id]) || (partition_.stored.contains(id) && !is_ours(id));
   }
 
-  int buffer(NodeId id) {
-    const auto found = std::ranges::find(result_.buffers, id);
-    if (found != result_.buffers.end()) return static_cast<int>(found - result_.buffers.begin());
-    result_.buffers.push_back(id);
-    result_.kernel.buffers.push_back(graph_[id].type.dtype);
-    return static_cast<int>(result_.buffers.size()) - 1;
-  }
+  int buffer(NodeId id) { return result_.buffer_for(id, graph_[id].type.dtype); }
 
   /// `linear` becomes the step's Affine once the loops are final.
   StepId add(Step::Action action, std::vector<StepId> operands, DType dtype, Linear linear = {}) {
-    steps().push_back({std::move(action), std::move(operands), dtype});
     linears_.push_back(std::move(linear));
-    return static_cast<StepId>(steps().size()) - 1;
+    return result_.kernel.add({std::move(action), std::move(operands), dtype});
   }
 
   StepId converted(StepId step, DType to) {
@@ -155,7 +148,7 @@ class Lowering {
     const auto* scalar = node.as<Elementwise>();
     const bool cheap =
         node.is<Cast>() || node.is<Bitcast>() || (scalar && info(scalar->op).cost == Cost::cheap);
-    if (visits_[id].size() >= (cheap ? 3 : 1))
+    if (visits_[id].size() >= (cheap ? max_cheap_repeats : 1))
       throw Refusal{id, "it would be computed once for each of several views"};
   }
 
@@ -170,10 +163,10 @@ class Lowering {
     return std::move(*position);
   }
 
-  /// 1, or 0 if `extent` turns out to be 1.
+  /// The factor on the stride of a dynamic axis that may be broadcast: 0 if `extent` is 1, and otherwise 1.
   Dim broadcast_flag(const Dim& extent) { return result_.flag_for(min(extent - 1, 1)); }
 
-  /// The element of a view's operand that its element `at` is.
+  /// Where the view's element `at` lies in its operand.
   Position through_view(NodeId id, const Position& at) {
     const Node& node = graph_[id];
     if (node.is<Reshape>()) return at;
@@ -313,11 +306,10 @@ class Lowering {
   /// A reduction runs once for each coordinate of the kept loops, over all of the reduced ones.
   StepId compute(const Reduce& op, NodeId id, const Position& at) {
     const NodeId source = graph_[id].operands[0];
-    // Cutting below the broadcast keeps the ops on the statistic with the reduction.
+    // In x - expand(sum(x) / n), a refusal stores the quotient. So the division stays in the sum's kernel.
     const NodeId cut = broadcast_sources_.empty() ? id : broadcast_sources_.back();
     if (partition_.roots_with_dots.contains(result_.root))
       throw Refusal{cut, "a dot's kernel has no other reduction"};
-
     if (updates_) throw Refusal{cut, "a scan or a scatter has no other reduction"};
 
     Position element{shape_of(source), regrouped(id, at, shape_of(id)).index};
@@ -368,7 +360,7 @@ class Lowering {
     store_addresses_.push_back(address);
   }
 
-  /// Needs the kernel to visit each of the node's elements once and in order, in all loops or the kept ones.
+  /// As for layer norm's mean. All loops, or the kept ones, must visit the node's elements once and in order.
   void store_in_passing(NodeId id, const std::vector<Visit>& visits) {
     const bool whole_root = !is_assembled(graph_, graph_[result_.root]);
     if (whole_root && !partition_.roots_with_dots.contains(result_.root)) {
@@ -394,9 +386,8 @@ class Lowering {
     kernel.axes = space_.axes();
     for (size_t i = 0; i < kernel.steps.size(); ++i) {
       if (Affine* affine = affine_of(kernel.steps[i])) *affine = space_.affine(linears_[i]);
-      if (auto* concat = std::get_if<step::Concat>(&kernel.steps[i].action))
-        concat->axis = space_.axis_of(concat->axis);
     }
+    for_each_concat_axis(kernel, [&](int& loop) { loop = space_.axis_of(loop); });
     for (size_t i = 0; i < kernel.stores.size(); ++i)
       kernel.stores[i].address = space_.affine(store_addresses_[i]);
     return std::move(result_);
@@ -417,29 +408,13 @@ class Lowering {
 
 }  // namespace
 
-Dim BoundKernel::flag_for(const Dim& value) {
-  const auto found = std::ranges::find(sizes, value);
-  std::vector<Dim>& flags = kernel.broadcast_flags;
-  if (found != sizes.end()) return flags[found - sizes.begin()];
-  // No dim of a model is called so: ONNX and .pf names are text.
-  flags.push_back(Dim::symbol(fmt::format("{}flag{}", '\0', flags.size()), {0, 1}));
-  kernel.sizes.push_back(flags.back());
-  sizes.push_back(value);
-  return flags.back();
-}
-
-std::variant<std::vector<BoundKernel>, Refusal> lower(const Graph& graph, const Partition& partition,
-                                                      NodeId root) {
-  try {
-    std::vector<BoundKernel> kernels;
-    for (const Piece& piece : pieces_of(graph, root))
-      kernels.push_back(Lowering(graph, partition, root).run(piece));
-    if (graph[root].is<Scan>() || graph[root].is<Scatter>())
-      kernels.push_back(Lowering(graph, partition, root).run_updates());
-    return kernels;
-  } catch (Refusal& refusal) {
-    return std::move(refusal);
-  }
+std::vector<BoundKernel> lower(const Graph& graph, const Partition& partition, NodeId root) {
+  std::vector<BoundKernel> kernels;
+  for (const Piece& piece : pieces_of(graph, root))
+    kernels.push_back(Lowering(graph, partition, root).run(piece));
+  if (graph[root].is<Scan>() || graph[root].is<Scatter>())
+    kernels.push_back(Lowering(graph, partition, root).run_updates());
+  return kernels;
 }
 
 }  // namespace primfuse

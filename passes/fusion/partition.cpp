@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/fusion/pieces.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {
@@ -14,11 +14,6 @@ bool is_pointwise(const Node& node) {
 bool is_costly(const Node& node) {
   const auto* scalar = node.as<Elementwise>();
   return scalar && info(scalar->op).cost == Cost::costly;
-}
-
-NodeId beneath_views(const Graph& graph, NodeId id) {
-  while (is_view(graph[id].op)) id = graph[id].operands[0];
-  return id;
 }
 
 void cut(const Graph& graph, NodeId id, std::string reason, Cuts& cuts) {
@@ -62,7 +57,8 @@ void cut_operands(const Graph& graph, Cuts& cuts) {
   }
 }
 
-/// Costly math under a broadcast would be repeated, unless it belongs to a row's statistics.
+/// x * expand(exp(b)) would compute exp for each element of x, so exp(b) is stored. A row's statistic, such
+/// as rsqrt(variance), is exempt: its kernel computes it once a row.
 void cut_costly_broadcasts(const Graph& graph, Cuts& cuts) {
   std::vector<bool> costly(graph.size());
   std::vector<bool> statistic(graph.size());
@@ -86,44 +82,24 @@ void cut_costly_broadcasts(const Graph& graph, Cuts& cuts) {
   }
 }
 
-/// Follows a dot's result through pointwise ops, to the last node that all its uses pass through.
-/// After a transpose, only a node that is stored in any case will do.
-NodeId epilogue_end(const Graph& graph, NodeId dot, const std::vector<std::vector<NodeId>>& users,
-                    const Cuts& cuts, const std::set<NodeId>& taken) {
-  NodeId end = dot;
-  bool transposed = false;
-  for (std::set<NodeId> pending = {dot}; !pending.empty();) {
-    const NodeId id = pending.extract(pending.begin()).value();
-    const Node& node = graph[id];
-    const bool joins = is_pointwise(node) || node.is<Reshape>() ||
-                       ((node.is<Transpose>() || node.is<Pad>()) && pending.empty());
-    if (id != dot && (!joins || taken.contains(id))) break;
-    transposed = transposed || node.is<Transpose>();
-    const bool stored = cuts.reasons.contains(id);
-    if (pending.empty() && (stored || (!transposed && !node.is<Reshape>()))) end = id;
-    if (stored) break;
-    pending.insert(users[id].begin(), users[id].end());
-  }
-  return end;
-}
-
+/// Stores the end of each dot's epilogue. Where two dots meet, the later takes what follows.
 void cut_epilogues(const Graph& graph, Cuts& cuts) {
-  std::vector<std::vector<NodeId>> users(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    for (const NodeId operand : graph[id].operands) users[operand].push_back(id);
-  }
-  // Where two dots meet, the later takes what follows.
-  std::set<NodeId> taken;
+  Uses uses(graph);
   for (NodeId dot = graph.size() - 1; dot >= 0; --dot) {
     if (!graph[dot].is<Dot>()) continue;
-    const NodeId end = epilogue_end(graph, dot, users, cuts, taken);
-    cuts.store_alone(end, "only pointwise ops on all of its result follow a dot");
-    for (std::vector<NodeId> pending = {dot}; !pending.empty();) {
-      const NodeId id = pending.back();
-      pending.pop_back();
-      if (taken.insert(id).second && id != end)
-        pending.insert(pending.end(), users[id].begin(), users[id].end());
-    }
+    bool transposed = false;
+    const auto role_of = [&](NodeId id, bool alone) -> Uses::Role {
+      const Node& node = graph[id];
+      const bool stored = cuts.reasons.contains(id);
+      // The next kernel reads through a transpose for free. So an epilogue goes past one only to save a copy.
+      transposed = transposed || node.is<Transpose>();
+      return {.joins = is_pointwise(node) || node.is<Reshape>() ||
+                       (alone && (node.is<Transpose>() || node.is<Pad>())),
+              .may_be_last = stored || (!transposed && !node.is<Reshape>()),
+              .must_be_last = stored};
+    };
+    cuts.store_alone(uses.take_epilogue(dot, role_of).back(),
+                     "only pointwise ops on all of its result follow a dot");
   }
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "ir/graph.h"
@@ -21,8 +22,8 @@ struct Cuts {
   }
 };
 
-/// The cuts that follow from the graph's structure: around dots, gathers, windows, assembled nodes and costly
-/// broadcasts. Adds them to `cuts`, which holds the outputs.
+/// Adds the cuts that follow from the graph's structure: around dots, gathers, windows, assembled nodes and
+/// costly broadcasts.
 void add_structural_cuts(const Graph& graph, Cuts& cuts);
 
 /// Which kernel computes each stored node. A kernel is named by its root, the last node that it computes,
@@ -34,7 +35,7 @@ struct Partition {
   };
 
   std::map<NodeId, Stored> stored;
-  /// From a root to the other nodes that `stored` first gave to its kernel.
+  /// From a root to the other nodes that its kernel is to store. A refusal may since have moved some.
   std::multimap<NodeId, NodeId> in_passing;
   std::set<NodeId> roots_with_dots;
 };
@@ -51,5 +52,20 @@ inline bool is_given(const Node& node) {
 
 /// The node whose memory is also this one's.
 NodeId beneath_reshapes(const Graph& graph, NodeId id);
+
+/// A box within a stored tensor, and what fills it: all of a node, or one value.
+struct Piece {
+  std::variant<NodeId, Scalar> source;
+  Shape shape;
+  Dim offset;  ///< Of its first element.
+};
+
+/// Whether the node is put together by a kernel for each piece: a pad, or a concat whose pieces are too many
+/// or too unequal for one loop to count through them. A scan and a scatter count too: after their pieces,
+/// a kernel updates them in place.
+bool is_assembled(const Graph& graph, const Node& node);
+
+/// They cover the node once, but a scan has none. One that is not assembled is its own only piece.
+std::vector<Piece> pieces_of(const Graph& graph, NodeId id);
 
 }  // namespace primfuse

@@ -1,6 +1,6 @@
-#include "passes/fusion/pieces.h"
-
 #include <algorithm>
+
+#include "passes/fusion/partition.h"
 
 namespace primfuse {
 namespace {

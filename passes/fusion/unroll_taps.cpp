@@ -1,7 +1,7 @@
-#include "passes/fusion/unroll_taps.h"
-
 #include <algorithm>
 #include <map>
+
+#include "passes/fusion/fuse.h"
 
 namespace primfuse {
 namespace {
@@ -45,11 +45,6 @@ class Unroller {
     return std::ranges::any_of(varying_[id], [&](int axis) { return kernel_.axes[axis].reduced; });
   }
 
-  StepId add(Step step) {
-    result_.steps.push_back(std::move(step));
-    return static_cast<StepId>(result_.steps.size()) - 1;
-  }
-
   StepId value(StepId id, int64_t tap) {
     const std::pair key(id, along_row(id) ? tap : 0);
     if (!copies_.contains(key)) {
@@ -68,7 +63,7 @@ class Unroller {
         tap /= extent;
       }
     }
-    return add(std::move(step));
+    return result_.add(std::move(step));
   }
 
   /// A sum of products rounds once for each term, as a dot does.
@@ -78,14 +73,14 @@ class Unroller {
     const Step& term = kernel_.steps[terms];
     const bool fuses = op == ScalarOp::add && term.action == Step::Action(Elementwise{ScalarOp::multiply});
     // A sum starts from 0, which makes 0 of a lone -0.
-    StepId so_far = add({step::Literal{identity_of(op, reduction.dtype)}, {}, reduction.dtype});
+    StepId so_far = result_.add({step::Literal{identity_of(op, reduction.dtype)}, {}, reduction.dtype});
     for (int64_t tap = 0; tap < kernel_.extent_of(reduced_).constant(); ++tap) {
       if (fuses) {
         const std::vector<StepId> operands = {value(term.operands[0], tap), value(term.operands[1], tap),
                                               so_far};
-        so_far = add({Elementwise{ScalarOp::multiply_add}, operands, reduction.dtype});
+        so_far = result_.add({Elementwise{ScalarOp::multiply_add}, operands, reduction.dtype});
       } else {
-        so_far = add({Elementwise{op}, {so_far, value(terms, tap)}, reduction.dtype});
+        so_far = result_.add({Elementwise{op}, {so_far, value(terms, tap)}, reduction.dtype});
       }
     }
     return so_far;

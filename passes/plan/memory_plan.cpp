@@ -1,8 +1,8 @@
-#include "passes/plan/memory_plan.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
+
+#include "passes/plan/pipeline.h"
 
 namespace primfuse {
 namespace {
@@ -47,7 +47,7 @@ void add_uses(const Plan& plan, const statement::Block& block, Timeline& uses) {
   }
 }
 
-/// Packing leaves constants that nothing reads.
+/// Such as the source of a packed copy.
 void drop_unused_constants(Plan& plan, const std::map<int, size_t>& last_use) {
   std::vector<Array> kept;
   std::map<int, int> places;
@@ -59,7 +59,6 @@ void drop_unused_constants(Plan& plan, const std::map<int, size_t>& last_use) {
     buffer.index = place->second;
   }
   plan.constants = std::move(kept);
-  plan.constants_by_hash.clear();
 }
 
 /// Prefers a slot of this very size, then one that is large enough. Among equals the last freed wins, as it

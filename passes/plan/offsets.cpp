@@ -1,32 +1,26 @@
-#include "passes/plan/offsets.h"
-
 #include <algorithm>
 
-#include "passes/plan/chains.h"
+#include "passes/plan/pipeline.h"
 
 namespace primfuse {
 namespace {
 
-struct Access {
-  Affine* address;
-  /// No address of the access is below it. Nothing if none such is known.
-  std::optional<Dim> floor;
-};
-
-/// The terms of an offset that hold for a whole launch, and are in the graph's dims alone.
-Dim fixed_part(const Kernel& kernel, const Dim& offset) {
-  return substitute(offset, [&](const Dim& atom) -> std::optional<Dim> {
-    const bool own = strip_variable_of(atom) || std::ranges::count(kernel.broadcast_flags, atom) != 0;
+/// The terms of an offset that are in the graph's dims alone, and so hold for a whole launch.
+Dim fixed_part(const Dim& offset) {
+  return substitute(offset, [&](const Dim& atom) {
+    const bool own =
+        placeholder_index(Placeholder::strip, atom) || placeholder_index(Placeholder::flag, atom);
     return own ? std::optional<Dim>(0) : std::nullopt;
   });
 }
 
-/// Of a load, or of a gather if there is one.
-std::optional<Dim> floor_of(const Kernel& kernel, const Affine& address, const step::Gather* gather) {
+/// No address of the load or gather is below this. Nothing if no such bound is known.
+std::optional<Dim> floor_of(const Kernel& kernel, const Step& step) {
+  const Affine& address = *affine_of(step);
   std::vector<std::pair<Dim, Dim>> sweeps;
   for (const int axis : axes_of(address))
     sweeps.emplace_back(address.strides[axis], kernel.axes[axis].extent);
-  if (gather) {
+  if (const auto* gather = step.as<step::Gather>()) {
     // A gather from an empty table may still read its buffer's element 0.
     if (!provably_at_most(1, gather->extent)) return std::nullopt;
     sweeps.emplace_back(gather->stride, gather->extent);
@@ -37,29 +31,14 @@ std::optional<Dim> floor_of(const Kernel& kernel, const Affine& address, const s
     if (!provably_at_most(stride, 0)) return std::nullopt;
     least += stride * (extent - 1);
   }
-  const Dim fixed = fixed_part(kernel, least);
+  const Dim fixed = fixed_part(least);
   return provably_at_most(fixed, least) ? std::optional(fixed) : std::nullopt;
 }
 
-std::vector<std::vector<Access>> accesses_by_buffer(Kernel& kernel) {
-  std::vector<std::vector<Access>> accesses(kernel.buffers.size());
-  for (Step& step : kernel.steps) {
-    const auto* load = step.as<step::Load>();
-    const auto* gather = step.as<step::Gather>();
-    if (!load && !gather) continue;
-    Affine* address = affine_of(step);
-    accesses[load ? load->buffer : gather->buffer].push_back({address, floor_of(kernel, *address, gather)});
-  }
-  // A store's strides are those of a dense tensor, so none is negative.
-  for (Store& store : kernel.stores)
-    accesses[store.buffer].push_back({&store.address, fixed_part(kernel, store.address.offset)});
-  return accesses;
-}
-
 /// 0 where the floors are not known, or cannot be compared.
-Dim least_floor(const std::vector<Access>& accesses) {
+Dim least_of(const std::vector<std::optional<Dim>>& floors) {
   std::optional<Dim> least;
-  for (const auto& [address, floor] : accesses) {
+  for (const std::optional<Dim>& floor : floors) {
     if (!floor) return 0;
     if (least && provably_at_most(*least, *floor)) continue;
     if (least && !provably_at_most(*floor, *least)) return 0;
@@ -71,14 +50,25 @@ Dim least_floor(const std::vector<Access>& accesses) {
 }  // namespace
 
 std::vector<Dim> take_offsets(Kernel& kernel, int alignment) {
+  std::vector<std::vector<std::optional<Dim>>> floors(kernel.buffers.size());
+  for (Step& step : kernel.steps) {
+    if (const int* buffer = buffer_read_by(step)) floors[*buffer].push_back(floor_of(kernel, step));
+  }
+  // A store's strides are those of a dense tensor, so none is negative.
+  for (const Store& store : kernel.stores)
+    floors[store.buffer].emplace_back(fixed_part(store.address.offset));
+
   std::vector<Dim> offsets;
-  for (const std::vector<Access>& accesses : accesses_by_buffer(kernel)) {
-    const int unit = std::max(alignment / byte_size(kernel.buffers[offsets.size()]), 1);
-    const Dim least = least_floor(accesses);
+  for (size_t buffer = 0; buffer < floors.size(); ++buffer) {
+    const int unit = std::max(alignment / byte_size(kernel.buffers[buffer]), 1);
+    const Dim least = least_of(floors[buffer]);
     const Dim aligned = unit == 1 ? least : floor_div(least, unit) * unit;
     offsets.push_back((least - aligned).constant() ? aligned : least);
-    for (const Access& access : accesses) access.address->offset += -offsets.back();
   }
+  for (Step& step : kernel.steps) {
+    if (const int* buffer = buffer_read_by(step)) affine_of(step)->offset += -offsets[*buffer];
+  }
+  for (Store& store : kernel.stores) store.address.offset += -offsets[store.buffer];
   return offsets;
 }
 

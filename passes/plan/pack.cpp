@@ -1,75 +1,13 @@
-#include "passes/plan/pack.h"
+// Writes the addresses by which kernels read packed constants. rewrites/layouts.h has chosen the layouts.
 
 #include <algorithm>
 #include <bit>
 
 #include "passes/fusion/dot_axes.h"
+#include "passes/plan/pipeline.h"
 
 namespace primfuse {
-
-/// Matrices within a constant. The first `outer_rank` axes count them, the last is their columns, and those
-/// between are their depth.
-struct Packer::Matrices {
-  Array source;
-  int64_t offset;
-  Ints shape, strides;
-  size_t outer_rank;
-  int64_t count, depth, columns;
-
-  /// Columns `first` to `first + width` of one matrix, as a dense array.
-  Array part(int64_t matrix, int64_t first, int64_t width) const {
-    int64_t start = offset + first * strides.back();
-    for (size_t axis = outer_rank; axis-- > 0; matrix /= shape[axis]) {
-      start += matrix % shape[axis] * strides[axis];
-    }
-    Ints extents(shape.begin() + outer_rank, shape.end());
-    extents.back() = width;
-    return source.strided(extents, start, {strides.begin() + outer_rank, strides.end()});
-  }
-};
-
 namespace {
-
-using Matrices = Packer::Matrices;
-
-/// The strides of a packed copy, and its size.
-struct Layout {
-  int64_t row, panel, matrix, elements;
-};
-
-Layout layout_of(const Matrices& matrices) {
-  constexpr int64_t negligible_elements = 1U << 14U;
-  const int64_t padded = (matrices.columns + packed_columns - 1) / packed_columns * packed_columns;
-  const int64_t rows = matrices.count * matrices.depth;
-  const int64_t used = rows * matrices.columns;
-  if (rows * padded - used <= std::max(used / 4, negligible_elements))
-    return {panel_width, matrices.depth * panel_width, matrices.depth * padded, rows * padded};
-  // A tile that overhangs a row reads the following ones, and drops those results.
-  return {matrices.columns, panel_width, matrices.depth * matrices.columns, used + packed_columns};
-}
-
-/// It goes a panel at a time, as the source may be gigabytes.
-Array packed_copy(const Matrices& matrices) {
-  const Layout layout = layout_of(matrices);
-  const int bytes = byte_size(matrices.source.dtype());
-  Array packed(matrices.source.dtype(), {layout.elements});
-  for (int64_t matrix = 0; matrix < matrices.count; ++matrix) {
-    for (int64_t first = 0; first < matrices.columns; first += panel_width) {
-      const int64_t width = std::min<int64_t>(panel_width, matrices.columns - first);
-      const Array panel = matrices.part(matrix, first, width);
-      const int64_t start = matrix * layout.matrix + first / panel_width * layout.panel;
-      for (int64_t row = 0; row < matrices.depth; ++row) {
-        std::ranges::copy(panel.bytes().subspan(row * width * bytes, width * bytes),
-                          packed.bytes().begin() + (start + row * layout.row) * bytes);
-      }
-    }
-  }
-  return packed;
-}
-
-const step::Load& second_operand(const Kernel& kernel) {
-  return *kernel.steps[dot_axes(kernel).b].as<step::Load>();
-}
 
 /// Those along which a dot goes from one matrix of its second operand to another.
 Axes outer_axes(const Kernel& kernel) {
@@ -79,142 +17,127 @@ Axes outer_axes(const Kernel& kernel) {
   return outer;
 }
 
-/// What a dot reads of `source`, its second operand, if that is known now and can be packed.
-std::optional<Matrices> matrices_in(const Array& source, const Kernel& kernel) {
+/// What a dot reads of its second operand. Nothing if that depends on the dims, or is too large once padded.
+std::optional<Packing> packing_for(const Kernel& kernel, const ConstantOperand& operand) {
   const Affine& address = second_operand(kernel).address;
   const Axes outer = outer_axes(kernel);
-  const Axes depth = kernel.reduced_axes();
-  Shape shape;
-  Shape strides;
-  for (const int axis : concatenated(concatenated(outer, depth), {*dot_axes(kernel).column})) {
-    shape.push_back(kernel.axes[axis].extent);
-    strides.push_back(address.strides[axis]);
+  const Axes rows = concatenated(outer, kernel.reduced_axes());
+  if (!address.offset.constant()) return std::nullopt;
+  Packing packing{operand.layout, *address.offset.constant(), outer.size(), {}, {}, operand.value};
+  for (const int axis : concatenated(rows, {*dot_axes(kernel).column})) {
+    if (!kernel.axes[axis].extent.constant() || !address.strides[axis].constant()) return std::nullopt;
+    packing.shape.push_back(*kernel.axes[axis].extent.constant());
+    packing.strides.push_back(*address.strides[axis].constant());
   }
-  if (!constant_values(shape) || !constant_values(strides) || !address.offset.constant()) return std::nullopt;
-  const Ints sizes = *constant_values({kernel.extent_of(outer), kernel.extent_of(depth), shape.back()});
-  if (sizes[0] * sizes[1] > max_extent / (sizes[2] + packed_columns)) return std::nullopt;
-  return Matrices{source,
-                  *address.offset.constant(),
-                  *constant_values(shape),
-                  *constant_values(strides),
-                  outer.size(),
-                  sizes[0],
-                  sizes[1],
-                  sizes[2]};
+  const int64_t most_rows = max_extent / (packing.shape.back() + operand.layout.padded_columns);
+  return provably_at_most(kernel.extent_of(rows), most_rows) ? std::optional(packing) : std::nullopt;
 }
 
-const Array* constant_in(const Plan& plan, const Launch& launch, int buffer) {
-  const Buffer& source = plan.buffers[launch.buffers[buffer]];
-  return source.home == Buffer::Home::constant ? &plan.constants[source.index] : nullptr;
-}
-
-/// For one reader of the kernel's buffer `old`: the number by which it reads the plan's `buffer` instead.
-int rebind(Kernel& kernel, Launch& launch, int old, int buffer) {
-  const auto readers = std::ranges::count_if(kernel.steps, [&](const Step& other) {
-    return (other.is<step::Load>() && other.as<step::Load>()->buffer == old) ||
-           (other.is<step::Gather>() && other.as<step::Gather>()->buffer == old);
-  });
-  if (readers == 1) {
-    launch.buffers[old] = buffer;
-    return old;
+/// The buffer in which one reader of `buffer` finds the packed copy: a new one, if it has other readers.
+int buffer_for_copy(BoundKernel& bound, int buffer, const Packing& packing) {
+  Kernel& kernel = bound.kernel;
+  const auto reads = [&](Step& step) { return buffer_read_by(step) && *buffer_read_by(step) == buffer; };
+  if (std::ranges::count_if(kernel.steps, reads) > 1) {
+    const int first_store = kernel.stores[0].buffer;
+    kernel.buffers.insert(kernel.buffers.begin() + first_store, kernel.buffers[buffer]);
+    bound.buffers.insert(bound.buffers.begin() + first_store, bound.buffers[buffer]);
+    for (Store& store : kernel.stores) ++store.buffer;
+    buffer = first_store;
   }
-  const int first_store = kernel.stores[0].buffer;
-  kernel.buffers.insert(kernel.buffers.begin() + first_store, kernel.buffers[old]);
-  launch.buffers.insert(launch.buffers.begin() + first_store, buffer);
-  for (Store& store : kernel.stores) ++store.buffer;
-  return first_store;
+  bound.packings.emplace_back(buffer, packing);
+  return buffer;
 }
 
-void pack_dot(Plan& plan, Kernel& kernel, Launch& launch) {
-  const int old = second_operand(kernel).buffer;
-  const Array* source = constant_in(plan, launch, old);
-  const auto matrices = source ? matrices_in(*source, kernel) : std::nullopt;
-  if (!matrices) return;
-  const Layout layout = layout_of(*matrices);
+void load_from_copy(BoundKernel& bound, const Packing& packing) {
+  invariant(packing.layout == cache_line_panels, "the back ends read this layout");
+  Kernel& kernel = bound.kernel;
+  const Packing::Spacing apart = packing.spacing();
   const DotAxes roles = dot_axes(kernel);
-  step::Load packed{rebind(kernel, launch, old, plan.add_constant(packed_copy(*matrices))),
+  step::Load packed{buffer_for_copy(bound, second_operand(kernel).buffer, packing),
                     {0, Shape(kernel.rank())},
-                    step::Load::Panels{*roles.column, layout.panel}};
+                    step::Load::Panels{*roles.column, apart.panel}};
   const auto lay_out = [&](const Axes& axes, Dim stride) {
     for (const int axis : reversed(axes)) {
       packed.address.strides[axis] = stride;
       stride *= kernel.axes[axis].extent;
     }
   };
-  lay_out(kernel.reduced_axes(), layout.row);
-  lay_out(outer_axes(kernel), layout.matrix);
+  lay_out(kernel.reduced_axes(), apart.row);
+  lay_out(outer_axes(kernel), apart.matrix);
   kernel.steps[roles.b].action = packed;
 }
 
-/// Whether each index takes one whole column.
-bool takes_columns(const Kernel& kernel, const step::Gather& gather, const Matrices& matrix) {
+/// Whether the packing is of one matrix, and each index of the gather takes one whole column of it.
+bool takes_columns(const Kernel& kernel, const step::Gather& gather, const Packing& matrix) {
   const Axes axes = axes_of(gather.address);
-  return gather.address.offset == matrix.offset && gather.stride == matrix.strides[1] &&
-         gather.extent == matrix.columns && axes.size() == 1 &&
-         gather.address.strides[axes[0]] == matrix.strides[0] && kernel.axes[axes[0]].extent == matrix.depth;
+  return matrix.shape.size() == 2 && gather.address.offset == matrix.offset &&
+         gather.stride == matrix.strides[1] && gather.extent == matrix.shape[1] && axes.size() == 1 &&
+         gather.address.strides[axes[0]] == matrix.strides[0] && kernel.axes[axes[0]].extent == matrix.shape[0];
 }
 
-/// Puts steps before the gather `id` that turn its index into the place of that column. Returns its new id.
+/// Puts steps before the gather `id` that turn a column c into its place, c / 16 * panel_stride + c % 16.
+/// Returns the gather's new id.
 StepId index_by_place(Kernel& kernel, StepId id, int64_t columns, int64_t panel_stride) {
   using enum ScalarOp;
-  std::vector<Step> added;
-  const auto put = [&](const Step::Action& action, const std::vector<StepId>& operands,
-                       DType dtype = DType::i64) {
-    added.push_back({action, operands, dtype});
-    return id + static_cast<StepId>(added.size()) - 1;
-  };
+  Kernel added;
+  const auto put = [&](const Step& step) { return id + added.add(step); };
   const auto with = [&](ScalarOp op, StepId x, int64_t number, DType dtype = DType::i64) {
-    return put(Elementwise{op}, {x, put(step::Literal{Scalar::integer(number, DType::i64)}, {})}, dtype);
+    const StepId literal = put({step::Literal{Scalar::integer(number, DType::i64)}, {}, DType::i64});
+    return put({Elementwise{op}, {x, literal}, dtype});
   };
-  const StepId index = put(Cast{DType::i64}, kernel.steps[id].operands);
-  const StepId column =
-      put(Elementwise{where}, {with(less_than, index, 0, DType::boolean), with(add, index, columns), index});
+  const StepId index = put({Cast{DType::i64}, kernel.steps[id].operands, DType::i64});
+  const StepId from_end = with(less_than, index, 0, DType::boolean);
+  const StepId column = put({Elementwise{where}, {from_end, with(add, index, columns), index}, DType::i64});
   const StepId panel = with(shift_right, column, std::countr_zero<unsigned>(panel_width));
-  const StepId place = put(Elementwise{add},
-                           {with(multiply, panel, panel_stride), with(bitwise_and, column, panel_width - 1)});
+  const StepId start = with(multiply, panel, panel_stride);
+  const StepId place = put({Elementwise{add}, {start, with(bitwise_and, column, panel_width - 1)}, DType::i64});
 
-  const auto move = [&](StepId& step) { step += step >= id ? static_cast<StepId>(added.size()) : 0; };
+  const auto move = [&](StepId& step) { step += step >= id ? place + 1 - id : 0; };
   for (Step& step : kernel.steps) std::ranges::for_each(step.operands, move);
   for (Store& store : kernel.stores) move(store.step);
   kernel.steps[id].operands = {place};
-  kernel.steps.insert(kernel.steps.begin() + id, added.begin(), added.end());
+  kernel.steps.insert(kernel.steps.begin() + id, added.steps.begin(), added.steps.end());
   return place + 1;
 }
 
-StepId gather_from_copy(Plan& plan, Kernel& kernel, Launch& launch, StepId id, const Matrices& matrix) {
-  const Layout layout = layout_of(matrix);
-  step::Gather gather = *kernel.steps[id].as<step::Gather>();
-  gather.buffer = rebind(kernel, launch, gather.buffer, plan.add_constant(packed_copy(matrix)));
+StepId gather_from_copy(BoundKernel& bound, StepId id, const Packing& matrix) {
+  const Packing::Spacing apart = matrix.spacing();
+  auto& gather = std::get<step::Gather>(bound.kernel.steps[id].action);
+  gather.buffer = buffer_for_copy(bound, gather.buffer, matrix);
   gather.address.offset = 0;
-  gather.address.strides[axes_of(gather.address)[0]] = layout.row;
+  gather.address.strides[axes_of(gather.address)[0]] = apart.row;
   gather.stride = 1;
-  gather.extent = (matrix.columns - 1) / panel_width * layout.panel + (matrix.columns - 1) % panel_width + 1;
-  kernel.steps[id].action = gather;
-  return index_by_place(kernel, id, matrix.columns, layout.panel);
+  const int64_t last = matrix.shape[1] - 1;
+  gather.extent = last / panel_width * apart.panel + last % panel_width + 1;
+  return index_by_place(bound.kernel, id, matrix.shape[1], apart.panel);
 }
 
 }  // namespace
 
-Packer::Packer(const Graph& graph, const std::vector<BoundKernel>& kernels) {
-  for (const BoundKernel& bound : kernels) {
-    if (bound.kernel.kind() != KernelKind::dot) continue;
-    const auto* constant = graph[bound.buffers[second_operand(bound.kernel).buffer]].as<Constant>();
-    const auto matrices = constant ? matrices_in(constant->value, bound.kernel) : std::nullopt;
-    if (matrices && matrices->shape.size() == 2)
-      single_matrices_.push_back(std::make_shared<Matrices>(*matrices));
+void apply_layouts(FusedGraph& fused) {
+  std::vector<BoundKernel*> kernels;
+  for (BoundKernel& bound : fused.kernels) kernels.push_back(&bound);
+  for (auto& [root, chain] : fused.chains) {
+    for (BoundKernel& bound : chain.kernels) kernels.push_back(&bound);
   }
-}
 
-void Packer::pack(Plan& plan, Kernel& kernel, Launch& launch) const {
-  if (kernel.kind() == KernelKind::dot) pack_dot(plan, kernel, launch);
-  for (StepId id = 0; id < std::ssize(kernel.steps); ++id) {
-    const auto* gather = kernel.steps[id].as<step::Gather>();
-    const Array* table = gather ? constant_in(plan, launch, gather->buffer) : nullptr;
-    if (!table) continue;
-    const auto tied = std::ranges::find_if(single_matrices_, [&](const auto& matrix) {
-      return takes_columns(kernel, *gather, *matrix) && matrix->source == *table;
-    });
-    if (tied != single_matrices_.end()) id = gather_from_copy(plan, kernel, launch, id, **tied);
+  std::map<NodeId, std::vector<Packing>> copies;
+  for (BoundKernel* bound : kernels) {
+    if (bound->kernel.kind() != KernelKind::dot) continue;
+    const NodeId node = bound->buffers[second_operand(bound->kernel).buffer];
+    if (!fused.layouts.contains(node)) continue;
+    const auto packing = packing_for(bound->kernel, fused.layouts.at(node));
+    if (packing) load_from_copy(*bound, copies[node].emplace_back(*packing));
+  }
+  for (BoundKernel* bound : kernels) {
+    for (StepId id = 0; id < std::ssize(bound->kernel.steps); ++id) {
+      const auto* gather = bound->kernel.steps[id].as<step::Gather>();
+      if (!gather) continue;
+      const std::vector<Packing>& matrices = copies[bound->buffers[gather->buffer]];
+      const auto tied = std::ranges::find_if(
+          matrices, [&](const Packing& matrix) { return takes_columns(bound->kernel, *gather, matrix); });
+      if (tied != matrices.end()) id = gather_from_copy(*bound, id, *tied);
+    }
   }
 }
 

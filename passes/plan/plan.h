@@ -1,11 +1,12 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "ir/graph.h"
 #include "machine/target_machine.h"
-#include "passes/plan/chains.h"
+#include "passes/fusion/kernel.h"
 
 namespace primfuse {
 
@@ -20,6 +21,16 @@ struct Buffer {
   Dim elements;
 };
 
+inline constexpr int max_strip_rank = 4;
+
+/// How a chain's work is cut. With the extents [heads, rows], a strip is one head and a run of its rows. Only
+/// the last axis has runs.
+struct Strips {
+  Shape extents;
+  Dim shortest;  ///< A shorter run would not repay a thread.
+  Dim longest;
+};
+
 /// One call of a kernel. A kernel does nothing if its result is empty.
 struct Launch {
   int kernel;
@@ -31,7 +42,8 @@ struct Launch {
   std::vector<std::string> refusals;  ///< Why each computed operand is not fused into this kernel.
 
   std::optional<int> chain;
-  /// The sizes that are variables of the chain's strip. `sizes` has their values for a first, longest strip.
+  /// From a size to the strip's variable that gives it: i for the start along axis i, or max_strip_rank for
+  /// the length of the run. `sizes` has their values for a first, longest strip.
   std::map<int, int> strip_variables;
 
   std::vector<Dim> offsets;  ///< For each buffer, the element that the kernel sees as its first.
@@ -117,7 +129,6 @@ struct Plan {
   std::vector<Dim> limits;
 
   std::vector<Array> constants;
-  std::map<size_t, std::vector<int>> constants_by_hash;  ///< For add_constant.
   std::vector<Buffer> buffers;
   /// The bytes of each part of the workspace. Buffers that are never live together share a slot.
   std::vector<Dim> slots;
@@ -126,10 +137,6 @@ struct Plan {
   std::vector<Chain> chains;
   int cursors = 0;
   statement::Block body;
-
-  /// A new buffer that holds `value`. Equal constants, such as weights that dots share, are kept once.
-  /// One that is kept `apart` is stored for itself alone.
-  int add_constant(const Array& value, bool apart = false);
 };
 
 struct PlanOptions {
@@ -137,6 +144,7 @@ struct PlanOptions {
   Target target = portable_target;
   std::map<std::string, std::string> states;  ///< From the name of an input to that of its output.
   bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
+  TargetMachine machine = describe(target);   ///< The passes decide from this alone.
 };
 
 /// Simplifies, fuses and lays out a graph of primitives.

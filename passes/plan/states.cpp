@@ -1,8 +1,6 @@
-#include "passes/plan/states.h"
-
 #include <algorithm>
 
-#include "passes/plan/memory_plan.h"
+#include "passes/plan/pipeline.h"
 
 namespace primfuse {
 namespace {

@@ -7,6 +7,7 @@
 #include "ir/regions.h"
 #include "ir/saturating.h"
 #include "passes/rewrites/rewrites.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse::rewrites {
 namespace {
@@ -17,9 +18,9 @@ constexpr int64_t small_constant = 4096;
 constexpr int64_t small_transpose = 1U << 16U;
 /// Folding is interpreted, so a dot of more multiply-adds is left to run time.
 constexpr int64_t max_folded_work = 1U << 24U;
-/// As when bytes become f64, or pairs of 4-bit integers f32.
+/// Folding may multiply the bytes of constants by this much, as when u8 becomes f64.
 constexpr int64_t max_growth = 8;
-/// So few bytes are less than a node takes.
+/// A constant this small takes less memory than its node, so it is not counted against the budget.
 constexpr int64_t negligible_bytes = 512;
 
 int64_t bytes_of(const TensorType& type) {
@@ -129,7 +130,7 @@ std::vector<bool> ends_of_constant_chains(Graph& graph) {
   }
   std::vector<bool> ends(graph.size());
   const auto need = [&](NodeId id) {
-    while (is_view(graph[id].op)) id = graph[id].operands[0];
+    id = beneath_views(graph, id);
     ends[id] = computed[id];
   };
   for (const Port& port : graph.outputs()) need(port.node);

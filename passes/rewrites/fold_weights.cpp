@@ -1,10 +1,11 @@
-#include "passes/rewrites/fold_weights.h"
-
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "ir/evaluate.h"
 #include "ir/prim.h"
+#include "passes/rewrites/graph_passes.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {
@@ -71,37 +72,27 @@ bool extend(const Graph& graph, NodeId user, Chain& chain) {
   return true;
 }
 
-/// For each node, its user if it has exactly one use.
-std::vector<std::optional<NodeId>> only_users(const Graph& graph) {
-  std::vector<int> uses(graph.size());
-  std::vector<std::optional<NodeId>> users(graph.size());
-  for (const Port& port : graph.outputs()) uses[port.node] += 2;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    for (const NodeId operand : graph[id].operands)
-      users[operand] = ++uses[operand] == 1 ? std::optional(id) : std::nullopt;
-  }
-  return users;
-}
-
 /// Weights that something else uses would be stored twice.
-bool are_own_weights(const Graph& graph, NodeId id, const std::vector<std::optional<NodeId>>& users) {
-  while (users[id] && (graph[id].is<Reshape>() || graph[id].is<Transpose>())) id = graph[id].operands[0];
-  return users[id] && graph[id].is<Constant>();
+bool are_own_weights(const Graph& graph, NodeId id, const Uses& uses) {
+  while (uses.only_user(id) && (graph[id].is<Reshape>() || graph[id].is<Transpose>()))
+    id = graph[id].operands[0];
+  return uses.only_user(id) && graph[id].is<Constant>();
 }
 
 std::vector<Chain> find_chains(const Graph& graph) {
-  const auto users = only_users(graph);
+  const Uses uses(graph);
   std::vector<Chain> chains;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto* dot = graph[id].as<Dot>();
-    if (!dot || !is_real(graph[id].type.dtype) || !are_own_weights(graph, graph[id].operands[1], users))
+    if (!dot || !is_real(graph[id].type.dtype) || !are_own_weights(graph, graph[id].operands[1], uses))
       continue;
     const TensorType& weights = graph[graph[id].operands[1]].type;
     if (is_half(weights.dtype)) continue;
     if (weights.rank() == dot->batch_rank + dot->contracted_rank || !constant_values(weights.shape)) continue;
     const int64_t count = *weights.shape.back().constant();
     Chain chain{id, id, Columns(count, 1), Columns(count, 0)};
-    while (users[chain.end] && extend(graph, *users[chain.end], chain)) chain.end = *users[chain.end];
+    for (auto user = uses.only_user(id); user && extend(graph, *user, chain); user = uses.only_user(*user))
+      chain.end = *user;
     // One scale for all columns is as cheap in the epilogue, where it keeps the model's rounding.
     if (count > 1 && std::ranges::count(chain.scale, chain.scale.front()) != count)
       chains.push_back(std::move(chain));
@@ -136,9 +127,9 @@ Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, cons
 
 }  // namespace
 
-std::optional<Graph> fold_scales_into_weights(const Graph& simple) {
+Graph fold_scales_into_weights(Graph simple) {
   const std::vector<Chain> chains = find_chains(simple);
-  if (chains.empty()) return std::nullopt;
+  if (chains.empty()) return simple;
   std::map<NodeId, Tensors> dot_operands;
   return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {
     if (simple[id].is<Dot>()) dot_operands[id] = operands;

@@ -1,8 +1,7 @@
-#include "passes/rewrites/guard_indices.h"
-
 #include <numeric>
 
 #include "ir/prim.h"
+#include "passes/rewrites/graph_passes.h"
 
 namespace primfuse {
 namespace {

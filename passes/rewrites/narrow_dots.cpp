@@ -1,7 +1,6 @@
-#include "passes/rewrites/narrow_dots.h"
-
 #include "ir/prim.h"
 #include "ir/regions.h"
+#include "passes/rewrites/graph_passes.h"
 
 namespace primfuse {
 namespace {

@@ -29,8 +29,8 @@ std::optional<Tensor> simplify_arithmetic(const Tensor& x, const Emit& emit);
 std::optional<Tensor> sink_transposes(const Tensor& x, const Emit& emit);
 std::optional<Tensor> spell_out_dims(const Tensor& x, const Emit& emit);
 
-/// `fold` leaves large constants alone, as every step of a chain such as a dequantization would stay in
-/// memory. This tells for each node whether it ends such a chain, and so is to be evaluated.
+/// Take a large weight that is cast, shifted and scaled. `fold` leaves it alone, or each of the three steps
+/// would stay in memory. This marks the last step of each such chain, which is then evaluated in one go.
 std::vector<bool> ends_of_constant_chains(Graph& graph);
 
 /// Whether a kernel can evaluate the dim from its sizes, whatever they are.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "passes/rewrites/rewrites.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse::rewrites {
 namespace {
@@ -50,9 +51,9 @@ Result compute_before_expanding(const Tensor& result, const Emit& emit) {
 }
 
 /// Whether a kernel may hold x in f32 although it has a half type. Then a cast of it rounds.
-bool may_be_unrounded(Tensor x) {
-  while (is_view(x.node().op)) x = x.operand(0);
-  return is_half(x.dtype()) && (x.node().is<Elementwise>() || x.node().is<Concat>());
+bool may_be_unrounded(const Tensor& x) {
+  const Node& source = x.graph()[beneath_views(x.graph(), x.id())];
+  return is_half(x.dtype()) && (source.is<Elementwise>() || source.is<Concat>());
 }
 
 // cast(x, x.dtype) -> x;  cast(cast(x, a wider real), x.dtype) -> x

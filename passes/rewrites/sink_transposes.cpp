@@ -2,6 +2,7 @@
 // meet its inverse, which is how a chain of convolutions keeps its channels last.
 
 #include "passes/rewrites/rewrites.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse::rewrites {
 namespace {
@@ -18,12 +19,9 @@ Shape permuted(const Shape& shape, const Axes& order) {
   return result;
 }
 
-bool is_computed(Tensor x) {
-  while (is_view(x.node().op)) x = x.operand(0);
-  return !x.node().operands.empty();
-}
+bool is_computed(const Tensor& x) { return !x.graph()[beneath_views(x.graph(), x.id())].operands.empty(); }
 
-/// The one order that all operands are transposed by, but for broadcasts, which have no layout to lose.
+/// The order by which all operands are transposed, if they agree. A broadcast fits any order.
 std::optional<Axes> shared_order(const Tensors& operands) {
   std::optional<Axes> order;
   for (const Tensor& x : operands) {

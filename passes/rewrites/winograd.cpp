@@ -2,18 +2,19 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "ir/evaluate.h"
 #include "ir/prim.h"
 #include "ir/regions.h"
+#include "passes/rewrites/uses.h"
 #include "passes/rewrites/winograd_tiles.h"
 
 namespace primfuse {
 namespace {
 
+/// With fewer channels than this, the transforms cost more than the products that they save.
 constexpr int64_t least_channels = 32;
-/// With fewer outputs than this, reading the weights takes the time, and they grow by 16 / 9.
+/// With fewer positions, the time goes to reading the weights, which Winograd makes 16 / 9 as large.
 constexpr int64_t least_positions = 25;
 
 /// An axis of a view, which takes neighbouring elements along one axis of the image.
@@ -38,7 +39,7 @@ std::optional<NodeId> image_beneath(const Graph& graph, NodeId id) {
   return image;
 }
 
-/// Nothing, unless dense windows, transposes and axes of extent 1 are all that lies between the two.
+/// How a view runs over the image, if it only takes dense windows, transposes, and adds or drops unit axes.
 std::optional<ViewAxes> axes_over(const Graph& graph, NodeId image, NodeId view) {
   const Node& node = graph[view];
   ViewAxes axes;
@@ -86,19 +87,16 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id) {
   const Dim height = shape[1] - 2;
   const Dim width = shape[2] - 2;
   const Tensor weights(graph, node.operands[1]);
-  NodeId stored = weights.id();
-  while (is_view(graph[stored].op)) stored = graph[stored].operands[0];
   const Dim outputs = weights.dim(-1);
   if (without_units(*axes) !=
           without_units({{0, shape[0]}, {1, height}, {2, width}, {1, 3}, {2, 3}, {3, shape[3]}}) ||
-      !graph[stored].is<Constant>() || !constant_values(weights.shape()) ||
+      !graph[beneath_views(graph, weights.id())].is<Constant>() || !constant_values(weights.shape()) ||
       weights.shape() != concatenated(Shape(node.as<Dot>()->batch_rank, 1), {3, 3, shape[3], outputs}) ||
       !provably_at_most(least_channels, min(shape[3], outputs)) ||
       provably_at_most(shape[0] * height * width, least_positions - 1)) {
     return std::nullopt;
   }
-  // The transformed tiles are stored, and are four times the image. A direct convolution stores no such
-  // tensor.
+  // The transformed tiles are stored, with 16 values for each channel. That must not exceed a tensor's limit.
   const Dim tiles = shape[0] * ceil_div(height, 2) * ceil_div(width, 2);
   if (!provably_at_most(tiles.range().low, floor_div(max_extent / 16, max(shape[3], outputs))))
     return std::nullopt;
@@ -113,18 +111,12 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id) {
 
 class Rewriter {
  public:
-  explicit Rewriter(const Graph& simple) : graph_(simple), users_(simple.size()) {
-    const std::vector<bool> live = live_nodes(graph_);
-    for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (!live[id]) continue;
-      for (const NodeId operand : graph_[id].operands) users_[operand].push_back(id);
-    }
-    for (const Port& port : graph_.outputs()) outputs_.insert(port.node);
+  explicit Rewriter(Graph simple) : graph_(std::move(simple)), uses_(graph_) {
     // Where two convolutions meet, the later takes what follows.
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      auto convolution = live[id] ? convolution_at(graph_, id) : std::nullopt;
+      auto convolution = uses_.is_live(id) ? convolution_at(graph_, id) : std::nullopt;
       if (!convolution) continue;
-      take_followers(convolution->nodes);
+      convolution->nodes = uses_.take_epilogue(id, [&](NodeId node, bool) { return role_of(node); });
       widen_own_padding(*convolution);
       ending_at_.emplace(convolution->nodes.back(), std::move(*convolution));
     }
@@ -139,33 +131,21 @@ class Rewriter {
   }
 
  private:
-  /// Up to the last node that computes something and that all uses of the dot pass through.
-  void take_followers(std::vector<NodeId>& nodes) {
-    size_t count = 1;
-    for (std::set<NodeId> pending; !outputs_.contains(nodes.back());) {
-      pending.insert(users_[nodes.back()].begin(), users_[nodes.back()].end());
-      invariant(!pending.empty(), "a live node is an output or has a user");
-      const NodeId id = pending.extract(pending.begin()).value();
-      const Node& node = graph_[id];
-      const bool moves = node.is<Reshape>() || node.is<Transpose>();
-      if (taken_.contains(id) || !(moves || node.is<Elementwise>() || node.is<Cast>() || node.is<Pad>()))
-        break;
-      nodes.push_back(id);
-      if (pending.empty() && (!moves || outputs_.contains(id))) count = nodes.size();
-      if (node.is<Pad>()) break;
-    }
-    nodes.resize(count);
-    taken_.insert(nodes.begin(), nodes.end());
+  /// A view at the end of a branch would be a copy. So the epilogue ends with one only at an output.
+  Uses::Role role_of(NodeId id) const {
+    const Node& node = graph_[id];
+    const bool moves = node.is<Reshape>() || node.is<Transpose>();
+    return {.joins = moves || node.is<Elementwise>() || node.is<Cast>() || node.is<Pad>(),
+            .may_be_last = !moves || uses_.is_output(id),
+            .must_be_last = node.is<Pad>() || uses_.is_output(id)};
   }
 
-  /// A second pad would copy the image.
+  /// A pad that only this convolution reads also makes the tiles whole. A second pad would copy the image.
   void widen_own_padding(Convolution& convolution) {
-    const auto is_own = [&](NodeId id) { return users_[id].size() == 1 && !outputs_.contains(id); };
     const auto* transpose = graph_[convolution.image].as<Transpose>();
     const NodeId id = transpose ? graph_[convolution.image].operands[0] : convolution.image;
-    if (!graph_[id].is<Pad>() || !is_own(id) || !is_own(convolution.image) ||
-        !is_own(users_[convolution.image][0]))
-      return;
+    const auto window = uses_.only_user(convolution.image);
+    if (!graph_[id].is<Pad>() || !uses_.only_user(id) || !window || !uses_.only_user(*window)) return;
     Pad& pad = widened_[id] = *graph_[id].as<Pad>();
     for (int axis = 0; axis < 4; ++axis)
       pad.after[transpose ? transpose->order[axis] : axis] +=
@@ -191,7 +171,7 @@ class Rewriter {
     });
   }
 
-  /// The last of `nodes`, where the first is `result`.
+  /// Builds the epilogue `nodes` anew, with `result` in the place of the dot. Gives its last node.
   Tensor followed(Tensor result, const std::vector<NodeId>& nodes) {
     std::map<NodeId, Tensor> own = {{nodes[0], result}};
     for (const NodeId id : std::span(nodes).subspan(1)) {
@@ -204,8 +184,7 @@ class Rewriter {
   }
 
   Graph graph_;
-  std::vector<std::vector<NodeId>> users_;
-  std::set<NodeId> outputs_, taken_;
+  Uses uses_;
   std::map<NodeId, Convolution> ending_at_;
   std::map<NodeId, Pad> widened_;
   std::map<NodeId, Tensor> rebuilt_;
@@ -213,6 +192,6 @@ class Rewriter {
 
 }  // namespace
 
-Graph use_winograd(const Graph& simple) { return Rewriter(simple).run(); }
+Graph use_winograd(Graph simple) { return Rewriter(std::move(simple)).run(); }
 
 }  // namespace primfuse

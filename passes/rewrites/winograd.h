@@ -7,8 +7,8 @@ namespace primfuse {
 /// Computes the dense 3 x 3 convolutions of a simplified graph with fewer products, where they have constant
 /// f32 weights and enough channels to repay the transforms. It leaves regions alone.
 ///
-/// Each becomes an If, whose other branch takes the rare image with huge values or infinities. Both branches
-/// hold what follows the convolution, so that this fuses as before.
-Graph use_winograd(const Graph& simple);
+/// Each becomes an If, whose other branch takes the rare image with huge values or infinities. The
+/// convolution's epilogue goes into both branches, since no kernel reaches across the end of an If.
+Graph use_winograd(Graph simple);
 
 }  // namespace primfuse

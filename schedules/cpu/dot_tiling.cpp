@@ -1,3 +1,6 @@
+// Chooses a dot's register tile: the rows and columns of the result whose sums stay in registers.
+
+#include <algorithm>
 #include <limits>
 
 #include "passes/fusion/dot_axes.h"
@@ -6,129 +9,141 @@
 namespace primfuse {
 namespace {
 
-/// Terms that one accumulator takes. A dot's promise is looser than a row's, and its accumulators are dearer
-/// to empty.
+/// A sum restarts after this many terms, which bounds its rounding error. Each restart empties a whole tile.
 constexpr int dot_block = 512;
-/// So few rows leave a dot registers for more columns, and need them to hide the latency.
+/// A tile of so few rows has registers to spare, and needs more vectors side by side to hide the latency.
 constexpr int few_rows = 2;
-/// Fewer of a dot's weights than this take too little time to fetch to be worth an instruction in its loop.
+constexpr int vectors_for_few_rows = 4;
+/// Each vector across the usual tile takes six accumulators, a register for `b`, and a share of the spare
+/// ones. So the tile is 6 x 16 floats on AVX2, with 16 registers, and 6 x 64 on AVX-512, with 32.
+constexpr int registers_per_vector = 8;
+constexpr int most_tile_rows = 8;
+/// So few weights take too little time to fetch to be worth a prefetch instruction in the loop.
 constexpr int64_t cached_weights = 1U << 15U;
 /// A tile of a dot this deep sums for long enough to hide the fetch of its result.
 constexpr int deep_dot = 256;
 
-bool stores_along_rows(const Kernel& kernel) {
-  const std::optional<int> row = dot_axes(kernel).row;
-  return row && std::ranges::all_of(kernel.stores,
-                                    [&](const Store& store) { return store.address.strides[*row] == 1; });
-}
-
-/// Registers hold the accumulators, one row of `b`, an element of `a`, and one product.
-int fitting_rows(const Machine& machine, int vectors) {
-  return machine.knobs.tile_rows.value_or(std::clamp((machine.registers - vectors - 2) / vectors, 1, 8));
-}
-
 int64_t rounded_up(int64_t count, int64_t step) { return (count + step - 1) / step * step; }
 
-/// With room for five panels side by side, the rows and columns of the tile that spends the least on padding
-/// and on loads.
-std::pair<int, int> least_wasteful_tile(const Machine& machine, const Dim& rows, int64_t columns) {
-  // In multiply-adds, as fitted to tiles of one, two and four panels.
-  constexpr double load_cost = 0.7;
-  std::pair<int, int> best;
-  double least = std::numeric_limits<double>::infinity();
-  for (const int panels : {4, 3, 5, 2, 1}) {
-    const int width = panels * panel_width;
-    if (rounded_up(columns, width) > rounded_up(columns, packed_columns)) continue;
-    const int most = static_cast<int>(std::min<int64_t>(fitting_rows(machine, panels), longest(rows)));
-    for (int height = most; height >= (rows.constant() ? 1 : most); --height) {
-      const double padding = rows.constant() ? static_cast<double>(rounded_up(longest(rows), height)) : 1;
-      const double loads = static_cast<double>(height + panels) / (height * panels);
-      const double cost = padding * static_cast<double>(rounded_up(columns, width)) * (1 + load_cost * loads);
-      // The usual tile wins a near tie.
-      if (cost < 0.99 * least) std::tie(least, best) = std::pair(cost, std::pair(height, width));
-    }
-  }
-  return best;
-}
+struct DotTiler {
+  const Kernel& kernel;
+  const Machine& machine;
+  const Knobs& knobs = machine.knobs;
+  DotAxes roles = dot_axes(kernel);
+  std::optional<step::Load::Panels> panels = second_operand(kernel).panels;
+  int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
+  Dim rows = roles.row ? kernel.axes[*roles.row].extent : 1;
+  int64_t most_rows = longest(rows);
+  int64_t most_columns = longest(kernel.axes[*roles.column].extent);
 
-bool can_pack_in_tiles(const Kernel& kernel, const DotAxes& roles) {
-  const int depth = kernel.reduced_axes().back();
-  return std::ranges::count(transposed_loads(kernel, *roles.column, depth), roles.b) != 0 &&
-         provably_at_most(transposed_run, kernel.axes[depth].extent);
-}
+  int usual_vectors() const { return machine.registers / registers_per_vector; }
+  /// As on AVX-512. A vector is then a whole panel, so a tile may have any number of panels.
+  bool holds_widest_tile() const { return usual_vectors() * lanes == packed_columns; }
+
+  /// Beside the accumulators, registers hold one row of `b`, an element of `a`, and one product.
+  int fitting_rows(int vectors) const {
+    return knobs.tile_rows.value_or(
+        std::clamp((machine.registers - vectors - 2) / vectors, 1, most_tile_rows));
+  }
+
+  int columns_for(int64_t height) const {
+    const int vectors = height <= few_rows ? vectors_for_few_rows : usual_vectors();
+    int columns = knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
+    while (columns > panel_width && columns > most_columns) columns /= 2;
+    return columns;
+  }
+
+  /// Shares out `height` rows evenly: 7 rows, where 6 fit, make tiles of 4.
+  DotTiling tiling(int64_t height, int columns, bool shifts = false) const {
+    const int64_t fitting = fitting_rows(columns / lanes);
+    const int64_t tiles = (height + fitting - 1) / fitting;
+    const Dim depth = kernel.extent_of(kernel.reduced_axes());
+    const bool many_weights = !provably_at_most(depth * kernel.axes[*roles.column].extent, cached_weights);
+    const bool many_results = !provably_at_most(kernel.extent_of(kernel.kept_axes()), few_elements);
+    // Weights in plain rows are one run, which the CPU fetches by itself.
+    const bool panels_lie_apart = panels && panels->stride != panel_width;
+    const bool prefetches = panels_lie_apart && knobs.prefetch.value_or(many_weights);
+    const bool fetches_result = knobs.prefetch.value_or(provably_at_most(deep_dot, depth) && many_results);
+    const auto even_rows = static_cast<int>((height + tiles - 1) / tiles);
+    return {lanes, even_rows, columns, dot_block, /*packs=*/!panels, shifts, prefetches, fetches_result};
+  }
+
+  /// The tile of one to five panels that spends the least on padding and on loads. For 48 columns, three
+  /// panels waste nothing, where the usual four would waste a quarter.
+  DotTiling least_wasteful_tiling() const {
+    constexpr double load_cost = 0.7;  // In multiply-adds, as fitted to tiles of one, two and four panels.
+    constexpr double near_tie = 0.99;  // The earlier tile wins it, so the usual one is tried first.
+    DotTiling best{};
+    double least = std::numeric_limits<double>::infinity();
+    for (const int vectors : {4, 3, 5, 2, 1}) {
+      const int64_t columns = rounded_up(most_columns, int64_t{vectors} * panel_width);
+      if (columns > rounded_up(most_columns, packed_columns)) continue;  // It would read past the padding.
+      const int tallest = static_cast<int>(std::min<int64_t>(fitting_rows(vectors), most_rows));
+      for (int height = tallest; height >= (rows.constant() ? 1 : tallest); --height) {
+        const double padded_rows = rows.constant() ? static_cast<double>(rounded_up(most_rows, height)) : 1;
+        const double loads = static_cast<double>(height + vectors) / (height * vectors);
+        const double cost = padded_rows * static_cast<double>(columns) * (1 + load_cost * loads);
+        if (cost >= near_tie * least) continue;
+        least = cost;
+        best = tiling(rows.constant() ? height : most_rows, vectors * panel_width);
+      }
+    }
+    return best;
+  }
+
+  /// As where a convolution stores its channels first. Shuffles turn the tile, if a vector is a whole panel.
+  bool should_transpose() const {
+    const auto along_rows = [&](const Store& store) { return store.address.strides[*roles.row] == 1; };
+    return lanes == panel_width && most_rows >= transposed_run &&
+           std::ranges::all_of(kernel.stores, along_rows);
+  }
+
+  /// `b` was packed and padded at compile time, so the last tile may overhang.
+  Candidates for_packed_operand() const {
+    const bool is_free = most_rows > few_rows && holds_widest_tile() && !knobs.tile_columns;
+    DotTiling first = is_free ? least_wasteful_tiling() : tiling(most_rows, columns_for(most_rows));
+    if (should_transpose() && !knobs.tile_rows && !knobs.tile_columns) {
+      first.transposes = true;
+      first.rows = transposed_run;
+      // Eight rows leave registers for three panels. Of a wider tile, two panels still divide the padding.
+      if (first.columns > 3 * panel_width) first.columns = 2 * panel_width;
+    }
+    if (most_rows <= few_rows || kernel.kept_axes().size() != 2) return {{first, {}, roles.column}};
+    // One token or one sample at a time is too common to pay for a whole tile.
+    return {{first, {{*roles.row, few_rows + 1}}, roles.column},
+            {tiling(few_rows, columns_for(few_rows)), {}, roles.column}};
+  }
+
+  /// Each task packs its columns of `b`. The last tile shifts inwards, so narrower tiles serve fewer columns.
+  Candidates for_plain_operand() const {
+    const int columns = columns_for(most_rows);
+    const int depth_axis = kernel.reduced_axes().back();
+    const Dim& depth = kernel.axes[depth_axis].extent;
+    DotTiling widest = tiling(most_rows, columns, true);
+    widest.packs_in_tiles =
+        provably_at_most(transposed_run, depth) &&
+        std::ranges::count(transposed_loads(kernel, *roles.column, depth_axis), roles.b) != 0;
+    Candidates candidates;
+    // An open depth that turns out to be one block needs no running total, which would have to be in f64.
+    if (kernel.reduced_axes().size() == 1 && !provably_at_most(depth, dot_block)) {
+      DotTiling shallow = widest;
+      shallow.block = 0;
+      candidates.push_back({shallow, {{*roles.column, columns}}, roles.column, {dot_block + 1 - depth}});
+    }
+    candidates.push_back({widest, {{*roles.column, columns}}, roles.column});
+    if (columns > panel_width)
+      candidates.push_back(
+          {tiling(most_rows, panel_width, true), {{*roles.column, panel_width}}, roles.column});
+    candidates.push_back({tiling(most_rows, lanes), {}, roles.column});
+    return candidates;
+  }
+};
 
 }  // namespace
 
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
-  const DotAxes roles = dot_axes(kernel);
-  const auto& panels = kernel.steps[roles.b].as<step::Load>()->panels;
-  const bool packed = panels.has_value();
-  const int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
-  const int64_t most_rows = roles.row ? longest(kernel.axes[*roles.row].extent) : 1;
-  const int64_t most_columns = longest(kernel.axes[*roles.column].extent);
-
-  const Dim weights = kernel.extent_of(concatenated(kernel.reduced_axes(), {*roles.column}));
-  // Plain rows are one run, which the CPU fetches by itself.
-  const bool prefetches = packed && panels->stride != panel_width &&
-                          machine.knobs.prefetch.value_or(!provably_at_most(weights, cached_weights));
-
-  const bool fetches_result =
-      machine.knobs.prefetch.value_or(provably_at_most(deep_dot, kernel.extent_of(kernel.reduced_axes())) &&
-                                      !provably_at_most(kernel.extent_of(kernel.kept_axes()), few_elements));
-
-  const auto tiling = [&](int64_t rows, int columns, bool shifts) {
-    const int64_t fitting = fitting_rows(machine, columns / lanes);
-    const int64_t tiles = (rows + fitting - 1) / fitting;
-    return DotTiling{lanes,      static_cast<int>((rows + tiles - 1) / tiles),
-                     columns,    dot_block,
-                     !packed,    shifts,
-                     prefetches, fetches_result};
-  };
-  const auto columns_for = [&](int64_t rows) {
-    const int vectors = rows <= few_rows ? 4 : machine.registers / 8;
-    int columns =
-        machine.knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
-    while (columns > panel_width && columns > most_columns) columns /= 2;
-    return columns;
-  };
-  const int columns = columns_for(most_rows);
-  if (packed) {
-    Candidates candidates = {{tiling(most_rows, columns, false), {}, roles.column}};
-    DotTiling& first = std::get<DotTiling>(candidates[0].tiling);
-    if (most_rows > few_rows && machine.registers / 8 * lanes == packed_columns &&
-        !machine.knobs.tile_columns) {
-      const auto [rows, width] = least_wasteful_tile(machine, kernel.axes[*roles.row].extent, most_columns);
-      first = tiling(kernel.axes[*roles.row].extent.constant() ? rows : most_rows, width, false);
-    }
-    if (stores_along_rows(kernel) && lanes == panel_width && most_rows >= transposed_run &&
-        !machine.knobs.tile_rows && !machine.knobs.tile_columns) {
-      first.rows = transposed_run;
-      if (first.columns > 3 * panel_width) first.columns = 2 * panel_width;
-      first.transposes = true;
-    }
-    // One token or one sample at a time is too common to pay for a whole tile.
-    if (most_rows > few_rows && kernel.kept_axes().size() == 2) {
-      candidates.push_back({tiling(few_rows, columns_for(few_rows), false), {}, roles.column});
-      candidates[0].least_extents = {{*roles.row, few_rows + 1}};
-    }
-    return candidates;
-  }
-
-  Candidate widest{tiling(most_rows, columns, true), {{*roles.column, columns}}, roles.column};
-  std::get<DotTiling>(widest.tiling).packs_in_tiles = can_pack_in_tiles(kernel, roles);
-  Candidates candidates = {widest};
-  // An open depth that turns out to be one block needs no running total, which would have to be in f64.
-  if (const Dim& depth = kernel.axes[kernel.reduced_axes().back()].extent;
-      kernel.reduced_axes().size() == 1 && !provably_at_most(depth, dot_block)) {
-    std::get<DotTiling>(candidates[0].tiling).block = 0;
-    candidates[0].guards = {dot_block + 1 - depth};
-    candidates.push_back(widest);
-  }
-  if (columns > panel_width)
-    candidates.push_back(
-        {tiling(most_rows, panel_width, true), {{*roles.column, panel_width}}, roles.column});
-  candidates.push_back({tiling(most_rows, lanes, false), {}, roles.column});
-  return candidates;
+  const DotTiler tiler{kernel, machine};
+  return tiler.panels ? tiler.for_packed_operand() : tiler.for_plain_operand();
 }
 
 }  // namespace primfuse

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ir/graph.h"
+
+// The small passes from graph to graph. passes/plan/plan.cpp gives their order.
+
+namespace primfuse {
+
+/// dot(view(cast(a, f32)), view(cast(b, f32))) -> dot(view(a), view(b)), where a and b have one half type.
+Graph narrow_dots(const Graph& graph);
+
+/// (dot(a, w) + b) * s + t -> dot(a, w * s) + (b * s + t), where all but `a` are constants and b, s and t
+/// vary at most along the last axis. This is how a batch norm disappears into the convolution before it.
+Graph fold_scales_into_weights(Graph simple);
+
+/// Appends an output for each gather and scatter: one bool, which is true if an index is out of range. The
+/// output's name is the error. It is computed before the indices are used, so kernels need only clamp.
+Graph guard_indices(const Graph& graph);
+
+}  // namespace primfuse
