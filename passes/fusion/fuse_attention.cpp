@@ -91,7 +91,8 @@ std::optional<Axes> merged_axes(Stage& stage, Stage& last) {
   Axes axes;
   for (int axis = 0; axis < stage.kernel.rank(); ++axis) {
     const auto& [extent, reduced] = stage.kernel.axes[axis];
-    const auto same = static_cast<int>(std::ranges::find(link.strides, own.strides[axis]) - link.strides.begin());
+    const auto same =
+        static_cast<int>(std::ranges::find(link.strides, own.strides[axis]) - link.strides.begin());
     const bool is_depth = own.strides[axis] == 0 && reduced;
     const bool is_shared = own.strides[axis] != 0 && same != depth && last.kernel.axes[same].extent == extent;
     if (!is_depth && (!is_shared || std::ranges::count(axes, same) != 0)) return std::nullopt;
@@ -169,7 +170,8 @@ std::optional<BoundKernel> merged(const BoundKernel& scores, const BoundKernel& 
   first.copies[of_scores.dot] = one.kernel.add({step::Scores{}, query_and_key, dtype});
   row.copies[row.load_of(first.link)] = first.copy(first.kernel.stores[0].step, one);
   const StepId logits = row.copy(*logits_of(row.kernel), one);
-  last.copies[of_sums.dot] = one.kernel.add({step::Attend{}, {logits, last.copy(of_sums.b, one)}, DType::f32});
+  last.copies[of_sums.dot] =
+      one.kernel.add({step::Attend{}, {logits, last.copy(of_sums.b, one)}, DType::f32});
   one.kernel.stores = last.kernel.stores;
   for (Store& store : one.kernel.stores) store.step = last.copy(store.step, one);
   for (Store& store : one.kernel.stores)

@@ -95,7 +95,7 @@ struct Attend {
   bool operator==(const Attend&) const = default;
 };
 
-/// Combines the operand from the start of the one reduced axis up to each coordinate. It is stored as it is.
+/// Combines the operand from the start of the one reduced axis up to each coordinate. Only a store uses it.
 struct Scan {
   ScalarOp op;
   bool operator==(const Scan&) const = default;

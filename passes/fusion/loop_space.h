@@ -8,8 +8,8 @@
 
 namespace primfuse {
 
-/// The loop nest of a kernel that is being built. Its loops split on demand, which is how a reshape is
-/// looked through without a division in any address.
+/// The loop nest of a kernel that is being built. Its loops split on demand, so that no address needs a
+/// division: to look through a reshape from [n, 12, 64] to [n, 768], the loop over 768 becomes two.
 class LoopSpace {
  public:
   using Loop = int;

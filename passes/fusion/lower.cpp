@@ -145,10 +145,7 @@ class Lowering {
     if (node.operands.empty()) return;
     if (++nodes_ > max_nodes) throw Refusal{id, "the kernel would be too large"};
     if (is_view(node.op)) return;
-    const auto* scalar = node.as<Elementwise>();
-    const bool cheap =
-        node.is<Cast>() || node.is<Bitcast>() || (scalar && info(scalar->op).cost == Cost::cheap);
-    if (visits_[id].size() >= (cheap ? max_cheap_repeats : 1))
+    if (visits_[id].size() >= (is_cheap(node) ? max_cheap_repeats : 1))
       throw Refusal{id, "it would be computed once for each of several views"};
   }
 

@@ -11,11 +11,6 @@ bool is_pointwise(const Node& node) {
   return node.is<Elementwise>() || node.is<Cast>() || node.is<Bitcast>();
 }
 
-bool is_costly(const Node& node) {
-  const auto* scalar = node.as<Elementwise>();
-  return scalar && info(scalar->op).cost == Cost::costly;
-}
-
 void cut(const Graph& graph, NodeId id, std::string reason, Cuts& cuts) {
   if (!is_given(graph[id])) cuts.store_alone(id, std::move(reason));
 }
@@ -73,7 +68,7 @@ void cut_costly_broadcasts(const Graph& graph, Cuts& cuts) {
     }
     statistic[id] = node.is<Reduce>();
     if (cuts.alone.contains(id) || !(is_pointwise(node) || is_view(node.op))) continue;
-    costly[id] = is_costly(node);
+    costly[id] = is_pointwise(node) && !is_cheap(node);
     for (const NodeId operand : node.operands) {
       costly[id] = costly[id] || costly[operand];
       statistic[id] = statistic[id] || statistic[operand];
@@ -110,7 +105,7 @@ std::vector<bool> free_to_repeat(const Graph& graph) {
   std::vector<bool> free(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    const bool cheap = is_view(node.op) || (is_pointwise(node) && !is_costly(node));
+    const bool cheap = is_view(node.op) || is_cheap(node);
     generated[id] = node.is<Full>() || node.is<Iota>() ||
                     (cheap && std::ranges::all_of(node.operands, [&](NodeId x) { return generated[x]; }));
     free[id] =
@@ -120,6 +115,11 @@ std::vector<bool> free_to_repeat(const Graph& graph) {
 }
 
 }  // namespace
+
+bool is_cheap(const Node& node) {
+  const auto* scalar = node.as<Elementwise>();
+  return is_pointwise(node) && (!scalar || info(scalar->op).cost == Cost::cheap);
+}
 
 NodeId beneath_reshapes(const Graph& graph, NodeId id) {
   while (graph[id].is<Reshape>()) id = graph[id].operands[0];

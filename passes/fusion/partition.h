@@ -42,6 +42,9 @@ struct Partition {
 
 Partition partition(const Graph& graph, const Cuts& cuts);
 
+/// Whether the node is pointwise, and no costly math.
+bool is_cheap(const Node& node);
+
 /// Whether the driver computes the node, from operands in memory.
 inline bool is_run_by_driver(const Node& node) { return node.is<Sort>() || node.is<If>() || node.is<Loop>(); }
 
@@ -60,12 +63,11 @@ struct Piece {
   Dim offset;  ///< Of its first element.
 };
 
-/// Whether the node is put together by a kernel for each piece: a pad, or a concat whose pieces are too many
-/// or too unequal for one loop to count through them. A scan and a scatter count too: after their pieces,
-/// a kernel updates them in place.
+/// Whether a kernel for each piece puts the node together: a pad, or a concat of many or unequal pieces.
+/// A scan and a scatter count too. After their pieces, one more kernel updates them in place.
 bool is_assembled(const Graph& graph, const Node& node);
 
-/// They cover the node once, but a scan has none. One that is not assembled is its own only piece.
+/// Together they cover the node once. A scan has none, and a node that is not assembled is its only piece.
 std::vector<Piece> pieces_of(const Graph& graph, NodeId id);
 
 }  // namespace primfuse

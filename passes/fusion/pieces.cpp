@@ -5,6 +5,7 @@
 namespace primfuse {
 namespace {
 
+/// A map unrolls the loop over a concat's pieces.
 constexpr size_t max_even_pieces = 8;
 
 std::vector<Piece> concat_pieces(const Graph& graph, const Node& node, int axis) {

@@ -6,14 +6,13 @@
 namespace primfuse {
 namespace {
 
-/// A window of 7 x 7.
+/// A window of 7 x 7, with up to four steps for each tap. More would take too long to compile.
 constexpr int64_t max_taps = 49;
 constexpr int64_t max_steps = 4 * max_taps;
 
 class Unroller {
  public:
-  explicit Unroller(const Kernel& kernel)
-      : kernel_(kernel), reduced_(kernel.reduced_axes()), varying_(varying_axes(kernel)) {}
+  explicit Unroller(const Kernel& kernel) : kernel_(kernel) {}
 
   bool pays() const {
     const auto taps = kernel_.extent_of(reduced_).constant();
@@ -33,7 +32,6 @@ class Unroller {
   }
 
   Kernel run() && {
-    result_ = kernel_;
     result_.steps.clear();
     for (Store& store : result_.stores) store.step = value(store.step, 0);
     for (const int axis : reversed(reduced_)) erase_axis(result_, axis);
@@ -87,9 +85,9 @@ class Unroller {
   }
 
   const Kernel& kernel_;
-  Axes reduced_;
-  std::vector<Axes> varying_;
-  Kernel result_;
+  Axes reduced_ = kernel_.reduced_axes();
+  std::vector<Axes> varying_ = varying_axes(kernel_);
+  Kernel result_ = kernel_;
   std::map<std::pair<StepId, int64_t>, StepId> copies_;
 };
 

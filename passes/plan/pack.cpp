@@ -72,7 +72,8 @@ bool takes_columns(const Kernel& kernel, const step::Gather& gather, const Packi
   const Axes axes = axes_of(gather.address);
   return matrix.shape.size() == 2 && gather.address.offset == matrix.offset &&
          gather.stride == matrix.strides[1] && gather.extent == matrix.shape[1] && axes.size() == 1 &&
-         gather.address.strides[axes[0]] == matrix.strides[0] && kernel.axes[axes[0]].extent == matrix.shape[0];
+         gather.address.strides[axes[0]] == matrix.strides[0] &&
+         kernel.axes[axes[0]].extent == matrix.shape[0];
 }
 
 /// Puts steps before the gather `id` that turn a column c into its place, c / 16 * panel_stride + c % 16.
@@ -90,7 +91,8 @@ StepId index_by_place(Kernel& kernel, StepId id, int64_t columns, int64_t panel_
   const StepId column = put({Elementwise{where}, {from_end, with(add, index, columns), index}, DType::i64});
   const StepId panel = with(shift_right, column, std::countr_zero<unsigned>(panel_width));
   const StepId start = with(multiply, panel, panel_stride);
-  const StepId place = put({Elementwise{add}, {start, with(bitwise_and, column, panel_width - 1)}, DType::i64});
+  const StepId place =
+      put({Elementwise{add}, {start, with(bitwise_and, column, panel_width - 1)}, DType::i64});
 
   const auto move = [&](StepId& step) { step += step >= id ? place + 1 - id : 0; };
   for (Step& step : kernel.steps) std::ranges::for_each(step.operands, move);

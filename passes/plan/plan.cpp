@@ -31,7 +31,7 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   // The constants are final now. Fusion and chains arrange a dot differently if its operand has a layout.
   Layouts layouts = choose_layouts(graph, constant_inputs, machine);
   FusedGraph fused{fuse(std::move(graph), std::move(layouts), outputs, !options.fuse)};
-  // Two ways to keep a tensor between kernels out of memory. One kernel beats a chain, so it chooses first.
+  // Two ways to keep the tensors between kernels out of memory: a GPU's, and a CPU's.
   if (options.fuse && machine.longest_fused_head > 0) fuse_attention(fused, machine.longest_fused_head);
   if (options.fuse && machine.chains_pay) take_chains(fused, machine);
   // Panels run along one loop of a kernel, and only now have the loops stopped splitting and merging.

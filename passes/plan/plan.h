@@ -129,7 +129,7 @@ struct Plan {
   std::vector<Dim> limits;
 
   std::vector<Array> constants;
-  std::vector<Buffer> buffers;
+  std::vector<Buffer> buffers;  ///< Those of the inputs come first, and then those of the outputs.
   /// The bytes of each part of the workspace. Buffers that are never live together share a slot.
   std::vector<Dim> slots;
   std::vector<Kernel> kernels;   ///< All different.

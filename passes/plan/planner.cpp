@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "passes/fusion/dot_axes.h"
@@ -11,14 +12,19 @@
 namespace primfuse {
 namespace {
 
+struct ByContents {
+  size_t operator()(const Array& value) const { return value.hash(); }
+  size_t operator()(const Packing& packing) const { return packing.source.hash(); }
+};
+
 /// A plan in the making, which a graph shares with its regions.
 struct Draft {
   PlanOptions options;
   Plan plan;
   std::map<std::string, int> kernel_numbers;
   std::set<Dim, DimOrder> used_dims;
-  std::map<size_t, std::vector<int>> constants_by_hash;
-  std::map<size_t, std::vector<std::pair<Packing, int>>> packed_by_hash;  ///< With the buffer of each.
+  std::unordered_map<Array, int, ByContents> constant_numbers;
+  std::unordered_map<Packing, int, ByContents> packed_buffers;
 
   int add_buffer(const TensorType& type, Buffer::Home home, int index = 0) {
     plan.buffers.push_back({home, index, type.dtype, element_count(type.shape)});
@@ -30,23 +36,16 @@ struct Draft {
   /// Equal constants are stored once, but one that is kept `apart` is stored for itself alone.
   int add_constant(const Array& value, bool apart = false) {
     int index = static_cast<int>(plan.constants.size());
-    if (!apart) {
-      std::vector<int>& alike = constants_by_hash[value.hash()];
-      const auto known =
-          std::ranges::find_if(alike, [&](int other) { return plan.constants[other] == value; });
-      index = known != alike.end() ? *known : alike.emplace_back(index);
-    }
+    if (!apart) index = constant_numbers.try_emplace(value, index).first->second;
     if (index == std::ssize(plan.constants)) plan.constants.push_back(value);
     return add_buffer(value.type(), Buffer::Home::constant, index);
   }
 
   /// A matrix is packed once, however many kernels and regions read it.
   int packed_buffer(const Packing& packing) {
-    auto& alike = packed_by_hash[packing.source.hash()];
-    for (const auto& [known, buffer] : alike) {
-      if (known == packing) return buffer;
-    }
-    return alike.emplace_back(packing, add_constant(packing.packed_copy())).second;
+    const auto [known, is_new] = packed_buffers.try_emplace(packing);
+    if (is_new) known->second = add_constant(packing.packed_copy());
+    return known->second;
   }
 };
 

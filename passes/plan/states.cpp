@@ -14,11 +14,6 @@ int position_of(const std::vector<Port>& ports, const std::string& name, std::st
                                names.empty() ? "none" : joined(names)));
 }
 
-int buffer_of(const Plan& plan, Buffer::Home home, int index) {
-  const auto is_meant = [&](const Buffer& buffer) { return buffer.home == home && buffer.index == index; };
-  return static_cast<int>(std::ranges::find_if(plan.buffers, is_meant) - plan.buffers.begin());
-}
-
 bool overlap_in_time(const Timeline& uses, int input, int output) {
   bool started = false;
   for (const std::vector<int>& moment : uses) {
@@ -45,8 +40,8 @@ void share_states(Plan& plan, const std::map<std::string, std::string>& names) {
       throw UsageError(fmt::format("--state gives the output {} twice", quoted_if_needed(output_name)));
     plan.states.push_back(state);
 
-    const int output = buffer_of(plan, Buffer::Home::output, state.output);
-    if (!overlap_in_time(uses, buffer_of(plan, Buffer::Home::input, state.input), output)) continue;
+    const int output = static_cast<int>(plan.inputs.size()) + state.output;
+    if (!overlap_in_time(uses, state.input, output)) continue;
     plan.buffers.push_back(Buffer(plan.buffers[output]));
     plan.buffers[output].home = Buffer::Home::workspace;
     plan.body.statements.push_back({statement::Copy{output, static_cast<int>(plan.buffers.size()) - 1}});

@@ -14,7 +14,7 @@ namespace {
 
 /// A constant of this many elements is always worth storing.
 constexpr int64_t small_constant = 4096;
-/// A transpose of this many is worth storing too, as a map would read it with strides. A dot packs its own.
+/// So is a transpose of this many, which a map would read with strides. Larger ones mostly go to a dot.
 constexpr int64_t small_transpose = 1U << 16U;
 /// Folding is interpreted, so a dot of more multiply-adds is left to run time.
 constexpr int64_t max_folded_work = 1U << 24U;
@@ -53,7 +53,7 @@ std::optional<int64_t> viewed_elements(const Tensor& x) {
   return is_view(x.node().op) ? viewed_elements(x.operand(0)) : std::nullopt;
 }
 
-/// No step makes more elements than its operands have, and large views stay views, which cost nothing.
+/// Folding may not make more elements than the operands hold. A large view stays a view, which is free.
 bool worth_evaluating(const Tensor& x, const StoredElements& stored_elements) {
   if (x.node().operands.empty() || x.node().is<Expand>() || !constant_values(x.shape())) return false;
   int64_t stored = 0;

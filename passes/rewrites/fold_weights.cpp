@@ -29,7 +29,7 @@ std::optional<Columns> columns_of(const Graph& graph, NodeId id, int64_t count) 
   return columns;
 }
 
-/// Extends the chain by the one user of its end, if that is a constant scale or shift.
+/// Takes in the one user of the chain's end, if that is a constant scale or shift.
 bool extend(const Graph& graph, NodeId user, Chain& chain) {
   const Node& node = graph[user];
   const int64_t count = std::ssize(chain.scale);

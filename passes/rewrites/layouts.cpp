@@ -27,12 +27,14 @@ Layouts choose_layouts(const Graph& graph, const std::map<int, Array>& constant_
 Packing::Spacing Packing::spacing() const {
   constexpr int64_t negligible_elements = 1U << 14U;
   const int64_t rows = std::accumulate(shape.begin(), shape.end() - 1, int64_t{1}, std::multiplies());
-  const int64_t depth = std::accumulate(shape.begin() + outer_rank, shape.end() - 1, int64_t{1}, std::multiplies());
+  const int64_t depth =
+      std::accumulate(shape.begin() + outer_rank, shape.end() - 1, int64_t{1}, std::multiplies());
   const int64_t columns = shape.back();
   const auto [width, multiple] = layout;
   const int64_t padded = (columns + multiple - 1) / multiple * multiple;
   const int64_t tolerated_padding = std::max(rows * columns / 4, negligible_elements);
-  if (rows * (padded - columns) <= tolerated_padding) return {width, depth * width, depth * padded, rows * padded};
+  if (rows * (padded - columns) <= tolerated_padding)
+    return {width, depth * width, depth * padded, rows * padded};
   // A tile that overhangs a row reads the following ones, and drops those results.
   return {columns, width, depth * columns, rows * columns + multiple};
 }
@@ -42,7 +44,8 @@ Array Packing::packed_copy() const {
   const Spacing apart = spacing();
   const int bytes = byte_size(source.dtype());
   Array packed(source.dtype(), {apart.elements});
-  const int64_t count = std::accumulate(shape.begin(), shape.begin() + outer_rank, int64_t{1}, std::multiplies());
+  const int64_t count =
+      std::accumulate(shape.begin(), shape.begin() + outer_rank, int64_t{1}, std::multiplies());
   Ints extents(shape.begin() + outer_rank, shape.end());
   const Ints steps(strides.begin() + outer_rank, strides.end());
   for (int64_t matrix = 0; matrix < count; ++matrix) {

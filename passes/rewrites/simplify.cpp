@@ -11,7 +11,7 @@
 namespace primfuse {
 namespace {
 
-/// Tells most different leaves apart, as they have no operands to do so.
+/// Equal nodes are looked up by their operands. A leaf has none, so it is looked up by its value.
 size_t leaf_hash(const Node& node) {
   if (const auto* constant = node.as<Constant>()) return constant->value.hash();
   const auto& value = node.facts.uniform;

@@ -19,19 +19,19 @@ inline NodeId beneath_views(const Graph& graph, NodeId id) {
 class Uses {
  public:
   explicit Uses(const Graph& graph) : users_(graph.size()) {
-  for (const Port& port : graph.outputs()) outputs_.insert(port.node);
-  for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    if (!is_live(id)) continue;
-    for (const NodeId operand : graph[id].operands) users_[operand].push_back(id);
+    for (const Port& port : graph.outputs()) outputs_.insert(port.node);
+    for (NodeId id = graph.size() - 1; id >= 0; --id) {
+      if (!is_live(id)) continue;
+      for (const NodeId operand : graph[id].operands) users_[operand].push_back(id);
+    }
   }
-}
 
   bool is_output(NodeId id) const { return outputs_.contains(id); }
   bool is_live(NodeId id) const { return is_output(id) || !users_[id].empty(); }
   /// Nothing if the node is an output, or is used more than once.
   std::optional<NodeId> only_user(NodeId id) const {
-  return users_[id].size() == 1 && !is_output(id) ? std::optional(users_[id][0]) : std::nullopt;
-}
+    return users_[id].size() == 1 && !is_output(id) ? std::optional(users_[id][0]) : std::nullopt;
+  }
 
   /// What a node may be in a dot's epilogue.
   struct Role {
@@ -45,21 +45,21 @@ class Uses {
   /// A dot and the nodes that follow it, such as its bias and activation, in order. Only the last has users
   /// outside the list. No node goes to two epilogues, so where two dots meet, the first to ask gets the rest.
   std::vector<NodeId> take_epilogue(NodeId dot, const RoleOf& role_of) {
-  std::vector<NodeId> nodes;
-  size_t count = 1;
-  for (std::set<NodeId> pending = {dot}; !pending.empty();) {
-    const NodeId id = pending.extract(pending.begin()).value();
-    const Role role = role_of(id, pending.empty());
-    if (id != dot && (!role.joins || taken_.contains(id))) break;
-    nodes.push_back(id);
-    if (pending.empty() && role.may_be_last) count = nodes.size();
-    if (role.must_be_last) break;
-    pending.insert(users_[id].begin(), users_[id].end());
+    std::vector<NodeId> nodes;
+    size_t count = 1;
+    for (std::set<NodeId> pending = {dot}; !pending.empty();) {
+      const NodeId id = pending.extract(pending.begin()).value();
+      const Role role = role_of(id, pending.empty());
+      if (id != dot && (!role.joins || taken_.contains(id))) break;
+      nodes.push_back(id);
+      if (pending.empty() && role.may_be_last) count = nodes.size();
+      if (role.must_be_last) break;
+      pending.insert(users_[id].begin(), users_[id].end());
+    }
+    nodes.resize(count);
+    taken_.insert(nodes.begin(), nodes.end());
+    return nodes;
   }
-  nodes.resize(count);
-  taken_.insert(nodes.begin(), nodes.end());
-  return nodes;
-}
 
  private:
   std::vector<std::vector<NodeId>> users_;

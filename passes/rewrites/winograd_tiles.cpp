@@ -12,7 +12,7 @@ namespace {
 
 using enum ScalarOp;
 
-/// All ordinary weights get this growth, so that their layers share kernels.
+/// Bounds of Filters::growth. All ordinary weights get the least, so that their layers share kernels.
 constexpr double least_growth = 0x1p24;
 constexpr double most_growth = 0x1p100;
 constexpr int taps = 9;
@@ -25,7 +25,7 @@ Tensor like(Tensor x, double value) {
 Tensor operator*(Tensor a, Tensor b) { return prim::elementwise(multiply, {a, b}); }
 Tensor operator/(Tensor a, Tensor b) { return prim::elementwise(divide, {a, b}); }
 
-/// A scalar, or a value for each coordinate of the first axis, in the given shape.
+/// Broadcasts a scalar, or one value for each image of the batch, to the shape.
 Tensor spread(Tensor x, const Shape& shape) {
   Shape own(shape.size(), 1);
   own[0] = element_count(x.shape());
