@@ -1,8 +1,6 @@
-primfuse_layer(scalar PRECOMPILED halide SOURCES convert.cpp scalar.cpp vector_math.cpp USES Halide::Halide)
-
-primfuse_layer(generators PRECOMPILED halide
-  SOURCES compose.cpp elementwise.cpp generator_choice.cpp primitive.cpp reduction.cpp updates.cpp views.cpp
-  USES primfuse_passes primfuse_scalar Halide::Halide)
+primfuse_layer(generators PRECOMPILED halide FOLDERS primitives
+  SOURCES compose.cpp generator_choice.cpp vector_math.cpp
+  USES primfuse_passes Halide::Halide)
 
 # The primitives alone: add_halide_library(name FROM primfuse_primitives GENERATOR reshape ...).
 add_executable(primfuse_primitives main.cpp)

@@ -1,8 +1,9 @@
 #include "generators/compose.h"
 
-#include "generators/generator_choice.h"
-#include "generators/registry.h"
-#include "generators/scalar_value.h"
+#include <ranges>
+
+#include "generators/halide_ir.h"
+#include "generators/primitives.h"
 #include "ir/error.h"
 
 namespace primfuse {
@@ -12,12 +13,20 @@ using Halide::Expr;
 using Halide::Func;
 using Exprs = std::vector<Expr>;
 
+std::string step_name(StepId id) { return fmt::format("v{}", id); }
+std::string axis_name(int axis) { return fmt::format("i{}", axis); }
+
+std::vector<Halide::Var> axis_vars(const Axes& axes) {
+  std::vector<Halide::Var> vars;
+  for (const int axis : reversed(axes)) vars.emplace_back(axis_name(axis));
+  return vars;
+}
+
 /// One use of a registered generator. Parameters come before inputs.
 class Instance {
  public:
   Instance(std::string_view name, const Halide::Target& target)
-      : generator_(Halide::Internal::GeneratorRegistry::create(std::string(name),
-                                                               Halide::GeneratorContext(target))) {}
+      : generator_(ir::GeneratorRegistry::create(std::string(name), Halide::GeneratorContext(target))) {}
 
   template <typename T>
   Instance& set(const std::string& parameter, const T& value) {
@@ -36,12 +45,13 @@ class Instance {
     generator_->build_pipeline();
     return generator_->output_func("result")[0];
   }
-  ReductionStages stages() const { return stages_of(*generator_); }
+  ReductionStages stages() const { return dynamic_cast<const HasStages&>(*generator_).stages; }
 
  private:
-  Halide::Internal::AbstractGeneratorPtr generator_;
+  ir::AbstractGeneratorPtr generator_;
 };
 
+/// Binds each step to its generators. No back end has another such dispatch.
 class Composer {
  public:
   Composer(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target)
@@ -49,12 +59,23 @@ class Composer {
         options_(options),
         target_(target),
         varying_(varying_axes(kernel)),
-        result_{Sizes(kernel)} {}
+        result_{Sizes(kernel)} {
+    generators::register_all();
+  }
 
   ComposedKernel run() && {
     kernel_.updates() ? define_updates() : define_output();
     lay_out_stores();
     return std::move(result_);
+  }
+
+  /// One step alone. Each of its operands is a parameter.
+  Expr run(StepId id) && {
+    for (const StepId operand : kernel_.steps[id].operands) {
+      const Halide::Param<> given(generators::halide_type(kernel_.steps[operand].dtype), step_name(operand));
+      result_.steps.emplace(operand, Value{full(given), {}});
+    }
+    return value(id).func(axis_vars(varying_[id]));
   }
 
  private:
@@ -112,7 +133,7 @@ class Composer {
     const DType dtype = kernel_.buffers[buffer];
     const DType stored = dtype == DType::boolean ? DType::u8 : dtype;
     auto [input, is_new] =
-        result_.inputs.try_emplace(buffer, scalar::halide_type(stored), 1, fmt::format("b{}", buffer));
+        result_.inputs.try_emplace(buffer, generators::halide_type(stored), 1, fmt::format("b{}", buffer));
     if (is_new) input->second.dim(0).set_min(0);
     return stored == dtype ? Func(input->second) : cast(input->second, stored, dtype);
   }
@@ -153,7 +174,9 @@ class Composer {
         .result();
   }
 
-  Func define(const step::Literal& constant, StepId /*id*/) const { return full(to_expr(constant.value)); }
+  Func define(const step::Literal& constant, StepId /*id*/) const {
+    return full(generators::literal(constant.value));
+  }
 
   Func define(const step::Index& index, StepId id) const {
     if (varying_[id].empty()) return full(result_.sizes(index.value.offset, Halide::Int(64)));
@@ -161,7 +184,7 @@ class Composer {
   }
 
   Func define(const Elementwise& scalar, StepId id) {
-    Instance generator = use(generator_for(kernel_, id));
+    Instance generator = use(options_.quick_forms ? generator_for(kernel_, id) : to_text(scalar.op));
     for (int i = 0; i < info(scalar.op).arity; ++i) generator.bind(std::string(1, "abc"[i]), operand(id, i));
     return generator.result();
   }
@@ -176,11 +199,6 @@ class Composer {
 
   Func define(const Bitcast& bits, StepId id) {
     return use("bitcast").set("to", bits.to).bind("a", operand(id, 0)).result();
-  }
-
-  static Func define(const step::Scan& /*scan*/, StepId /*id*/) { unreachable("a scan is only stored"); }
-  static Func define(const step::Scatter& /*scatter*/, StepId /*id*/) {
-    unreachable("a scatter is only stored");
   }
 
   Func define(const step::Concat& concat, StepId id) {
@@ -199,8 +217,8 @@ class Composer {
       const auto [a, b] = *summed_bytes(kernel_, id);
       const Func sum = reduction(use("dot"), id, {value(a), value(b)});
       Func result("byte_sum");
-      result(sum.args()) =
-          scalar::convert(sum(sum.args()), dtype_of(sum.type()), kernel_.steps[id].dtype, target_);
+      result(sum.args()) = generators::convert(sum(sum.args()), generators::dtype_of(sum.type()),
+                                               kernel_.steps[id].dtype, target_);
       return result;
     }
     const StepId terms = kernel_.steps[id].operands[0];
@@ -229,8 +247,16 @@ class Composer {
     return reduction(use("dot"), id, operands);
   }
 
-  Func define(const step::Scores& /*scores*/, StepId /*id*/) { unreachable("attention is not composed"); }
-  Func define(const step::Attend& /*attend*/, StepId /*id*/) { unreachable("attention is not composed"); }
+  static Func define(const step::Scan& /*scan*/, StepId /*id*/) { unreachable("a scan is only stored"); }
+  static Func define(const step::Scatter& /*step*/, StepId /*id*/) {
+    unreachable("a scatter is only stored");
+  }
+  static Func define(const step::Scores& /*scores*/, StepId /*id*/) {
+    unreachable("attention is not composed");
+  }
+  static Func define(const step::Attend& /*attend*/, StepId /*id*/) {
+    unreachable("attention is not composed");
+  }
 
   Func reduction(Instance generator, StepId id, const std::vector<Value>& operands) {
     Axes reduced = kernel_.reduced_axes();
@@ -256,8 +282,7 @@ class Composer {
 
   void define_output() {
     const Axes axes = stored_axes(kernel_);
-    std::vector<Halide::Var> at;
-    for (const int axis : reversed(axes)) at.emplace_back(fmt::format("i{}", axis));
+    const std::vector<Halide::Var> at = axis_vars(axes);
     Exprs values;
     for (const Store& store : kernel_.stores) values.emplace_back(arranged(value(store.step), axes)(at));
     result_.output = {Func("output"), axes};
@@ -321,9 +346,9 @@ Sizes::Sizes(const Kernel& kernel) {
 }
 
 Expr Sizes::operator()(const Dim& dim, Halide::Type type) const {
-  Expr sum = Halide::Internal::make_zero(type);
+  Expr sum = ir::make_zero(type);
   for (const Dim::Term& term : dim.terms()) {
-    Expr product = Halide::Internal::make_const(type, term.coefficient);
+    Expr product = ir::make_const(type, term.coefficient);
     for (const AtomPtr& factor : term.factors) {
       const auto param = std::ranges::find(params_, factor->name, &Halide::Param<int32_t>::name);
       invariant(param != params_.end(), "a kernel's dims are polynomials over its sizes");
@@ -331,12 +356,12 @@ Expr Sizes::operator()(const Dim& dim, Halide::Type type) const {
     }
     sum += product;
   }
-  return Halide::Internal::simplify(sum);
+  return ir::simplify(sum);
 }
 
 Expr Sizes::derive(const std::string& name, const Expr& count) {
-  Expr value = Halide::Internal::simplify(count);
-  if (Halide::Internal::is_const(value)) return value;
+  Expr value = ir::simplify(count);
+  if (ir::is_const(value)) return value;
   Halide::Param<int32_t> param(fmt::format("{}{}", name, derived_.size()));
   param.set_min_value(1);
   derived_.emplace_back(param, value);
@@ -344,8 +369,28 @@ Expr Sizes::derive(const std::string& name, const Expr& count) {
 }
 
 ComposedKernel compose(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target) {
-  register_generators();
   return Composer(kernel, options, target).run();
+}
+
+StepFormula::StepFormula(const Kernel& kernel, StepId id, const Halide::Target& target)
+    : operands_(kernel.steps[id].operands), value_(Composer(kernel, {.quick_forms = false}, target).run(id)) {
+  const std::vector<ir::Function> last = {ir::Function(value_.as<ir::Call>()->func)};
+  std::map<std::string, ir::Function> all = ir::build_environment(last);
+  const std::vector<std::string> order = ir::topological_order(last, all);
+  for (const std::string& name : std::views::reverse(order)) {
+    all.at(name).lock_loop_levels();
+    value_ = ir::inline_function(value_, all.at(name));
+  }
+}
+
+Expr StepFormula::operator()(const Exprs& point, const Exprs& operands, const Read& read) const {
+  std::map<std::string, Expr> names;
+  for (int axis = 0; axis < std::ssize(point); ++axis) names[axis_name(axis)] = point[axis];
+  for (size_t i = 0; i < operands_.size(); ++i) names[step_name(operands_[i])] = operands[i];
+  return rewrite_each<ir::Call>(ir::substitute(names, value_), [&](const ir::Call& call) {
+    return call.call_type == ir::Call::Image ? read(call.type, std::stoi(call.name.substr(1)), call.args[0])
+                                             : Expr();
+  });
 }
 
 }  // namespace primfuse

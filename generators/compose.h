@@ -2,6 +2,7 @@
 
 #include <Halide.h>
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -32,6 +33,7 @@ struct ComposeOptions {
   ReductionLayout layout;
   std::optional<int> first_reduced;  ///< The axis that the layout is along; by default the last reduced one.
   Axes overhanging;                  ///< Kept axes along which a dot's tiles may pass the end.
+  bool quick_forms = true;           ///< Whether `generator_for` chooses the generators of elementwise steps.
 };
 
 /// The sizes of a kernel, as arguments of its pipelines.
@@ -70,5 +72,28 @@ struct ComposedKernel {
 };
 
 ComposedKernel compose(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target);
+
+/// The name of the generator for an Elementwise step: that of its op, or of a quicker form whose difference
+/// the kernel cannot show.
+std::string_view generator_for(const Kernel& kernel, StepId id);
+
+/// One step's generators, inlined into one expression. It serves a back end that writes its own loops.
+class StepFormula {
+ public:
+  /// Gives the element that a load or a gather reads from its buffer. A bool's `type` is uint8.
+  using Read = std::function<Halide::Expr(Halide::Type type, int buffer, const Halide::Expr& index)>;
+
+  /// Not for a step that takes its operands at several points, as a reduction does.
+  StepFormula(const Kernel& kernel, StepId id, const Halide::Target& target);
+
+  /// `point` has a coordinate for each axis of the kernel, and `operands` are their values there.
+  Halide::Expr operator()(const std::vector<Halide::Expr>& point, const std::vector<Halide::Expr>& operands,
+                          const Read& read) const;
+
+ private:
+  std::vector<StepId> operands_;
+  Halide::Expr
+      value_;  ///< In the names that a kernel's text has: i0 for an axis, v0 for a step, b0 for a buffer.
+};
 
 }  // namespace primfuse

@@ -1,6 +1,8 @@
-#include "generators/generator_choice.h"
+// Where a quicker form of exp gives a result that a kernel cannot tell from the plain one.
 
 #include <algorithm>
+
+#include "generators/compose.h"
 
 namespace primfuse {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <Halide.h>
 
-#include "generators/registry.h"
+#include "generators/primitives.h"
 
 int main(int argc, char** argv) {
-  primfuse::register_generators();
+  primfuse::generators::register_all();
   return Halide::Internal::generate_filter_main(argc, argv);
 }

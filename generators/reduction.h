@@ -27,7 +27,10 @@ struct ReductionStages {
   std::vector<Halide::Func> tree;
 };
 
-/// Of a reduce or dot generator that has built its pipeline.
-ReductionStages stages_of(const Halide::Internal::AbstractGenerator& generator);
+/// The reduce and dot generators are these too.
+struct HasStages {
+  virtual ~HasStages() = default;
+  ReductionStages stages;  ///< Once the pipeline is built.
+};
 
 }  // namespace primfuse

@@ -1,6 +1,6 @@
 #include "schedules/gpu/module.h"
 
-#include "generators/scalar.h"
+#include "generators/primitives.h"
 #include "ir/error.h"
 #include "schedules/gpu/grids.h"
 #include "schedules/gpu/offload.h"
@@ -51,7 +51,7 @@ std::vector<ir::DeviceArgument> arguments_of(const Kernel& kernel) {
   std::vector<ir::DeviceArgument> arguments;
   for (int i = 0; i < std::ssize(kernel.buffers); ++i) {
     const DType stored = kernel.buffers[i] == DType::boolean ? DType::u8 : kernel.buffers[i];
-    arguments.push_back(buffer_argument(buffer_name(i), scalar::halide_type(stored)));
+    arguments.push_back(buffer_argument(buffer_name(i), generators::halide_type(stored)));
   }
   for (const Dim& size : kernel.sizes) arguments.push_back(size_argument(size.atom()->name));
   return arguments;

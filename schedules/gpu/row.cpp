@@ -1,4 +1,4 @@
-#include "generators/scalar_value.h"
+#include "generators/primitives.h"
 #include "schedules/gpu/grids.h"
 
 namespace primfuse::gpu {
@@ -108,45 +108,41 @@ class RowSchedule {
     return reduce ? reduce->op : ScalarOp::add;
   }
 
-  Expr identity(StepId id) { return thread_.let(to_expr(identity_of(op_of(id), kernel_.steps[id].dtype))); }
+  Halide::Type type_of(StepId id) const { return generators::halide_type(kernel_.steps[id].dtype); }
+  Expr identity(StepId id) { return thread_.let(generators::identity(op_of(id), type_of(id))); }
+  Expr accumulated(StepId id, const Expr& so_far, const Exprs& term) {
+    return thread_.let(generators::accumulated(op_of(id), so_far, term, thread_.target()));
+  }
 
   Exprs combined(StepId id, const std::vector<Share>& shares) {
-    const Step& step = kernel_.steps[id];
     Exprs totals(row_lanes(), identity(id));
     for (const auto& [chunk, valid] : shares) {
       Exprs next = totals;
       for (size_t lane = 0; lane < chunk.size(); ++lane) {
         Expr& total = next[lane % next.size()];
-        const Expr term = values_.at(step.operands[0], chunk[lane]);
-        total = step.is<step::Dot>() ? values_.apply(ScalarOp::multiply_add,
-                                                     {term, values_.at(step.operands[1], chunk[lane]), total})
-                                     : values_.apply(op_of(id), {total, term});
+        total = accumulated(id, total, values_.operands_at(id, chunk[lane]));
       }
       for (size_t i = 0; i < next.size(); ++i) totals[i] = thread_.let(select(valid, next[i], totals[i]));
     }
     return totals;
   }
 
-  /// The turns of a sum add up in f64, so that it does not drift.
   Exprs own_terms(StepId id) {
     if (tiling_.resident) return combined(id, resident_);
-    const DType dtype = kernel_.steps[id].dtype;
-    const DType wide = op_of(id) == ScalarOp::add && is_real(dtype) ? DType::f64 : dtype;
+    const Halide::Type wide = generators::total_type(op_of(id), type_of(id));
     std::vector<Memory> totals(row_lanes());
-    for (Memory& total : totals) total = thread_.variable(to_expr(identity_of(op_of(id), wide)));
+    for (Memory& total : totals) total = thread_.variable(generators::identity(op_of(id), wide));
     for_each_turn([&](const std::vector<Share>& shares) {
       const Exprs turn = combined(id, shares);
       for (size_t i = 0; i < turn.size(); ++i)
-        thread_.store(totals[i], 0,
-                      values_.apply(op_of(id), {thread_.load(totals[i]), cast(totals[i].type, turn[i])}));
+        thread_.store(totals[i], 0, accumulated(id, thread_.load(totals[i]), {cast(wide, turn[i])}));
     });
     Exprs results;
-    for (const Memory& total : totals)
-      results.push_back(thread_.let(cast(scalar::halide_type(dtype), thread_.load(total))));
+    for (const Memory& total : totals) results.push_back(thread_.let(cast(type_of(id), thread_.load(total))));
     return results;
   }
 
-  Memory partials(StepId id) const { return {scratch_name, scalar::halide_type(kernel_.steps[id].dtype)}; }
+  Memory partials(StepId id) const { return {scratch_name, type_of(id)}; }
 
   Expr partial_index(StepId id, int reduction, const Expr& slice, int lane) const {
     const Expr rows = rows_ * row_lanes();
@@ -160,7 +156,7 @@ class RowSchedule {
     Expr total = identity(id);
     for (int first = 0; first < tiling_.slices; first += tiling_.group) {
       const Expr partial = thread_.load(partials(id), partial_index(id, reduction, member_ + first, 0));
-      total = values_.apply(op_of(id), {total, partial});
+      total = accumulated(id, total, {partial});
     }
     return {total};
   }
@@ -171,11 +167,11 @@ class RowSchedule {
     const int end = step * tiling_.group;
     int mask = step;
     for (; mask < std::min(end, warp_threads); mask *= 2)
-      total = values_.apply(op_of(id), {total, thread_.exchange(total, mask)});
+      total = accumulated(id, total, {thread_.exchange(total, mask)});
     if (mask == end) return total;
     const Exprs of_warps = thread_.gather(total, mask, end / mask);
     total = of_warps[0];
-    for (size_t i = 1; i < of_warps.size(); ++i) total = values_.apply(op_of(id), {total, of_warps[i]});
+    for (size_t i = 1; i < of_warps.size(); ++i) total = accumulated(id, total, {of_warps[i]});
     return total;
   }
 

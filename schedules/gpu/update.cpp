@@ -1,5 +1,4 @@
-#include "generators/primitive.h"
-#include "generators/scalar_value.h"
+#include "generators/primitives.h"
 #include "schedules/gpu/grids.h"
 
 namespace primfuse::gpu {
@@ -31,12 +30,13 @@ class UpdateSchedule {
   }
 
  private:
-  /// In each turn the group scans as many elements as it has threads: after exchanging totals with the
-  /// neighbouring run of 1, 2, 4... threads, those of the later run add the earlier one's.
+  /// In each turn, the group scans one element for each thread. Neighbouring runs of 1, 2, 4... threads
+  /// exchange their totals, and each thread of the later run adds the earlier run's total to its prefix.
   void scan(const Point& row, const Expr& is_row) {
     const ScalarOp op = step_.as<step::Scan>()->op;
     const Expr member = thread_.let(remainder(Thread::index(), group_));
-    const Memory carried = thread_.variable(Halide::Internal::make_zero(scalar::halide_type(step_.dtype)));
+    const Memory carried =
+        thread_.variable(Halide::Internal::make_zero(generators::halide_type(step_.dtype)));
     thread_.loop(ceil_quotient(length_, group_), [&](const Expr& turn) {
       const Expr number = thread_.let(turn * group_ + member);
       const Point point = values_.located(row, kernel_.reduced_axes(), min(number, length_ - 1));
@@ -49,7 +49,7 @@ class UpdateSchedule {
       }
       const Expr before = thread_.load(carried);
       const auto continued = [&](const Expr& value) {
-        return select(turn == 0, value, values_.apply(op, {before, value}));
+        return generators::scanned(op, turn == 0, before, value, thread_.target());
       };
       thread_.store(carried, 0, continued(total));
       thread_.when(is_row && number < length_, [&] {
@@ -70,9 +70,9 @@ class UpdateSchedule {
       const Expr address =
           thread_.let(values_.address(store_.address, point) + index * values_.size(scatter.stride));
       const Expr update = values_.at(step_.operands[0], point);
-      thread_.store(result, address,
-                    scatter.combine ? values_.apply(*scatter.combine, {thread_.load(result, address), update})
-                                    : update);
+      // LLVM drops this load if the update replaces the element.
+      const Expr old = thread_.load(result, address);
+      thread_.store(result, address, generators::scattered(scatter.combine, old, update, thread_.target()));
     });
   }
 

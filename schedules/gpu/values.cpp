@@ -1,12 +1,10 @@
 #include "schedules/gpu/values.h"
 
-#include "generators/primitive.h"
-#include "generators/scalar_value.h"
+#include "ir/error.h"
 #include "schedules/kernel_module.h"
 
 namespace primfuse::gpu {
 
-namespace ir = Halide::Internal;
 using Halide::cast;
 
 namespace {
@@ -158,69 +156,48 @@ Expr Values::at(StepId id, const Point& point) {
   return known(id, point);
 }
 
+Exprs Values::operands_at(StepId id, const Point& point) {
+  Exprs operands;
+  for (const StepId operand : kernel_.steps[id].operands) operands.push_back(at(operand, point));
+  return operands;
+}
+
 Expr Values::apply(ScalarOp op, const Exprs& operands) {
-  return thread_.let(scalar::apply(op, operands, thread_.target()));
+  return thread_.let(generators::apply(op, operands, thread_.target()));
 }
 
 Memory Values::buffer(int number) const {
-  return {buffer_name(number), scalar::halide_type(kernel_.buffers[number])};
+  return {buffer_name(number), generators::halide_type(kernel_.buffers[number])};
 }
 
 Expr Values::address(const Affine& affine, const Point& point) const {
-  Expr sum = size(affine.offset);
-  for (const int axis : axes_of(affine)) sum += size(affine.strides[axis]) * point[axis];
-  return sum;
-}
-
-Expr Values::address(const step::Load& load, const Point& point) const {
-  Expr index = address(load.address, point);
-  if (load.panels) {
-    const Expr& column = point[load.panels->axis];
-    index += cast<int32_t>(quotient(column, panel_width) * static_cast<int>(load.panels->stride) +
-                           remainder(column, panel_width));
+  Exprs at;
+  Exprs strides;
+  for (const int axis : axes_of(affine)) {
+    at.push_back(point[axis]);
+    strides.push_back(size(affine.strides[axis]));
   }
-  return index;
+  return generators::element_number(size(affine.offset), at, strides);
 }
 
-Expr Values::gather(const Step& step, const Point& point) {
-  const step::Gather& gather = *step.as<step::Gather>();
-  const Expr index = generators::resolved_index(at(step.operands[0], point), size(gather.extent));
-  // A call does not wait for the check of its indices, and an empty table has only an element 0.
-  return thread_.load(
-      buffer(gather.buffer),
-      select(size(gather.extent) > 0, address(gather.address, point) + index * size(gather.stride), 0));
+Expr Values::address(StepId load, const Point& point) {
+  return formula(load)(point, {},
+                       [](Halide::Type /*type*/, int /*buffer*/, const Expr& index) { return index; });
 }
 
-Expr Values::concat(const Step& step, const Point& point) {
-  const Expr& piece = point[step.as<step::Concat>()->axis];
-  if (const auto constant = ir::as_const_int(piece)) return at(step.operands[*constant], point);
-  Expr value = at(step.operands[0], point);
-  for (int i = 1; i < std::ssize(step.operands); ++i)
-    value = select(piece == i, at(step.operands[i], point), value);
-  return value;
+const StepFormula& Values::formula(StepId id) {
+  return formulas_.try_emplace(id, kernel_, id, thread_.target()).first->second;
 }
 
 Expr Values::compute(StepId id, const Point& point) {
-  const Step& step = kernel_.steps[id];
   if (chunks_.wide_loads.contains(id)) return load_run(id, point);
-  if (const auto* load = step.as<step::Load>())
-    return thread_.load(buffer(load->buffer), address(*load, point));
-  if (step.is<step::Gather>()) return gather(step, point);
-  if (step.is<step::Concat>()) return concat(step, point);
-  if (step.is<step::Literal>()) return to_expr(step.as<step::Literal>()->value);
-  if (const auto* index = step.as<step::Index>()) {
-    return varying_[id].empty() ? sizes_(index->value.offset, Halide::Int(64))
-                                : cast<int64_t>(address(index->value, point));
-  }
-  Exprs operands;
-  for (const StepId operand : step.operands) operands.push_back(at(operand, point));
-  if (step.is<Elementwise>()) return apply(step.as<Elementwise>()->op, operands);
-  if (step.is<step::Power>())
-    return scalar::power(operands[0], step.as<step::Power>()->exponent.as_real(), thread_.target());
-  if (step.is<Cast>())
-    return scalar::convert(operands[0], kernel_.steps[step.operands[0]].dtype, step.dtype, thread_.target());
-  invariant(step.is<Bitcast>(), "a schedule defines each reduction before its use");
-  return Halide::reinterpret(scalar::halide_type(step.dtype), operands[0]);
+  const Step& step = kernel_.steps[id];
+  invariant(!is_reduction(step), "a schedule defines each reduction before its use");
+  return formula(id)(point, operands_at(id, point), [&](Halide::Type type, int number, Expr index) {
+    // A call does not wait for the check of its indices, and an empty table has only an element 0.
+    if (const auto* gather = step.as<step::Gather>()) index = select(size(gather->extent) > 0, index, 0);
+    return ir::Load::make(type, buffer_name(number), index, {}, {}, ir::const_true(), {});
+  });
 }
 
 void Values::store(int number, const Chunk& chunk) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "generators/compose.h"
+#include "generators/primitives.h"
 #include "schedules/gpu/thread.h"
 #include "schedules/gpu/tiling.h"
 
@@ -13,7 +14,8 @@ using Point = Exprs;
 /// The points of one chunk.
 using Chunk = std::vector<Point>;
 
-/// Computes a kernel's steps within one thread, each only once for a point.
+/// Computes a kernel's steps within one thread, each only once for a point. What a step computes comes from
+/// its generators. This class adds the accesses to memory.
 class Values {
  public:
   Values(Thread& thread, const Kernel& kernel, Chunks chunks);
@@ -30,13 +32,14 @@ class Values {
 
   bool varies_within_rows(StepId id) const;
   Expr at(StepId id, const Point& point);
+  Exprs operands_at(StepId id, const Point& point);
   /// Gives a reduction's result.
   void define(StepId id, const Point& point, const Expr& value);
   Expr apply(ScalarOp op, const Exprs& operands);
 
   Memory buffer(int number) const;
   Expr address(const Affine& affine, const Point& point) const;
-  Expr address(const step::Load& load, const Point& point) const;
+  Expr address(StepId load, const Point& point);
   /// Makes one of the kernel's stores. Its step must be computed for the chunk already, if loads are to
   /// overlap.
   void store(int number, const Chunk& chunk);
@@ -49,6 +52,7 @@ class Values {
   };
 
   Expr known(StepId id, const Point& point) const;
+  const StepFormula& formula(StepId id);
   Expr compute(StepId id, const Point& point);
   /// The points of the chunk around `point` that lie side by side at a wide address, in that order.
   std::vector<Point> run_at(const Affine& affine, const Point& point) const;
@@ -56,14 +60,13 @@ class Values {
   Expr first_access(const Affine& affine, const Point& first, int at_once) const;
   Expr load_run(StepId id, const Point& point);
   void store_run(const Store& store, const Point& point);
-  Expr gather(const Step& step, const Point& point);
-  Expr concat(const Step& step, const Point& point);
 
   Thread& thread_;
   const Kernel& kernel_;
   Chunks chunks_;
   Sizes sizes_;
   std::vector<Axes> varying_;
+  std::map<StepId, StepFormula> formulas_;
   std::map<Key, Known> known_;
   std::map<std::string, Exprs> lanes_;  ///< The coordinates of a chunk, by the name of each of them.
 };

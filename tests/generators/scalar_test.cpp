@@ -1,4 +1,4 @@
-#include "generators/scalar.h"
+#include "generators/primitives.h"
 
 #include <gtest/gtest.h>
 
@@ -21,7 +21,7 @@ using Numbers = std::vector<Number>;
 
 /// Repeats the values until they fill a vector of any target.
 Buffer<> to_buffer(const Numbers& values, DType dtype) {
-  Buffer<> buffer(scalar::halide_type(dtype), std::max<int>(std::ssize(values), 16));
+  Buffer<> buffer(generators::halide_type(dtype), std::max<int>(std::ssize(values), 16));
   for (int i = 0; i < buffer.width(); ++i) {
     const uint64_t bits = encode(values[i % values.size()], dtype);
     std::memcpy(buffer.raw_buffer()->address_of(&i), &bits, byte_size(dtype));
@@ -36,8 +36,8 @@ Number element(const Buffer<>& buffer, int i, DType dtype) {
 }
 
 Expr constant(Number value, DType dtype) {
-  const Halide::Type type = scalar::halide_type(dtype);
-  if (type.is_float()) return scalar::real_constant(type, static_cast<double>(value));
+  const Halide::Type type = generators::halide_type(dtype);
+  if (type.is_float()) return generators::real_constant(type, static_cast<double>(value));
   if (type.is_int()) return Halide::Internal::make_const(type, static_cast<int64_t>(value));
   return Halide::Internal::make_const(type, encode(value, dtype));
 }
@@ -72,8 +72,8 @@ bool is_allowed(ScalarOp op, DType dtype, const Numbers& x, Number got) {
 
 Expr build(ScalarOp op, DType dtype, Exprs x, const Target& target) {
   x.resize(info(op).arity);
-  if (op == ScalarOp::where) x[0] = scalar::convert(x[0], dtype, DType::boolean, target);
-  return scalar::apply(op, x, target);
+  if (op == ScalarOp::where) x[0] = generators::convert(x[0], dtype, DType::boolean, target);
+  return generators::apply(op, x, target);
 }
 
 std::vector<ScalarOp> ops_on(DType dtype) {
@@ -108,7 +108,7 @@ TEST(Scalar, EveryOpMatchesTheReferenceOnEdgeValues) {
         for (const ScalarOp op : ops) results.push_back(build(op, row.dtype, x, target));
         return results;
       };
-      const auto results = ElementwiseLoop(scalar::halide_type(row.dtype), 3, body, target)(
+      const auto results = ElementwiseLoop(generators::halide_type(row.dtype), 3, body, target)(
           {to_buffer(a, row.dtype), to_buffer(b, row.dtype), to_buffer(c, row.dtype)});
       for (size_t k = 0; k < ops.size(); ++k) {
         for (size_t i = 0; i < a.size(); ++i)
@@ -132,7 +132,7 @@ void expect_constants_change_nothing(DType dtype, const Numbers& values) {
       return results;
     };
     const auto results =
-        ElementwiseLoop(scalar::halide_type(dtype), 1, body, target)({to_buffer(values, dtype)});
+        ElementwiseLoop(generators::halide_type(dtype), 1, body, target)({to_buffer(values, dtype)});
     for (size_t k = 0; k < values.size(); ++k) {
       for (size_t i = 0; i < values.size(); ++i)
         expect_result(op, dtype, {values[i], values[k], 0}, results[2 * k], i);
@@ -150,8 +150,8 @@ TEST(Scalar, ConstantOperandsChangeNothing) {
 TEST(Scalar, AProductAndASumRoundTwice) {
   const Target target = runnable_targets().front();
   const auto body = [&](const Exprs& x) -> Exprs {
-    const Expr square = scalar::apply(ScalarOp::multiply, {x[0], x[0]}, target);
-    return {scalar::apply(ScalarOp::add, {square, -1.0f}, target)};
+    const Expr square = generators::apply(ScalarOp::multiply, {x[0], x[0]}, target);
+    return {generators::apply(ScalarOp::add, {square, -1.0f}, target)};
   };
   const auto results =
       ElementwiseLoop(Halide::Float(32), 1, body, target)({to_buffer({1 + 0x1p-13L}, DType::f32)});
@@ -178,11 +178,11 @@ TEST(Scalar, PowersWithAKnownExponent) {
     }
     const auto body = [&](const Exprs& x) {
       Exprs results;
-      for (const double exponent : exponents) results.push_back(scalar::power(x[0], exponent, target));
+      for (const double exponent : exponents) results.push_back(generators::power(x[0], exponent, target));
       return results;
     };
     const auto results =
-        ElementwiseLoop(scalar::halide_type(dtype), 1, body, target)({to_buffer(bases, dtype)});
+        ElementwiseLoop(generators::halide_type(dtype), 1, body, target)({to_buffer(bases, dtype)});
     for (size_t k = 0; k < exponents.size(); ++k) {
       for (size_t i = 0; i < bases.size(); ++i) {
         const Number got = element(results[k], i, dtype);
@@ -207,7 +207,7 @@ TEST(Convert, EveryPairOfTypesMatchesTheReference) {
       const auto body = [&](const Exprs& x) {
         Exprs results;
         for (const DTypeInfo& to : dtypes)
-          results.push_back(scalar::convert(x[0], from.dtype, to.dtype, target));
+          results.push_back(generators::convert(x[0], from.dtype, to.dtype, target));
         return results;
       };
       const auto results = ElementwiseLoop(input.type(), 1, body, target)({input});
@@ -235,12 +235,13 @@ TEST(Convert, EachCastOfAChainRounds) {
       const auto body = [&](const Exprs& x) {
         Exprs results;
         for (const auto& [via, to] : chains) {
-          results.push_back(scalar::convert(scalar::convert(x[0], from, via, target), via, to, target));
+          results.push_back(
+              generators::convert(generators::convert(x[0], from, via, target), via, to, target));
         }
         return results;
       };
       const auto results =
-          ElementwiseLoop(scalar::halide_type(from), 1, body, target)({to_buffer(values, from)});
+          ElementwiseLoop(generators::halide_type(from), 1, body, target)({to_buffer(values, from)});
       for (size_t k = 0; k < chains.size(); ++k) {
         const auto [via, to] = chains[k];
         for (size_t i = 0; i < values.size(); ++i) {
@@ -259,8 +260,8 @@ TEST(Convert, ANanWithTheLeastPayloadStaysNan) {
   nans.fill(std::bit_cast<float>(0x7f800001));
   for (const Target& target : runnable_targets()) {
     const auto body = [&](const Exprs& x) -> Exprs {
-      return {scalar::convert(x[0], DType::f32, DType::f16, target),
-              scalar::convert(x[0], DType::f32, DType::bf16, target)};
+      return {generators::convert(x[0], DType::f32, DType::f16, target),
+              generators::convert(x[0], DType::f32, DType::bf16, target)};
     };
     const auto results = ElementwiseLoop(nans.type(), 1, body, target)({nans});
     EXPECT_TRUE(std::isnan(element(results[0], 0, DType::f16)));

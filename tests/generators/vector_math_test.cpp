@@ -8,7 +8,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "generators/scalar.h"
+#include "generators/primitives.h"
 #include "tests/generators/elementwise_loop.h"
 #include "tests/generators/math_accuracy.h"
 
@@ -104,7 +104,7 @@ TEST(VectorMath, ComposedAndUnrolledStaysPacked) {
 TEST(Scalar, ReluIsOneInstruction) {
   const Target target(avx2);
   const auto relu = [&](const Exprs& x) -> Exprs {
-    return {scalar::apply(ScalarOp::maximum, {x[0], scalar::real_constant(Float(32), 0)}, target)};
+    return {generators::apply(ScalarOp::maximum, {x[0], generators::real_constant(Float(32), 0)}, target)};
   };
   const std::string loop = hot_loop(ElementwiseLoop(Float(32), 1, relu, target).assembly());
   EXPECT_THAT(loop, HasSubstr("vmaxps"));
@@ -114,12 +114,12 @@ TEST(Scalar, ReluIsOneInstruction) {
 TEST(Scalar, CudaKeepsNanAndSubnormals) {
   const Target target(cuda);
   const auto body = [&](const Exprs& x) -> Exprs {
-    return {scalar::apply(ScalarOp::maximum, x, target),
-            scalar::apply(ScalarOp::divide, x, target),
-            scalar::apply(ScalarOp::floor, {x[0]}, target),
-            scalar::apply(ScalarOp::round, {x[0]}, target),
-            scalar::power(x[0], 0.5, target),
-            scalar::convert(x[0], DType::f32, DType::bf16, target)};
+    return {generators::apply(ScalarOp::maximum, x, target),
+            generators::apply(ScalarOp::divide, x, target),
+            generators::apply(ScalarOp::floor, {x[0]}, target),
+            generators::apply(ScalarOp::round, {x[0]}, target),
+            generators::power(x[0], 0.5, target),
+            generators::convert(x[0], DType::f32, DType::bf16, target)};
   };
   const std::string ptx = ElementwiseLoop(Float(32), 2, body, target).assembly();
   for (const char* wanted : {"max.NaN.f32", "div.rn.f32", "sqrt.rn.f32"}) EXPECT_THAT(ptx, HasSubstr(wanted));

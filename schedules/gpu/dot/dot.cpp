@@ -1,7 +1,7 @@
 // A block computes a tile of one matrix. Rows, columns and depth may each be several axes, so this is a
 // convolution too.
 
-#include "generators/scalar_value.h"
+#include "generators/primitives.h"
 #include "schedules/gpu/dot/tile.h"
 #include "schedules/gpu/grids.h"
 
@@ -18,7 +18,8 @@ class DotSchedule {
         thread_(target, tile_.threads()),
         values_(thread_, kernel_, {}),
         result_(thread_, version, tiling, matrices_),
-        zero_(Halide::Internal::make_zero(scalar::halide_type(kernel_.steps[matrices_.dot].dtype))) {}
+        zero_(generators::identity(ScalarOp::add,
+                                   generators::halide_type(kernel_.steps[matrices_.dot].dtype))) {}
 
   Grid run() && {
     StagedOperand a(thread_, kernel_, matrices_.a, tiling_.a, result_.matrix(),

@@ -97,7 +97,7 @@ void StagedOperand::fetch(const Expr& first_line, const Expr& first_depth, const
       auto [has_line, point] = lines[line];
       const Expr is_within = has_line && has_depth;
       for (const int axis : side_.depth) point[axis] = deep[axis];
-      const Expr index = values_.address(load_, point);
+      const Expr index = values_.address(side_.load, point);
       const auto [memory, target] = moved(first_place, line, depth);
       if (const ptx::Instruction* copy = copy_of(bytes)) {
         thread_.run(*copy, {Thread::address_of(memory, target), Thread::address_of(source, index),

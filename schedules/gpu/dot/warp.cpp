@@ -1,6 +1,6 @@
 #include "schedules/gpu/dot/warp.h"
 
-#include "generators/scalar.h"
+#include "generators/primitives.h"
 
 namespace primfuse::gpu {
 namespace {
@@ -126,8 +126,8 @@ class MultiplyAdds : public WarpProduct {
     const size_t width = columns.size() / quad;
     for (size_t depth = 0; depth < quad; ++depth) {
       for (size_t i = 0; i < sums.size(); ++i) {
-        const Exprs operands = {rows[i / width * quad + depth], columns[i % width * quad + depth], sums[i]};
-        sums[i] = thread_.let(scalar::apply(ScalarOp::multiply_add, operands, thread_.target()));
+        const Exprs term = {rows[i / width * quad + depth], columns[i % width * quad + depth]};
+        sums[i] = thread_.let(generators::accumulated(ScalarOp::add, sums[i], term, thread_.target()));
       }
     }
   }

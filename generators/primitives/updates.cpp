@@ -1,19 +1,9 @@
-// The generators that update their result in place, one element after another.
+// scan and scatter, which update their result in place, one element after another.
 
-#include "generators/primitive.h"
-#include "generators/scalar.h"
+#include "generators/primitives/generator.h"
 
 namespace primfuse::generators {
 namespace {
-
-using Halide::Expr;
-using Halide::Func;
-using Halide::Generator;
-using Halide::RDom;
-
-Expr combined(const std::string& op, const Expr& a, const Expr& b, const Halide::Target& target) {
-  return scalar::apply(std::ranges::find(scalar_ops, op, &ScalarOpInfo::name)->op, {a, b}, target);
-}
 
 /// Element i of dimension 0 combines the operand's elements 0 to i.
 struct Scan : Generator<Scan> {
@@ -23,14 +13,14 @@ struct Scan : Generator<Scan> {
   Output<Func> result{"result"};
 
   void generate() {
-    const auto vars = coordinates(operand.dimensions());
+    const Exprs vars = coordinates(operand.dimensions());
     result(vars) = Halide::undef(operand.type());
     const RDom along(0, extent);
-    std::vector<Expr> at = as_exprs(vars);
-    std::vector<Expr> before = at;
+    Exprs at = vars;
+    Exprs before = at;
     at[0] = along;
     before[0] = max(along - 1, 0);
-    result(at) = select(along == 0, operand(at), combined(op, result(before), operand(at), get_target()));
+    result(at) = scanned(op_named(op), along == 0, result(before), operand(at), get_target());
   }
 };
 
@@ -44,26 +34,34 @@ struct Scatter : Generator<Scatter> {
   Output<Func> result{"result"};
 
   void generate() {
-    const auto vars = coordinates(1 + updates.dimensions() - indices.dimensions());
+    const Exprs vars = coordinates(1 + updates.dimensions() - indices.dimensions());
     result(vars) = Halide::undef(updates.type());
     Halide::Region domain;
     for (const Expr& count : extents) domain.emplace_back(0, count);
-    std::vector<Expr> from;
+    Exprs from;
     if (!domain.empty()) {
       const RDom order(domain);
       for (int d = 0; d < order.dimensions(); ++d) from.emplace_back(order[d]);
     }
-    std::vector<Expr> to = as_exprs(vars);
+    Exprs to = vars;
     to[0] = resolved_index(indices(from), extent);
     from.insert(from.end(), vars.begin() + 1, vars.end());
-    const Expr update = updates(from);
-    result(to) = op.value() == "replace" ? update : combined(op, result(to), update, get_target());
+    const auto combine = op.value() == "replace" ? std::nullopt : std::optional(op_named(op));
+    result(to) = scattered(combine, result(to), updates(from), get_target());
   }
 };
 
 }  // namespace
 
-void register_update_generators() {
+Expr scanned(ScalarOp op, const Expr& is_first, const Expr& before, const Expr& term, const Target& target) {
+  return select(is_first, term, apply(op, {before, term}, target));
+}
+
+Expr scattered(std::optional<ScalarOp> op, const Expr& old, const Expr& update, const Target& target) {
+  return op ? apply(*op, {old, update}, target) : update;
+}
+
+void register_updates() {
   register_generator<Scan>("scan");
   register_generator<Scatter>("scatter");
 }

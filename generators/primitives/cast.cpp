@@ -1,18 +1,16 @@
+// cast and bitcast.
+
 #include <cmath>
 
 #include "generators/float_ops.h"
-#include "generators/scalar.h"
+#include "generators/primitives/generator.h"
 
-namespace primfuse::scalar {
+namespace primfuse::generators {
 namespace {
 
 using namespace float_ops;
 using Halide::cast;
-using Halide::Expr;
 using Halide::reinterpret;
-using Halide::select;
-using Halide::Target;
-using Halide::Type;
 
 constexpr int f16_infinity = 0x7c00;
 constexpr int f16_nan = 0x7e00;
@@ -99,6 +97,34 @@ Expr saturate_to_integer(const Expr& x, Type to) {
   return select(fits, truncated, x < 0, to.min(), 0 < x, to.max(), zero);
 }
 
+std::map<std::string, DType> dtypes_by_name() {
+  std::map<std::string, DType> names;
+  for (const DTypeInfo& row : dtypes) names.emplace(row.name, row.dtype);
+  return names;
+}
+
+/// The dtypes are named because f16 and bf16 travel as uint16.
+struct Cast : Generator<Cast> {
+  GeneratorParam<DType> from{"from", DType::f32, dtypes_by_name()};
+  GeneratorParam<DType> to{"to", DType::f32, dtypes_by_name()};
+  Input<Func> a{"a"};
+  Output<Func> result{"result"};
+
+  void generate() {
+    define_each(result, a, [&](const Expr& x) { return convert(x, from, to, get_target()); });
+  }
+};
+
+struct Bitcast : Generator<Bitcast> {
+  GeneratorParam<DType> to{"to", DType::u32, dtypes_by_name()};
+  Input<Func> a{"a"};
+  Output<Func> result{"result"};
+
+  void generate() {
+    define_each(result, a, [&](const Expr& x) { return reinterpret(halide_type(to), x); });
+  }
+};
+
 }  // namespace
 
 Expr convert(const Expr& value, DType from, DType to, const Target& target) {
@@ -115,4 +141,9 @@ Expr convert(const Expr& value, DType from, DType to, const Target& target) {
   return cast(type, cast(type.with_code(Type::UInt), value));
 }
 
-}  // namespace primfuse::scalar
+void register_cast() {
+  register_generator<Cast>("cast");
+  register_generator<Bitcast>("bitcast");
+}
+
+}  // namespace primfuse::generators

@@ -1,29 +1,22 @@
-// The generators that combine many elements. The reduced dimensions come first in their operands.
+// reduce and dot, which combine many elements. The reduced dimensions come first in their operands.
 
 #include "generators/reduction.h"
 
-#include "generators/primitive.h"
+#include "generators/primitives/generator.h"
 #include "generators/reduction_layout.h"
-#include "generators/scalar.h"
-#include "generators/scalar_value.h"
 #include "ir/ops.h"
 
-namespace primfuse {
-namespace generators {
+namespace primfuse::generators {
 namespace {
 
-using Halide::Expr;
-using Halide::Func;
 using Halide::RDom;
-
 using Halide::Internal::can_prove;
 using Halide::Internal::promise_clamped;
-using Exprs = std::vector<Expr>;
 using Accumulate = std::function<Expr(Expr, const Exprs&, int)>;
 
 struct Reduction {
   ScalarOp op;
-  Halide::Type type;
+  Type type;
   Exprs extents;
   int kept_rank;
   ReductionLayout layout;
@@ -33,18 +26,17 @@ struct Reduction {
 
 class StageBuilder {
  public:
-  StageBuilder(const Reduction& reduction, const Halide::Target& target)
+  StageBuilder(const Reduction& reduction, const Target& target)
       : r_(reduction),
         target_(target),
-        kept_(as_exprs(coordinates(r_.kept_rank))),
+        kept_(coordinates(r_.kept_rank)),
         extent_(r_.extents[0]),
         width_(r_.layout.lanes * r_.layout.vectors * r_.layout.run),
         blocked_(r_.layout.block > 0 && !can_prove(extent_ <= r_.layout.block)),
         many_blocks_(blocked_ || (r_.extents.size() > 1 && !fits_one_block())),
-        // The blocks of a very long sum would drift in their turn.
-        total_type_(r_.layout.run > 1 || (!has_few_blocks() && r_.op == ScalarOp::add && r_.type.is_float())
-                        ? r_.type.with_bits(64)
-                        : r_.type) {}
+        total_type_(r_.layout.run > 1  ? r_.type.with_bits(64)
+                    : has_few_blocks() ? r_.type
+                                       : total_type(r_.op, r_.type)) {}
 
   ReductionStages define(Func result) {
     define_partial();
@@ -73,8 +65,7 @@ class StageBuilder {
     return can_prove(blocks <= few);
   }
 
-  Expr identity(Halide::Type type) const { return to_expr(identity_of(r_.op, dtype_of(type))); }
-  Expr combine(const Expr& a, const Expr& b) const { return scalar::apply(r_.op, {a, b}, target_); }
+  Expr combine(const Expr& a, const Expr& b) const { return accumulated(r_.op, a, {b}, target_); }
   Exprs at_lane(const Expr& lane) const { return concatenated({lane}, kept_); }
 
   /// Over `first`, then the reduced dimensions after the first.
@@ -93,7 +84,8 @@ class StageBuilder {
   void define_partial() {
     for (size_t d = 0; d < (many_blocks_ ? r_.extents.size() : 1); ++d)
       stages_.block_vars.emplace_back("block" + std::to_string(d));
-    const Exprs at = concatenated(concatenated({stages_.lane}, as_exprs(stages_.block_vars)), kept_);
+    const Exprs blocks(stages_.block_vars.begin(), stages_.block_vars.end());
+    const Exprs at = concatenated(concatenated({stages_.lane}, blocks), kept_);
     const int block = r_.layout.block;
     const Expr steps = (blocked_ ? min(extent_, block) : extent_) / width_;
     stages_.steps = many_blocks_ ? RDom(0, steps, "step") : with_other_dimensions(steps);
@@ -102,11 +94,10 @@ class StageBuilder {
       start += stages_.block_vars[0] * block;
       if (!can_prove(extent_ % block == 0)) stages_.steps.where(start <= extent_ - width_);
     }
-    Exprs source =
-        concatenated(many_blocks_ ? as_exprs(stages_.block_vars) : variables(stages_.steps), kept_);
+    Exprs source = concatenated(many_blocks_ ? blocks : variables(stages_.steps), kept_);
     source[0] = promise_clamped(start, 0, extent_ - width_) + stages_.lane * r_.layout.run;
     stages_.partial = Func("partial");
-    stages_.partial(at) = identity(r_.type);
+    stages_.partial(at) = identity(r_.op, r_.type);
     stages_.partial(at) = r_.accumulate(stages_.partial(at), source, r_.layout.run);
   }
 
@@ -127,7 +118,7 @@ class StageBuilder {
       return;
     }
     stages_.blocks = with_other_dimensions(blocked_ ? (extent_ - 1) / r_.layout.block + 1 : 1);
-    total(at) = identity(total_type_);
+    total(at) = identity(r_.op, total_type_);
     total(at) =
         combine(total(at), cast(total_type_, fold_vectors(variables(stages_.blocks), 0, r_.layout.vectors)));
   }
@@ -148,7 +139,8 @@ class StageBuilder {
       source[0] = min(first + stages_.lane, extent_ - 1);
       counts = stages_.lane < left;
     }
-    const Expr term = select(counts, r_.accumulate(identity(r_.type), source, 1), identity(r_.type));
+    const Expr nothing = identity(r_.op, r_.type);
+    const Expr term = select(counts, r_.accumulate(nothing, source, 1), nothing);
     const Exprs at = at_lane(stages_.lane);
     stages_.total(at) = combine(stages_.total(at), cast(total_type_, term));
   }
@@ -166,18 +158,13 @@ class StageBuilder {
   }
 
   const Reduction& r_;
-  Halide::Target target_;
+  Target target_;
   Exprs kept_;
   Expr extent_;
   int width_;
   bool blocked_, many_blocks_;
-  Halide::Type total_type_;
+  Type total_type_;
   ReductionStages stages_;
-};
-
-struct HasStages {
-  virtual ~HasStages() = default;
-  ReductionStages stages;
 };
 
 template <typename Derived>
@@ -217,7 +204,7 @@ struct Reduce : ReductionGenerator<Reduce> {
 
   void generate() {
     define(result, op, a, {extents.begin(), extents.end()}, [&](const Expr& so_far, const Exprs& at, int) {
-      return scalar::apply(op, {so_far, a(at)}, get_target());
+      return accumulated(op, so_far, {a(at)}, get_target());
     });
   }
 };
@@ -233,7 +220,7 @@ struct Dot : ReductionGenerator<Dot> {
     define(result, ScalarOp::add, a, {extents.begin(), extents.end()},
            [&](const Expr& so_far, const Exprs& at, int count) {
              if (run > 1) return so_far + byte_products(at, count);
-             return scalar::apply(ScalarOp::multiply_add, {a(at), b(at), so_far}, get_target());
+             return accumulated(ScalarOp::add, so_far, {a(at), b(at)}, get_target());
            });
   }
 
@@ -248,15 +235,20 @@ struct Dot : ReductionGenerator<Dot> {
 
 }  // namespace
 
-void register_reduction_generators() {
+Expr identity(ScalarOp op, Type type) { return literal(identity_of(op, dtype_of(type))); }
+
+Expr accumulated(ScalarOp op, const Expr& so_far, const Exprs& term, const Target& target) {
+  if (term.size() == 2) return apply(ScalarOp::multiply_add, {term[0], term[1], so_far}, target);
+  return apply(op, {so_far, term[0]}, target);
+}
+
+Type total_type(ScalarOp op, Type type) {
+  return op == ScalarOp::add && type.is_float() ? type.with_bits(64) : type;
+}
+
+void register_reduction() {
   register_generator<Reduce>("reduce");
   register_generator<Dot>("dot");
 }
 
-}  // namespace generators
-
-ReductionStages stages_of(const Halide::Internal::AbstractGenerator& generator) {
-  return dynamic_cast<const generators::HasStages&>(generator).stages;
-}
-
-}  // namespace primfuse
+}  // namespace primfuse::generators

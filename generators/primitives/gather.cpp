@@ -1,0 +1,30 @@
+#include "generators/primitives/generator.h"
+
+namespace primfuse::generators {
+namespace {
+
+/// result(at) = operand(indices(at), at).
+struct Gather : Generator<Gather> {
+  Input<Func> operand{"operand"}, indices{"indices"};
+  Input<int32_t> extent{"extent"};
+  Output<Func> result{"result"};
+
+  void generate() {
+    const Exprs at = coordinates(indices.dimensions());
+    Exprs source = at;
+    source.insert(source.begin(), resolved_index(indices(at), extent));
+    result(at) = operand(source);
+  }
+};
+
+}  // namespace
+
+Expr resolved_index(const Expr& index, const Expr& extent) {
+  const Expr limit = Halide::cast<int64_t>(extent);
+  const Expr narrow = Halide::cast<int32_t>(clamp(Halide::cast<int64_t>(index), -limit, limit));
+  return clamp(select(narrow < 0, narrow + extent, narrow), 0, extent - 1);
+}
+
+void register_gather() { register_generator<Gather>("gather"); }
+
+}  // namespace primfuse::generators
