@@ -9,7 +9,6 @@
 namespace primfuse {
 namespace {
 
-using Halide::Expr;
 using Halide::Func;
 using Exprs = std::vector<Expr>;
 
@@ -22,7 +21,7 @@ std::vector<Halide::Var> axis_vars(const Axes& axes) {
   return vars;
 }
 
-/// One use of a registered generator. Parameters come before inputs.
+/// One use of a registered generator: `Instance("cast", target).set("to", DType::i8)(operand)`.
 class Instance {
  public:
   Instance(std::string_view name, const Halide::Target& target)
@@ -33,15 +32,21 @@ class Instance {
     generator_->set_generatorparam_value(parameter, fmt::format("{}", value));
     return *this;
   }
-  Instance& bind(const std::string& input, const Func& func) { return bind_all(input, std::vector{func}); }
-  Instance& bind(const std::string& input, const Expr& expr) { return bind_all(input, Exprs{expr}); }
+
+  /// Binds the next input, in the order that the generator declares them: a Func, an Expr or a vector of
+  /// either.
   template <typename T>
-  Instance& bind_all(const std::string& input, const std::vector<T>& values) {
-    generator_->bind_input(input, values);
-    return *this;
+  void give(const T& input) {
+    if constexpr (std::ranges::range<T>) {
+      generator_->bind_input(generator_->arginfos().at(given_++).name, input);
+    } else {
+      give(std::vector{input});
+    }
   }
 
-  Func result() {
+  /// Binds the remaining inputs, and returns the result.
+  Func operator()(const auto&... inputs) {
+    (give(inputs), ...);
     generator_->build_pipeline();
     return generator_->output_func("result")[0];
   }
@@ -49,6 +54,7 @@ class Instance {
 
  private:
   ir::AbstractGeneratorPtr generator_;
+  int given_ = 0;
 };
 
 /// Binds each step to its generators. No back end has another such dispatch.
@@ -85,6 +91,13 @@ class Composer {
   Instance use(std::string_view generator) const { return {generator, target_}; }
   Expr size(const Dim& dim) const { return result_.sizes(dim); }
 
+  /// Innermost first.
+  Exprs extents(const Axes& axes) const {
+    Exprs all;
+    for (const int axis : reversed(axes)) all.push_back(size(kernel_.axes[axis].extent));
+    return all;
+  }
+
   /// The value over `axes`, which include its own, in that order.
   Func arranged(const Value& value, const Axes& axes) const {
     Axes order;
@@ -97,21 +110,14 @@ class Composer {
       }
     }
     Func func = value.func;
-    if (!std::ranges::is_sorted(order))
-      func = use("transpose").set("order", joined(order, ",")).bind("operand", func).result();
-    if (!added.empty()) func = use("expand").set("added", joined(added, ",")).bind("operand", func).result();
+    if (!std::ranges::is_sorted(order)) func = use("transpose").set("order", joined(order, ","))(func);
+    if (!added.empty()) func = use("expand").set("added", joined(added, ","))(func);
     return func;
   }
 
   /// A view of a Func of one dimension. `extra` adds innermost axes.
   Value strided(Func flat, const Affine& address, const std::vector<std::pair<int, Dim>>& extra = {}) const {
-    if (address.offset != 0) {
-      flat = use("slice")
-                 .bind("operand", flat)
-                 .bind("starts", size(address.offset))
-                 .bind("steps", Expr(1))
-                 .result();
-    }
+    if (address.offset != 0) flat = use("slice")(flat, size(address.offset), Expr(1));
     Axes axes = axes_of(address);
     Exprs strides;
     for (const int axis : axes) strides.push_back(size(address.strides[axis]));
@@ -120,12 +126,7 @@ class Composer {
       strides.push_back(size(stride));
     }
     std::ranges::reverse(strides);
-    return {use("reshape")
-                .bind("operand", flat)
-                .bind_all("inner_extents", Exprs{})
-                .bind_all("strides", strides)
-                .result(),
-            axes};
+    return {use("reshape")(flat, Exprs{}, strides), axes};
   }
 
   /// A bool is read as a byte, so that every value but 0 is true.
@@ -139,9 +140,9 @@ class Composer {
   }
 
   Func cast(const Func& func, DType from, DType to) const {
-    return use("cast").set("from", from).set("to", to).bind("a", func).result();
+    return use("cast").set("from", from).set("to", to)(func);
   }
-  Func full(const Expr& value) const { return use("full").bind("value", value).result(); }
+  Func full(const Expr& value) const { return use("full")(value); }
 
   const Value& value(StepId id) {
     if (!result_.steps.contains(id)) {
@@ -161,17 +162,14 @@ class Composer {
     Value packed = strided(flat_buffer(load.buffer), load.address,
                            {{panel_axis, load.panels->stride}, {load.panels->axis, 1}});
     std::erase(packed.axes, panel_axis);
-    packed.func = use("join_panels").set("width", panel_width).bind("operand", packed.func).result();
+    packed.func = use("join_panels").set("width", panel_width)(packed.func);
     return arranged(packed, varying_[id]);
   }
 
   Func define(const step::Gather& gather, StepId id) {
     const Value data = strided(flat_buffer(gather.buffer), gather.address, {{indexed_axis, gather.stride}});
-    return use("gather")
-        .bind("operand", arranged(data, concatenated(varying_[id], {indexed_axis})))
-        .bind("indices", operand(id, 0))
-        .bind("extent", size(gather.extent))
-        .result();
+    return use("gather")(arranged(data, concatenated(varying_[id], {indexed_axis})), operand(id, 0),
+                         size(gather.extent));
   }
 
   Func define(const step::Literal& constant, StepId /*id*/) const {
@@ -180,35 +178,30 @@ class Composer {
 
   Func define(const step::Index& index, StepId id) const {
     if (varying_[id].empty()) return full(result_.sizes(index.value.offset, Halide::Int(64)));
-    return strided(use("iota").result(), index.value).func;
+    return strided(use("iota")(), index.value).func;
   }
 
   Func define(const Elementwise& scalar, StepId id) {
     Instance generator = use(options_.quick_forms ? generator_for(kernel_, id) : to_text(scalar.op));
-    for (int i = 0; i < info(scalar.op).arity; ++i) generator.bind(std::string(1, "abc"[i]), operand(id, i));
-    return generator.result();
+    for (int i = 0; i < info(scalar.op).arity; ++i) generator.give(operand(id, i));
+    return generator();
   }
 
   Func define(const step::Power& power, StepId id) {
-    return use("constant_pow").set("exponent", power.exponent.as_real()).bind("a", operand(id, 0)).result();
+    return use("constant_pow").set("exponent", power.exponent.as_real())(operand(id, 0));
   }
 
   Func define(const Cast& conversion, StepId id) {
     return cast(operand(id, 0), kernel_.steps[kernel_.steps[id].operands[0]].dtype, conversion.to);
   }
 
-  Func define(const Bitcast& bits, StepId id) {
-    return use("bitcast").set("to", bits.to).bind("a", operand(id, 0)).result();
-  }
+  Func define(const Bitcast& bits, StepId id) { return use("bitcast").set("to", bits.to)(operand(id, 0)); }
 
   Func define(const step::Concat& concat, StepId id) {
     std::vector<Func> pieces;
     for (size_t i = 0; i < kernel_.steps[id].operands.size(); ++i) pieces.push_back(operand(id, i));
-    return use("concat")
-        .set("dimension", Value{{}, varying_[id]}.dimension(concat.axis))
-        .bind_all("pieces", pieces)
-        .bind_all("lengths", Exprs(pieces.size(), 1))
-        .result();
+    const int dimension = Value{{}, varying_[id]}.dimension(concat.axis);
+    return use("concat").set("dimension", dimension)(pieces, Exprs(pieces.size(), 1));
   }
 
   /// A sum of products is a dot, which rounds once for each term.
@@ -216,10 +209,7 @@ class Composer {
     if (options_.layout.run > 1) {
       const auto [a, b] = *summed_bytes(kernel_, id);
       const Func sum = reduction(use("dot"), id, {value(a), value(b)});
-      Func result("byte_sum");
-      result(sum.args()) = generators::convert(sum(sum.args()), generators::dtype_of(sum.type()),
-                                               kernel_.steps[id].dtype, target_);
-      return result;
+      return cast(sum, generators::dtype_of(sum.type()), kernel_.steps[id].dtype);
     }
     const StepId terms = kernel_.steps[id].operands[0];
     if (const auto factors = factors_of(kernel_.steps[terms]); factors && reduce.op == ScalarOp::add)
@@ -233,30 +223,20 @@ class Composer {
       Value& side = operands.emplace_back(value(load));
       for (const int axis : options_.overhanging) {
         if (!side.has(axis)) continue;
-        side.func = use("repeat_edge")
-                        .set("dimension", side.dimension(axis))
-                        .bind("operand", side.func)
-                        .bind("extent", size(kernel_.axes[axis].extent))
-                        .result();
+        side.func = use("repeat_edge").set("dimension", side.dimension(axis))(side.func, extents({axis}));
       }
     }
     // A view of its own, so that staging it leaves other uses of the same load alone.
     Value& b = operands[1];
-    b.func = use("expand").set("added", "").bind("operand", b.func).result();
+    b.func = use("expand").set("added", "")(b.func);
     result_.dot_columns = b;
     return reduction(use("dot"), id, operands);
   }
 
-  static Func define(const step::Scan& /*scan*/, StepId /*id*/) { unreachable("a scan is only stored"); }
-  static Func define(const step::Scatter& /*step*/, StepId /*id*/) {
-    unreachable("a scatter is only stored");
-  }
-  static Func define(const step::Scores& /*scores*/, StepId /*id*/) {
-    unreachable("attention is not composed");
-  }
-  static Func define(const step::Attend& /*attend*/, StepId /*id*/) {
-    unreachable("attention is not composed");
-  }
+  static Func define(const step::Scan& /*step*/, StepId /*id*/) { unreachable("a scan is stored"); }
+  static Func define(const step::Scatter& /*step*/, StepId /*id*/) { unreachable("a scatter is stored"); }
+  static Func define(const step::Scores& /*step*/, StepId /*id*/) { unreachable("only a GPU has attention"); }
+  static Func define(const step::Attend& /*step*/, StepId /*id*/) { unreachable("only a GPU has attention"); }
 
   Func reduction(Instance generator, StepId id, const std::vector<Value>& operands) {
     Axes reduced = kernel_.reduced_axes();
@@ -270,12 +250,8 @@ class Composer {
         .set("block", layout.block)
         .set("run", layout.run)
         .set("shift_tail", layout.shift_tail);
-    for (size_t i = 0; i < operands.size(); ++i) {
-      generator.bind(std::string(1, "ab"[i]), arranged(operands[i], concatenated(varying_[id], reduced)));
-    }
-    Exprs extents;
-    for (const int axis : reversed(reduced)) extents.push_back(size(kernel_.axes[axis].extent));
-    Func func = generator.bind_all("extents", extents).result();
+    for (const Value& each : operands) generator.give(arranged(each, concatenated(varying_[id], reduced)));
+    Func func = generator(extents(reduced));
     result_.reductions.emplace(id, generator.stages());
     return func;
   }
@@ -294,22 +270,15 @@ class Composer {
     const Step& step = kernel_.steps[kernel_.stores[0].step];
     const Axes reduced = kernel_.reduced_axes();
     const Axes all = concatenated(kernel_.kept_axes(), reduced);
-    Exprs extents;
-    for (const int axis : reversed(reduced)) extents.push_back(size(kernel_.axes[axis].extent));
     const Func terms = arranged(value(step.operands[0]), all);
     if (const auto* scan = step.as<step::Scan>()) {
-      result_.output = {
-          use("scan").set("op", scan->op).bind("operand", terms).bind("extent", extents[0]).result(), all};
+      result_.output = {use("scan").set("op", scan->op)(terms, extents(reduced)), all};
       return;
     }
     const step::Scatter& scatter = *step.as<step::Scatter>();
-    result_.output = {use("scatter")
-                          .set("op", scatter.combine ? to_text(*scatter.combine) : "replace")
-                          .bind("updates", terms)
-                          .bind("indices", arranged(value(step.operands[1]), reduced))
-                          .bind_all("extents", extents)
-                          .bind("extent", size(scatter.extent))
-                          .result(),
+    const std::string_view op = scatter.combine ? to_text(*scatter.combine) : "replace";
+    const Func indices = arranged(value(step.operands[1]), reduced);
+    result_.output = {use("scatter").set("op", op)(terms, indices, extents(reduced), size(scatter.extent)),
                       concatenated(kernel_.kept_axes(), {indexed_axis})};
   }
 

@@ -10,18 +10,28 @@
 namespace primfuse {
 
 namespace ir = Halide::Internal;
+using Halide::Expr;
 
-inline Halide::Expr pointer_named(const std::string& name) {
-  return ir::Variable::make(Halide::Handle(), name);
+inline Expr pointer_named(const std::string& name) { return ir::Variable::make(Halide::Handle(), name); }
+
+/// A pointer so many bytes after the named one.
+inline Expr byte_of(const std::string& pointer, const Expr& offset) {
+  return reinterpret(Halide::Handle(),
+                     Halide::reinterpret<uint64_t>(pointer_named(pointer)) + Halide::cast<uint64_t>(offset));
 }
 
-inline Halide::Expr call_extern(Halide::Type type, std::string_view name,
-                                const std::vector<Halide::Expr>& arguments) {
+/// The first index of a vector whose elements lie side by side. Undefined for any other index.
+inline Expr dense_start(const Expr& index) {
+  const auto* ramp = index.as<ir::Ramp>();
+  return ramp && ramp->base.type().is_scalar() && ir::is_const_one(ramp->stride) ? ramp->base : Expr();
+}
+
+inline Expr call_extern(Halide::Type type, std::string_view name, const std::vector<Expr>& arguments) {
   return ir::Call::make(type, std::string(name), arguments, ir::Call::Extern);
 }
 
 /// Calls a function that returns an int, and ignores that.
-inline ir::Stmt run_extern(std::string_view name, const std::vector<Halide::Expr>& arguments) {
+inline ir::Stmt run_extern(std::string_view name, const std::vector<Expr>& arguments) {
   return ir::Evaluate::make(call_extern(Halide::Int(32), name, arguments));
 }
 
@@ -44,6 +54,13 @@ Tree rewrite_each(const Tree& tree, const Rewrite& rewrite) {
     const Rewrite& rewrite;
   };
   return Mutator(rewrite).mutate(tree);
+}
+
+inline ir::Stmt without_unused_lets(const ir::Stmt& body) {
+  return rewrite_each<ir::LetStmt>(body, [](const ir::LetStmt& let) {
+    const ir::Stmt rest = without_unused_lets(let.body);
+    return ir::stmt_uses_var(rest, let.name) ? ir::LetStmt::make(let.name, let.value, rest) : rest;
+  });
 }
 
 }  // namespace primfuse

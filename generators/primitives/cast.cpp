@@ -104,25 +104,14 @@ std::map<std::string, DType> dtypes_by_name() {
 }
 
 /// The dtypes are named because f16 and bf16 travel as uint16.
-struct Cast : Generator<Cast> {
-  GeneratorParam<DType> from{"from", DType::f32, dtypes_by_name()};
-  GeneratorParam<DType> to{"to", DType::f32, dtypes_by_name()};
-  Input<Func> a{"a"};
-  Output<Func> result{"result"};
-
-  void generate() {
-    define_each(result, a, [&](const Expr& x) { return convert(x, from, to, get_target()); });
-  }
+struct Cast : Pointwise<Cast> {
+  GeneratorParam<DType> from{"from", DType::f32, dtypes_by_name()}, to{"to", DType::f32, dtypes_by_name()};
+  Expr value(const Expr& x) { return convert(x, from, to, get_target()); }
 };
 
-struct Bitcast : Generator<Bitcast> {
+struct Bitcast : Pointwise<Bitcast> {
   GeneratorParam<DType> to{"to", DType::u32, dtypes_by_name()};
-  Input<Func> a{"a"};
-  Output<Func> result{"result"};
-
-  void generate() {
-    define_each(result, a, [&](const Expr& x) { return reinterpret(halide_type(to), x); });
-  }
+  Expr value(const Expr& x) { return reinterpret(halide_type(to), x); }
 };
 
 }  // namespace

@@ -108,45 +108,28 @@ Expr apply_to_reals(ScalarOp op, const Exprs& x, const Target& target) {
   }
 }
 
-/// One class serves all ops of an arity: it does what it is registered as.
-void define_op(Func result, const std::string& name, const std::vector<Func>& operands,
-               const Target& target) {
-  const Exprs at = coordinates(operands[0].dimensions());
-  Exprs values;
-  for (const Func& operand : operands) values.emplace_back(operand(at));
-  result(at) = apply(op_named(name), values, target);
-}
+/// One class serves all ops of an arity: it computes the op that it is registered as.
+template <int arity>
+struct Operation : Generator<Operation<arity>> {
+  std::array<std::optional<Halide::GeneratorInput<Func>>, arity> operands;
+  Halide::GeneratorOutput<Func> result{"result"};
 
-struct Unary : Generator<Unary> {
-  Input<Func> a{"a"};
-  Output<Func> result{"result"};
+  Operation() {
+    for (int i = 0; i < arity; ++i) operands[i].emplace(std::string(1, "abc"[i]));
+  }
 
-  void generate() { define_op(result, name(), {a}, get_target()); }
-};
-
-struct Binary : Generator<Binary> {
-  Input<Func> a{"a"}, b{"b"};
-  Output<Func> result{"result"};
-
-  void generate() { define_op(result, name(), {a, b}, get_target()); }
-};
-
-struct Ternary : Generator<Ternary> {
-  Input<Func> a{"a"}, b{"b"}, c{"c"};
-  Output<Func> result{"result"};
-
-  void generate() { define_op(result, name(), {a, b, c}, get_target()); }
+  void generate() {
+    const Exprs at = coordinates(operands[0]->dimensions());
+    Exprs values;
+    for (const auto& operand : operands) values.push_back((*operand)(at));
+    result(at) = apply(op_named(this->name()), values, this->get_target());
+  }
 };
 
 /// A form of an f32 function that is right only for some operands, or some uses.
 template <Expr (*function)(const Expr&, const Target&)>
-struct Shortcut : Generator<Shortcut<function>> {
-  Halide::GeneratorInput<Func> a{"a"};
-  Halide::GeneratorOutput<Func> result{"result"};
-
-  void generate() {
-    define_each(result, a, [&](const Expr& x) { return function(x, this->get_target()); });
-  }
+struct Shortcut : Pointwise<Shortcut<function>> {
+  Expr value(const Expr& x) { return function(x, this->get_target()); }
 };
 
 }  // namespace
@@ -163,12 +146,9 @@ Expr apply(ScalarOp op, const Exprs& operands, const Target& target) {
 }
 
 void register_elementwise() {
-  for (const ScalarOpInfo& row : scalar_ops) {
-    const auto add = row.arity == 1   ? register_generator<Unary>
-                     : row.arity == 2 ? register_generator<Binary>
-                                      : register_generator<Ternary>;
-    add(std::string(row.name));
-  }
+  const std::array by_arity = {register_generator<Operation<1>>, register_generator<Operation<2>>,
+                               register_generator<Operation<3>>};
+  for (const ScalarOpInfo& row : scalar_ops) by_arity.at(row.arity - 1)(std::string(row.name));
   register_generator<Shortcut<vector_math::exp_of_negative>>("exp_of_negative");
   register_generator<Shortcut<vector_math::exp_beside_one>>("exp_beside_one");
 }

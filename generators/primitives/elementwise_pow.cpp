@@ -50,14 +50,9 @@ Expr whole_real_power(const Expr& base, int exponent) {
   return product_power(exponent < 0 ? real_divide(make_one(base.type()), base) : base, std::abs(exponent));
 }
 
-struct ConstantPow : Generator<ConstantPow> {
+struct ConstantPow : Pointwise<ConstantPow> {
   GeneratorParam<double> exponent{"exponent", 2};
-  Input<Func> a{"a"};
-  Output<Func> result{"result"};
-
-  void generate() {
-    define_each(result, a, [&](const Expr& x) { return power(x, exponent, get_target()); });
-  }
+  Expr value(const Expr& x) { return power(x, exponent, get_target()); }
 };
 
 }  // namespace

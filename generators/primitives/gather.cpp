@@ -4,17 +4,12 @@ namespace primfuse::generators {
 namespace {
 
 /// result(at) = operand(indices(at), at).
-struct Gather : Generator<Gather> {
-  Input<Func> operand{"operand"}, indices{"indices"};
+struct Gather : View<Gather> {
+  Input<Func> indices{"indices"};
   Input<int32_t> extent{"extent"};
-  Output<Func> result{"result"};
 
-  void generate() {
-    const Exprs at = coordinates(indices.dimensions());
-    Exprs source = at;
-    source.insert(source.begin(), resolved_index(indices(at), extent));
-    result(at) = operand(source);
-  }
+  int rank() const { return indices.dimensions(); }
+  Exprs source(const Exprs& at) const { return concatenated({resolved_index(indices(at), extent)}, at); }
 };
 
 }  // namespace

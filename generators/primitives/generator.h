@@ -4,24 +4,51 @@
 #include <vector>
 
 #include "generators/primitives.h"
+#include "ir/tensor_type.h"
 
 /// What the primitives' files share. Dimension 0 is the innermost, as everywhere in Halide. No generator
 /// schedules anything.
 namespace primfuse::generators {
 
-using Halide::Func;
-using Halide::Generator;
-using Halide::Target;
-using Halide::Type;
+using Halide::Func, Halide::Generator, Halide::RDom, Halide::Target, Halide::Type;
 
 /// The Vars d0, d1, ...
 Exprs coordinates(int rank);
 
-/// Defines each element of `result` from the same element of `operand`.
-inline void define_each(Func result, const Func& operand, const std::function<Expr(const Expr&)>& value) {
-  const Exprs at = coordinates(operand.dimensions());
-  result(at) = value(operand(at));
-}
+/// Each element of the result is `Derived::value` of the same element of the operand.
+template <typename Derived>
+struct Pointwise : Generator<Derived> {
+  Halide::GeneratorInput<Func> a{"a"};
+  Halide::GeneratorOutput<Func> result{"result"};
+
+  void generate() {
+    const Exprs at = coordinates(a.dimensions());
+    result(at) = static_cast<Derived*>(this)->value(a(at));
+  }
+
+ private:
+  Pointwise() = default;
+  friend Derived;
+};
+
+/// The element `at` of the result is the element `Derived::source(at)` of the operand.
+template <typename Derived>
+struct View : Generator<Derived> {
+  Halide::GeneratorInput<Func> operand{"operand"};
+  Halide::GeneratorOutput<Func> result{"result"};
+
+  /// Derived's own inputs come after `result`.
+  bool allow_out_of_order_inputs_and_outputs() const override { return true; }
+  int rank() const { return operand.dimensions(); }  ///< Of the result, unless Derived says otherwise.
+  void generate() {
+    const Exprs at = coordinates(static_cast<Derived*>(this)->rank());
+    result(at) = operand(static_cast<Derived*>(this)->source(at));
+  }
+
+ private:
+  View() = default;
+  friend Derived;
+};
 
 inline ScalarOp op_named(const std::string& name) {
   return std::ranges::find(scalar_ops, name, &ScalarOpInfo::name)->op;

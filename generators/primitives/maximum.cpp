@@ -1,4 +1,4 @@
-// maximum and minimum, which are NaN if either operand is. Their generator is Binary, in elementwise.cpp.
+// maximum and minimum, which are NaN if either operand is. elementwise.cpp makes their generators.
 
 #include "generators/float_ops.h"
 #include "generators/primitives/generator.h"

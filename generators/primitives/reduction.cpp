@@ -9,7 +9,6 @@
 namespace primfuse::generators {
 namespace {
 
-using Halide::RDom;
 using Halide::Internal::can_prove;
 using Halide::Internal::promise_clamped;
 using Accumulate = std::function<Expr(Expr, const Exprs&, int)>;

@@ -5,23 +5,21 @@ namespace {
 
 /// Element `at` of the result is the operand's element number sum(at * strides), counted in memory order.
 /// A plain reshape passes the result's dense strides. An operand of one dimension needs no division.
-struct Reshape : Generator<Reshape> {
-  Input<Func> operand{"operand"};
+struct Reshape : View<Reshape> {
   Input<int32_t[]> inner_extents{"inner_extents"};  ///< Of the operand, without its outermost dimension.
   Input<int32_t[]> strides{"strides"};
-  Output<Func> result{"result"};
 
-  void generate() {
-    const Exprs at = coordinates(static_cast<int>(strides.size()));
+  int rank() const { return static_cast<int>(strides.size()); }
+  Exprs source(const Exprs& at) const {
     const Exprs steps(strides.begin(), strides.end());
     Expr number = element_number(0, {at.rbegin(), at.rend()}, {steps.rbegin(), steps.rend()});
-    Exprs source;
+    Exprs from;
     for (const Expr& extent : inner_extents) {
-      source.push_back(number % extent);
+      from.push_back(number % extent);
       number /= extent;
     }
-    if (operand.dimensions() > 0) source.push_back(number);
-    result(at) = operand(source);
+    if (operand.dimensions() > 0) from.push_back(number);
+    return from;
   }
 };
 

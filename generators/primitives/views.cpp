@@ -16,77 +16,56 @@ std::vector<int> parse_dimensions(const std::string& list) {
 }
 
 /// Dimension i of the result is dimension order[i] of the operand.
-struct Transpose : Generator<Transpose> {
+struct Transpose : View<Transpose> {
   GeneratorParam<std::string> order{"order", "1,0"};
-  Input<Func> operand{"operand"};
-  Output<Func> result{"result"};
 
-  void generate() {
-    const std::vector<int> from = parse_dimensions(order);
-    const Exprs at = coordinates(operand.dimensions());
-    Exprs source(at.size());
-    for (size_t d = 0; d < at.size(); ++d) source.at(from.at(d)) = at[d];
-    result(at) = operand(source);
+  Exprs source(const Exprs& at) const {
+    const std::vector<int> dimensions = parse_dimensions(order);
+    Exprs from(at.size());
+    for (size_t d = 0; d < at.size(); ++d) from.at(dimensions.at(d)) = at[d];
+    return from;
   }
 };
 
 /// Repeats the operand along `added`, which are dimensions of the result.
-struct Expand : Generator<Expand> {
+struct Expand : View<Expand> {
   GeneratorParam<std::string> added{"added", "0"};
-  Input<Func> operand{"operand"};
-  Output<Func> result{"result"};
 
-  void generate() {
-    const std::vector<int> repeated = parse_dimensions(added);
-    const Exprs at = coordinates(operand.dimensions() + static_cast<int>(repeated.size()));
-    Exprs source;
-    for (size_t d = 0; d < at.size(); ++d) {
-      if (std::ranges::count(repeated, d) == 0) source.emplace_back(at[d]);
-    }
-    result(at) = operand(source);
+  int rank() const { return operand.dimensions() + static_cast<int>(parse_dimensions(added).size()); }
+  Exprs source(Exprs at) const {
+    for (const int dimension : parse_dimensions(added)) at.at(dimension) = Expr();
+    std::erase_if(at, [](const Expr& coordinate) { return !coordinate.defined(); });
+    return at;
   }
 };
 
-struct Slice : Generator<Slice> {
-  Input<Func> operand{"operand"};
+struct Slice : View<Slice> {
   Input<int32_t[]> starts{"starts"}, steps{"steps"};
-  Output<Func> result{"result"};
 
-  void generate() {
-    const Exprs at = coordinates(operand.dimensions());
-    Exprs source;
-    for (size_t d = 0; d < at.size(); ++d) source.push_back(starts[d] + at[d] * steps[d]);
-    result(at) = operand(source);
+  Exprs source(Exprs at) const {
+    for (size_t d = 0; d < at.size(); ++d) at[d] = starts[d] + at[d] * steps[d];
+    return at;
   }
 };
 
 /// Joins dimensions 0 and 1, a column within a panel and the panel, into one.
-struct JoinPanels : Generator<JoinPanels> {
+struct JoinPanels : View<JoinPanels> {
   GeneratorParam<int> width{"width", 16};
-  Input<Func> operand{"operand"};
-  Output<Func> result{"result"};
 
-  void generate() {
-    const Exprs at = coordinates(operand.dimensions() - 1);
-    Exprs source = at;
-    source[0] = at[0] / width;
-    source.insert(source.begin(), at[0] % width);
-    result(at) = operand(source);
+  int rank() const { return operand.dimensions() - 1; }
+  Exprs source(const Exprs& at) const {
+    return concatenated({at[0] % width, at[0] / width}, Exprs(at.begin() + 1, at.end()));
   }
 };
 
 /// Repeats the last element of one dimension without end, so that a tile may overhang.
-struct RepeatEdge : Generator<RepeatEdge> {
+struct RepeatEdge : View<RepeatEdge> {
   GeneratorParam<int> dimension{"dimension", 0};
-  Input<Func> operand{"operand"};
   Input<int32_t> extent{"extent"};
-  Output<Func> result{"result"};
 
-  void generate() {
-    const Exprs at = coordinates(operand.dimensions());
-    Exprs source = at;
-    source.at(dimension) = min(at.at(dimension), extent - 1);
-    result(at) = operand(source);
+  Exprs source(Exprs at) const {
+    at.at(dimension) = min(at.at(dimension), extent - 1);
+    return at;
   }
 };
 
