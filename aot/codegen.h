@@ -13,8 +13,7 @@ struct KernelJob {
   Kernel kernel;  ///< Without steps, it stands for the device code of a GPU's runtime.
   const Variant* variant;
   Scheduler scheduler = Scheduler::automatic;
-  Ints
-      size_hints;  ///< A typical value of each of the kernel's sizes. Only Halide's autoschedulers read them.
+  Ints size_hints;  ///< A typical value of each of the kernel's sizes, for Halide's autoschedulers.
   std::string symbol;
   Knobs knobs;
   /// Each time that one of our schedules runs, it calls `int fallback_symbol(void)`.

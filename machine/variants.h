@@ -21,6 +21,9 @@ struct Variant {
   int l2_kib;  ///< Of one core, and on the small side for its family.
   /// If set, this variant differs from that one only where a kernel converts f16 or sums bytes.
   std::string_view extends;
+  int cache_line = 64;
+  /// Results this large have left the last cache, with their inputs, before anything reads them.
+  int64_t last_cache_bytes = 16U << 20U;
 
   bool operator==(const Variant& other) const { return name == other.name; }
 
@@ -29,7 +32,16 @@ struct Variant {
   /// Whether one instruction adds four products of bytes to each lane.
   bool dots_bytes() const { return features.find("arm_dot_prod") != std::string_view::npos; }
   /// Whether the runtime has stores for it that bypass the caches.
-  bool streams() const { return platform() == x86_linux && vector_bytes >= 32; }
+  bool streams() const { return is_wide_x86(); }
+  /// Whether a load waits for an earlier store to the same place in another page, long enough to show.
+  bool stalls_on_aliased_pages() const { return is_wide_x86(); }
+  /// Whether one instruction loads or stores two vectors.
+  bool moves_vectors_in_pairs() const { return platform() == arm_linux; }
+  bool has_widest_vectors() const { return vector_bytes == 64; }
+  /// Whether one instruction picks any 16 words out of two vectors.
+  bool permutes_two_vectors() const { return is_wide_x86() && has_widest_vectors(); }
+  /// AVX2 or wider.
+  bool is_wide_x86() const { return platform() == x86_linux && vector_bytes >= 32; }
 
   /// With the features that all our code needs.
   std::string halide_target() const;

@@ -6,12 +6,11 @@
 #include <filesystem>
 #include <set>
 
+#include "generators/halide_ir.h"
 #include "schedules/schedule.h"
 
 namespace primfuse {
 namespace {
-
-namespace ir = Halide::Internal;
 
 /// Stands in for the extent of a flat input. Autoschedulers only need it to cover the accesses.
 constexpr int input_estimate = 1U << 30U;
@@ -32,9 +31,9 @@ int block_for(const Kernel& kernel) {
 /// promise_clamped are empty, which stops Adams2019. A true clamp has bounds everywhere.
 struct RemovePromises : ir::IRMutator {
   using IRMutator::visit;
-  Halide::Expr visit(const ir::Call* call) override {
+  Expr visit(const ir::Call* call) override {
     if (!call->is_intrinsic(ir::Call::promise_clamped)) return IRMutator::visit(call);
-    const Halide::Expr value = mutate(call->args[0]);
+    const Expr value = mutate(call->args[0]);
     return has_predicate ? Halide::clamp(value, call->args[1], call->args[2]) : value;
   }
 
@@ -143,8 +142,8 @@ class StandIns : ir::IRMutator {
   };
 
   using IRMutator::visit;
-  Halide::Expr visit(const ir::Call* call) override {
-    std::vector<Halide::Expr> at(call->args.size());
+  Expr visit(const ir::Call* call) override {
+    std::vector<Expr> at(call->args.size());
     for (const auto& [load, input, order] : all_) {
       if (call->name == load.name()) {
         for (size_t d = 0; d < at.size(); ++d) at[d] = mutate(call->args[order[d]]);

@@ -5,8 +5,8 @@
 #include "aot/tuning.h"
 #include "ir/saturating.h"
 #include "runtime/driver_abi.h"
-#include "schedules/cpu/scratch.h"
-#include "schedules/cpu/tiling.h"
+#include "schedules/kernel_traits.h"
+#include "schedules/scratch.h"
 
 namespace primfuse {
 namespace {

@@ -16,20 +16,23 @@ struct Candidate {
 };
 using Candidates = std::vector<Candidate>;
 
+Candidates map_candidates(const Kernel& kernel, const Machine& machine);
+Candidates row_candidates(const Kernel& kernel, const Machine& machine);
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine);
-/// Puts a form of a map's or a row's first candidate that streams ahead of the others, where that can pay.
+/// Where streaming can pay, puts a streaming form of the first candidate in front. For maps and rows.
 Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates);
 
 /// No kernel this small waits long for a cache.
 inline constexpr int64_t few_elements = 1U << 14U;
+/// A shorter row spends more on the tree over its lanes than on its elements.
+inline constexpr int shortest_vector_row = 16;
 
-/// Whether the access leaves no gaps.
-bool is_dense(const Kernel& kernel, const Affine& address);
+int native_lanes(const Kernel& kernel, const Machine& machine);
 /// Narrower vectors serve an axis that is known to be short.
 int fitting_lanes(const Dim& extent, int lanes);
 /// The least extent at which little is lost to the overlap of the last interleaved vectors.
 int64_t extent_to_interleave(const Dim& extent, int64_t width);
-bool has_polynomials(const Kernel& kernel);
-bool has_general_power(const Kernel& kernel);
+int vectors_to_interleave(const Kernel& kernel, const Machine& machine);
+MapTiling map_tiling(const Kernel& kernel, const Machine& machine);
 
 }  // namespace primfuse

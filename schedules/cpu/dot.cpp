@@ -4,15 +4,6 @@
 namespace primfuse::cpu {
 namespace {
 
-using Halide::Expr;
-using Halide::Func;
-using Halide::LoopLevel;
-using Halide::Stage;
-using Halide::TailStrategy;
-using Halide::Var;
-
-using Vars = std::vector<Halide::VarOrRVar>;
-
 /// In a dot that is no deeper, the loops around the sum take enough of the time to be worth unrolling.
 constexpr int shallow_depth = 64;
 constexpr int unrolled_steps = 4;
@@ -178,8 +169,8 @@ class DotSchedule {
 
 }  // namespace
 
-void schedule_dot(ComposedKernel& composed, const Kernel& kernel, const DotTiling& tiling,
-                  const Machine& machine) {
+void schedule(ComposedKernel& composed, const Kernel& kernel, const DotTiling& tiling,
+              const Machine& machine) {
   DotSchedule(composed, kernel, tiling, machine).apply();
 }
 

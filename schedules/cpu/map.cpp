@@ -4,17 +4,13 @@
 
 namespace primfuse::cpu {
 
-using Halide::Expr;
-using Halide::TailStrategy;
-using Halide::Var;
-
-void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling,
-                  const Machine& machine) {
+void schedule(ComposedKernel& composed, const Kernel& kernel, const MapTiling& tiling,
+              const Machine& machine) {
   const int task_work = machine.task_work();
   const Value& output = composed.output;
-  Halide::Func func = output.func;
+  Func func = output.func;
   const auto extent = [&](int axis) { return composed.sizes(kernel.axes[axis].extent); };
-  std::vector<Halide::VarOrRVar> inner;
+  Vars inner;
   std::vector<Loop> outer;
   Expr work = cost_per_element(kernel);
 
@@ -53,7 +49,7 @@ void schedule_map(ComposedKernel& composed, const Kernel& kernel, const MapTilin
     const Var var = output.var(axis);
     const int step = axis == tiling.axis ? tiling.lanes : axis == tiling.transposed ? transposed_run : 1;
     const Expr count = ceil_div(extent(axis), step);
-    if (outer.empty() && Halide::Internal::can_prove(work_of({work, count}) < task_work)) {
+    if (outer.empty() && ir::can_prove(work_of({work, count}) < task_work)) {
       inner.emplace_back(var);
       work = work_of({work, count});
     } else if (outer.empty()) {

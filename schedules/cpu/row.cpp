@@ -5,15 +5,6 @@
 namespace primfuse::cpu {
 namespace {
 
-using Halide::Expr;
-using Halide::Func;
-using Halide::LoopLevel;
-using Halide::Stage;
-using Halide::TailStrategy;
-using Halide::Var;
-using Halide::VarOrRVar;
-using Vars = std::vector<VarOrRVar>;
-
 /// More vectors than this go through memory in a loop.
 constexpr int vectors_in_registers = 4;
 
@@ -76,7 +67,7 @@ class RowSchedule {
 
   /// Each pass is over all rows, and threads share out its blocks.
   void by_blocks() {
-    schedule_map(composed_, kernel_, *tiling_.split_rows, machine_);
+    schedule(composed_, kernel_, *tiling_.split_rows, machine_);
     for (const StepId id : tiling_.statistics) {
       const Value& value = composed_.steps.at(id);
       Func(value.func).compute_root();
@@ -232,10 +223,10 @@ class RowSchedule {
 
 }  // namespace
 
-void schedule_row(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling,
-                  const Machine& machine) {
-  RowSchedule schedule(composed, kernel, tiling, machine);
-  tiling.split_rows ? schedule.by_blocks() : schedule.by_rows();
+void schedule(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling,
+              const Machine& machine) {
+  RowSchedule rows(composed, kernel, tiling, machine);
+  tiling.split_rows ? rows.by_blocks() : rows.by_rows();
 }
 
 }  // namespace primfuse::cpu

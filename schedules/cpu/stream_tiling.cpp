@@ -3,9 +3,6 @@
 namespace primfuse {
 namespace {
 
-/// Results this large have left a last-level cache, with their inputs, before anything reads them.
-constexpr int64_t uncached_bytes = 16U << 20U;
-
 /// The candidate with vectors that are wide enough to stream, if they fill whole cache lines.
 std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
   auto* map = std::get_if<MapTiling>(&candidate.tiling);
@@ -47,11 +44,11 @@ Dim stored_bytes(const Kernel& kernel) {
 
 }  // namespace
 
-/// ARM's cores find out by themselves when to stream, and a general power is slower than memory.
 Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates) {
+  // ARM's cores find out by themselves when to stream, and a general power is slower than memory.
   if (!machine.streams() || !machine.knobs.stream.value_or(!has_general_power(kernel))) return candidates;
   if (auto first = streaming(kernel, candidates[0])) {
-    if (!machine.knobs.stream) first->guards = {stored_bytes(kernel) - uncached_bytes};
+    if (!machine.knobs.stream) first->guards = {stored_bytes(kernel) - machine.last_cache_bytes};
     candidates.insert(candidates.begin(), *first);
   }
   return candidates;

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <variant>
 #include <vector>
 
 #include "generators/reduction_layout.h"
-#include "passes/fusion/kernel.h"
+#include "schedules/kernel_traits.h"
 #include "schedules/machine.h"
 
 // The decisions of our CPU schedules, as plain data. They are made without Halide, so that the driver
@@ -27,9 +26,6 @@ struct MapTiling {
 };
 
 inline constexpr int transposed_run = 8;
-
-/// The loads of four-byte elements that are contiguous along `dense`, and are scattered along `wanted`.
-std::vector<StepId> transposed_loads(const Kernel& kernel, int wanted, int dense);
 
 struct RowTiling {
   /// Along a row, the vectors are the layout's lanes. Otherwise each lane has a row of its own.
@@ -57,8 +53,8 @@ struct DotTiling {
   bool prefetches;          ///< The next packed panels are fetched while these are in use.
   bool fetches_result;      ///< A tile fetches the cache lines of its result while it sums.
   bool transposes = false;  ///< The result is contiguous along the rows, so the epilogue's vectors are too.
-  bool packs_in_tiles =
-      false;  ///< The columns are contiguous along the depth, and are shuffled into the panel.
+  /// The columns are contiguous along the depth, and are shuffled into the panel.
+  bool packs_in_tiles = false;
 };
 
 /// For a scan or a scatter.
@@ -78,17 +74,10 @@ struct Version {
 /// Fewer at once would not repay the call that streams them.
 inline constexpr int least_streamed_bytes = 128;
 
-/// The variant whose code runs the kernel where the CPU has `variant`. Few kernels gain from ARM's
-/// extensions.
-const Variant& code_for(const Kernel& kernel, const Variant& variant);
-
 /// The first whose guards hold is to run. Between them they cover every size with a result to store.
 std::vector<Version> plan_versions(const Kernel& kernel, const Machine& machine);
 
-/// The range of a product of dims may be unbounded, but no loop is longer than a tensor.
-inline int64_t longest(const Dim& extent) { return std::clamp<int64_t>(extent.range().high, 1, max_extent); }
-
-/// Rough cycles for one coordinate of all axes, in lanes of a vector.
-int cost_per_element(const Kernel& kernel);
+/// What one thread allocates while it runs the version.
+Dim scratch_bytes(const Version& version);
 
 }  // namespace primfuse

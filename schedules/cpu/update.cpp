@@ -2,16 +2,12 @@
 
 namespace primfuse::cpu {
 
-using Halide::Expr;
-using Halide::TailStrategy;
-using Halide::Var;
-
 // From the inside out: the contiguous kept axis, the reduced axes in their order, and the other kept axes,
 // of which the outermost is shared between threads.
-void schedule_updates(ComposedKernel& composed, const Kernel& kernel, const UpdateTiling& tiling,
-                      const Machine& machine) {
+void schedule(ComposedKernel& composed, const Kernel& kernel, const UpdateTiling& tiling,
+              const Machine& machine) {
   const Value& output = composed.output;
-  Halide::Stage update = composed.output.func.update();
+  Stage update = composed.output.func.update();
   Axes outer = kernel.kept_axes();
   if (tiling.axis) {
     const Var var = output.var(*tiling.axis);
@@ -29,7 +25,7 @@ void schedule_updates(ComposedKernel& composed, const Kernel& kernel, const Upda
   const Expr share =
       composed.sizes.derive("items", items_per_task(items, work_of(factors), machine.task_work()));
   update.split(output.var(outer[0]), tasks.task, tasks.item, share, TailStrategy::GuardWithIf);
-  if (!Halide::Internal::can_prove(items <= share)) update.parallel(tasks.task);
+  if (!ir::can_prove(items <= share)) update.parallel(tasks.task);
 }
 
 }  // namespace primfuse::cpu

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "schedules/kernel_traits.h"
+
 namespace primfuse::gpu {
 namespace {
 
 constexpr int most_elements = 48;
 
-/// Has the version check those that only the call can tell, unless one is known to be no multiple.
+/// False if a size is known to be no multiple. The sizes that are open become checks of the version.
 bool require_multiples(Chunks& chunks, std::vector<Dim> sizes, int of) {
   std::erase_if(sizes, [&](const Dim& size) { return exact_quotient(size, of).has_value(); });
   if (std::ranges::any_of(sizes, [](const Dim& size) { return size.constant().has_value(); })) return false;
@@ -46,7 +48,8 @@ bool is_contiguous(const Step& step, int axis) {
 
 std::optional<Chunks> wide_chunks(const Kernel& kernel, int axis, const Axes& within, bool for_epilogue) {
   Chunks chunks{axis, most_lanes, within};
-  // As few lanes as fill an access of some tensor that passes by. One that is broadcast is in cache.
+  // The fewest lanes that fill a 16-byte access of some tensor. Broadcast ones are in cache, and do not
+  // count.
   bool has_wide_elements = false;
   const auto fit = [&](const Affine& address, DType dtype) {
     if (!is_dense(kernel, chunks, address)) return;
@@ -59,8 +62,7 @@ std::optional<Chunks> wide_chunks(const Kernel& kernel, int axis, const Axes& wi
     const Step& step = kernel.steps[id];
     if (!step.is<step::Load>() && !step.is<step::Gather>()) continue;
     const Axes axes = axes_of(*affine_of(step));
-    if (for_epilogue && std::ranges::any_of(axes, [&](int each) { return kernel.axes[each].reduced; }))
-      continue;
+    if (for_epilogue && any_reduced(kernel, axes)) continue;
     if (step.is<step::Load>() && !step.as<step::Load>()->panels && byte_size(step.dtype) <= 4)
       loads.push_back(id);
     if (axes.size() > 1 || kernel.rank() == 1) fit(*affine_of(step), step.dtype);

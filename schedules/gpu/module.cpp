@@ -3,14 +3,12 @@
 #include "generators/primitives.h"
 #include "ir/error.h"
 #include "schedules/gpu/grids.h"
-#include "schedules/gpu/offload.h"
 #include "schedules/gpu/ptx.h"
 #include "schedules/gpu/runtime_entries.h"
+#include "schedules/kernel_traits.h"
 
 namespace primfuse::gpu {
 namespace {
-
-namespace ir = Halide::Internal;
 
 Halide::Target host_target(const Halide::Target& target) {
   Halide::Target host(target.os, target.arch, target.bits);
@@ -25,8 +23,6 @@ std::unique_ptr<ir::CodeGen_GPU_Dev> device_generator(Halide::Target target) {
   generator->init_module();
   return generator;
 }
-
-Expr pointer_named(const std::string& name) { return ir::Variable::make(Halide::Handle(), name); }
 
 Expr is_aligned(int buffer, int bytes) {
   return Halide::reinterpret<uint64_t>(pointer_named(buffer_name(buffer))) % bytes == 0;
@@ -60,24 +56,24 @@ std::vector<ir::DeviceArgument> arguments_of(const Kernel& kernel) {
 Exprs geometry_of(const Grid& grid) { return {grid.blocks, 1, 1, grid.threads, 1, 1, grid.shared_bytes}; }
 
 /// LLVM and ptxas fuse a plain product into a sum that follows it, even in strict mode.
-struct RoundEachProduct : ir::IRMutator {
-  using IRMutator::visit;
-  Expr visit(const ir::Call* call) override {
+template <typename Tree>
+Tree round_each_product(const Tree& tree) {
+  return rewrite_each<ir::Call>(tree, [](const ir::Call& call) {
     // A product with 1 is exact, and LLVM removes it.
-    if (!call->is_intrinsic(ir::Call::strict_mul) || ir::is_const_one(call->args[1]))
-      return IRMutator::visit(call);
-    return ir::Call::make(call->type, call->type.bits() == 32 ? "llvm.nvvm.mul.rn.f" : "llvm.nvvm.mul.rn.d",
-                          {mutate(call->args[0]), mutate(call->args[1])}, ir::Call::Extern);
-  }
-};
+    if (!call.is_intrinsic(ir::Call::strict_mul) || ir::is_const_one(call.args[1])) return Expr();
+    return call_extern(call.type, call.type.bits() == 32 ? "llvm.nvvm.mul.rn.f" : "llvm.nvvm.mul.rn.d",
+                       {round_each_product(call.args[0]), round_each_product(call.args[1])});
+  });
+}
 
 }  // namespace
 
-Module::Module(const Kernel& kernel, const std::string& symbol, const Halide::Target& target)
+Module::Module(const Kernel& kernel, const std::string& symbol, const Halide::Target& target,
+               std::string report)
     : kernel_(kernel),
       symbol_(symbol),
       target_(target),
-      host_(kernel, symbol, host_target(target)),
+      host_(kernel, symbol, host_target(target), std::move(report)),
       device_(device_generator(target)) {}
 
 ir::Stmt Module::launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgument>& arguments,
@@ -86,7 +82,7 @@ ir::Stmt Module::launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgum
   const auto threads = ir::as_const_int(ir::simplify(geometry[3] * geometry[4] * geometry[5]));
   entries_.push_back({static_cast<int>(std::clamp<int64_t>(threads.value_or(1024), 1, 1024)),
                       static_cast<int>(ir::as_const_int(geometry[6]).value_or(0))});
-  device_->add_kernel(RoundEachProduct().mutate(loops), fmt::format("entry{}", entry), arguments);
+  device_->add_kernel(round_each_product(loops), fmt::format("entry{}", entry), arguments);
   const auto address_of = [](const Exprs& values) {
     return ir::Call::make(Halide::Handle(), ir::Call::make_struct, values, ir::Call::Intrinsic);
   };
@@ -96,7 +92,7 @@ ir::Stmt Module::launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgum
                                                        : ir::Variable::make(argument.type, argument.name)}));
   }
   const Exprs call = {pointer_named(worker_name), entry, address_of(geometry), address_of(addresses)};
-  return ir::Evaluate::make(ir::Call::make(Halide::Int(32), "pf_v2_gpu_launch", call, ir::Call::Extern));
+  return run_extern("pf_v2_gpu_launch", call);
 }
 
 void Module::add_our_versions(const Knobs& knobs) {
@@ -113,24 +109,21 @@ void Module::add_our_versions(const Knobs& knobs) {
     }
     ir::Stmt body = ir::Block::make(launches);
     if (has_scratch) {
-      const Expr scratch = ir::Call::make(Halide::Handle(), "pf_v2_gpu_scratch", {pointer_named(worker_name)},
-                                          ir::Call::Extern);
+      const Expr scratch = call_extern(Halide::Handle(), "pf_v2_gpu_scratch", {pointer_named(worker_name)});
       body = ir::LetStmt::make(scratch_name, scratch, body);
     }
-    host_.add(is_valid(version), body, ir::Block::make(loops));
+    host_.add(Author::us, is_valid(version), body, ir::Block::make(loops));
   }
 }
 
 void Module::add(const ComposedKernel& composed) {
   const ir::Stmt loops = lower_pipeline(composed, symbol_, target_).get_conceptual_stmt();
-  std::vector<Dim> not_empty;
-  for (const LoopAxis& axis : kernel_.axes) not_empty.push_back(axis.extent);
   // Halide takes every buffer to be aligned for the widest access.
-  Expr holds = guards_hold(not_empty, composed.sizes);
+  Expr holds = guards_hold(extents_of(kernel_), composed.sizes);
   for (int i = 0; i < std::ssize(kernel_.buffers); ++i) holds = holds && is_aligned(i, widest_access);
   for (const Store& store : kernel_.stores)
     holds = holds && composed.sizes(store.address.offset) % widest_access == 0;
-  host_.add(holds, detached(offloaded(loops, *this), composed, kernel_), loops);
+  host_.add(Author::halide, holds, detached(offloaded(loops, *this), composed, kernel_), loops);
 }
 
 void Module::add_runtime_entries() {
@@ -148,10 +141,8 @@ Halide::Module Module::host_code() && {
                       most_shared_bytes};
   Halide::Module module = std::move(host_).finish();
   const ir::LoweredArgument loader("loader", Halide::Argument::InputScalar, Halide::Handle(), 0, {});
-  module.append(ir::LoweredFunc(
-      symbol_ + "_load", std::vector{loader},
-      ir::Evaluate::make(ir::Call::make(Halide::Int(32), "pf_v2_gpu_load", call, ir::Call::Extern)),
-      Halide::LinkageType::External));
+  module.append(ir::LoweredFunc(symbol_ + "_load", std::vector{loader}, run_extern("pf_v2_gpu_load", call),
+                                Halide::LinkageType::External));
   return module;
 }
 

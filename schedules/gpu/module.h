@@ -13,7 +13,8 @@ namespace primfuse::gpu {
 /// pf_v2_gpu_load.
 class Module {
  public:
-  Module(const Kernel& kernel, const std::string& symbol, const Halide::Target& target);
+  /// `report` is as for a KernelModule.
+  Module(const Kernel& kernel, const std::string& symbol, const Halide::Target& target, std::string report);
 
   void add_our_versions(const Knobs& knobs);
   /// A pipeline that one of Halide's autoschedulers has scheduled. It declines the sizes that it cannot take.
@@ -29,17 +30,21 @@ class Module {
 
   /// Adds an entry that runs `loops`, and gives the statement that launches it with the host's values of
   /// these names. The geometry is as pf_v2_gpu_launch takes it.
-  Halide::Internal::Stmt launch(const Halide::Internal::Stmt& loops,
-                                const std::vector<Halide::Internal::DeviceArgument>& arguments,
-                                const Exprs& geometry);
+  ir::Stmt launch(const ir::Stmt& loops, const std::vector<ir::DeviceArgument>& arguments,
+                  const Exprs& geometry);
 
  private:
   const Kernel& kernel_;
   std::string symbol_;
   Halide::Target target_;
   KernelModule host_;
-  std::unique_ptr<Halide::Internal::CodeGen_GPU_Dev> device_;
+  std::unique_ptr<ir::CodeGen_GPU_Dev> device_;
   std::vector<ptx::Blocks> entries_;
 };
+
+/// Rewrites a pipeline that Halide has lowered for a GPU, so that its loops are entries of `module`, its
+/// buffers are device pointers, and it calls runtime/gpu.h where it would call Halide's runtime. Throws Error
+/// if the host would touch an element.
+ir::Stmt offloaded(const ir::Stmt& pipeline, Module& module);
 
 }  // namespace primfuse::gpu

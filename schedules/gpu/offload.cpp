@@ -1,11 +1,9 @@
-#include "schedules/gpu/offload.h"
-
 #include "ir/error.h"
+#include "schedules/gpu/module.h"
 
 namespace primfuse::gpu {
 namespace {
 
-namespace ir = Halide::Internal;
 using ir::Stmt;
 
 /// The blocks along x, y and z, the threads likewise, and the bytes of shared memory.
@@ -58,9 +56,8 @@ class Offloader : public ir::IRMutator {
     for (const ir::DeviceArgument& argument : arguments) {
       if (!argument.is_buffer || allocated_.contains(argument.name)) continue;
       const Expr buffer = ir::Variable::make(Halide::type_of<halide_buffer_t*>(), argument.name + ".buffer");
-      launch = ir::LetStmt::make(
-          argument.name,
-          ir::Call::make(Halide::Handle(), ir::Call::buffer_get_host, {buffer}, ir::Call::Extern), launch);
+      launch = ir::LetStmt::make(argument.name,
+                                 call_extern(Halide::Handle(), ir::Call::buffer_get_host, {buffer}), launch);
     }
     return ir::Block::make(ir::AssertStmt::make(geometry.fits(), 1), launch);
   }
@@ -82,15 +79,14 @@ class Offloader : public ir::IRMutator {
     Expr bytes = Halide::cast<uint64_t>(allocation->type.bytes());
     for (const Expr& extent : allocation->extents) bytes *= Halide::cast<uint64_t>(max(extent, 1));
     bytes += allocation->padding * allocation->type.bytes();
-    const Expr worker = ir::Variable::make(Halide::Handle(), worker_name);
-    const Expr block = ir::Variable::make(Halide::Handle(), allocation->name);
     allocated_.insert(allocation->name);
-    const Expr destructor = ir::Call::make(Halide::Handle(), ir::Call::register_destructor,
-                                           {Expr("pf_v2_gpu_release"), block}, ir::Call::Intrinsic);
-    return ir::LetStmt::make(
-        allocation->name,
-        ir::Call::make(Halide::Handle(), "pf_v2_gpu_allocate", {worker, bytes}, ir::Call::Extern),
-        ir::Block::make(ir::Evaluate::make(destructor), mutate(allocation->body)));
+    const Expr destructor =
+        ir::Call::make(Halide::Handle(), ir::Call::register_destructor,
+                       {Expr("pf_v2_gpu_release"), pointer_named(allocation->name)}, ir::Call::Intrinsic);
+    const Expr block =
+        call_extern(Halide::Handle(), "pf_v2_gpu_allocate", {pointer_named(worker_name), bytes});
+    return ir::LetStmt::make(allocation->name, block,
+                             ir::Block::make(ir::Evaluate::make(destructor), mutate(allocation->body)));
   }
 
   Stmt visit(const ir::Free* /*free*/) override { return ir::Evaluate::make(0); }

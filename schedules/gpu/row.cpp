@@ -1,5 +1,6 @@
 #include "generators/primitives.h"
 #include "schedules/gpu/grids.h"
+#include "schedules/kernel_traits.h"
 
 namespace primfuse::gpu {
 namespace {
@@ -178,8 +179,7 @@ class RowSchedule {
   void store_all() {
     std::vector<int> within_rows;
     for (int i = 0; i < std::ssize(kernel_.stores); ++i) {
-      const Axes axes = axes_of(kernel_.stores[i].address);
-      if (std::ranges::any_of(axes, [&](int axis) { return kernel_.axes[axis].reduced; })) {
+      if (any_reduced(kernel_, axes_of(kernel_.stores[i].address))) {
         within_rows.push_back(i);
       } else {
         thread_.when(is_row_ && member_ == 0 && slice_ == 0, [&] { values_.store(i, own_rows_); });

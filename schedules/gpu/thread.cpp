@@ -5,7 +5,6 @@
 namespace primfuse::gpu {
 namespace {
 
-namespace ir = Halide::Internal;
 using Halide::cast;
 using Halide::reinterpret;
 using Halide::Type;
@@ -144,13 +143,11 @@ Expr Thread::address_of(const Memory& memory, const Expr& index) {
   const Expr element = as_index(element_of(memory, index));
   const int bytes = stored_type(memory.type).bytes();
   if (memory.name == shared_name) return element * bytes;
-  return reinterpret<uint64_t>(ir::Variable::make(Halide::Handle(), memory.name)) +
-         cast<uint64_t>(element) * bytes;
+  return reinterpret<uint64_t>(pointer_named(memory.name)) + cast<uint64_t>(element) * bytes;
 }
 
 void Thread::run(const ptx::Instruction& instruction, const Exprs& operands) {
-  append(ir::Evaluate::make(
-      ir::Call::make(Halide::Int(32), std::string(instruction.name), operands, ir::Call::Extern)));
+  append(run_extern(instruction.name, operands));
 }
 
 Expr Thread::compute(const ptx::Instruction& instruction, const Exprs& operands) {
@@ -160,8 +157,7 @@ Expr Thread::compute(const ptx::Instruction& instruction, const Exprs& operands)
 Exprs Thread::evaluate(const ptx::Instruction& instruction, const Exprs& operands) {
   run(instruction, operands);
   Exprs words;
-  for (int i = 0; i < 4; ++i)
-    words.push_back(let(ir::Call::make(UInt(32), std::string(ptx::take_word.name), {i}, ir::Call::Extern)));
+  for (int i = 0; i < 4; ++i) words.push_back(let(call_extern(UInt(32), ptx::take_word.name, {i})));
   return words;
 }
 
@@ -207,8 +203,8 @@ void Thread::barrier() {
 Expr Thread::shuffle(const std::string& mode, const Expr& value, const Expr& source) {
   const auto word_from_other = [&](const Expr& word) {
     constexpr int whole_warp = -1;
-    return let(ir::Call::make(UInt(32), "llvm.nvvm.shfl.sync." + mode + ".i32",
-                              {whole_warp, word, cast<int32_t>(source), warp_threads - 1}, ir::Call::Extern));
+    return let(call_extern(UInt(32), "llvm.nvvm.shfl.sync." + mode + ".i32",
+                           {whole_warp, word, cast<int32_t>(source), warp_threads - 1}));
   };
   const Expr low = word_from_other(to_word(UInt(32), value));
   if (value.type().bits() <= 32) return let(from_word(value.type(), low));

@@ -1,18 +1,16 @@
 #pragma once
 
-#include <Halide.h>
-
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "generators/halide_ir.h"
 #include "schedules/gpu/ptx.h"
 #include "schedules/gpu/tiling.h"
 
 namespace primfuse::gpu {
 
-using Halide::Expr;
 using Exprs = std::vector<Expr>;
 
 /// Elements in global memory, in shared memory or in a register. A bool lies in a byte.
@@ -27,7 +25,7 @@ struct Memory {
 
 /// What all threads of one launch run.
 struct Grid {
-  Halide::Internal::Stmt body;  ///< Within the loops over its blocks and threads.
+  ir::Stmt body;  ///< Within the loops over its blocks and threads.
   Expr blocks;
   int threads, shared_bytes;
 };
@@ -88,12 +86,11 @@ class Thread {
   Grid finish(const Expr& blocks) &&;
 
  private:
-  using Stmt = Halide::Internal::Stmt;
+  using Stmt = ir::Stmt;
 
   struct Scope {
     int id;
-    std::vector<std::function<Stmt(Stmt)>>
-        heads;  ///< Each goes before what follows it, which may be undefined.
+    std::vector<std::function<Stmt(Stmt)>> heads;  ///< Each wraps the rest, which may be undefined.
   };
 
   std::string fresh_name() { return "v" + std::to_string(names_++); }

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "ir/error.h"
-#include "schedules/cpu/tiling.h"
+#include "schedules/kernel_traits.h"
 
 namespace primfuse::gpu {
 namespace {
@@ -12,9 +12,7 @@ namespace {
 /// A dot with no more columns than this reads its other operand once, as a row kernel does.
 constexpr int thin = 4;
 
-bool is_reduced(const Kernel& kernel, int axis) { return kernel.axes[axis].reduced; }
-
-/// Those that vary along every axis, and so come from memory.
+/// The loads that vary along every axis, and so come from memory.
 int64_t streamed_loads(const Kernel& kernel) {
   return std::ranges::count_if(kernel.steps, [&](const Step& step) {
     return step.is<step::Load>() && std::ssize(axes_of(*affine_of(step))) == kernel.rank();
@@ -99,8 +97,7 @@ class Planner {
     std::vector<StepId> steps;
     const std::vector<Axes> varying = varying_axes(kernel_);
     for (StepId id = 0; id < std::ssize(varying); ++id) {
-      if (std::ranges::any_of(varying[id], [&](int axis) { return is_reduced(kernel_, axis); }))
-        steps.push_back(id);
+      if (any_reduced(kernel_, varying[id])) steps.push_back(id);
     }
     return steps;
   }
@@ -135,8 +132,8 @@ class Planner {
     const Dim length = kernel_.extent_of(kernel_.reduced_axes());
     const int turn = std::min(2 * knobs_.interleave.value_or(4), elements_per_thread(kernel_));
     const Dim are_few = few_columns + 1 - kernel_.extent_of(kernel_.kept_axes());
-    // With another pass over the columns, each of its threads would combine the partial results of all its
-    // lanes.
+    // Wide chunks pay only in a single pass. In a second, a thread would combine partial results for each
+    // lane.
     const bool one_pass = std::ranges::count_if(kernel_.steps, is_reduction) == 1 &&
                           stored_axes(kernel_) == kernel_.kept_axes();
     if (const auto wide = one_pass ? wide_along(across) : std::nullopt) {

@@ -10,7 +10,7 @@
 /// Halide.
 namespace primfuse::gpu {
 
-/// Of every block but a dot's. So few may have all 255 registers each.
+/// Of every block but a dot's. With no more threads than this, each may use all 255 registers.
 inline constexpr int block_threads = 256;
 
 struct MapTiling {

@@ -1,7 +1,8 @@
 #include "schedules/gpu/values.h"
 
 #include "ir/error.h"
-#include "schedules/kernel_module.h"
+#include "schedules/kernel_traits.h"
+#include "schedules/lowered/rewrites.h"
 
 namespace primfuse::gpu {
 
@@ -138,9 +139,7 @@ void Values::store_run(const Store& store, const Point& point) {
     thread_.store_lanes(memory.from(first), number, {values.begin() + first, values.begin() + first + count});
 }
 
-bool Values::varies_within_rows(StepId id) const {
-  return std::ranges::any_of(varying_[id], [&](int axis) { return kernel_.axes[axis].reduced; });
-}
+bool Values::varies_within_rows(StepId id) const { return any_reduced(kernel_, varying_[id]); }
 
 Expr Values::known(StepId id, const Point& point) const {
   const auto found = known_.find({id, key_of(point, varying_[id])});

@@ -1,110 +1,56 @@
-#include "schedules/lowered/prefetch.h"
-
-#include <utility>
-
 #include "passes/fusion/dot_axes.h"
+#include "schedules/cpu/tiling.h"
+#include "schedules/lowered/rewrites.h"
 
 namespace primfuse {
-
-namespace ir = Halide::Internal;
-using Halide::Expr;
-
 namespace {
 
 /// Only so many of the last tiles of rows fetch the next panel, since that costs an instruction in each step.
 constexpr int most_row_tiles = 12;
-constexpr int cache_line = 64;
 /// Covers the latency of a busy memory.
 constexpr int bytes_ahead = 4096;
 
 /// Where a loop that holds no other first loads a vector of the buffer.
 Expr first_address(const ir::For& loop, const std::string& buffer) {
-  struct Finder : ir::IRVisitor {
-    const std::string* name;
-    Expr address;
-    bool has_loops = false;
-
-    using IRVisitor::visit;
-    void visit(const ir::For* /*inner*/) override { has_loops = true; }
-    void visit(const ir::Load* load) override {
-      const auto* ramp = load->index.as<ir::Ramp>();
-      if (load->name == *name && ramp && !address.defined()) address = ramp->base;
-    }
-  } finder;
-  finder.name = &buffer;
-  loop.body.accept(&finder);
-  if (finder.has_loops) return {};
-  finder.address = Expr();
-  ir::substitute_in_all_lets(loop.body).accept(&finder);
-  return finder.address;
+  const auto unwrap = [](const ir::For& inner) { return inner.body; };
+  const bool has_loops = !rewrite_each<ir::For>(loop.body, unwrap).same_as(loop.body);
+  if (has_loops) return {};
+  Expr address;
+  rewrite_each<ir::Load>(ir::substitute_in_all_lets(loop.body), [&](const ir::Load& load) {
+    const auto* ramp = load.index.as<ir::Ramp>();
+    if (load.name == buffer && ramp && !address.defined()) address = ramp->base;
+    return Expr(&load);
+  });
+  return address;
 }
 
 /// Halide's own prefetch is non-temporal, so its lines are lost when they leave L1. Its runtime declares the
 /// intrinsic that this calls.
 Expr prefetch_to_l2(const std::string& buffer, const Expr& byte_offset) {
-  const Expr start = Halide::reinterpret<uint64_t>(ir::Variable::make(Halide::Handle(), buffer));
-  const Expr address = Halide::reinterpret(Halide::Handle(), start + Halide::cast<uint64_t>(byte_offset));
   constexpr int for_reading = 0;
   constexpr int locality = 2;
   constexpr int of_data = 1;
-  return ir::Call::make(Halide::Int(32), "llvm.prefetch.p0", {address, for_reading, locality, of_data},
-                        ir::Call::Extern);
+  return call_extern(Halide::Int(32), "llvm.prefetch.p0",
+                     {byte_of(buffer, byte_offset), for_reading, locality, of_data});
 }
 
-class PanelPrefetcher : public ir::IRMutator {
- public:
-  /// `stride` is the elements from one panel to the next, and a tile has `panels` of them.
-  PanelPrefetcher(std::string buffer, int64_t stride, int panels, int element_bytes)
-      : buffer_(std::move(buffer)), stride_(wide(stride)), panels_(panels), element_bytes_(element_bytes) {}
+/// Replaces the body of each of a dot's loops over its tiles of rows.
+ir::Stmt rewrite_row_tiles(const ir::Stmt& body, const std::function<ir::Stmt(const ir::For&)>& new_body) {
+  return rewrite_each<ir::For>(body, [&](const ir::For& loop) {
+    return loop.name.ends_with(".row_tile") ? with_body(loop, new_body(loop)) : ir::Stmt();
+  });
+}
 
- protected:
-  using IRMutator::visit;
+Expr iterations_done(const ir::For& loop) {
+  return Halide::cast<int64_t>(ir::Variable::make(Halide::Int(32), loop.name) - loop.min);
+}
 
-  ir::Stmt visit(const ir::For* loop) override {
-    if (loop->name.ends_with(".row_tile")) {
-      const ir::For* outer = std::exchange(row_tiles_, loop);
-      ir::Stmt mutated = IRMutator::visit(loop);
-      row_tiles_ = outer;
-      return mutated;
-    }
-    const Expr address = row_tiles_ ? first_address(*loop, buffer_) : Expr();
-    if (!address.defined()) return IRMutator::visit(loop);
-
-    const Expr first = Halide::cast<int64_t>(ir::substitute(loop->name, loop->min, address));
-    const Expr fetching_tiles = min(row_tiles_->extent, most_row_tiles);
-    const Expr tiles_done = count_of(*row_tiles_) - (row_tiles_->extent - fetching_tiles);
-    const Expr steps_done = tiles_done * (stride_ / panel_width) + first % stride_ / panel_width;
-    const int bytes_each_step = panels_ * panel_width * element_bytes_;
-    const Expr pace = Halide::cast<int64_t>(min((bytes_each_step - 1) / fetching_tiles + 1, cache_line));
-    const Expr start = (first / stride_ + panels_) * stride_ * element_bytes_ + steps_done * pace;
-
-    const Expr target = variable("next_panels") + count_of(*loop) * variable("pace");
-    const ir::Stmt fetching = ir::For::make(
-        loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy, loop->device_api,
-        ir::Block::make(ir::Evaluate::make(prefetch_to_l2(buffer_, target)), loop->body));
-    return ir::IfThenElse::make(
-        tiles_done >= 0, ir::LetStmt::make("pace", pace, ir::LetStmt::make("next_panels", start, fetching)),
-        loop);
-  }
-
- private:
-  static Expr wide(int64_t value) { return ir::make_const(Halide::Int(64), value); }
-  static Expr variable(const std::string& name) { return ir::Variable::make(Halide::Int(64), name); }
-  static Expr count_of(const ir::For& loop) {
-    return Halide::cast<int64_t>(ir::Variable::make(Halide::Int(32), loop.name) - loop.min);
-  }
-
-  std::string buffer_;
-  Expr stride_;
-  int panels_, element_bytes_;
-  const ir::For* row_tiles_ = nullptr;
-};
-
+/// Makes each dense load of a buffer in `distances` fetch the bytes that lie so far ahead of it.
 class LoadPrefetcher : public ir::IRMutator {
  public:
-  /// Loads fetch the bytes in `distances` ahead: all, or those of the Func `stage`. A task's own has no name.
-  LoadPrefetcher(std::optional<std::string> stage, std::map<std::string, Expr> distances)
-      : stage_(std::move(stage)), distances_(std::move(distances)) {}
+  /// With a `stage`, only the loads of that Func fetch. An empty name stands for the loads outside any Func.
+  LoadPrefetcher(std::optional<std::string> stage, std::map<std::string, Expr> distances, int cache_line)
+      : stage_(std::move(stage)), distances_(std::move(distances)), cache_line_(cache_line) {}
 
  protected:
   using IRMutator::visit;
@@ -116,14 +62,11 @@ class LoadPrefetcher : public ir::IRMutator {
   }
 
   Expr visit(const ir::Load* load) override {
-    const auto* ramp = load->index.as<ir::Ramp>();
-    if (!in_stage_ || !distances_.contains(load->name) || !ramp || !ramp->base.type().is_scalar() ||
-        !ir::is_const_one(ramp->stride)) {
-      return load;
-    }
-    const Expr first = Halide::cast<int64_t>(ramp->base) * load->type.bytes() + distances_.at(load->name);
+    const Expr start = dense_start(load->index);
+    if (!in_stage_ || !distances_.contains(load->name) || !start.defined()) return load;
+    const Expr first = Halide::cast<int64_t>(start) * load->type.bytes() + distances_.at(load->name);
     Expr value = load;
-    for (int byte = 0; byte < load->type.bytes() * load->type.lanes(); byte += cache_line) {
+    for (int byte = 0; byte < load->type.bytes() * load->type.lanes(); byte += cache_line_) {
       value = ir::Call::make(load->type, ir::Call::return_second,
                              {prefetch_to_l2(load->name, first + byte), value}, ir::Call::Intrinsic);
     }
@@ -133,6 +76,7 @@ class LoadPrefetcher : public ir::IRMutator {
  private:
   std::optional<std::string> stage_;
   std::map<std::string, Expr> distances_;
+  int cache_line_;
   bool in_stage_ = !stage_ || stage_->empty();
 };
 
@@ -166,10 +110,6 @@ class ResultPrefetcher : public ir::IRMutator {
   }
   ir::Stmt visit(const ir::Allocate* allocation) override { return mutate(allocation->body); }
   ir::Stmt visit(const ir::Free* /*free*/) override { return nothing(); }
-  ir::Stmt visit(const ir::LetStmt* let) override {
-    const ir::Stmt body = mutate(let->body);
-    return ir::stmt_uses_var(body, let->name) ? ir::LetStmt::make(let->name, let->value, body) : body;
-  }
   ir::Stmt visit(const ir::Store* store) override {
     std::vector<ir::Stmt> all = {nothing()};
     const auto* ramp = store->index.as<ir::Ramp>();
@@ -193,44 +133,42 @@ class ResultPrefetcher : public ir::IRMutator {
 
 }  // namespace
 
-ir::Stmt prefetch_results(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
-  const auto* tiling = std::get_if<DotTiling>(&version.tiling);
+/// Makes each tile of a dot fetch the cache lines of its result, and of a residual, before it sums.
+ir::Stmt prefetch_results(const ir::Stmt& body, const Scheduled& scheduled) {
+  const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
   if (!tiling || !tiling->fetches_result) return body;
-  struct Tiles : ir::IRMutator {
-    ResultPrefetcher* prefetcher;
-
-    using IRMutator::visit;
-    ir::Stmt visit(const ir::For* loop) override {
-      if (!loop->name.ends_with(".row_tile")) return IRMutator::visit(loop);
-      return ir::For::make(loop->name, loop->min, loop->extent, loop->for_type, loop->partition_policy,
-                           loop->device_api, ir::Block::make(prefetcher->mutate(loop->body), loop->body));
-    }
-  } tiles;
-  ResultPrefetcher prefetcher(composed, version.kernel);
-  tiles.prefetcher = &prefetcher;
-  return tiles.mutate(body);
+  ResultPrefetcher prefetcher(scheduled.composed, scheduled.version.kernel);
+  return rewrite_row_tiles(body, [&](const ir::For& tiles) {
+    return ir::Block::make(without_unused_lets(prefetcher.mutate(tiles.body)), tiles.body);
+  });
 }
 
-ir::Stmt prefetch_ahead(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
-  const Kernel& kernel = version.kernel;
-  const auto* row = std::get_if<RowTiling>(&version.tiling);
+/// Makes the loads of a streaming version fetch what they will load soon: the next row, or a little further
+/// along a map. While a loop waits for its arithmetic, the CPU's own prefetching falls behind.
+ir::Stmt prefetch_ahead(const ir::Stmt& body, const Scheduled& scheduled) {
+  const ComposedKernel& composed = scheduled.composed;
+  const Kernel& kernel = scheduled.version.kernel;
+  const auto* row = std::get_if<RowTiling>(&scheduled.version.tiling);
   const Axes kept = kernel.kept_axes();
-  if (kept.empty()) return body;
+  if (!scheduled.version.streams || kept.empty()) return body;
   std::map<std::string, Expr> distances;
   for (const auto& [id, value] : composed.steps) {
     const auto* load = kernel.steps[id].as<step::Load>();
-    // One that stands still along the outermost loop is soon in cache.
+    // A load that stands still along the outermost loop is soon in cache.
     if (!load || load->address.strides[kept.front()] == 0) continue;
     const Dim next_row = row ? load->address.strides[kept.back()] * byte_size(kernel.steps[id].dtype) : 0;
     distances[composed.inputs.at(load->buffer).name()] =
         composed.sizes(next_row + bytes_ahead, Halide::Int(64));
   }
   const bool caches = row && !row->cached.empty() && composed.steps.contains(row->cached.back());
-  return LoadPrefetcher(caches ? composed.steps.at(row->cached.back()).func.name() : "", distances)
-      .mutate(body);
+  const std::string stage = caches ? composed.steps.at(row->cached.back()).func.name() : "";
+  return LoadPrefetcher(stage, distances, scheduled.variant.cache_line).mutate(body);
 }
 
-ir::Stmt prefetch_down_columns(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
+/// Makes a tile that runs down an outer axis fetch its later steps. They lie apart, and the CPU's own
+/// prefetching starts anew at each.
+ir::Stmt prefetch_down_columns(const ir::Stmt& body, const Scheduled& scheduled) {
+  const auto& [composed, version, variant] = scheduled;
   const auto* tiling = std::get_if<RowTiling>(&version.tiling);
   if (!tiling || !tiling->fetches_down) return body;
   std::map<std::string, Expr> distances;
@@ -243,52 +181,74 @@ ir::Stmt prefetch_down_columns(const ir::Stmt& body, const ComposedKernel& compo
     distances[composed.inputs.at(load->buffer).name()] =
         composed.sizes(load->address.strides[tiling->first_reduced] * (steps_ahead * bytes), Halide::Int(64));
   }
-  return LoadPrefetcher(std::nullopt, distances).mutate(body);
+  return LoadPrefetcher(std::nullopt, distances, variant.cache_line).mutate(body);
 }
 
-ir::Stmt prefetch_next_panels(const ir::Stmt& body, const ComposedKernel& composed, const Version& version) {
-  const auto* tiling = std::get_if<DotTiling>(&version.tiling);
+/// Makes a dot's inner loop fetch the packed weights of its next tile of columns, evenly over the last rows
+/// that use the present ones. Otherwise the first rows wait for memory, and memory idles during the rest.
+ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) {
+  const Kernel& kernel = scheduled.version.kernel;
+  const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
   if (!tiling || !tiling->prefetches) return body;
-  const Step& weights = version.kernel.steps[dot_axes(version.kernel).b];
-  const step::Load& load = *weights.as<step::Load>();
-  return PanelPrefetcher(composed.inputs.at(load.buffer).name(), load.panels->stride,
-                         tiling->columns / panel_width, byte_size(weights.dtype))
-      .mutate(body);
+  const Step& weights = kernel.steps[dot_axes(kernel).b];
+  const std::string buffer = scheduled.composed.inputs.at(weights.as<step::Load>()->buffer).name();
+  const Expr stride(weights.as<step::Load>()->panels->stride);
+  const int element_bytes = byte_size(weights.dtype);
+  const int panels = tiling->columns / panel_width;
+  const auto variable = [](const char* name) { return ir::Variable::make(Halide::Int(64), name); };
+  return rewrite_row_tiles(body, [&](const ir::For& tiles) {
+    const Expr fetching_tiles = min(tiles.extent, most_row_tiles);
+    const Expr tiles_done = iterations_done(tiles) - (tiles.extent - fetching_tiles);
+    const int bytes_each_step = tiling->columns * element_bytes;
+    const Expr pace =
+        Halide::cast<int64_t>(min((bytes_each_step - 1) / fetching_tiles + 1, scheduled.variant.cache_line));
+    return rewrite_each<ir::For>(tiles.body, [&](const ir::For& loop) {
+      const Expr address = first_address(loop, buffer);
+      if (!address.defined()) return ir::Stmt();
+      const Expr first = Halide::cast<int64_t>(ir::substitute(loop.name, loop.min, address));
+      const Expr steps_done = tiles_done * (stride / panel_width) + first % stride / panel_width;
+      const Expr start = (first / stride + panels) * stride * element_bytes + steps_done * pace;
+      const Expr fetch =
+          prefetch_to_l2(buffer, variable("next_panels") + iterations_done(loop) * variable("pace"));
+      const ir::Stmt fetching = with_body(loop, ir::Block::make(ir::Evaluate::make(fetch), loop.body));
+      return ir::IfThenElse::make(
+          tiles_done >= 0, ir::LetStmt::make("pace", pace, ir::LetStmt::make("next_panels", start, fetching)),
+          &loop);
+    });
+  });
 }
 
-ir::Stmt prefetch_outputs_too(const ir::Stmt& body, const ComposedKernel& composed, const Kernel& kernel) {
-  const Mirrors mirrors = mirrored_inputs(composed, kernel);
-  struct Mirror : ir::IRMutator {
-    const Mirrors* outputs;
-    int lines = 1;
-
-    using IRMutator::visit;
-    ir::Stmt visit(const ir::For* loop) override {
-      const auto count = ir::as_const_int(ir::simplify(loop->extent));
-      if (!loop->name.starts_with("prefetch_split") || !count) return IRMutator::visit(loop);
-      // Halide's loop over the cache lines of a wide vector steps by 64 elements, where it means bytes.
-      const ir::ScopedValue<int> within(lines, static_cast<int>(*count));
-      return mutate(ir::substitute(loop->name, 0, loop->body));
-    }
-    ir::Stmt visit(const ir::Evaluate* statement) override {
-      const ir::Call* call = ir::Call::as_intrinsic(statement->value, {ir::Call::prefetch});
+/// Makes each of Halide's prefetches of an input reach all its cache lines, and adds one of each output that
+/// is addressed alike. A store waits for its cache line as a load does, but Halide can prefetch only what the
+/// stage itself touches.
+ir::Stmt prefetch_outputs_too(const ir::Stmt& body, const Scheduled& scheduled) {
+  const Mirrors mirrors = mirrored_inputs(scheduled.composed, scheduled.version.kernel);
+  const auto with_lines = [&](const ir::Stmt& prefetches, int64_t lines) {
+    return rewrite_each<ir::Evaluate>(prefetches, [&](const ir::Evaluate& statement) {
+      const ir::Call* call = ir::Call::as_intrinsic(statement.value, {ir::Call::prefetch});
       const auto* input = call ? call->args[0].as<ir::Variable>() : nullptr;
-      if (!input) return statement;
+      if (!input) return ir::Stmt(&statement);
       std::vector<ir::Stmt> all;
       const auto fetch = [&](const std::string& buffer, Halide::Type type) {
+        const Expr first = Halide::cast<int64_t>(call->args[1]) * type.bytes();
         for (int line = 0; line < lines; ++line)
-          all.push_back(ir::Evaluate::make(prefetch_to_l2(
-              buffer, Halide::cast<int64_t>(call->args[1]) * type.bytes() + line * cache_line)));
+          all.push_back(
+              ir::Evaluate::make(prefetch_to_l2(buffer, first + line * scheduled.variant.cache_line)));
       };
       fetch(input->name, call->type);
-      for (const auto& [output, mirror] : *outputs) {
+      for (const auto& [output, mirror] : mirrors) {
         if (mirror && mirror->name() == input->name) fetch(output.name(), output.type());
       }
       return ir::Block::make(all);
-    }
-  } mirror;
-  mirror.outputs = &mirrors;
-  return mirror.mutate(body);
+    });
+  };
+  // Halide's loop over the cache lines of a wide vector steps by 64 elements, where it means bytes.
+  const ir::Stmt unrolled = rewrite_each<ir::For>(body, [&](const ir::For& loop) {
+    const auto lines =
+        loop.name.starts_with("prefetch_split") ? ir::as_const_int(ir::simplify(loop.extent)) : std::nullopt;
+    return lines ? with_lines(ir::substitute(loop.name, 0, loop.body), *lines) : ir::Stmt();
+  });
+  return with_lines(unrolled, 1);
 }
 
 }  // namespace primfuse

@@ -1,15 +1,12 @@
-#include "schedules/lowered/shuffles.h"
-
 #include <bit>
 #include <map>
 #include <ranges>
 #include <set>
 
+#include "schedules/lowered/rewrites.h"
+
 namespace primfuse {
 namespace {
-
-namespace ir = Halide::Internal;
-using Halide::Expr;
 
 constexpr int lanes = 16;
 
@@ -85,17 +82,16 @@ class Transposition {
 
 }  // namespace
 
-ir::Stmt transpose_in_rounds(const ir::Stmt& body) {
-  struct Rewriter : ir::IRMutator {
-    using IRMutator::visit;
-    Expr visit(const ir::Shuffle* shuffle) override {
-      const int length = shuffle->vectors[0].type().lanes();
-      const bool fits = shuffle->type.bytes() == 4 && shuffle->type.lanes() >= 4 * lanes && length >= 4 &&
-                        lanes % length == 0 && std::has_single_bit(shuffle->vectors.size());
-      return fits && shuffle->is_interleave() ? Transposition(*shuffle).result() : IRMutator::visit(shuffle);
-    }
-  };
-  return Rewriter().mutate(body);
+/// Makes each transposition of four-byte elements a few rounds of two-vector permutes. Left to Halide and
+/// LLVM, it takes more than twice as many.
+ir::Stmt transpose_in_rounds(const ir::Stmt& body, const Scheduled& scheduled) {
+  if (!scheduled.variant.permutes_two_vectors()) return body;
+  return rewrite_each<ir::Shuffle>(body, [](const ir::Shuffle& shuffle) {
+    const int length = shuffle.vectors[0].type().lanes();
+    const bool fits = shuffle.type.bytes() == 4 && shuffle.type.lanes() >= 4 * lanes && length >= 4 &&
+                      lanes % length == 0 && std::has_single_bit(shuffle.vectors.size());
+    return fits && shuffle.is_interleave() ? Transposition(shuffle).result() : Expr();
+  });
 }
 
 }  // namespace primfuse

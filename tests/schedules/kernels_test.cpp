@@ -1,6 +1,6 @@
 // Each kind of kernel and each of its versions, at sizes around their thresholds.
 
-#include "schedules/cpu/scratch.h"
+#include "schedules/scratch.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
@@ -78,6 +78,9 @@ const Case cases[] = {
     {"OneRowWithWeights", "a: f32[24]", weights + "y = matmul(a, w)", grid({0}), "y", 1e-5},
     {"DotOfDoubles", "a: f64[n, k], b: f64[k, d]", "y = matmul(a, b)", matrices, "y", 1e-14},
     {"DotOfIntegers", "a: i32[n, k], b: i32[k, d]", "y = matmul(a, b)", matrices},
+    {"DotBehindOneFlag", "c: bool[], a: f32[n, 33], b: f32[d, 33]", "y = where(c, matmul(a, b, false, true), -9)\n z = where(c, -9, matmul(b, a, false, true))", grid({1, 70}, {5, 700}), "y, z", 1e-5},
+    {"RowsBehindOneFlag", "c: f32[], a: f32[n, d]", "y = where(less_than(c, 0), softmax(a), -9)\n z = where(less_than(c, 0), -9, softmax(a, axis=0))", grid({1, 70}, {5, 700}), "y, z"},
+    {"ARowBehindItsOwnMaximum", "a: f32[n]", "y = where(less_than(max(a), 100), softmax(a), -9)", grid({5, 700})},
     {"MatrixTimesVector", "a: f32[n, d], b: f32[d]", "y = matmul(a, b)", rows, "y", 1e-5},
     {"Attention", "x: f32[d, n, 48]",
      "h = transpose(reshape(x, [d, n, 3, 16]), [0, 2, 1, 3])\n p = softmax(matmul(h, h, transpose_y=true) / 16)\n"

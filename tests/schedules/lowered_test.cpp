@@ -8,14 +8,13 @@
 #include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
 #include "ir/prim.h"
-#include "schedules/kernel_module.h"
+#include "schedules/lowered/rewrites.h"
 #include "schedules/schedule.h"
 #include "tests/passes/plan_of.h"
 
 namespace primfuse {
 namespace {
 
-namespace ir = Halide::Internal;
 using ::testing::HasSubstr;
 using ::testing::Not;
 

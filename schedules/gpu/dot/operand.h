@@ -43,8 +43,8 @@ class StagedOperand {
   int lanes_;  ///< Of one copy.
   int turn_depth_, stage_size_;
   int unit_;  ///< The elements in 16 bytes.
-  /// Most lines of a small tile may be absent, and reads of one address queue up. A large one has no
-  /// registers to tell.
+  /// Lines beyond the operand's end would all read its last line, and reads of one address queue up. So a
+  /// small tile skips them. A large tile has no registers to spare for the test.
   bool skips_absent_lines_;
   bool along_depth_;
   int run_;  ///< The elements that lie side by side in global memory.

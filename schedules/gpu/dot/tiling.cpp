@@ -5,7 +5,7 @@
 #include <span>
 
 #include "passes/fusion/dot_axes.h"
-#include "schedules/cpu/tiling.h"
+#include "schedules/kernel_traits.h"
 
 namespace primfuse::gpu {
 namespace {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "passes/fusion/kernel.h"
 #include "schedules/machine.h"
 
 namespace primfuse {

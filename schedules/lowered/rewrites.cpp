@@ -1,0 +1,93 @@
+#include "schedules/lowered/rewrites.h"
+
+#include "schedules/cpu/tiling.h"
+
+namespace primfuse {
+namespace {
+
+using ir::Stmt;
+
+/// In `where(flag, matmul(a, b), 0)`, Halide allocates the dot's panel only if the flag is set. For storage
+/// that is hoisted out of a loop, it never turns that read of the flag into a load, and cannot compile it.
+Stmt allocate_always(const Stmt& body) {
+  return rewrite_each<ir::Allocate>(body, [](const ir::Allocate& old) {
+    if (ir::is_const(old.condition)) return Stmt();
+    return ir::Allocate::make(old.name, old.type, old.memory_type, old.extents, ir::const_true(),
+                              allocate_always(old.body), old.new_expr, old.free_function, old.padding);
+  });
+}
+
+/// A task is handed only the values that its loop mentions, and a later rewrite may need any size.
+Stmt mention_sizes_in_tasks(const Stmt& body, const Sizes& sizes) {
+  return rewrite_each<ir::For>(body, [&](const ir::For& loop) {
+    if (loop.for_type != ir::ForType::Parallel) return Stmt();
+    Stmt task = mention_sizes_in_tasks(loop.body, sizes);
+    for (const auto& size : sizes.params()) task = ir::LetStmt::make(size.name() + ".captured", size, task);
+    return with_body(loop, task);
+  });
+}
+
+/// Halide counts tiles as (extent + 15) / 16, which overflows for an extent near the limit.
+template <typename Tree>
+Tree count_tiles_in_int64(const Tree& tree) {
+  return rewrite_each<ir::Div>(tree, [](const ir::Div& quotient) {
+    const auto* sum = quotient.a.as<ir::Add>();
+    if (quotient.type != Halide::Int(32) || !sum || ir::is_negative_const(sum->b)) return Expr();
+    const auto wide = [](const Expr& term) { return Halide::cast<int64_t>(count_tiles_in_int64(term)); };
+    return Halide::cast<int32_t>(ir::Div::make(wide(sum->a) + wide(sum->b), wide(quotient.b)));
+  });
+}
+
+// The list of rewrites has two parts: before and after Halide makes a function of each parallel loop.
+
+/// These come before, because they change which values a task is handed.
+struct BeforeTasks : ir::IRMutator {
+  explicit BeforeTasks(const Sizes& all) : sizes(all) {}
+
+  using IRMutator::mutate;
+  Stmt mutate(const Stmt& lowered) override {
+    Stmt body = allocate_always(lowered);
+    // Parts of the dropped conditions may have names. This goes before the sizes, whose mentions are unused.
+    if (!body.same_as(lowered)) body = without_unused_lets(body);
+    return mention_sizes_in_tasks(body, sizes);
+  }
+
+  const Sizes& sizes;
+};
+
+constexpr LoweredRewrite* after_tasks[] = {
+    // These look for the loops, loads and stores that Halide made, so they go first.
+    transpose_in_rounds,
+    prefetch_outputs_too,
+    prefetch_down_columns,
+    prefetch_results,
+    prefetch_next_panels,
+    prefetch_ahead,
+    // This replaces the stores to the outputs, so it follows all that look for them.
+    stream_outputs,
+    // This places each allocation on the stack or in the workspace, so it follows all that allocate.
+    [](const Stmt& body, const Scheduled& of) { return detached(body, of.composed, of.version.kernel); },
+    // This is last, so that it also covers the divisions that the others add.
+    [](const Stmt& body, const Scheduled& /*of*/) { return count_tiles_in_int64(body); },
+};
+
+}  // namespace
+
+Halide::Module lower_pipeline(const ComposedKernel& composed, const std::string& name,
+                              const Halide::Target& target) {
+  std::vector<Halide::Argument> arguments;
+  for (const auto& [buffer, input] : composed.inputs) arguments.push_back(input);
+  for (const auto& size : composed.sizes.params()) arguments.push_back(size);
+  for (const auto& [count, value] : composed.sizes.derived()) arguments.push_back(count);
+  Halide::Pipeline pipeline(composed.output.func);
+  pipeline.add_custom_lowering_pass(new BeforeTasks(composed.sizes));
+  return pipeline.compile_to_module(arguments, name, target, Halide::LinkageType::Internal);
+}
+
+Stmt rewritten(const Stmt& body, const Scheduled& scheduled) {
+  Stmt result = body;
+  for (LoweredRewrite* rewrite : after_tasks) result = rewrite(result, scheduled);
+  return result;
+}
+
+}  // namespace primfuse
