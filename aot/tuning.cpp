@@ -8,7 +8,7 @@
 
 #include "aot/workers/cache.h"
 #include "ir/error.h"
-#include "schedules/cpu/tiling.h"
+#include "schedules/kernel_traits.h"
 
 namespace primfuse {
 namespace {

@@ -13,7 +13,7 @@
 #include "aot/objects/weights_file.h"
 #include "aot/tuning.h"
 #include "machine/target.h"
-#include "schedules/cpu/tiling.h"
+#include "schedules/kernel_traits.h"
 
 namespace primfuse {
 namespace {

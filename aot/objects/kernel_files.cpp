@@ -7,7 +7,7 @@
 #include "aot/embedded.h"
 #include "aot/tuning.h"
 #include "aot/workers/recipe.h"
-#include "schedules/cpu/tiling.h"
+#include "schedules/kernel_traits.h"
 
 namespace primfuse {
 namespace {
