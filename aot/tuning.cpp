@@ -9,6 +9,7 @@
 #include "aot/workers/cache.h"
 #include "ir/error.h"
 #include "schedules/kernel_traits.h"
+#include "schedules/knobs.h"
 
 namespace primfuse {
 namespace {

@@ -5,6 +5,9 @@
 #include <charconv>
 #include <cmath>
 
+#include "ir/error.h"
+#include "machine/target_machine.h"
+
 namespace primfuse {
 namespace {
 

@@ -47,6 +47,8 @@ constexpr Variant variant_table[] = {
 const Variant* host_variant() {
   const Variants all = variants_of(portable_target);
   std::vector<pf_v2_variant> rows;
+  // The names are string literals.
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
   for (const Variant* variant : all) rows.push_back({variant->name.data(), variant->needs});
   static int chosen = -1;
   const int count = static_cast<int>(rows.size());

@@ -77,8 +77,8 @@ const Variant& code_for(const Kernel& kernel, const Variant& variant) {
     return step.is<Cast>() &&
            (step.dtype == DType::f16 || kernel.steps[step.operands[0]].dtype == DType::f16);
   });
-  return variant.extends.empty() || converts_f16 || sums_only_bytes(kernel) ? variant
-                                                                            : variant_named(variant.extends);
+  const bool differs = variant.extends.empty() || converts_f16 || sums_only_bytes(kernel);
+  return variant_named(differs ? variant.name : variant.extends);
 }
 
 }  // namespace primfuse

@@ -1,6 +1,7 @@
 #include "aot/driver/benchmark_source.h"
 
 #include "aot/driver/c_text.h"
+#include "ir/scalar.h"
 
 namespace primfuse {
 namespace {

@@ -1,6 +1,7 @@
 #include "aot/driver/size_table.h"
 
 #include "aot/driver/c_text.h"
+#include "ir/error.h"
 #include "ir/formula.h"
 
 namespace primfuse {

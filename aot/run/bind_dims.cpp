@@ -1,5 +1,7 @@
 #include "aot/run/bind_dims.h"
 
+#include "ir/error.h"
+
 namespace primfuse {
 namespace {
 

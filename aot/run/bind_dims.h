@@ -3,6 +3,7 @@
 #include <span>
 
 #include "aot/interface.h"
+#include "ir/array.h"
 
 namespace primfuse {
 

@@ -8,7 +8,7 @@ struct Gather : View<Gather> {
   Input<Func> indices{"indices"};
   Input<int32_t> extent{"extent"};
 
-  int rank() const { return indices.dimensions(); }
+  int rank() const override { return indices.dimensions(); }
   Exprs source(const Exprs& at) const { return concatenated({resolved_index(indices(at), extent)}, at); }
 };
 

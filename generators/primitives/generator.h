@@ -39,9 +39,9 @@ struct View : Generator<Derived> {
 
   /// Derived's own inputs come after `result`.
   bool allow_out_of_order_inputs_and_outputs() const override { return true; }
-  int rank() const { return operand.dimensions(); }  ///< Of the result, unless Derived says otherwise.
+  virtual int rank() const { return operand.dimensions(); }  ///< Of the result.
   void generate() {
-    const Exprs at = coordinates(static_cast<Derived*>(this)->rank());
+    const Exprs at = coordinates(rank());
     result(at) = operand(static_cast<Derived*>(this)->source(at));
   }
 

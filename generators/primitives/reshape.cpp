@@ -9,7 +9,7 @@ struct Reshape : View<Reshape> {
   Input<int32_t[]> inner_extents{"inner_extents"};  ///< Of the operand, without its outermost dimension.
   Input<int32_t[]> strides{"strides"};
 
-  int rank() const { return static_cast<int>(strides.size()); }
+  int rank() const override { return static_cast<int>(strides.size()); }
   Exprs source(const Exprs& at) const {
     const Exprs steps(strides.begin(), strides.end());
     Expr number = element_number(0, {at.rbegin(), at.rend()}, {steps.rbegin(), steps.rend()});

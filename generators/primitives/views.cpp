@@ -31,7 +31,9 @@ struct Transpose : View<Transpose> {
 struct Expand : View<Expand> {
   GeneratorParam<std::string> added{"added", "0"};
 
-  int rank() const { return operand.dimensions() + static_cast<int>(parse_dimensions(added).size()); }
+  int rank() const override {
+    return operand.dimensions() + static_cast<int>(parse_dimensions(added).size());
+  }
   Exprs source(Exprs at) const {
     for (const int dimension : parse_dimensions(added)) at.at(dimension) = Expr();
     std::erase_if(at, [](const Expr& coordinate) { return !coordinate.defined(); });
@@ -52,7 +54,7 @@ struct Slice : View<Slice> {
 struct JoinPanels : View<JoinPanels> {
   GeneratorParam<int> width{"width", 16};
 
-  int rank() const { return operand.dimensions() - 1; }
+  int rank() const override { return operand.dimensions() - 1; }
   Exprs source(const Exprs& at) const {
     return concatenated({at[0] % width, at[0] / width}, Exprs(at.begin() + 1, at.end()));
   }
