@@ -1,8 +1,6 @@
 #include "decomp/broadcast.h"
-
 #include <algorithm>
-
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "ir/prim.h"
 
 namespace primfuse {

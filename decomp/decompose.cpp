@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/evaluate.h"
 #include "ir/regions.h"
 
 namespace primfuse {
@@ -49,11 +50,21 @@ void check_results(const Composite& call, const Graph::Results& results) {
   }
 }
 
+bool is_standard_default(const std::string& rule, const Arg& argument) {
+  const Rule* standard = standard_rules().find(rule);
+  const Rule::Parameter* declared = standard ? standard->parameter(argument.name) : nullptr;
+  return declared && declared->fallback && to_text(*declared->fallback) == to_text(argument.value);
+}
+
 Graph::Results run_rule(Graph& graph, const Composite& call, const Tensors& operands, const Rules& rules,
                         bool whole) {
   const Rule* rule = rules.find(call.rule);
   if (!rule) fail("no rule is called {}", quoted_if_needed(call.rule));
-  const std::vector<Arg> arguments = arguments_of(call, operands);
+  std::vector<Arg> arguments = arguments_of(call, operands);
+  // A rule that replaces a standard one need not take what the call leaves at its default.
+  std::erase_if(arguments, [&](const Arg& each) {
+    return !rule->parameter(each.name) && is_standard_default(call.rule, each);
+  });
   Graph::Results results =
       whole ? rules.call(graph, call.rule, arguments) : rule->body(graph, rules, rule->bind(arguments));
   check_results(call, results);
@@ -95,6 +106,13 @@ Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blackli
   Graph result = decompose_one_level(graph, rules, filter);
   while (!is_decomposed(result, filter)) result = decompose_one_level(result, rules, filter);
   return result;
+}
+
+std::optional<Array> decomposed_value(Tensor x, const Rules& rules) {
+  Graph copy = x.graph();
+  copy.output("value", {copy, x.id()});
+  Graph primitives = decompose(copy, rules);
+  return constant_value({primitives, primitives.outputs().back().node});
 }
 
 }  // namespace primfuse

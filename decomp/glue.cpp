@@ -1,8 +1,6 @@
 #include "decomp/glue.h"
-
 #include <algorithm>
-
-#include "decomp/shapes/shapes.h"
+#include "decomp/shapes.h"
 #include "ir/evaluate.h"
 #include "ir/prim.h"
 

@@ -1,5 +1,5 @@
 #include "decomp/operands.h"
-
+#include <algorithm>
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -38,6 +38,18 @@ Tensor require_shape_of(Tensor x, Tensor other, std::string_view role) {
 TensorLike as_lone_value(const TensorLike& value) {
   const Tensor* x = value.tensor();
   return x && x->shape() == Shape{1} ? prim::reshape(*x, {}) : value;
+}
+
+void require_choice(std::string_view role, std::string_view value,
+                    std::initializer_list<std::string_view> choices) {
+  if (std::ranges::count(choices, value) == 0)
+    fail("{} must be {}, got {}", role, joined(choices, " or "), quoted_text(value));
+}
+
+bool has_channels_last(std::string_view data_format) {
+  require_choice("data_format", data_format,
+                 {"NCHW", "NHWC", "NCDHW", "NDHWC", "NCW", "NWC", "NCL", "NLC", "NC", "AnyLayout"});
+  return data_format.ends_with('C') && data_format != "NC";
 }
 
 }  // namespace primfuse

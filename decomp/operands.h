@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <string_view>
 
 #include "decomp/broadcast.h"
@@ -16,6 +17,12 @@ Tensor require_integer(Tensor x, std::string_view role);
 Tensor require_shape(Tensor x, const Shape& shape, std::string_view role);
 /// x, which must have the shape of `other`.
 Tensor require_shape_of(Tensor x, Tensor other, std::string_view role);
+
+/// Throws Error unless `value` is one of `choices`.
+void require_choice(std::string_view role, std::string_view value,
+                    std::initializer_list<std::string_view> choices);
+/// Whether a layout such as "NCHW" or "NHWC" has its channels last.
+bool has_channels_last(std::string_view data_format);
 
 /// A vector of one element, which is how Paddle passes a number as an operand, becomes 0-D so that it adds no
 /// axis in a broadcast. Anything else stays.

@@ -39,29 +39,31 @@ ArgValue restore(const Argument& argument, std::span<const Tensor> operands) {
 
 Rules make_standard_rules() {
   Rules rules;
-  add_activation_rules(rules);
-  add_arithmetic_rules(rules);
-  add_block_format_rule(rules);
-  add_channel_norm_rules(rules);
-  add_dropout_rule(rules);
-  add_elementwise_rules(rules);
-  add_grid_rules(rules);
-  add_linalg_rules(rules);
-  add_logsumexp_rules(rules);
-  add_lookup_rules(rules);
-  add_loss_rules(rules);
-  add_normalization_rules(rules);
-  add_packing_rules(rules);
-  add_rectifier_rules(rules);
-  add_reduction_rules(rules);
-  add_sequence_mixer_rules(rules);
-  add_shape_rules(rules);
-  add_vector_norm_rules(rules);
-  add_variant_rules(rules);
+  for (const auto add :
+       {add_activation_rules,  add_arithmetic_rules,     add_attention_rules,    add_block_format_rules,
+        add_box_pooling_rules, add_channel_norm_rules,   add_convolution_rules,  add_dropout_rules,
+        add_elementwise_rules, add_grid_rules,           add_linalg_rules,       add_lookup_rules,
+        add_loss_rules,        add_normalization_rules,  add_ordered_rules,      add_packing_rules,
+        add_padding_rules,     add_pooling_rules,        add_quantization_rules, add_rearrange_rules,
+        add_recurrent_rules,   add_reduction_rules,      add_resampling_rules,   add_sampling_rules,
+        add_scatter_rules,     add_sequence_mixer_rules, add_shape_rules,        add_signal_rules,
+        add_slice_rules,       add_trigonometry_rules,   add_variant_rules,      add_window_rules}) {
+    add(rules);
+  }
+  for (const Rule* plain : rules.list()) {
+    Rule in_place = *plain;
+    in_place.name += '_';
+    rules.add(std::move(in_place));
+  }
   return rules;
 }
 
 }  // namespace
+
+const Rule::Parameter* Rule::parameter(std::string_view label) const {
+  const auto found = std::ranges::find(parameters, label, &Parameter::name);
+  return found == parameters.end() ? nullptr : &*found;
+}
 
 std::vector<Arg> Rule::bind(const std::vector<Arg>& arguments) const {
   std::vector<std::optional<ArgValue>> values(parameters.size());

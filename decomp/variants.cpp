@@ -1,74 +1,13 @@
 // Paddle's other spellings of an op. They add no mathematics.
 
-#include "decomp/elementwise/arithmetic.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/linalg.h"
 #include "decomp/operands.h"
+#include "decomp/shapes.h"
 
 namespace primfuse {
 namespace {
-
-/// The rules whose op Paddle also has with a trailing underscore, and the same arguments.
-constexpr const char* has_in_place_form[] = {"abs",
-                                             "add",
-                                             "addmm",
-                                             "baddbmm",
-                                             "batch_norm",
-                                             "bce_loss",
-                                             "bitwise_and",
-                                             "bitwise_left_shift",
-                                             "bitwise_not",
-                                             "bitwise_or",
-                                             "bitwise_right_shift",
-                                             "bitwise_xor",
-                                             "cast",
-                                             "ceil",
-                                             "clip",
-                                             "cos",
-                                             "divide",
-                                             "dropout",
-                                             "elu",
-                                             "equal",
-                                             "erf",
-                                             "exp",
-                                             "expm1",
-                                             "flatten",
-                                             "floor",
-                                             "floor_divide",
-                                             "greater_equal",
-                                             "greater_than",
-                                             "leaky_relu",
-                                             "lerp",
-                                             "less_equal",
-                                             "less_than",
-                                             "log",
-                                             "log1p",
-                                             "logical_and",
-                                             "logical_not",
-                                             "logical_or",
-                                             "logical_xor",
-                                             "multiply",
-                                             "not_equal",
-                                             "pow",
-                                             "reciprocal",
-                                             "relu",
-                                             "remainder",
-                                             "reshape",
-                                             "round",
-                                             "rsqrt",
-                                             "sigmoid",
-                                             "sigmoid_cross_entropy_with_logits",
-                                             "silu",
-                                             "sin",
-                                             "softmax",
-                                             "sqrt",
-                                             "sqrt_sr",
-                                             "square",
-                                             "squeeze",
-                                             "subtract",
-                                             "tanh",
-                                             "transpose",
-                                             "unsqueeze",
-                                             "where"};
 
 /// Of a sparse tensor whose row rows[i] is values[i].
 std::tuple<Tensor, Tensor> sqrt_of_selected_rows(Tensor rows, Tensor values) {
@@ -78,17 +17,50 @@ std::tuple<Tensor, Tensor> sqrt_of_selected_rows(Tensor rows, Tensor values) {
   return {rows, sqrt(values)};
 }
 
+Tensor assign(Tensor x) { return x; }
+
+Tensor full_int_array(Graph& graph, const std::vector<Scalar>& values, DType dtype) {
+  return assign_value(graph, {std::ssize(values)}, dtype, values);
+}
+
+Tensor full_with_tensor(Tensor value, const Shape& shape, DType dtype) {
+  return broadcast_to(cast(reshape(value, {}), dtype), shape);
+}
+
+Tensor zeros(Graph& graph, const Shape& shape, DType dtype) { return full(graph, shape, 0, dtype); }
+Tensor zeros_like(Tensor x, std::optional<DType> dtype) {
+  return zeros(x.graph(), x.shape(), dtype.value_or(x.dtype()));
+}
+
+Tensor expand_as(Tensor x, std::optional<Tensor> like, const Shape& shape) {
+  return like ? broadcast_to(x, like->shape()) : expand(x, shape);
+}
+
+Tensor increment(Tensor x, Scalar value) { return x + value.cast(x.dtype()); }
+Tensor hardtanh(Tensor x, double low, double high) { return clip(x, low, high); }
+Tensor masked_fill(Tensor x, Tensor mask, Tensor value) { return where(mask, cast(value, x.dtype()), x); }
+Tensor mv(Tensor x, Tensor vector) { return matmul(x, vector); }
+
+Tensor linear(Tensor x, Tensor weight, Tensor bias, bool transpose_weight) {
+  return matmul(x, weight, false, transpose_weight) + bias;
+}
+
 }  // namespace
 
 void add_variant_rules(Rules& rules) {
   rules.add("sqrt_sr", sqrt_of_selected_rows, "rows", "values");
-  for (const char* name : has_in_place_form) {
-    const Rule* plain = rules.find(name);
-    invariant(plain != nullptr, "an in-place form has a plain one");
-    Rule in_place = *plain;
-    in_place.name += '_';
-    rules.add(std::move(in_place));
-  }
+  rules.add("assign", assign, "x");
+  rules.add("shape64", shape_of, "input");
+  rules.add("full_int_array", full_int_array, "value", arg("dtype") = DType::f32);
+  rules.add("full_with_tensor", full_with_tensor, "value", "shape", arg("dtype") = DType::f32);
+  rules.add("empty", zeros, "shape", arg("dtype") = DType::f32);
+  rules.add("empty_like", zeros_like, "x", "dtype");
+  rules.add("expand_as", expand_as, "x", "y", arg("target_shape") = Ints{});
+  rules.add("increment", increment, "x", arg("value") = 1.0);
+  rules.add("hardtanh", hardtanh, "x", arg("t_min") = 0.0, arg("t_max") = 24.0);
+  rules.add("masked_fill", masked_fill, "x", "mask", "value");
+  rules.add("mv", mv, "x", "vec");
+  rules.add("linear_v2", linear, "input", "weight", "bias", arg("transpose_weight") = false);
 }
 
 }  // namespace primfuse

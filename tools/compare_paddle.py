@@ -293,11 +293,12 @@ class Runner:
         return {name: reports[name] for name in differing}
 
     def importable_ops(self) -> set[str]:
-        listing = self.call(["ops"]).stdout.partition("\nPaddle ops")[2].partition("\n\n")[0]
-        names = set(re.findall(r"\w+", listing.partition("\n")[2]))
+        """The rules that have the name of an op of Paddle, and the ops that need no rule."""
+        listing = self.call(["ops"]).stdout
+        names = {name for name in re.findall(r"^  (\w+)\(", listing, re.M) if hasattr(paddle._C_ops, name)}
         if not names:
             sys.exit(f"`{self.primfuse} ops` lists no Paddle ops")
-        return names
+        return names | set(re.findall(r"\w+", listing.partition("\nPaddle ops")[2].partition("\n")[2]))
 
     def call(self, arguments: list[str]) -> subprocess.CompletedProcess[str]:
         try:

@@ -1,5 +1,4 @@
 #include <cstdio>
-#include <utility>
 
 #include "cli/commands/commands.h"
 #include "frontends/onnx/onnx.h"
@@ -8,21 +7,28 @@
 namespace primfuse {
 namespace {
 
+std::string rule_signatures(std::string_view indent) {
+  std::string text;
+  for (const Rule* rule : standard_rules().list()) {
+    if (!rule->name.ends_with('_')) text += fmt::format("{}{}\n", indent, rule->signature());
+  }
+  return text;
+}
+
 std::string plain_list() {
   std::string text = "Primitives:\n";
   for (const std::string_view name : primitive_names()) text += fmt::format("  prim.{}\n", name);
 
-  text += "\nComposite rules:\n";
-  for (const Rule* rule : standard_rules().list()) text += fmt::format("  {}\n", rule->signature());
+  text += "\nComposite rules, each also with an in-place name such as sqrt_:\n" + rule_signatures("  ");
 
   text +=
       fmt::format("\nONNX ops, with the opsets where each begins or changes, up to {}:\n", newest_onnx_opset);
   for (const auto& [name, opsets] : importable_onnx_ops())
     text += fmt::format("  {} {}\n", name, joined(opsets));
 
-  text += "\nPaddle ops, each also in place:\n";
-  for (const std::string& name : importable_paddle_ops()) text += fmt::format("  {}\n", name);
-  return text;
+  return text +
+         fmt::format("\nPaddle ops import as the rules of their names. These need none:\n  if, while, {}\n",
+                     joined(passing_paddle_ops));
 }
 
 std::string onnx_section() {
@@ -51,24 +57,26 @@ std::string refusals_section() {
 }
 
 std::string paddle_section() {
-  constexpr size_t width = 110;
-  const std::vector<std::string> ops = importable_paddle_ops();
-  std::string text = fmt::format(
-      "\n## Paddle ops\n\nThese {} ops import, and so do their in-place forms. "
-      "[Paddle](paddle.md) gives the limits of particular ones.\n\n```\n",
-      ops.size());
-  std::string line;
-  for (const std::string& name : ops) {
-    if (line.size() + name.size() >= width) text += std::exchange(line, "") + '\n';
-    line += (line.empty() ? "" : " ") + name;
-  }
-  return text + line + "\n```\n";
+  return fmt::format(R"(
+## Paddle ops
+
+An op imports as a call of the [rule](#composite-rules) of its name, and so does its in-place form.
+[Paddle](paddle.md) gives the limits of particular ones. These ops import too, and need no rule:
+`if`, `while`, `{}`.
+)",
+                     joined(passing_paddle_ops, "`, `"));
 }
 
 std::string rules_section() {
-  std::string text = "\n## Composite rules\n\nA [.pf file](pf-format.md) calls them by these names.\n\n```\n";
-  for (const Rule* rule : standard_rules().list()) text += rule->signature() + "\n";
-  return text + "```\n";
+  return fmt::format(R"(
+## Composite rules
+
+A [.pf file](pf-format.md) calls them by these names. Each also has an in-place name, such as `sqrt_`.
+
+```
+{}```
+)",
+                     rule_signatures(""));
 }
 
 std::string primitives_section() {

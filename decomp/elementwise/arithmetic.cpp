@@ -1,8 +1,8 @@
-#include "decomp/elementwise/arithmetic.h"
-
-#include "decomp/elementwise/elementwise.h"
+#include <numbers>
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -17,6 +17,10 @@ TensorLike as_bound(const TensorLike& bound, Tensor x) {
   const Scalar highest = Scalar::highest(x.dtype());
   if (number->as_real() < lowest.as_real()) return lowest;
   return number->as_real() > highest.as_real() ? highest : bound;
+}
+
+Tensor log_to_base(Tensor x, double per_nat) {
+  return in_f32(x, [&](Tensor wide) { return log(wide) * per_nat; });
 }
 
 }  // namespace
@@ -62,6 +66,21 @@ Tensor lerp(Tensor x, Tensor y, const TensorLike& weight) {
   });
 }
 
+Tensor scale(Tensor x, const TensorLike& factor, Scalar bias, bool bias_after_scale) {
+  return in_f32(x, [&](Tensor wide) {
+    const Tensor times =
+        full(x.graph(), {}, factor.tensor() ? reshape(*factor.tensor(), {}) : factor, wide.dtype());
+    const Scalar term = bias.cast(wide.dtype());
+    if (term.as_real() == 0) return wide * times;
+    return bias_after_scale ? wide * times + term : (wide + term) * times;
+  });
+}
+
+Tensor log2(Tensor x) { return log_to_base(x, std::numbers::log2e); }
+Tensor log10(Tensor x) { return log_to_base(x, std::numbers::log10e); }
+Tensor fmax(Tensor x, Tensor y) { return where(isnan(x), y, where(isnan(y), x, maximum(x, y))); }
+Tensor fmin(Tensor x, Tensor y) { return where(isnan(x), y, where(isnan(y), x, minimum(x, y))); }
+
 void add_arithmetic_rules(Rules& rules) {
   rules.add("add_n", add_n, "inputs");
   rules.add("pow", pow, "x", arg("y") = 1.0);
@@ -72,6 +91,11 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("clip", clip, "x", "min", "max");
   rules.add("heaviside", heaviside, "x", "y");
   rules.add("lerp", lerp, "x", "y", "weight");
+  rules.add("scale", scale, "x", arg("scale") = 1.0, arg("bias") = 0.0, arg("bias_after_scale") = true);
+  rules.add("log2", log2, "x");
+  rules.add("log10", log10, "x");
+  rules.add("fmax", fmax, "x", "y");
+  rules.add("fmin", fmin, "x", "y");
 }
 
 }  // namespace primfuse

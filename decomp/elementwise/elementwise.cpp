@@ -1,8 +1,7 @@
-#include "decomp/elementwise/elementwise.h"
-
+#include "decomp/elementwise.h"
 #include <algorithm>
+#include <cmath>
 #include <limits>
-
 #include "decomp/families.h"
 #include "ir/prim.h"
 
@@ -101,7 +100,7 @@ Tensor negate(Tensor x) { return unary(ScalarOp::negate, x); }
 Tensor abs(Tensor x) { return unary(ScalarOp::abs, x); }
 Tensor floor(Tensor x) { return to_whole(ScalarOp::floor, x); }
 Tensor ceil(Tensor x) { return to_whole(ScalarOp::ceil, x); }
-Tensor round(Tensor x) { return to_whole(ScalarOp::round, x); }
+Tensor trunc(Tensor x) { return is_real(x.dtype()) ? where(less_than(x, 0), ceil(x), floor(x)) : x; }
 Tensor exp(Tensor x) { return unary(ScalarOp::exp, require_real(x)); }
 Tensor expm1(Tensor x) { return unary(ScalarOp::expm1, require_real(x)); }
 Tensor log(Tensor x) { return unary(ScalarOp::log, require_real(x)); }
@@ -110,6 +109,14 @@ Tensor tanh(Tensor x) { return unary(ScalarOp::tanh, require_real(x)); }
 Tensor erf(Tensor x) { return unary(ScalarOp::erf, require_real(x)); }
 Tensor sin(Tensor x) { return unary(ScalarOp::sin, require_real(x)); }
 Tensor cos(Tensor x) { return unary(ScalarOp::cos, require_real(x)); }
+
+Tensor round(Tensor x, int decimals) {
+  if (decimals == 0) return to_whole(ScalarOp::round, x);
+  const double unit = std::pow(10.0, std::abs(static_cast<double>(decimals)));
+  return in_f32(require_real(x), [&](Tensor wide) {
+    return decimals > 0 ? round(wide * unit) / unit : round(wide / unit) * unit;
+  });
+}
 
 Tensor sign(Tensor x) {
   if (is_signed(x.dtype())) return maximum(minimum(x, 1), -1);
@@ -125,6 +132,7 @@ Tensor less_equal(const TensorLike& x, const TensorLike& y) { return binary(Scal
 Tensor greater_than(const TensorLike& x, const TensorLike& y) { return less_than(y, x); }
 Tensor greater_equal(const TensorLike& x, const TensorLike& y) { return less_equal(y, x); }
 Tensor isnan(Tensor x) { return not_equal(x, x); }
+Tensor isfinite(Tensor x) { return logical_not(logical_or(isnan(x), isinf(x))); }
 
 Tensor isinf(Tensor x) {
   if (!is_real(x.dtype())) return full(x.graph(), x.shape(), false, DType::boolean);
@@ -167,6 +175,7 @@ Tensor logical_not(Tensor x) { return bitwise_not(truth(x)); }
 
 void add_elementwise_rules(Rules& rules) {
   rules.add("cast", cast, "x", "dtype");
+  rules.add("view_dtype", bitcast, "input", "dtype");
   rules.add("where", where, "condition", "x", "y");
   rules.add("add", add, "x", "y");
   rules.add("subtract", subtract, "x", "y");
@@ -197,7 +206,8 @@ void add_elementwise_rules(Rules& rules) {
   rules.add("sign", sign, "x");
   rules.add("floor", floor, "x");
   rules.add("ceil", ceil, "x");
-  rules.add("round", round, "x");
+  rules.add("round", round, "x", arg("decimals") = 0);
+  rules.add("trunc", trunc, "input");
   rules.add("exp", exp, "x");
   rules.add("expm1", expm1, "x");
   rules.add("log", log, "x");
@@ -207,6 +217,7 @@ void add_elementwise_rules(Rules& rules) {
   rules.add("sin", sin, "x");
   rules.add("cos", cos, "x");
   rules.add("isnan", isnan, "x");
+  rules.add("isfinite", isfinite, "x");
   rules.add("isinf", isinf, "x");
   rules.add("bitwise_not", bitwise_not, "x");
   rules.add("logical_not", logical_not, "x");

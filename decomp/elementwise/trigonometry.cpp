@@ -1,11 +1,8 @@
-#include "decomp/elementwise/trigonometry.h"
-
 #include <cmath>
 #include <limits>
 #include <numbers>
-
-#include "decomp/elementwise/arithmetic.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
 
 namespace primfuse {
 namespace {
@@ -124,6 +121,18 @@ Tensor acosh(Tensor x) {
 
 Tensor atanh(Tensor x) {
   return odd(x, [](Tensor a) { return 0.5 * log1p(2 * (a / (1 - a))); });
+}
+
+void add_trigonometry_rules(Rules& rules) {
+  rules.add("tan", tan, "x");
+  rules.add("asin", asin, "x");
+  rules.add("acos", acos, "x");
+  rules.add("atan", atan, "x");
+  rules.add("sinh", sinh, "x");
+  rules.add("cosh", cosh, "x");
+  rules.add("asinh", asinh, "x");
+  rules.add("acosh", acosh, "x");
+  rules.add("atanh", atanh, "x");
 }
 
 }  // namespace primfuse

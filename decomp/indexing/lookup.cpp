@@ -1,10 +1,9 @@
-#include "decomp/indexing/lookup.h"
-
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/indexing.h"
 #include "decomp/indexing/positions.h"
 #include "decomp/operands.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/shapes.h"
 
 namespace primfuse {
 namespace {
@@ -14,8 +13,8 @@ Tensor embedding_rule(Tensor x, Tensor weight, int64_t padding_idx, bool /*spars
   return embedding(x, weight, padding_idx == -1 ? std::nullopt : std::optional(padding_idx));
 }
 
-Tensor one_hot_rule(Tensor x, const Dim& num_classes) {
-  return cast(one_hot(require_integer(x, "x"), num_classes, -1), DType::f32);
+Tensor one_hot_rule(Tensor x, const Dim& num_classes, int64_t axis, std::optional<DType> dtype) {
+  return cast(one_hot(require_integer(x, "x"), num_classes, axis), dtype.value_or(DType::f32));
 }
 
 }  // namespace
@@ -34,8 +33,7 @@ Tensor embedding(Tensor index, Tensor weight, std::optional<int64_t> padding_ind
 }
 
 Tensor index_select(Tensor x, Tensor index, int64_t axis) {
-  if (index.rank() == 2 && index.dim(1) == 1) index = squeeze(index, {1});
-  return gather(x, require_rank(index, 1, "the index"), axis);
+  return gather(x, require_rank(unless_column(index), 1, "the index"), axis);
 }
 
 Tensor index_sample(Tensor x, Tensor index) {
@@ -50,7 +48,11 @@ void add_lookup_rules(Rules& rules) {
   rules.add("embedding", embedding_rule, "x", "weight", arg("padding_idx") = -1, arg("sparse") = false);
   rules.add("index_select", index_select, "x", "index", arg("axis") = 0);
   rules.add("index_sample", index_sample, "x", "index");
-  rules.add("one_hot", one_hot_rule, "x", "num_classes");
+  rules.add("one_hot", one_hot_rule, "x", "num_classes", arg("axis") = -1, "dtype");
+  rules.add("hardmax", hardmax, "x", arg("axis") = -1);
+  rules.add("take_along_axis", gather_elements, "arr", "indices", "axis");
+  rules.add("gather_nd", gather_nd, "x", "index", arg("batch_dims") = 0);
+  rules.add("reverse_prefixes", reverse_prefixes, "x", "lengths", arg("time_axis") = 0);
 }
 
 }  // namespace primfuse

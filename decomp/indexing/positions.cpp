@@ -1,10 +1,9 @@
 #include "decomp/indexing/positions.h"
-
 #include "decomp/axes.h"
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/indexing.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -18,6 +17,10 @@ Tensor checked_indices(Tensor index, const Dim& extent) {
 
 }  // namespace
 
+Tensor unless_column(Tensor index) {
+  return index.rank() == 2 && index.dim(1) == 1 ? squeeze(index, {1}) : index;
+}
+
 Tensor coordinates(Tensor x, int64_t axis) {
   return along_axis(prim::iota(x.graph(), x.dim(resolve_axis(axis, x.rank()))), axis, x.rank());
 }
@@ -25,14 +28,6 @@ Tensor coordinates(Tensor x, int64_t axis) {
 Tensor diagonal_offsets(Tensor x) {
   if (x.rank() < 2) fail("needs at least two axes, got {}", x.type());
   return coordinates(x, -1) - coordinates(x, -2);
-}
-
-Tensor triu(Tensor x, const TensorLike& diagonal) {
-  return where(greater_equal(diagonal_offsets(x), diagonal), x, 0);
-}
-
-Tensor tril(Tensor x, const TensorLike& diagonal) {
-  return where(less_equal(diagonal_offsets(x), diagonal), x, 0);
 }
 
 Tensor one_hot(Tensor index, const Dim& depth, int64_t axis) {
@@ -98,6 +93,7 @@ Tensor gather_nd(Tensor x, Tensor index, int64_t batch_rank) {
 Tensor reverse_prefixes(Tensor x, Tensor lengths, int time_axis) {
   if (x.rank() < 2 || lengths.rank() != 1)
     fail("needs sequences and a vector of lengths, got {} and {}", x.type(), lengths.type());
+  if (time_axis != 0 && time_axis != 1) fail("the time axis must be 0 or 1, got {}", time_axis);
   const int batch_axis = 1 - time_axis;
   x.graph().constraints().require_equal(lengths.dim(0), x.dim(batch_axis),
                                         "needs a length for each sample of {}, got {}", x.type(),

@@ -1,13 +1,75 @@
-#include "decomp/indexing/scatter.h"
-
+#include <algorithm>
+#include <functional>
 #include "decomp/axes.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/indexing.h"
 #include "decomp/indexing/positions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/layers.h"
+#include "decomp/operands.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
+namespace {
+
+/// Scatters at indices of its own.
+using Put = std::function<Tensor(Tensor x, Tensor updates, std::optional<ScalarOp> combine)>;
+
+/// No sum on the way overflows.
+Tensor scatter_mean(Tensor x, Tensor updates, const Put& put) {
+  if (x.dtype() == DType::boolean || updates.dtype() != x.dtype())
+    fail("a mean needs numbers of one dtype, got {} and {}", x.type(), updates.type());
+  const DType wide = is_real(x.dtype()) ? DType::f64 : x.dtype() == DType::u64 ? DType::u64 : DType::i64;
+  const auto total = [&](auto term) {
+    return put(term(cast(x, wide)), term(cast(updates, wide)), ScalarOp::add);
+  };
+  const Tensor count = total([](Tensor each) { return full_like(each, 1); });
+  constexpr int64_t above_any_count = 2 * (max_extent + 1);
+
+  if (byte_size(x.dtype()) < byte_size(wide)) {
+    const Tensor sums = total([](Tensor each) { return each; });
+    return cast(is_real(wide) ? sums / count : floor_divide(sums, count), x.dtype());
+  }
+  if (is_real(wide)) {
+    const Tensor plain = total([](Tensor each) { return each; }) / count;
+    const Tensor shrunk = total([](Tensor each) { return each / above_any_count; }) / count;
+    return where(logical_or(isinf(plain), isnan(plain)), shrunk * above_any_count, plain);
+  }
+  // Long division, with two digits of 32 bits.
+  const Tensor high = total([](Tensor each) { return floor_divide(each, above_any_count); });
+  const Tensor low = total([](Tensor each) { return remainder(each, above_any_count); });
+  const Tensor rest = cast(remainder(high, count) * above_any_count + low, DType::u64);
+  return floor_divide(high, count) * above_any_count + cast(rest / cast(count, DType::u64), wide);
+}
+
+Tensor reduced_into(Tensor x, Tensor updates, const std::string& reduce, bool include_self, const Put& put) {
+  require_choice("reduce", reduce, {"assign", "add", "mul", "multiply", "amax", "amin", "mean"});
+  if (reduce == "assign") return put(x, updates, {});
+  if (reduce == "mean" && !include_self) fail("a mean needs include_self");
+  if (reduce == "mean") return scatter_mean(x, updates, put);
+  const ScalarOp op = reduce == "add"    ? ScalarOp::add
+                      : reduce == "amax" ? ScalarOp::maximum
+                      : reduce == "amin" ? ScalarOp::minimum
+                                         : ScalarOp::multiply;
+  return put(include_self ? x : put(x, full_like(updates, identity_of(op, x.dtype())), {}), updates, op);
+}
+
+/// Without `overwrite`, a row becomes the sum of its updates alone.
+Tensor scatter_rows(Tensor x, Tensor index, Tensor values, bool overwrite) {
+  return reduced_into(x, values, overwrite ? "assign" : "add", false,
+                      [&](Tensor into, Tensor updates, auto combine) {
+                        return scatter(into, unless_column(index), updates, 0, combine);
+                      });
+}
+
+Tensor scatter_nd_add(Tensor x, Tensor index, Tensor updates) { return scatter_nd(x, index, updates, "add"); }
+
+Tensor index_add(Tensor x, Tensor index, Tensor terms, int64_t axis) {
+  return scatter(x, index, terms, axis, ScalarOp::add);
+}
+
+}  // namespace
 
 Tensor scatter(Tensor x, Tensor index, Tensor updates, int64_t axis, std::optional<ScalarOp> combine) {
   const int along = resolve_axis(axis, x.rank());
@@ -29,44 +91,40 @@ Tensor scatter(Tensor x, Tensor index, Tensor updates, int64_t axis, std::option
                 [&](Tensor wide) { return prim::scatter(wide, indices, widened(slices), along, combine); });
 }
 
-Tensor scatter_elements(Tensor x, Tensor index, Tensor updates, int64_t axis,
-                        std::optional<ScalarOp> combine) {
+Tensor put_along_axis(Tensor x, Tensor index, Tensor values, int64_t axis, const std::string& reduce,
+                      bool include_self) {
   const Tensor offsets = element_offsets(x, index, axis);
-  return prim::reshape(scatter(flatten(x, 0, -1), offsets, updates, 0, combine), x.shape());
+  if (values.shape() != index.shape())
+    values = slice(values, axis_run(0, values.rank()), Shape(values.rank()), index.shape());
+  return reduced_into(x, values, reduce, include_self, [&](Tensor into, Tensor updates, auto combine) {
+    return prim::reshape(scatter(flatten(into, 0, -1), offsets, updates, 0, combine), x.shape());
+  });
 }
 
-Tensor scatter_nd(Tensor x, Tensor index, Tensor updates, std::optional<ScalarOp> combine) {
-  if (index.rank() > 0 && index.dim(-1) == 0) {
-    // A tuple without coordinates addresses all of x.
-    const Tensor zeros = full(x.graph(), subshape(index.shape(), 0, index.rank() - 1), 0, DType::i64);
-    return squeeze(scatter(unsqueeze(x, {0}), zeros, updates, 0, combine), {0});
-  }
-  const auto [slices, offsets] = slice_offsets(x, index, 0);
-  return prim::reshape(scatter(slices, offsets, updates, 0, combine), x.shape());
+Tensor scatter_nd(Tensor x, Tensor index, Tensor values, const std::string& reduce) {
+  return reduced_into(x, values, reduce, true, [&](Tensor into, Tensor updates, auto combine) {
+    if (index.rank() > 0 && index.dim(-1) == 0) {
+      // A tuple without coordinates addresses all of x.
+      const Tensor zeros = full(x.graph(), subshape(index.shape(), 0, index.rank() - 1), 0, DType::i64);
+      return squeeze(scatter(unsqueeze(into, {0}), zeros, updates, 0, combine), {0});
+    }
+    const auto [slices, offsets] = slice_offsets(into, index, 0);
+    return prim::reshape(scatter(slices, offsets, updates, 0, combine), x.shape());
+  });
 }
 
-Tensor scatter_mean(Tensor x, Tensor updates, const std::function<Tensor(Tensor, Tensor)>& accumulate) {
-  if (x.dtype() == DType::boolean || updates.dtype() != x.dtype())
-    fail("a mean needs numbers of one dtype, got {} and {}", x.type(), updates.type());
-  const DType wide = is_real(x.dtype()) ? DType::f64 : x.dtype() == DType::u64 ? DType::u64 : DType::i64;
-  const auto total = [&](auto term) { return accumulate(term(cast(x, wide)), term(cast(updates, wide))); };
-  const Tensor count = total([](Tensor each) { return full_like(each, 1); });
-  constexpr int64_t above_any_count = 2 * (max_extent + 1);
-
-  if (byte_size(x.dtype()) < byte_size(wide)) {
-    const Tensor sums = total([](Tensor each) { return each; });
-    return cast(is_real(wide) ? sums / count : floor_divide(sums, count), x.dtype());
+Tensor index_put(Tensor x, const Tensors& indices, Tensor value, bool accumulate) {
+  if (indices.size() == 1 && indices[0].dtype() == DType::boolean && element_count(value.shape()) == 1) {
+    const Tensor mask = unsqueeze(indices[0], Ints(std::max(x.rank() - indices[0].rank(), 0), -1));
+    return where(mask, accumulate ? x + reshape(value, {}) : reshape(value, {}), x);
   }
-  if (is_real(wide)) {
-    const Tensor plain = total([](Tensor each) { return each; }) / count;
-    const Tensor shrunk = total([](Tensor each) { return each / above_any_count; }) / count;
-    return where(logical_or(isinf(plain), isnan(plain)), shrunk * above_any_count, plain);
-  }
-  // Long division, with two digits of 32 bits.
-  const Tensor high = total([](Tensor each) { return floor_divide(each, above_any_count); });
-  const Tensor low = total([](Tensor each) { return remainder(each, above_any_count); });
-  const Tensor rest = cast(remainder(high, count) * above_any_count + low, DType::u64);
-  return floor_divide(high, count) * above_any_count + cast(rest / cast(count, DType::u64), wide);
+  if (indices.empty() || std::ssize(indices) > x.rank() ||
+      std::ranges::count(indices, DType::boolean, &Tensor::dtype))
+    fail(
+        "needs integer indices, or one mask and one value: the count of what a mask selects depends on data");
+  const Tensors together = broadcast_together({indices.begin(), indices.end()});
+  const Shape shape = concatenated(together[0].shape(), subshape(x.shape(), indices.size(), x.rank()));
+  return scatter_nd(x, stack(together, -1), broadcast_to(value, shape), accumulate ? "add" : "assign");
 }
 
 Tensor scatter_runs(Tensor x, Tensor starts, Tensor updates, int64_t axis, bool wraps) {
@@ -85,6 +143,17 @@ Tensor scatter_runs(Tensor x, Tensor starts, Tensor updates, int64_t axis, bool 
   const Shape outer = concatenated(subshape(x.shape(), 0, along), {1});
   const Tensor run = prim::reshape(prim::iota(graph, element_count(outer)), outer);
   return prim::reshape(scatter(flatten(x, 0, along), run * extent + position, updates, 0), x.shape());
+}
+
+void add_scatter_rules(Rules& rules) {
+  rules.add("scatter", scatter_rows, "x", "index", "updates", arg("overwrite") = true);
+  rules.add("index_add", index_add, "x", "index", "add_value", arg("axis") = 0);
+  rules.add("put_along_axis", put_along_axis, "arr", "indices", "values", "axis", arg("reduce") = "assign",
+            arg("include_self") = true);
+  rules.add("scatter_nd_add", scatter_nd_add, "x", "index", "updates");
+  rules.add("scatter_nd_reduce", scatter_nd, "x", "index", "updates", arg("reduce") = "assign");
+  rules.add("index_put", index_put, "x", "indices", "value", arg("accumulate") = false);
+  rules.add("scatter_runs", scatter_runs, "x", "starts", "updates", "axis", arg("circular") = false);
 }
 
 }  // namespace primfuse

@@ -1,15 +1,12 @@
-#include "decomp/layers/attention.h"
-
 #include <algorithm>
-
-#include "decomp/elementwise/activations.h"
-#include "decomp/elementwise/arithmetic.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/activations.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
 #include "decomp/indexing/positions.h"
-#include "decomp/linalg/linalg.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/layers.h"
+#include "decomp/linalg.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -90,6 +87,23 @@ std::optional<Tensor> seeing_queries(Tensor key, const AttentionOptions& options
   return less_than(min(where(candidates, index, keys), {-1}, keep_dims), end);
 }
 
+/// The output, and then the other stages. Paddle has the length ahead of the heads.
+std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> attention_rule(
+    Tensor query, Tensor key, Tensor value, std::optional<Tensor> mask, bool is_causal,
+    std::optional<double> scale, bool heads_first, double softcap, const TensorLike& first_position,
+    std::optional<int64_t> keys_before, std::optional<int64_t> keys_after, std::optional<Tensor> key_counts) {
+  const auto swapped = [&](Tensor x) { return heads_first || x.rank() != 4 ? x : move_axis(x, 1, 2); };
+  const auto narrowed = [&](Tensor x) { return cast(x, query.dtype()); };
+  if (keys_before.value_or(0) < 0 || keys_after.value_or(0) < 0)
+    fail("keys_before and keys_after cannot be negative");
+  const auto* number = std::get_if<Scalar>(&first_position.value);
+  const TensorLike first = number ? Dim(checked_cast(*number, DType::i64).as_integer()) : first_position;
+  const auto [scores, capped, masked, weights, output] =
+      attention(swapped(query), swapped(key), swapped(value),
+                {scale, mask, first, keys_before, is_causal ? 0 : keys_after, key_counts, softcap});
+  return {swapped(narrowed(output)), narrowed(scores), narrowed(capped), narrowed(masked), narrowed(weights)};
+}
+
 }  // namespace
 
 AttentionStages attention(Tensor query, Tensor key, Tensor value, const AttentionOptions& options) {
@@ -128,6 +142,13 @@ Tensor rotate_pairs(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {
     const Tensors turned{multiply_add(a, c, -(b * s)), multiply_add(a, s, b * c)};
     return prim::reshape(stack(turned, pair_axis), wide.shape());
   });
+}
+
+void add_attention_rules(Rules& rules) {
+  rules.add("scaled_dot_product_attention", attention_rule, "query", "key", "value", "attn_mask",
+            arg("is_causal") = false, "scale", arg("heads_first") = false, arg("softcap") = 0.0,
+            arg("first_position") = 0, "keys_before", "keys_after", "key_counts");
+  rules.add("rotate_pairs", rotate_pairs, "x", "cos", "sin", arg("interleaved") = false);
 }
 
 }  // namespace primfuse

@@ -1,13 +1,10 @@
-#include "decomp/layers/channel_norms.h"
-
 #include "decomp/axes.h"
-#include "decomp/elementwise/arithmetic.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/layers.h"
 #include "decomp/operands.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -62,13 +59,7 @@ Moments reshaped(const Moments& statistics, const Shape& shape) {
 }
 
 Channels channels_of(const std::string& data_format) {
-  for (const char* name : {"NC", "NCL", "NCHW", "NCDHW", "AnyLayout"}) {
-    if (data_format == name) return Channels::first;
-  }
-  for (const char* name : {"NLC", "NHWC", "NDHWC"}) {
-    if (data_format == name) return Channels::last;
-  }
-  fail(R"(data_format must be a layout such as "NCHW" or "NHWC", got {})", quoted_text(data_format));
+  return has_channels_last(data_format) ? Channels::last : Channels::first;
 }
 
 using Slot = std::optional<Tensor>;
@@ -79,7 +70,7 @@ std::tuple<Tensor, Tensor, Tensor, Slot, Slot, Slot> batch_norm_rule(
     bool is_test, double momentum, double epsilon, const std::string& data_format, bool use_global_stats,
     bool trainable_statistics) {
   const Channels channels = channels_of(data_format);
-  const Moments running{require_rank(mean, 1, "the mean"), require_rank(variance, 1, "the variance")};
+  const Moments running{mean, variance};
   if (use_global_stats || (is_test && !trainable_statistics)) {
     return {batch_norm(x, running, {scale, bias}, epsilon, channels), mean, variance, {}, {}, {}};
   }

@@ -1,10 +1,8 @@
-#include "decomp/layers/dropout.h"
-
 #include <algorithm>
 #include <cmath>
-
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/layers.h"
 #include "decomp/layers/random.h"
 #include "ir/regions.h"
 
@@ -80,7 +78,7 @@ std::tuple<Tensor, Tensor> dropout_at_inference(Tensor x, const Dropout& dropout
           full(x.graph(), x.shape(), 1, DType::u8)};
 }
 
-void add_dropout_rule(Rules& rules) {
+void add_dropout_rules(Rules& rules) {
   Rule rule =
       make_rule("dropout", dropout_rule, "x", "seed_tensor", arg("p") = 0.5, arg("is_test") = false,
                 arg("mode") = "downgrade_in_infer", arg("seed") = 0, arg("fix_seed") = false, "stream");

@@ -1,13 +1,11 @@
-#include "decomp/layers/losses.h"
-
 #include "decomp/axes.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
-#include "decomp/indexing/lookup.h"
-#include "decomp/indexing/positions.h"
+#include "decomp/indexing.h"
+#include "decomp/layers.h"
 #include "decomp/operands.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
 
 namespace primfuse {
 namespace {
@@ -57,6 +55,17 @@ Tensor kldiv_loss(Tensor x, Tensor label, const std::string& reduction, bool log
     if (reduction == "batchmean") return x.rank() == 0 ? losses : sum(losses) / x.dim(0);
     fail(R"(reduction must be "none", "mean", "sum" or "batchmean", got {})", quoted_text(reduction));
   });
+}
+
+Tensor nll_loss_rule(Tensor input, Tensor label, std::optional<Tensor> weight,
+                     std::optional<int64_t> ignore_index, const std::string& reduction) {
+  require_choice("reduction", reduction, {"none", "sum", "mean"});
+  using enum LossReduction;
+  return nll_loss(input, label,
+                  {weight, ignore_index,
+                   reduction == "none"  ? none
+                   : reduction == "sum" ? sum
+                                        : mean});
 }
 
 }  // namespace
@@ -135,6 +144,8 @@ void add_loss_rules(Rules& rules) {
   rules.add("kldiv_loss", kldiv_loss, "x", "label", arg("reduction") = "mean", arg("log_target") = false);
   rules.add("sigmoid_cross_entropy_with_logits", sigmoid_cross_entropy_with_logits, "x", "label",
             "pos_weight", arg("normalize") = false, arg("ignore_index") = -100);
+  rules.add("nll_loss", nll_loss_rule, "input", "label", "weight", arg("ignore_index") = -100,
+            arg("reduction") = "mean");
 }
 
 }  // namespace primfuse

@@ -1,22 +1,12 @@
-#include "decomp/layers/normalization.h"
-
-#include <numeric>
-
 #include "decomp/axes.h"
-#include "decomp/elementwise/arithmetic.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
-#include "decomp/reductions/reductions.h"
+#include "decomp/layers.h"
+#include "decomp/reductions.h"
 #include "ir/prim.h"
 
 namespace primfuse {
 namespace {
-
-Ints axes_from(int first, Tensor x) {
-  Ints axes(x.rank() - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
 
 /// A scale or bias, with the dtype and shape of x.
 Tensor spread_over(Tensor x, int first_axis, Tensor weight, std::string_view role) {
@@ -37,13 +27,20 @@ Tensor scale_and_shift(Tensor x, int first_axis, std::optional<Tensor> scale, st
   return scale ? x * *scale : bias ? x + *bias : x;
 }
 
+/// A `normalized_shape` counts the last axes, in place of `begin_norm_axis`.
+Tensor rms_norm_rule(Tensor x, std::optional<Tensor> scale, double epsilon, int64_t begin_norm_axis,
+                     const Ints& normalized_shape) {
+  return rms_norm(x, scale, epsilon,
+                  normalized_shape.empty() ? begin_norm_axis : -std::ssize(normalized_shape));
+}
+
 }  // namespace
 
 std::tuple<Tensor, Tensor, Tensor> layer_norm(Tensor x, std::optional<Tensor> scale,
                                               std::optional<Tensor> bias, double epsilon,
                                               int64_t begin_norm_axis) {
   const int first = resolve_axis(begin_norm_axis, x.rank());
-  const Ints axes = axes_from(first, x);
+  const Ints axes = axis_run(first, x.rank() - first);
   const Tensor wide = widened(require_real(x));
   const Tensor average = mean(wide, axes, keep_dims);
   // A second pass, since mean(x^2) - mean(x)^2 cancels when the mean is large.
@@ -57,7 +54,7 @@ std::tuple<Tensor, Tensor, Tensor> layer_norm(Tensor x, std::optional<Tensor> sc
 Tensor rms_norm(Tensor x, std::optional<Tensor> scale, double epsilon, int64_t begin_norm_axis) {
   const int first = resolve_axis(begin_norm_axis, x.rank());
   return in_f32(require_real(x), [&](Tensor wide) {
-    const Tensor mean_square = mean(square(wide), axes_from(first, x), keep_dims);
+    const Tensor mean_square = mean(square(wide), axis_run(first, x.rank() - first), keep_dims);
     return scale_and_shift(wide * rsqrt(mean_square + epsilon), first, scale, std::nullopt);
   });
 }
@@ -65,7 +62,8 @@ Tensor rms_norm(Tensor x, std::optional<Tensor> scale, double epsilon, int64_t b
 void add_normalization_rules(Rules& rules) {
   rules.add("layer_norm", layer_norm, "x", "scale", "bias", arg("epsilon") = 1e-5,
             arg("begin_norm_axis") = 1);
-  rules.add("rms_norm", rms_norm, "x", "scale", arg("epsilon") = 1e-5, arg("begin_norm_axis") = -1);
+  rules.add("rms_norm", rms_norm_rule, "x", "scale", arg("epsilon") = 1e-5, arg("begin_norm_axis") = -1,
+            arg("normalized_shape") = Ints{});
 }
 
 }  // namespace primfuse

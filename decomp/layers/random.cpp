@@ -1,6 +1,5 @@
 #include "decomp/layers/random.h"
-
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "ir/prim.h"
 
 namespace primfuse {

@@ -1,8 +1,8 @@
-#include "decomp/layers/recurrent.h"
-
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/linalg/linalg.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/layers.h"
+#include "decomp/linalg.h"
+#include "decomp/shapes.h"
+#include "decomp/spatial.h"
 #include "ir/regions.h"
 
 namespace primfuse {

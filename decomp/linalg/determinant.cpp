@@ -1,10 +1,10 @@
-#include "decomp/linalg/determinant.h"
-
 #include "decomp/axes.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
+#include "decomp/indexing.h"
 #include "decomp/indexing/positions.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/linalg.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
 #include "ir/regions.h"
 
 // The helpers keep the two axes of a matrix, with extent 1.

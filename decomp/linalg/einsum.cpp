@@ -1,11 +1,9 @@
-#include "decomp/linalg/einsum.h"
-
 #include <algorithm>
 #include <string>
-
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/linalg.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {

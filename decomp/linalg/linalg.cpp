@@ -1,11 +1,9 @@
-#include "decomp/linalg/linalg.h"
-
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/linalg.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -44,6 +42,8 @@ Tensor matrix_product(Tensor x, Tensor y) {
   if (x.rank() != 2 || y.rank() != 2) fail("needs two matrices, got {} and {}", x.type(), y.type());
   return matmul(x, y);
 }
+
+Tensor einsum_rule(const Tensors& x, const std::string& equation) { return einsum(equation, x); }
 
 }  // namespace
 
@@ -91,6 +91,14 @@ Tensor grouped_matmul(Tensor x, Tensor weights, Tensor groups, std::optional<Ten
   });
 }
 
+Tensor dot(Tensor x, Tensor y) {
+  return in_f32(x, [&](Tensor wide) { return sum(wide * widened(y), {-1}); });
+}
+
+Tensor trace(Tensor x, int offset, int64_t row_axis, int64_t column_axis) {
+  return sum(diagonal(x, offset, row_axis, column_axis), {-1});
+}
+
 void add_linalg_rules(Rules& rules) {
   rules.add("grouped_matmul", grouped_matmul, "x", "weights", "groups", "bias",
             arg("transpose_weights") = false);
@@ -98,6 +106,10 @@ void add_linalg_rules(Rules& rules) {
   rules.add("bmm", bmm, "x", "y");
   rules.add("addmm", addmm, "input", "x", "y", arg("beta") = 1.0, arg("alpha") = 1.0);
   rules.add("baddbmm", baddbmm, "input", "x", "y", arg("beta") = 1.0, arg("alpha") = 1.0);
+  rules.add("dot", dot, "x", "y");
+  rules.add("trace", trace, "x", arg("offset") = 0, arg("axis1") = 0, arg("axis2") = 1);
+  rules.add("einsum", einsum_rule, "x", "equation");
+  rules.add("det", det, "x");
 }
 
 }  // namespace primfuse

@@ -1,14 +1,10 @@
-#include "decomp/quantization/block_formats.h"
-
 #include <cmath>
 #include <tuple>
-
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"
-#include "decomp/quantization/packing.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/quantization.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 // Every tensor here has a row for each block, and `b` holds the blocks' bytes.
@@ -187,7 +183,7 @@ Tensor dequantize_blocks(Tensor bytes, const std::string& format, const Shape& s
   return cast(prim::reshape(form.decode(prim::reshape(bytes, {count, form.bytes})), shape), dtype);
 }
 
-void add_block_format_rule(Rules& rules) {
+void add_block_format_rules(Rules& rules) {
   rules.add("dequantize_blocks", dequantize_blocks, "bytes", "format", "shape", arg("dtype") = DType::f32);
 }
 

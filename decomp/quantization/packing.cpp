@@ -1,15 +1,11 @@
-#include "decomp/quantization/packing.h"
-
 #include <bit>
 #include <limits>
 #include <numeric>
-
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/padding.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/quantization.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -47,7 +43,7 @@ int word_bits(DType word) {
 // These work along the last axis, which they cut or fill with zeros to give `count` elements.
 
 Tensor fitted(Tensor x, const Dim& count) {
-  return crop_or_pad(x, concatenated(subshape(x.shape(), 0, x.rank() - 1), {count}), Anchor::start);
+  return crop_or_pad(x, concatenated(subshape(x.shape(), 0, x.rank() - 1), {count}));
 }
 
 Tensor numbers_from(Tensor digits, const Digits& form, const Dim& count) {

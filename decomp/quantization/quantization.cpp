@@ -1,9 +1,30 @@
-#include "decomp/quantization/quantization.h"
-
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/reductions/reductions.h"
+#include "decomp/quantization.h"
+#include "decomp/axes.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/shapes.h"
 
 namespace primfuse {
+namespace {
+
+/// A scale or zero point in a shape that broadcasts to x.
+Tensor spread(Tensor parameter, Tensor x, int64_t axis, int64_t block) {
+  if (block < 0) fail("the block size cannot be negative, got {}", block);
+  if (element_count(parameter.shape()) == 1) return reshape(parameter, {});
+  if (block == 0) return along_axis(parameter, axis, x.rank());
+
+  const int along = resolve_axis(axis, x.rank());
+  const auto message = [&] {
+    return fmt::format("{} needs an element for each block of {} along axis {} of {}", parameter.type(),
+                       block, along, x.type());
+  };
+  if (parameter.rank() != x.rank()) fail("{}", message());
+  x.graph().constraints().require(Constraint::Kind::equal, parameter.dim(along),
+                                  ceil_div(x.dim(along), block), message);
+  return gather(parameter, arange(x.graph(), 0, x.dim(along)) / block, along);
+}
+
+}  // namespace
 
 Tensor quantize_steps(Tensor steps, Tensor zero_point) {
   const DType dtype = zero_point.dtype();
@@ -12,7 +33,7 @@ Tensor quantize_steps(Tensor steps, Tensor zero_point) {
   return cast(whole + full(steps.graph(), steps.shape(), zero_point, whole.dtype()), dtype);
 }
 
-Quantized quantize_dynamically(Tensor x) {
+std::tuple<Tensor, Tensor, Tensor> dynamic_quantize_linear(Tensor x) {
   constexpr double levels = 255;
   x = cast(require_real(x), DType::f32);
   const Tensor low = minimum(min(x), 0);
@@ -22,7 +43,7 @@ Quantized quantize_dynamically(Tensor x) {
   return {quantize_steps(x / scale, zero_point), scale, zero_point};
 }
 
-Tensor centered(Tensor values, Tensor zero_point) {
+Tensor subtract_zero_point(Tensor values, Tensor zero_point) {
   const DType dtype = values.dtype();
   const bool fits = is_integer(dtype) && (byte_size(dtype) <= 2 || dtype == DType::i32);
   if (!fits || zero_point.dtype() != dtype) {
@@ -33,9 +54,32 @@ Tensor centered(Tensor values, Tensor zero_point) {
   return wide - full(values.graph(), values.shape(), zero_point, DType::i32);
 }
 
-Tensor dequantize(const Quantized& x) {
-  const Tensor scale = broadcast_to(widened(require_real(x.scale)), x.values.shape());
-  return cast(centered(x.values, x.zero_point), scale.dtype()) * scale;
+Tensor quantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_point, int64_t axis, int64_t block,
+                       std::optional<DType> precision) {
+  scale = spread(scale, x, axis, block);
+  const DType dtype = precision.value_or(is_real(scale.dtype()) ? scale.dtype() : DType::f64);
+  const Tensor dividend = require_real(cast(x, dtype));
+  const Tensor steps = cast(dividend / full(x.graph(), x.shape(), scale, dtype), dtype);
+  return quantize_steps(steps,
+                        spread(zero_point.value_or(full(x.graph(), {}, 0, DType::u8)), x, axis, block));
+}
+
+Tensor dequantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_point, int64_t axis,
+                         int64_t block, std::optional<DType> dtype) {
+  scale = spread(require_real(scale), x, axis, block);
+  const Tensor zero = spread(zero_point.value_or(full(x.graph(), {}, 0, x.dtype())), x, axis, block);
+  const Tensor factor = broadcast_to(widened(scale), x.shape());
+  return cast(cast(subtract_zero_point(x, zero), factor.dtype()) * factor, dtype.value_or(scale.dtype()));
+}
+
+void add_quantization_rules(Rules& rules) {
+  rules.add("quantize_linear", quantize_linear, "x", "scale", "zero_point", arg("axis") = 1,
+            arg("block_size") = 0, "precision");
+  rules.add("dequantize_linear", dequantize_linear, "x", "scale", "zero_point", arg("axis") = 1,
+            arg("block_size") = 0, "dtype");
+  rules.add("dynamic_quantize_linear", dynamic_quantize_linear, "x");
+  rules.add("quantize_steps", quantize_steps, "steps", "zero_point");
+  rules.add("subtract_zero_point", subtract_zero_point, "x", "zero_point");
 }
 
 }  // namespace primfuse

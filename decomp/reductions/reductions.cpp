@@ -1,8 +1,9 @@
-#include "decomp/reductions/reductions.h"
-
+#include "decomp/reductions.h"
+#include <cmath>
 #include "decomp/axes.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/layers.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -51,6 +52,22 @@ Tensor sum_as(Tensor x, const Ints& axes, std::optional<DType> dtype, bool keepd
 
 Tensor mean_all(Tensor x) { return mean(x); }
 
+/// With Paddle's `reduce_all`, which overrides the axes.
+template <auto Reduce>
+Tensor or_over_all(Tensor x, const Ints& axes, bool keepdim, bool reduce_all) {
+  return Reduce(x, reduce_all ? Ints{} : axes, keepdim);
+}
+
+template <auto Find>
+Tensor index_as(Tensor x, std::optional<int64_t> axis, bool keepdim, bool flat, std::optional<DType> dtype) {
+  return cast(Find(x, flat ? std::nullopt : axis, keepdim), dtype.value_or(DType::i64));
+}
+
+/// Paddle's epsilon is for the gradient.
+Tensor p_norm_rule(Tensor x, double porder, int64_t axis, double /*epsilon*/, bool keepdim, bool asvector) {
+  return p_norm(x, porder, asvector ? Ints{} : Ints{axis}, keepdim);
+}
+
 }  // namespace
 
 Tensor sum(Tensor x, const Ints& axes, bool keepdim) { return reduce(ScalarOp::add, x, axes, keepdim); }
@@ -81,17 +98,62 @@ Tensor argmin(Tensor x, std::optional<int64_t> axis, bool keepdim) {
   return index_of_extreme(ScalarOp::minimum, x, axis, keepdim);
 }
 
+Tensor all(Tensor x, const Ints& axes, bool keepdim) { return min(cast(x, DType::boolean), axes, keepdim); }
+
+Tensor logsumexp(Tensor x, const Ints& axes, bool keepdim) {
+  return in_f32(require_real(x), [&](Tensor wide) {
+    // Shifting by an infinite maximum would give NaN.
+    const Tensor peak = max(wide, axes, keep_dims);
+    const Tensor shift = where(isinf(peak), 0, peak);
+    const Tensor total = sum(exp(wide - shift), axes, keepdim);
+    return log(total) + prim::reshape(shift, total.shape());
+  });
+}
+
+Tensor p_norm(Tensor x, double p, const Ints& axes, bool keepdim) {
+  if (std::isnan(p)) fail("the order cannot be nan");
+  return in_f32(require_real(x), [&](Tensor wide) {
+    const auto total = [&](Tensor terms) { return sum(terms, axes, keepdim); };
+    // The maximum of nothing is -inf, and its norm 0.
+    if (std::isinf(p))
+      return p > 0 ? maximum(max(abs(wide), axes, keepdim), 0) : min(abs(wide), axes, keepdim);
+    if (p == 0) return total(cast(not_equal(wide, 0), wide.dtype()));
+    if (p == 1) return total(abs(wide));
+    if (p == 2) return sqrt(total(square(wide)));
+    return elementwise_pow(total(elementwise_pow(abs(wide), p)), 1 / p);
+  });
+}
+
+Tensor squared_l2_norm(Tensor x) {
+  return in_f32(require_real(x), [](Tensor wide) { return prim::reshape(sum(square(wide)), {1}); });
+}
+
+Tensor frobenius_norm(Tensor x, const Ints& axes, bool keepdim) { return p_norm(x, 2, axes, keepdim); }
+
 void add_reduction_rules(Rules& rules) {
   using Reduction = Tensor(Tensor, const Ints&, bool);  // Tells max and min from those of dims.
   rules.add("sum", sum_as, "x", arg("axis") = Ints{}, "dtype", arg("keepdim") = false);
-  rules.add("prod", prod, "x", arg("axis") = Ints{}, arg("keepdim") = false);
+  rules.add("prod", &or_over_all<prod>, "x", arg("axis") = Ints{}, arg("keepdim") = false,
+            arg("reduce_all") = false);
   rules.add<Reduction>("max", max, "x", arg("axis") = Ints{}, arg("keepdim") = false);
   rules.add<Reduction>("min", min, "x", arg("axis") = Ints{}, arg("keepdim") = false);
+  rules.add<Reduction>("amax", max, "x", arg("axis") = Ints{}, arg("keepdim") = false);
+  rules.add<Reduction>("amin", min, "x", arg("axis") = Ints{}, arg("keepdim") = false);
   rules.add("mean", mean, "x", arg("axis") = Ints{}, arg("keepdim") = false);
   rules.add("mean_all", mean_all, "x");
   rules.add("any", any, "x", arg("axis") = Ints{}, arg("keepdim") = false);
-  rules.add("argmax", argmax, "x", "axis", arg("keepdim") = false);
-  rules.add("argmin", argmin, "x", "axis", arg("keepdim") = false);
+  rules.add("all", all, "x", arg("axis") = Ints{}, arg("keepdim") = false);
+  rules.add("argmax", &index_as<argmax>, "x", "axis", arg("keepdim") = false, arg("flatten") = false,
+            "dtype");
+  rules.add("argmin", &index_as<argmin>, "x", "axis", arg("keepdim") = false, arg("flatten") = false,
+            "dtype");
+  rules.add("logsumexp", &or_over_all<logsumexp>, "x", arg("axis") = Ints{}, arg("keepdim") = false,
+            arg("reduce_all") = false);
+  rules.add("frobenius_norm", &or_over_all<frobenius_norm>, "x", arg("axis") = Ints{},
+            arg("keep_dim") = false, arg("reduce_all") = false);
+  rules.add("p_norm", p_norm_rule, "x", arg("porder") = 2.0, arg("axis") = -1, arg("epsilon") = 1e-12,
+            arg("keepdim") = false, arg("asvector") = false);
+  rules.add("squared_l2_norm", squared_l2_norm, "x");
 }
 
 }  // namespace primfuse

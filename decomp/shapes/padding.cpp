@@ -1,7 +1,8 @@
-#include "decomp/shapes/padding.h"
-
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/indexing/positions.h"
+#include "decomp/operands.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -36,6 +37,28 @@ Tensor filled(Tensor x, const Padding& added, const TensorLike& value) {
   const Tensor inside =
       prim::pad(full(x.graph(), x.shape(), true, DType::boolean), added.before, added.after, literal(false));
   return where(inside, prim::pad(x, added.before, added.after, Scalar::integer(0, x.dtype())), filler);
+}
+
+/// The amounts before and after each axis alternate.
+Tensor pad_rule(Tensor x, const Shape& amounts, const TensorLike& value, const std::string& mode) {
+  require_choice("mode", mode, {"constant", "reflect", "replicate", "circular"});
+  Padding padding;
+  for (size_t i = 0; i < amounts.size(); ++i) (i % 2 ? padding.after : padding.before).push_back(amounts[i]);
+  if (mode == "constant") return pad(x, padding, value);
+  return pad(x, padding,
+             mode == "reflect"     ? Border::reflect
+             : mode == "replicate" ? Border::edge
+                                   : Border::wrap);
+}
+
+/// The amounts start with the last spatial axis.
+Tensor pad3d(Tensor x, const Shape& amounts, const std::string& mode, Scalar value,
+             const std::string& data_format) {
+  if (amounts.size() != 6) fail("needs 6 amounts, got {}", amounts);
+  Shape by_axis(10);
+  const size_t last = has_channels_last(data_format) ? 3 : 4;
+  for (size_t i = 0; i < amounts.size(); ++i) by_axis[2 * (last - i / 2) + i % 2] = amounts[i];
+  return pad_rule(x, by_axis, value.cast(x.dtype()), mode);
 }
 
 }  // namespace
@@ -73,10 +96,9 @@ Tensor pad(Tensor x, const Padding& padding, Border border) {
   return x;
 }
 
-Tensor crop_or_pad(Tensor x, const Shape& shape, Anchor anchor) {
-  const auto share_before = [&](const Dim& total) {
-    return anchor == Anchor::start ? 0 : floor_div(total, 2);
-  };
+Tensor crop_or_pad(Tensor x, const Shape& shape, bool centered) {
+  if (std::ssize(shape) != x.rank()) fail("needs an extent for each axis of {}, got {}", x.type(), shape);
+  const auto share_before = [&](const Dim& total) { return centered ? floor_div(total, 2) : 0; };
   Shape starts, kept;
   Padding padding;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -88,6 +110,13 @@ Tensor crop_or_pad(Tensor x, const Shape& shape, Anchor anchor) {
   }
   if (kept != x.shape()) x = prim::slice(x, starts, Ints(x.rank(), 1), kept);
   return kept == shape ? x : prim::pad(x, padding.before, padding.after, Scalar::integer(0, x.dtype()));
+}
+
+void add_padding_rules(Rules& rules) {
+  rules.add("pad", pad_rule, "x", "paddings", arg("pad_value") = 0, arg("mode") = "constant");
+  rules.add("pad3d", pad3d, "x", "paddings", arg("mode") = "constant", arg("pad_value") = 0.0,
+            arg("data_format") = "NCDHW");
+  rules.add("crop_or_pad", crop_or_pad, "x", "shape", arg("centered") = false);
 }
 
 }  // namespace primfuse

@@ -1,7 +1,8 @@
-#include "decomp/shapes/rearrange.h"
-
 #include "decomp/axes.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/shapes.h"
+#include "decomp/spatial/windows.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -17,6 +18,11 @@ Dim divided_extent(Tensor x, int axis, const Dim& divisor) {
   x.graph().constraints().require_equal(x.dim(axis), quotient * divisor,
                                         "axis {} of {} must be a multiple of {}", axis, x.type(), divisor);
   return quotient;
+}
+
+/// `output_size` only spares Paddle the counting.
+Tensor repeat_interleave(Tensor x, const Dim& repeats, int64_t axis, int64_t /*output_size*/) {
+  return repeat_each(x, repeats, axis);
 }
 
 }  // namespace
@@ -40,8 +46,9 @@ Tensor flip(Tensor x, const Ints& axes) {
   return prim::slice(x, starts, steps, x.shape());
 }
 
-Tensor tile(Tensor x, const std::vector<Dim>& repeats) {
-  if (std::ssize(repeats) != x.rank()) fail("needs a count for each axis of {}, got {}", x.type(), repeats);
+Tensor tile(Tensor x, std::vector<Dim> repeats) {
+  if (std::ssize(repeats) > x.rank()) x = unsqueeze(x, Ints(repeats.size() - x.rank(), 0));
+  repeats.insert(repeats.begin(), x.rank() - repeats.size(), 1);
   Shape single, repeated, merged;
   for (int axis = 0; axis < x.rank(); ++axis) {
     x.graph().constraints().require_at_most(0, repeats[axis], "no count may be negative, got {}", repeats);
@@ -82,23 +89,54 @@ Tensor along_axis(Tensor vector, int64_t axis, int rank) {
   return prim::reshape(vector, shape);
 }
 
-Tensor depth_to_space(Tensor x, int64_t block, DepthOrder order) {
-  check_blocks(x, block);
-  const Dim c = divided_extent(x, 1, block * block);
-  const Dim n = x.dim(0), h = x.dim(2), w = x.dim(3);
-  const Tensor blocks = order == DepthOrder::block_major
-                            ? transpose(prim::reshape(x, {n, block, block, c, h, w}), {0, 3, 4, 1, 5, 2})
-                            : transpose(prim::reshape(x, {n, c, block, block, h, w}), {0, 1, 4, 2, 5, 3});
-  return prim::reshape(blocks, {n, c, h * block, w * block});
+Tensor pixel_shuffle(Tensor input, int64_t block, const std::string& data_format, bool block_major) {
+  check_blocks(input, block);
+  return with_channels_first(input, data_format, [&](Tensor x) {
+    const Dim n = x.dim(0), c = divided_extent(x, 1, block * block), h = x.dim(2), w = x.dim(3);
+    const Tensor blocks = block_major
+                              ? transpose(prim::reshape(x, {n, block, block, c, h, w}), {0, 3, 4, 1, 5, 2})
+                              : transpose(prim::reshape(x, {n, c, block, block, h, w}), {0, 1, 4, 2, 5, 3});
+    return prim::reshape(blocks, {n, c, h * block, w * block});
+  });
 }
 
-Tensor space_to_depth(Tensor x, int64_t block, DepthOrder order) {
-  check_blocks(x, block);
-  const Dim h = divided_extent(x, 2, block), w = divided_extent(x, 3, block);
-  const Dim n = x.dim(0), c = x.dim(1);
-  const Ints axes = order == DepthOrder::block_major ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4};
-  const Tensor blocks = transpose(prim::reshape(x, {n, c, h, block, w, block}), axes);
-  return prim::reshape(blocks, {n, c * block * block, h, w});
+Tensor pixel_unshuffle(Tensor input, int64_t block, const std::string& data_format, bool block_major) {
+  check_blocks(input, block);
+  return with_channels_first(input, data_format, [&](Tensor x) {
+    const Dim n = x.dim(0), c = x.dim(1), h = divided_extent(x, 2, block), w = divided_extent(x, 3, block);
+    const Ints axes = block_major ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4};
+    const Tensor blocks = transpose(prim::reshape(x, {n, c, h, block, w, block}), axes);
+    return prim::reshape(blocks, {n, c * block * block, h, w});
+  });
+}
+
+Tensor channel_shuffle(Tensor input, const Dim& groups, const std::string& data_format) {
+  return with_channels_first(
+      input, data_format, [&](Tensor x) { return flatten(move_axis(split_axis(x, 1, groups), 1, 2), 1, 2); });
+}
+
+Tensor roll(Tensor x, const std::vector<Dim>& shifts, const Ints& axes) {
+  if (axes.empty()) return reshape(roll(flatten(x, 0, -1), shifts, {0}), x.shape(), true);
+  if (shifts.size() != axes.size()) fail("needs a shift for each of {} axes, got {}", axes.size(), shifts);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Dim extent = x.dim(resolve_axis(axes[i], x.rank()));
+    x = gather(x, remainder(arange(x.graph(), 0, extent) - shifts[i], extent), axes[i]);
+  }
+  return x;
+}
+
+void add_rearrange_rules(Rules& rules) {
+  rules.add("moveaxis", move_axis, "x", "source", "destination");
+  rules.add("flip", flip, "x", "axis");
+  rules.add("roll", roll, "x", "shifts", arg("axis") = Ints{});
+  rules.add("tile", tile, "x", arg("repeat_times") = Ints{});
+  rules.add("repeat_interleave", repeat_interleave, "x", "repeats", "axis", arg("output_size") = -1);
+  rules.add("split_axis", split_axis, "x", "axis", "num");
+  rules.add("pixel_shuffle", pixel_shuffle, "x", arg("upscale_factor") = 1, arg("data_format") = "NCHW",
+            arg("block_major") = false);
+  rules.add("pixel_unshuffle", pixel_unshuffle, "x", arg("downscale_factor") = 1, arg("data_format") = "NCHW",
+            arg("block_major") = false);
+  rules.add("channel_shuffle", channel_shuffle, "x", "groups", arg("data_format") = "NCHW");
 }
 
 }  // namespace primfuse

@@ -1,10 +1,8 @@
-#include "decomp/shapes/shapes.h"
-
+#include "decomp/shapes.h"
 #include <algorithm>
 #include <tuple>
-
 #include "decomp/axes.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"
 #include "ir/prim.h"
@@ -228,6 +226,24 @@ Tensor gather(Tensor x, Tensor index, int64_t axis) {
   return prim::gather(x, index, resolve_axis(axis, x.rank()));
 }
 
+Tensor assign_value(Graph& graph, const Ints& shape, DType dtype, const std::vector<Scalar>& values) {
+  return prim::constant(graph, Array::of(dtype, shape, values));
+}
+
+Tensor linspace(Tensor start, Tensor stop, const Dim& count, DType dtype) {
+  const auto wide = [&](Tensor x) { return cast(cast(reshape(x, {}), dtype), DType::f64); };
+  const Tensor along = arange(start.graph(), 0, count, 1, DType::f64);
+  return cast(wide(start) + along * (wide(stop) - wide(start)) / max(count - 1, 1), dtype);
+}
+
+Tensors broadcast_tensors(const Tensors& inputs) {
+  Shape shape;
+  for (const Tensor& x : inputs) shape = broadcast_shapes(x.graph(), shape, x.shape());
+  Tensors results;
+  for (const Tensor& x : inputs) results.push_back(broadcast_to(x, shape));
+  return results;
+}
+
 void add_shape_rules(Rules& rules) {
   rules.add("shape", shape_of, "input");
   rules.add("numel", numel, "x");
@@ -241,7 +257,6 @@ void add_shape_rules(Rules& rules) {
   rules.add("unsqueeze", &with_empty_xshape<unsqueeze, const Ints&>, "x", arg("axis") = Ints{});
   rules.add("transpose", transpose, "x", "perm");
   rules.add("expand", expand, "x", "shape");
-  rules.add("slice", slice, "input", "axes", "starts", "ends", arg("strides") = Ints{});
   rules.add("strided_slice", slice, "x", "axes", "starts", "ends", "strides");
   rules.add("split", split, "x", "sections", arg("axis") = 0);
   rules.add("split_with_num", split_with_num, "x", "num", arg("axis") = 0);
@@ -250,6 +265,9 @@ void add_shape_rules(Rules& rules) {
   rules.add("unbind", unbind, "input", arg("axis") = 0);
   rules.add("unstack", unstack, "x", arg("axis") = 0, arg("num") = 0);
   rules.add("gather", gather, "x", "index", arg("axis") = 0);
+  rules.add("assign_value", assign_value, "shape", "dtype", "values");
+  rules.add("linspace", linspace, "start", "stop", "number", arg("dtype") = DType::f32);
+  rules.add("broadcast_tensors", broadcast_tensors, "input");
 }
 
 }  // namespace primfuse

@@ -1,11 +1,14 @@
-#include "decomp/spatial/box_pooling.h"
-
+#include <algorithm>
+#include <array>
+#include <functional>
 #include "decomp/axes.h"
-#include "decomp/elementwise/arithmetic.h"
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/layers.h"
+#include "decomp/operands.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
+#include "decomp/spatial.h"
 #include "decomp/spatial/sampling.h"
 #include "ir/prim.h"
 #include "ir/regions.h"
@@ -13,8 +16,36 @@
 namespace primfuse {
 namespace {
 
+struct Boxes {
+  Tensor corners;  ///< [boxes, 4]: left, top, right and bottom.
+  Tensor images;   ///< [boxes]: an index outside the batch is an error at run time.
+  double scale;    ///< From the corners' unit to pixels.
+};
+
+/// How many bins a box has, down and across.
+using Bins = std::array<int64_t, 2>;
+
+struct BinSampling {
+  /// Along each side of a bin. With 0, one for each pixel that the side spans; a side of over 256 pixels and
+  /// twice the image's is then an error at run time.
+  int64_t samples;
+  /// A whole coordinate lies between pixels. Otherwise it is a centre, and a box is at least one pixel large.
+  bool half_pixel;
+  /// The greatest of the weighted pixels that the samples would add up, in place of the samples' mean.
+  bool takes_max;
+};
+
 /// Something for the height and for the width.
 using Sides = std::array<Tensor, 2>;
+
+/// The image of each box, from whichever is given: a count of boxes for each image, or the index itself.
+Tensor box_images(Tensor boxes, const std::optional<Tensor>& counts, const std::optional<Tensor>& indices) {
+  if (counts && indices) fail("takes boxes_num or batch_indices, but not both");
+  if (!counts) return indices.value_or(full(boxes.graph(), {boxes.dim(0)}, 0, DType::i64));
+  const Tensor ends = cumsum(cast(require_rank(*counts, 1, "boxes_num"), DType::i64), 0);
+  return sum(cast(less_equal(ends, unsqueeze(prim::iota(boxes.graph(), boxes.dim(0)), {1})), DType::i64),
+             {1});
+}
 
 void check_boxes(Tensor x, const Boxes& boxes, const Bins& bins) {
   const Tensor corners = require_real(boxes.corners);
@@ -139,14 +170,22 @@ std::pair<Tensor, Tensor> pixel_run(Tensor x, const Boxes& boxes, const Bins& bi
 
 }  // namespace
 
-Tensor roi_align(Tensor x, const Boxes& boxes, const Bins& bins, const BinSampling& sampling) {
+Tensor roi_align(Tensor x, Tensor corners, std::optional<Tensor> counts, int64_t height, int64_t width,
+                 double scale, int64_t samples, bool aligned, std::optional<Tensor> images,
+                 const std::string& mode) {
+  require_choice("mode", mode, {"avg", "max"});
+  const Boxes boxes{corners, box_images(corners, counts, images), scale};
+  const Bins bins = {height, width};
   check_boxes(x, boxes, bins);
-  if (sampling.samples < 0) fail("the number of samples cannot be negative, got {}", sampling.samples);
+  const BinSampling sampling{std::max<int64_t>(samples, 0), aligned, mode == "max"};
   return in_f32(require_real(x),
                 [&](Tensor wide) { return channels_first(aligned_bins(wide, boxes, bins, sampling)); });
 }
 
-Tensor max_roi_pool(Tensor x, const Boxes& boxes, const Bins& bins) {
+Tensor roi_pool(Tensor x, Tensor corners, std::optional<Tensor> counts, int64_t height, int64_t width,
+                double scale, std::optional<Tensor> images) {
+  const Boxes boxes{corners, box_images(corners, counts, images), scale};
+  const Bins bins = {height, width};
   check_boxes(x, boxes, bins);
   return in_f32(require_real(x), [&](Tensor wide) {
     const std::array runs = {pixel_run(wide, boxes, bins, 0), pixel_run(wide, boxes, bins, 1)};
@@ -163,6 +202,14 @@ Tensor max_roi_pool(Tensor x, const Boxes& boxes, const Bins& bins) {
     const Tensor initial = filled_bins(wide, boxes, bins, Scalar::lowest(wide.dtype()));
     return channels_first(fold_over_steps(initial, {runs[0].second, runs[1].second}, update));
   });
+}
+
+void add_box_pooling_rules(Rules& rules) {
+  rules.add("roi_align", roi_align, "x", "boxes", "boxes_num", arg("pooled_height") = 1,
+            arg("pooled_width") = 1, arg("spatial_scale") = 1.0, arg("sampling_ratio") = -1,
+            arg("aligned") = false, "batch_indices", arg("mode") = "avg");
+  rules.add("roi_pool", roi_pool, "x", "boxes", "boxes_num", arg("pooled_height") = 1,
+            arg("pooled_width") = 1, arg("spatial_scale") = 1.0, "batch_indices");
 }
 
 }  // namespace primfuse

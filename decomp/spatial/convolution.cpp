@@ -1,11 +1,11 @@
-#include "decomp/spatial/convolution.h"
-
+#include <map>
 #include <numeric>
-
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
+#include "decomp/spatial.h"
+#include "decomp/spatial/windows.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -97,16 +97,14 @@ Tensor convolve_phases(Tensor x, Tensor filters, Windows windows, const Ints& fu
   return concat({first, convolve_phases(later, shorter, windows, full, axis + 1)}, phase_axis);
 }
 
-/// The extent of a transposed convolution's result, less the padding at its end.
-Dim transposed_end(const Dim& extent, const Windows& windows, int axis) {
-  return (extent - 1) * windows.stride[axis] + windows.span(axis) - windows.padding.after[axis];
-}
-
-/// Applies the padding along one axis of `y`, the whole result for an input of this extent.
-Tensor trimmed(Tensor y, const Dim& extent, const Windows& windows, int axis) {
+/// Applies the padding along these spatial axes of `y`, the whole transposed convolution of x.
+Tensor trimmed(Tensor y, Tensor x, const Windows& windows, const Axes& axes) {
   Padding crop{Shape(y.rank()), Shape(y.rank())};
-  crop.before[1 + axis] = -windows.padding.before[axis];
-  crop.after[1 + axis] = transposed_end(extent, windows, axis) - y.dim(1 + axis);
+  for (const int axis : axes) {
+    const Dim whole = (x.dim(1 + axis) - 1) * windows.stride[axis] + windows.span(axis);
+    crop.before[1 + axis] = -windows.padding.before[axis];
+    crop.after[1 + axis] = whole - windows.padding.after[axis] - y.dim(1 + axis);
+  }
   return pad(y, crop, 0);
 }
 
@@ -128,13 +126,10 @@ Tensor transpose_in_phases(Tensor x, Tensor weights, const Windows& windows, int
   }
   Tensor y = convolve_phases(pad(x, {border, border}, 0), filters, dense, full_phases, 0);
   y = flatten(move_axis(y, rank + 1, -2), -2, -1);
-  Padding crop{Shape(rank + 2), Shape(rank + 2)};
-  for (int axis = 0; axis < rank; ++axis) {
-    y = flatten(move_axis(y, rank + 1, 2 + axis), 1 + axis, 2 + axis);
-    crop.before[1 + axis] = -windows.padding.before[axis];
-    crop.after[1 + axis] = transposed_end(x.dim(1 + axis), windows, axis) - y.dim(1 + axis);
-  }
-  return pad(y, crop, 0);
+  Axes axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  for (const int axis : axes) y = flatten(move_axis(y, rank + 1, 2 + axis), 1 + axis, 2 + axis);
+  return trimmed(y, x, windows, axes);
 }
 
 /// Channels are last in x and in the result. Along an axis with both a stride and a dilation, the taps that
@@ -166,7 +161,39 @@ Tensor convolve_transposed(Tensor x, Tensor weights, const Windows& windows, int
     const int64_t next = std::next(phase) == phases.end() ? stride : std::next(phase)->first;
     pieces.push_back(extended(phase->second, 2 + axis, next - phase->first - 1));
   }
-  return trimmed(flatten(concat(pieces, 2 + axis), 1 + axis, 2 + axis), x.dim(1 + axis), windows, axis);
+  return trimmed(flatten(concat(pieces, 2 + axis), 1 + axis, 2 + axis), x, windows, {axis});
+}
+
+Tensor conv_rule(Tensor input, Tensor filter, const Ints& strides, const Shape& paddings,
+                 const std::string& algorithm, const Ints& dilations, int64_t groups,
+                 const std::string& data_format, std::optional<Tensor> bias) {
+  return with_channels_first(input, data_format, [&](Tensor x) {
+    return conv(x, filter, bias, windows_of(x, window_size(filter), strides, dilations, paddings, algorithm),
+                groups);
+  });
+}
+
+Tensor conv_transpose_rule(Tensor input, Tensor filter, const Ints& strides, const Shape& paddings,
+                           const Ints& output_padding, const Shape& output_size, const std::string& algorithm,
+                           int64_t groups, const Ints& dilations, const std::string& data_format,
+                           std::optional<Tensor> bias) {
+  return with_channels_first(input, data_format, [&](Tensor x) {
+    Windows windows = windows_of(x, window_size(filter), strides, dilations, paddings, algorithm);
+    for (const size_t count : {output_size.size(), output_padding.size()}) {
+      if (count != 0 && count != strides.size())
+        fail("needs {} output sizes or paddings, got {}", strides.size(), count);
+    }
+    auto& [before, after] = windows.padding;
+    for (int axis = 0; axis < windows.rank(); ++axis) {
+      if (!output_size.empty()) {
+        after[axis] =
+            (x.dim(2 + axis) - 1) * strides[axis] + windows.span(axis) - before[axis] - output_size[axis];
+      } else if (!output_padding.empty()) {
+        after[axis] += -Dim(output_padding[axis]);
+      }
+    }
+    return conv_transpose(x, filter, bias, windows, groups);
+  });
 }
 
 }  // namespace
@@ -186,6 +213,21 @@ Tensor conv_transpose(Tensor x, Tensor weights, std::optional<Tensor> bias, cons
   return in_f32(x, [&](Tensor wide) {
     return with_bias(convolve_transposed(channels_last(wide), widened(weights), windows, groups), bias);
   });
+}
+
+void add_convolution_rules(Rules& rules) {
+  for (const auto& [name, rank] :
+       {std::pair{"conv1d", 1}, {"conv2d", 2}, {"depthwise_conv2d", 2}, {"conv3d", 3}}) {
+    const Arg strides = arg("strides") = Ints(rank, 1), paddings = arg("paddings") = Ints(rank);
+    const Arg dilations = arg("dilations") = Ints(rank, 1), groups = arg("groups") = 1;
+    const Arg algorithm = arg("padding_algorithm") = "EXPLICIT";
+    const Arg layout = arg("data_format") = default_layouts[rank - 1];
+    rules.add(name, conv_rule, "input", "filter", strides, paddings, algorithm, dilations, groups, layout,
+              "bias");
+    rules.add(fmt::format("{}_transpose", name), conv_transpose_rule, "x", "filter", strides, paddings,
+              arg("output_padding") = Ints{}, arg("output_size") = Ints{}, algorithm, groups, dilations,
+              layout, "bias");
+  }
 }
 
 }  // namespace primfuse

@@ -1,14 +1,15 @@
-#include "decomp/spatial/pooling.h"
-
 #include <algorithm>
 #include <functional>
-
+#include <limits>
 #include "decomp/axes.h"
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/indexing/scatter.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
+#include "decomp/indexing.h"
+#include "decomp/operands.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
+#include "decomp/spatial.h"
+#include "decomp/spatial/windows.h"
 #include "ir/prim.h"
 #include "ir/saturating.h"
 
@@ -168,6 +169,73 @@ Tensor adaptive_pool(Tensor x, const Shape& extents, bool averages) {
   });
 }
 
+/// No strides means that the windows abut, and no dilations means dilations of 1.
+Windows pool_windows(Tensor x, const Shape& size, const Ints& strides, const Shape& paddings,
+                     const Ints& dilations, bool ceil_mode, const std::string& algorithm = "EXPLICIT") {
+  const std::optional<Ints> fixed = constant_values(size);
+  if (!fixed) fail("needs a window of a fixed size, got {}; pin the dims with --dim", size);
+  Windows windows = windows_of(x, *fixed, strides.empty() ? *fixed : strides,
+                               dilations.empty() ? Ints(size.size(), 1) : dilations, paddings, algorithm);
+  windows.ceil_mode = ceil_mode;
+  return windows;
+}
+
+/// With `ceil_mode`, Paddle keeps a last window that starts beyond the input. Its result is `empty`.
+Tensor with_empty_windows(Tensor pooled, Tensor x, const Windows& windows, Scalar empty) {
+  Padding missing{Shape(x.rank()), Shape(x.rank())};
+  const auto& [before, after] = windows.padding;
+  for (int axis = 0; axis < windows.rank() && windows.ceil_mode; ++axis) {
+    const auto excess = (after[axis] + windows.stride[axis] - 1 - windows.span(axis)).constant();
+    if (excess && *excess < 0) continue;
+    const Dim room = x.dim(2 + axis) + before[axis] + after[axis] - windows.span(axis);
+    missing.after[2 + axis] = ceil_div(room, windows.stride[axis]) + 1 - pooled.dim(2 + axis);
+  }
+  return missing.after == missing.before ? pooled : pad(pooled, missing, empty.cast(pooled.dtype()));
+}
+
+Tensor pool_rule(Tensor input, const Shape& size, const Ints& strides, const Shape& paddings, bool ceil_mode,
+                 bool exclusive, const std::string& data_format, const std::string& type, bool global,
+                 bool adaptive, const std::string& algorithm, const Ints& dilations, bool drops_empty) {
+  require_choice("pooling_type", type, {"max", "avg"});
+  return with_channels_first(input, data_format, [&](Tensor x) {
+    if (global || adaptive) {
+      const Shape extents = global ? Shape(x.rank() - 2, 1) : size;
+      return type == "max" ? adaptive_max_pool(x, extents) : adaptive_average_pool(x, extents);
+    }
+    const Windows windows = pool_windows(x, size, strides, paddings, dilations, ceil_mode, algorithm);
+    const Tensor y = type == "max" ? max_pool(x, windows) : average_pool(x, windows, !exclusive);
+    using Limits = std::numeric_limits<float>;
+    const double empty = type == "max" ? Limits::lowest() : exclusive ? Limits::quiet_NaN() : 0;
+    return drops_empty ? y : with_empty_windows(y, x, windows, literal(empty));
+  });
+}
+
+/// Paddle's indices are i32 and count within one channel. In the other two orders they are i64 and count
+/// within x. Adaptive and global pooling give none.
+std::tuple<Tensor, std::optional<Tensor>> max_pool_with_index(Tensor x, const Shape& size,
+                                                              const Ints& strides, const Shape& paddings,
+                                                              bool global, bool adaptive, bool ceil_mode,
+                                                              const Ints& dilations, bool drops_empty,
+                                                              const std::string& order) {
+  require_choice("index_order", order, {"channel", "row_major", "column_major"});
+  const Tensor maxima = pool_rule(x, size, strides, paddings, ceil_mode, true, "NCHW", "max", global,
+                                  adaptive, "EXPLICIT", dilations, drops_empty);
+  if (global || adaptive) return {maxima, std::nullopt};
+  const Windows windows = pool_windows(x, size, strides, paddings, dilations, ceil_mode);
+  Tensor places = max_pool_indices(x, windows, order == "column_major");
+  if (order == "channel")
+    places = cast(remainder(places, element_count(subshape(x.shape(), 2, x.rank()))), DType::i32);
+  return {maxima, drops_empty ? places : with_empty_windows(places, x, windows, literal(-1))};
+}
+
+Tensor lp_pool_rule(Tensor x, double p, const Shape& size, const Ints& strides, const Shape& paddings,
+                    bool ceil_mode, const Ints& dilations) {
+  return lp_pool(
+      x,
+      pool_windows(x, size, strides, paddings, dilations, ceil_mode, paddings.empty() ? "VALID" : "EXPLICIT"),
+      p);
+}
+
 }  // namespace
 
 Tensor adaptive_average_pool(Tensor x, const Shape& extents) {
@@ -199,13 +267,8 @@ Tensor max_pool_indices(Tensor x, const Windows& windows, bool column_major) {
   return gather(flatten(transpose(numbered(x.graph(), turned), order), 0, -1), first);
 }
 
-Tensor max_unpool(Tensor x, Tensor indices, const Windows& windows) {
-  windows.check(x);
-  Shape shape = x.shape();
-  for (int axis = 0; axis < windows.rank(); ++axis) {
-    const Dim padded = (shape[2 + axis] - 1) * windows.stride[axis] + windows.span(axis);
-    shape[2 + axis] = padded - windows.padding.before[axis] - windows.padding.after[axis];
-  }
+Tensor max_unpool(Tensor x, Tensor indices, const Shape& shape) {
+  if (std::ssize(shape) != x.rank()) fail("the output's shape {} needs the rank of {}", shape, x.type());
   return prim::reshape(scatter(full(x.graph(), {element_count(shape)}, 0, x.dtype()), indices, x, 0), shape);
 }
 
@@ -236,8 +299,7 @@ Tensor global_lp_pool(Tensor x, double p) {
   });
 }
 
-Tensor local_response_norm(Tensor x, const LocalResponse& response) {
-  const int64_t size = response.size;
+Tensor local_response_norm(Tensor x, int64_t size, double alpha, double beta, double bias) {
   if (x.rank() < 2) fail("needs a tensor of batch and channels, got {}", x.type());
   if (size < 1 || size > max_extent) fail("the size must be from 1 to {}, got {}", max_extent, size);
   return in_f32(require_real(x), [&](Tensor wide) {
@@ -248,9 +310,30 @@ Tensor local_response_norm(Tensor x, const LocalResponse& response) {
     padding.after[1] = reach(size / 2);
     const Dim taps = padding.before[1] + 1 + padding.after[1];
     const Tensor squares = prim::window(pad(wide * wide, padding, 0), 1, x.dim(1), taps, 1, 1);
-    const double factor = response.alpha / static_cast<double>(size);
-    return wide * elementwise_pow(response.bias + factor * sum(squares, {2}), -response.beta);
+    const double factor = alpha / static_cast<double>(size);
+    return wide * elementwise_pow(bias + factor * sum(squares, {2}), -beta);
   });
+}
+
+void add_pooling_rules(Rules& rules) {
+  const Arg ceil_mode = arg("ceil_mode") = false, dilations = arg("dilations") = Ints{};
+  for (const int rank : {1, 2, 3}) {
+    const Arg paddings = arg("paddings") = Ints(rank), drops_empty = arg("drop_empty_windows") = false;
+    const Arg global = arg("global_pooling") = false, adaptive = arg("adaptive") = false;
+    rules.add(fmt::format("pool{}d", rank), pool_rule, "x", "kernel_size", arg("strides") = Ints{}, paddings,
+              ceil_mode, arg("exclusive") = true, arg("data_format") = default_layouts[rank - 1],
+              arg("pooling_type") = "max", global, adaptive, arg("padding_algorithm") = "EXPLICIT", dilations,
+              drops_empty);
+    rules.add(fmt::format("max_pool{}d_with_index", rank), max_pool_with_index, "x", "kernel_size",
+              arg("strides") = Ints(rank, 1), paddings, global, adaptive, ceil_mode, dilations, drops_empty,
+              arg("index_order") = "channel");
+  }
+  rules.add("lp_pool", lp_pool_rule, "x", "norm_type", "kernel_size", arg("strides") = Ints{},
+            arg("paddings") = Ints{}, ceil_mode, dilations);
+  rules.add("global_lp_pool", global_lp_pool, "x", "norm_type");
+  rules.add("max_unpool", max_unpool, "x", "indices", "output_shape");
+  rules.add("local_response_norm", local_response_norm, "x", "size", arg("alpha") = 1e-4, arg("beta") = 0.75,
+            arg("k") = 1.0);
 }
 
 }  // namespace primfuse

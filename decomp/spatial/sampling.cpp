@@ -1,13 +1,13 @@
 #include "decomp/spatial/sampling.h"
-
 #include "decomp/axes.h"
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
+#include "decomp/families.h"
 #include "decomp/indexing/positions.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/shapes/rearrange.h"
-#include "decomp/shapes/shapes.h"
-#include "decomp/spatial/convolution.h"
-#include "decomp/spatial/resample.h"
+#include "decomp/operands.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
+#include "decomp/spatial.h"
+#include "decomp/spatial/windows.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -15,13 +15,6 @@ namespace {
 
 /// Saturates well inside i64, so that no arithmetic on the index wraps.
 Tensor to_index(Tensor whole) { return cast(cast(whole, DType::i32), DType::i64); }
-
-/// Each element of an axis, which is dropped.
-Tensors unstacked(Tensor x, int axis) {
-  Tensors pieces = split_with_num(x, x.dim(axis).constant().value(), axis);
-  for (Tensor& piece : pieces) piece = squeeze(piece, {axis});
-  return pieces;
-}
 
 /// From [batch, groups * taps... * parts, positions...] to [batch, (position, tap)..., groups, parts].
 Tensor by_position(Tensor x, const Shape& positions, const Ints& taps, const Dim& groups, int parts) {
@@ -72,7 +65,15 @@ Tensor weighted_taps(Tensor x, const Points& points, const Sampling& sampling) {
   return picks ? pixels : pixels * unsqueeze(weight, {-1});
 }
 
-Tensor grid_sample(Tensor x, Tensor grid, const Sampling& sampling, bool align_corners) {
+Tensor grid_sample(Tensor x, Tensor grid, const std::string& mode, const std::string& padding,
+                   bool align_corners) {
+  require_choice("mode", mode, {"bilinear", "nearest", "bicubic"});
+  require_choice("padding_mode", padding, {"zeros", "border", "reflection"});
+  Sampling sampling;
+  if (mode != "bilinear") sampling.mode = mode == "nearest" ? Sampling::Mode::nearest : Sampling::Mode::cubic;
+  if (padding == "border") sampling.border = Border::edge;
+  if (padding == "reflection") sampling.border = align_corners ? Border::reflect : Border::symmetric;
+
   const int spatial = x.rank() - 2;
   if (spatial < 1 || grid.rank() != x.rank()) fail("cannot sample {} on the grid {}", x.type(), grid.type());
   Constraints& shapes = x.graph().constraints();
@@ -83,7 +84,7 @@ Tensor grid_sample(Tensor x, Tensor grid, const Sampling& sampling, bool align_c
   const bool picks = sampling.mode == Sampling::Mode::nearest;
   const Tensor pixels = picks ? x : is_real(x.dtype()) ? widened(x) : cast(x, DType::f64);
   const Tensors listed =
-      unstacked(picks ? widened(require_real(grid)) : cast(require_real(grid), pixels.dtype()), spatial + 1);
+      unbind(picks ? widened(require_real(grid)) : cast(require_real(grid), pixels.dtype()), spatial + 1);
   Points points{coordinates(listed[0], 0), {}};
   for (int axis = 0; axis < spatial; ++axis) {
     const Dim extent = x.dim(2 + axis);
@@ -96,7 +97,9 @@ Tensor grid_sample(Tensor x, Tensor grid, const Sampling& sampling, bool align_c
   return channels_first(cast(picks ? squeeze(taps, axes) : sum(taps, axes), x.dtype()));
 }
 
-Tensor affine_grid(Tensor matrices, const Shape& extents, bool align_corners) {
+Tensor affine_grid(Tensor matrices, const Shape& shape, bool align_corners) {
+  if (shape.size() < 3) fail("needs a size of batch, channels and spatial extents, got {}", shape);
+  const Shape extents = subshape(shape, 2, shape.size());
   const int spatial = static_cast<int>(extents.size());
   Graph& graph = matrices.graph();
   const auto message = [&] {
@@ -106,7 +109,7 @@ Tensor affine_grid(Tensor matrices, const Shape& extents, bool align_corners) {
   graph.constraints().require(Constraint::Kind::equal, matrices.dim(1), spatial, message);
   graph.constraints().require(Constraint::Kind::equal, matrices.dim(2), spatial + 1, message);
   return in_f32(require_real(matrices), [&](Tensor wide) {
-    const Tensors columns = unstacked(unsqueeze(wide, axis_run(1, spatial)), spatial + 2);
+    const Tensors columns = unbind(unsqueeze(wide, axis_run(1, spatial)), spatial + 2);
     Tensor grid = columns.back();
     for (int axis = 0; axis < spatial; ++axis) {
       const Dim& extent = extents[axis];
@@ -121,9 +124,11 @@ Tensor affine_grid(Tensor matrices, const Shape& extents, bool align_corners) {
 
 // Lays the sampled windows side by side in a larger image, for an ordinary convolution that strides over
 // them.
-Tensor deform_conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const Windows& windows,
-                   int64_t groups, const Deformation& deformation) {
-  windows.check(x);
+Tensor deformable_conv(Tensor x, Tensor offset, Tensor weights, std::optional<Tensor> mask,
+                       const Ints& strides, const Shape& paddings, const Ints& dilations,
+                       int64_t deformable_groups, int64_t groups, int64_t /*im2col_step*/,
+                       std::optional<Tensor> bias) {
+  const Windows windows = windows_of(x, window_size(weights), strides, dilations, paddings);
   Graph& graph = x.graph();
   const int rank = windows.rank();
   const Scalar zero = Scalar::integer(0, x.dtype());
@@ -131,13 +136,13 @@ Tensor deform_conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const W
   const auto arranged = [&](Tensor values, int parts) {
     graph.constraints().require_equal(values.dim(0), x.dim(0), "{} and {} differ in batch", x.type(),
                                       values.type());
-    return by_position(values, counts, windows.size, deformation.groups, parts);
+    return by_position(values, counts, windows.size, deformable_groups, parts);
   };
   return in_f32(require_real(x), [&](Tensor wide) {
-    const Tensor images = flatten(split_axis(wide, 1, deformation.groups), 0, 1);
-    const Tensors offsets = unstacked(arranged(deformation.offsets, rank), 2 * rank + 2);
+    const Tensor images = flatten(split_axis(wide, 1, deformable_groups), 0, 1);
+    const Tensors offsets = unbind(arranged(offset, rank), 2 * rank + 2);
     const auto index = [&](int axis) { return coordinates(offsets[0], axis); };
-    Points points{index(0) * deformation.groups + index(-1), {}};
+    Points points{index(0) * deformable_groups + index(-1), {}};
     Shape tiled = {x.dim(0)};
     for (int axis = 0; axis < rank; ++axis) {
       const Tensor regular =
@@ -146,11 +151,20 @@ Tensor deform_conv(Tensor x, Tensor weights, std::optional<Tensor> bias, const W
       tiled.push_back(counts[axis] * windows.size[axis]);
     }
     Tensor samples = sum(weighted_taps(images, points, {}), axis_run(0, rank));
-    if (deformation.mask) samples = samples * arranged(*deformation.mask, 1);
+    if (mask) samples = samples * arranged(*mask, 1);
     const Windows abutting{windows.size, windows.size, Ints(rank, 1), {Shape(rank), Shape(rank)}};
     return conv(channels_first(prim::reshape(samples, concatenated(tiled, {x.dim(1)}))), widened(weights),
                 bias, abutting, groups);
   });
+}
+
+void add_sampling_rules(Rules& rules) {
+  rules.add("grid_sample", grid_sample, "x", "grid", arg("mode") = "bilinear", arg("padding_mode") = "zeros",
+            arg("align_corners") = true);
+  rules.add("affine_grid", affine_grid, "input", "output_shape", arg("align_corners") = true);
+  rules.add("deformable_conv", deformable_conv, "x", "offset", "filter", "mask", arg("strides") = Ints{1, 1},
+            arg("paddings") = Ints{0, 0}, arg("dilations") = Ints{1, 1}, arg("deformable_groups") = 1,
+            arg("groups") = 1, arg("im2col_step") = 1, "bias");
 }
 
 }  // namespace primfuse

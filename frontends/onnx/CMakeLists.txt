@@ -13,6 +13,6 @@ target_include_directories(primfuse_onnx_schema SYSTEM PUBLIC "$<BUILD_INTERFACE
 target_link_libraries(primfuse_onnx_schema PUBLIC protobuf::libprotobuf)
 
 primfuse_layer(onnx
-  FOLDERS . ops
+  FOLDERS . ai_onnx
   USES primfuse_decomp primfuse_program
   PRIVATE primfuse_files primfuse_onnx_schema)

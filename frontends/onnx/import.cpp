@@ -32,8 +32,8 @@ bool is_named(const onnx::TensorShapeProto::Dimension& dim) {
 /// Appends one ONNX graph, whose ops all have importers, to one of ours.
 class GraphImporter {
  public:
-  GraphImporter(Graph& graph, const Rules& rules, TensorReader& tensors, int opset)
-      : graph_(graph), rules_(rules), tensors_(tensors), opset_(opset) {}
+  GraphImporter(Graph& graph, const Rules& rules, TensorReader& tensors, const onnx::ModelProto& model)
+      : graph_(graph), rules_(rules), tensors_(tensors), model_(model) {}
 
   void import(const onnx::GraphProto& source) {
     list_initializers(source);
@@ -74,7 +74,7 @@ class GraphImporter {
 
   Tensors call_graph(const onnx::GraphProto& source, const Tensors& arguments) {
     if (depth_ == max_depth) fail("graphs may nest {} deep", max_depth);
-    GraphImporter inner(graph_, rules_, tensors_, opset_);
+    GraphImporter inner(graph_, rules_, tensors_, model_);
     inner.outer_ = this;
     inner.depth_ = depth_ + 1;
     inner.list_initializers(source);
@@ -126,8 +126,9 @@ class GraphImporter {
 
   void import_node(const onnx::NodeProto& proto) {
     const Rule* own = users_rule(rules_, proto.op_type());
+    const int opset = opset_of(model_, proto.domain());
     const Importer importer =
-        own ? importer_for(*own, rules_) : *Importers::standard().find(proto.op_type(), opset_);
+        own ? importer_for(*own, rules_) : *Importers::of(proto.domain()).find(proto.op_type(), opset);
     check_input_count(proto.input_size(), importer.arity);
     if (proto.output().empty()) fail("has no outputs");
     std::vector<std::optional<Tensor>> inputs;
@@ -138,7 +139,7 @@ class GraphImporter {
     const OnnxNode node(proto, std::move(inputs), graph_, tensors_,
                         std::bind_front(&GraphImporter::call_graph, this));
     const Tensors results = importer.import(node).tensors;
-    node.check_attributes_read(opset_);
+    node.check_attributes_read(opset);
 
     for (int position = 0; position < proto.output_size(); ++position) {
       if (!node.wants_output(position)) continue;
@@ -188,7 +189,7 @@ class GraphImporter {
   Graph& graph_;
   const Rules& rules_;
   TensorReader& tensors_;
-  int opset_;
+  const onnx::ModelProto& model_;
   GraphImporter* outer_ = nullptr;
   int depth_ = 0;
   std::unordered_map<std::string_view, Initializer> initializers_;
@@ -203,13 +204,13 @@ Program import_onnx(const std::filesystem::path& path, const LoadOptions& option
   try {
     onnx::ModelProto model = inline_local_functions(read_model(path));
     if (!options.outputs.empty()) select_outputs(*model.mutable_graph(), options.outputs);
-    const int opset = default_opset(model);
-    refuse_unsupported_ops(model.graph(), opset, options.rules);
+    default_opset(model);  // Refuses one that is too new.
+    refuse_unsupported_ops(model, options.rules);
     refuse_unsupported_types(model.graph());
 
     Program program{Graph(path.stem().string(), options.bindings), options.rules};
     TensorReader tensors(path);
-    GraphImporter(program.graph, program.rules, tensors, opset).import(model.graph());
+    GraphImporter(program.graph, program.rules, tensors, model).import(model.graph());
     program.dependencies = tensors.external_files();
     return program;
   } catch (const Error& error) {

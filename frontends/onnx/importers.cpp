@@ -1,9 +1,17 @@
 #include "frontends/onnx/importers.h"
 
-#include "decomp/rules.h"
 #include "frontends/onnx/onnx.h"
 
 namespace primfuse {
+
+NodeOutputs::NodeOutputs(const Graph::Results& results) {
+  for (size_t i = 0; i < results.size() && results[i]; ++i) tensors.push_back(*results[i]);
+}
+
+Tensor as_dtype(Tensor x, DType dtype) {
+  return x.dtype() == dtype && !is_half(dtype) ? x : call("cast", x, dtype);
+}
+Tensor as_shape(Tensor x, const Shape& shape) { return call("reshape", x, shape, !shape.empty()); }
 
 Import same_as(const char* rule) {
   return [rule](const OnnxNode& n) {
@@ -21,44 +29,16 @@ Importer importer_for(const Rule& rule, const Rules& rules) {
     for (const Rule::Parameter& parameter : rule.parameters) {
       if (n.has(parameter.name)) arguments.push_back({parameter.name, n.argument(parameter.name)});
     }
-    Tensors results;
-    for (const std::optional<Tensor>& result : rules.call(n.graph(), rule.name, arguments)) {
-      if (!result) break;
-      results.push_back(*result);
-    }
-    return results;
+    return rules.call(n.graph(), rule.name, arguments);
   };
   return {inputs(0, any_number), import};
 }
 
-const Importers& Importers::standard() {
-  static const Importers importers = [] {
-    Importers ops;
-    add_activation_importers(ops);
-    add_arithmetic_importers(ops);
-    add_attention_importers(ops);
-    add_channel_norm_importers(ops);
-    add_control_flow_importers(ops);
-    add_creation_importers(ops);
-    add_indexing_importers(ops);
-    add_linear_importers(ops);
-    add_loss_importers(ops);
-    add_nonlinearity_importers(ops);
-    add_normalization_importers(ops);
-    add_ordered_importers(ops);
-    add_position_importers(ops);
-    add_quantization_importers(ops);
-    add_recurrent_importers(ops);
-    add_reduction_importers(ops);
-    add_resize_importers(ops);
-    add_sampling_importers(ops);
-    add_scatter_importers(ops);
-    add_shape_importers(ops);
-    add_signal_importers(ops);
-    add_spatial_importers(ops);
-    return ops;
-  }();
-  return importers;
+const Importers& Importers::of(const std::string& domain) {
+  static const std::map<std::string, Importers> by_domain = {{"ai.onnx", ai_onnx_importers()}};
+  static const Importers none;
+  const auto found = by_domain.find(domain.empty() ? "ai.onnx" : domain);
+  return found == by_domain.end() ? none : found->second;
 }
 
 void Importers::add(const char* op, Since since, Arity arity, Import import) {
@@ -75,7 +55,7 @@ const Importer* Importers::find(std::string_view op, int opset) const {
 
 std::vector<ImportableOp> importable_onnx_ops() {
   std::vector<ImportableOp> ops;
-  for (const auto& [name, versions] : Importers::standard().all()) {
+  for (const auto& [name, versions] : Importers::of("").all()) {
     ops.push_back({name, {}});
     for (const auto& [opset, importer] : versions) ops.back().opsets.push_back(opset);
   }

@@ -5,12 +5,10 @@
 #include <map>
 #include <string>
 
+#include "decomp/rules.h"
 #include "frontends/onnx/node.h"
 
 namespace primfuse {
-
-struct Rule;
-class Rules;
 
 /// The opset from which an importer applies, until the op's next importer takes over.
 struct Since {
@@ -30,11 +28,14 @@ constexpr Arity inputs(int least, int most) { return {least, most}; }
 struct NodeOutputs {
   NodeOutputs(Tensor only) : tensors{only} {}
   NodeOutputs(Tensors all) : tensors(std::move(all)) {}
+  /// A rule's results, up to its first empty slot.
+  NodeOutputs(const Graph::Results& results);
 
   Tensors tensors;
 };
 
-/// Translates one op's conventions. It must read or `ignore` every attribute that the op may have.
+/// Translates one op's conventions, and calls rules. It must read or `ignore` every attribute that the op may
+/// have.
 using Import = std::function<NodeOutputs(const OnnxNode&)>;
 
 /// For an op without attributes whose inputs are a rule's arguments, in order.
@@ -48,16 +49,17 @@ struct Importer {
 /// For a rule of the user's own: inputs go to its parameters in order, and attributes by name.
 Importer importer_for(const Rule& rule, const Rules& rules);
 
-/// The importers of ONNX's default domain.
+/// The importers of one domain.
 class Importers {
  public:
   using ByOpset = std::map<int, Importer>;
   using ByName = std::map<std::string, ByOpset, std::less<>>;
 
-  static const Importers& standard();
+  /// Empty for a domain that primfuse does not read. The default domain is "" or "ai.onnx".
+  static const Importers& of(const std::string& domain);
 
   void add(const char* op, Since since, Arity arity, Import import);
-  /// Null if the op has no importer at this opset.
+  /// Null if the op has no importer at this opset of the domain.
   const Importer* find(std::string_view op, int opset) const;
   const ByName& all() const { return ops_; }
 
@@ -65,28 +67,21 @@ class Importers {
   ByName ops_;
 };
 
-// One for each file of ops/.
-void add_activation_importers(Importers& ops);
-void add_arithmetic_importers(Importers& ops);
-void add_attention_importers(Importers& ops);
-void add_channel_norm_importers(Importers& ops);
-void add_control_flow_importers(Importers& ops);
-void add_creation_importers(Importers& ops);
-void add_indexing_importers(Importers& ops);
-void add_linear_importers(Importers& ops);
-void add_loss_importers(Importers& ops);
-void add_nonlinearity_importers(Importers& ops);
-void add_normalization_importers(Importers& ops);
-void add_ordered_importers(Importers& ops);
-void add_position_importers(Importers& ops);
-void add_quantization_importers(Importers& ops);
-void add_recurrent_importers(Importers& ops);
-void add_reduction_importers(Importers& ops);
-void add_resize_importers(Importers& ops);
-void add_sampling_importers(Importers& ops);
-void add_scatter_importers(Importers& ops);
-void add_shape_importers(Importers& ops);
-void add_signal_importers(Importers& ops);
-void add_spatial_importers(Importers& ops);
+/// One for each domain, from the folder of its name.
+Importers ai_onnx_importers();
+
+// Short forms of the calls that most importers make.
+
+/// `call` for a rule that may have no tensor among its arguments.
+template <typename... Args>
+Tensor call_in(Graph& graph, std::string_view rule, const Args&... arguments) {
+  return standard_rules().call(graph, rule, {glue::as_argument(arguments)...}).at(0).value();
+}
+/// Calls `cast`, unless that would do nothing.
+Tensor as_dtype(Tensor x, DType dtype);
+/// In f32 if x has a half type.
+inline Tensor as_wide(Tensor x) { return as_dtype(x, compute_type(x.dtype())); }
+/// Calls `reshape`, with a 0 that means 0.
+Tensor as_shape(Tensor x, const Shape& shape);
 
 }  // namespace primfuse

@@ -32,13 +32,6 @@ std::vector<std::string> inputs_behind(Tensor x, std::string_view role) {
   return names;
 }
 
-std::optional<Array> decomposed_value(Tensor x) {
-  Graph copy = x.graph();
-  copy.output("value", {copy, x.id()});
-  Graph primitives = decompose(copy, standard_rules());
-  return constant_value({primitives, primitives.outputs().back().node});
-}
-
 Array known_array(Tensor x, std::string_view role) {
   if (auto value = constant_value(x)) return *value;
   const std::vector<std::string> inputs = inputs_behind(x, role);
@@ -48,7 +41,7 @@ Array known_array(Tensor x, std::string_view role) {
     fail("needs {} at compile time, but got {} from the data of an input; fix that with {}", role, x.type(),
          joined(flags, " "));
   }
-  if (auto value = decomposed_value(x)) return *value;
+  if (auto value = decomposed_value(x, standard_rules())) return *value;
   fail("needs {} at compile time, but got {} from dynamic dims; pin them with --dim name=size", role,
        x.type());
 }
@@ -84,6 +77,15 @@ Dim known_dim(Tensor x, std::string_view role) { return known_dims(single(x, rol
 
 int64_t known_integer(Tensor x, std::string_view role) {
   return known_integers(single(x, role), role).front();
+}
+
+std::vector<double> known_reals(Tensor x, std::string_view role) {
+  const auto count = x.rank() == 1 ? x.dim(0).constant() : std::nullopt;
+  if (!count || *count > 2 * int64_t{max_rank}) fail("needs {} as a short vector, got {}", role, x.type());
+  const Array array = known_array(x, role);
+  std::vector<double> values;
+  for (int64_t i = 0; i < *count; ++i) values.push_back(array.at(i).as_real());
+  return values;
 }
 
 Scalar known_scalar(Tensor x, std::string_view role) { return known_array(single(x, role), role).at(0); }

@@ -20,6 +20,8 @@ std::optional<Ints> known_integers(const std::optional<Tensor>& x, std::string_v
 /// The only element of an integer scalar or vector, as the functions above give it.
 Dim known_dim(Tensor x, std::string_view role);
 int64_t known_integer(Tensor x, std::string_view role);
+/// The elements of a short vector.
+std::vector<double> known_reals(Tensor x, std::string_view role);
 /// The only element of x.
 Scalar known_scalar(Tensor x, std::string_view role);
 

@@ -68,8 +68,8 @@ class OpsetChoice {
   const Uses::value_type* first_conflict(int candidate) const {
     for (const Uses::value_type& use : first_uses_) {
       const auto& [op, opset] = use.first;
-      const Importer* own = Importers::standard().find(op, opset);
-      if (own && own != Importers::standard().find(op, candidate)) return &use;
+      const Importer* own = Importers::of("").find(op, opset);
+      if (own && own != Importers::of("").find(op, candidate)) return &use;
     }
     return nullptr;
   }

@@ -44,4 +44,10 @@ int default_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdPr
   return static_cast<int>(opset);
 }
 
+int opset_of(const onnx::ModelProto& model, const std::string& domain) {
+  if (is_default_domain(domain)) return default_opset(model);
+  const auto used = std::ranges::find(model.opset_import(), domain, &onnx::OperatorSetIdProto::domain);
+  return used == model.opset_import().end() ? 0 : static_cast<int>(used->version());
+}
+
 }  // namespace primfuse

@@ -14,5 +14,7 @@ bool is_default_domain(const std::string& domain);
 /// The opset of the default domain, or 0 for a model that uses none of it.
 int default_opset(const onnx::ModelProto& model);
 int default_opset(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
+/// The same for any domain.
+int opset_of(const onnx::ModelProto& model, const std::string& domain);
 
 }  // namespace primfuse

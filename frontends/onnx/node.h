@@ -48,6 +48,9 @@ class OnnxNode {
   DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
   Ints integers(std::string_view name) const;
   std::optional<Ints> optional_integers(std::string_view name) const;
+  std::optional<double> optional_real(std::string_view name) const {
+    return has(name) ? std::optional(real(name)) : std::nullopt;
+  }
   std::vector<double> reals(std::string_view name) const;
   Array array(std::string_view name) const;
   std::string text(std::string_view name) const;

@@ -51,12 +51,13 @@ std::string_view remedy_for_domain(std::string_view domain) {
 }
 
 std::string remark(const std::string& domain, const std::string& op, int opset) {
-  if (!domain.empty())
-    return fmt::format(", of the domain {}: {}", quoted_text(domain), remedy_for_domain(domain));
-  if (const auto known = Importers::standard().all().find(op); known != Importers::standard().all().end()) {
+  const Importers::ByName& importers = Importers::of(domain).all();
+  if (const auto known = importers.find(op); known != importers.end()) {
     return fmt::format(": needs opset {} or newer, got {}; export it again, or use onnx.version_converter",
                        known->second.begin()->first, opset);
   }
+  if (!domain.empty())
+    return fmt::format(", of the domain {}: {}", quoted_text(domain), remedy_for_domain(domain));
   for (const RefusedOps& family : refused_families) {
     if (std::ranges::count(family.names, op) != 0)
       return fmt::format(": {}; {}", family.reason, family.remedy);
@@ -66,13 +67,12 @@ std::string remark(const std::string& domain, const std::string& op, int opset) 
 
 using NodesByOp = std::map<std::pair<std::string, std::string>, std::vector<const onnx::NodeProto*>>;
 
-void collect_unsupported(const onnx::GraphProto& graph, int opset, NodesByOp& found) {
+void collect_unsupported(const onnx::GraphProto& graph, const onnx::ModelProto& model, NodesByOp& found) {
   for (const onnx::NodeProto& node : graph.node()) {
-    const bool standard = is_default_domain(node.domain());
-    if (!standard || !Importers::standard().find(node.op_type(), opset)) {
-      found[{standard ? "" : node.domain(), node.op_type()}].push_back(&node);
+    if (!Importers::of(node.domain()).find(node.op_type(), opset_of(model, node.domain()))) {
+      found[{is_default_domain(node.domain()) ? "" : node.domain(), node.op_type()}].push_back(&node);
     }
-    for (const onnx::GraphProto* subgraph : subgraphs_of(node)) collect_unsupported(*subgraph, opset, found);
+    for (const onnx::GraphProto* subgraph : subgraphs_of(node)) collect_unsupported(*subgraph, model, found);
   }
 }
 
@@ -127,21 +127,22 @@ std::optional<TypeRefusal> refusal_of(const onnx::AttributeProto& attribute) {
 std::vector<RefusedOps> refused_onnx_ops() {
   std::vector<RefusedOps> families;
   for (RefusedOps family : refused_families) {
-    std::erase_if(family.names, [](std::string_view op) { return Importers::standard().all().contains(op); });
+    std::erase_if(family.names, [](std::string_view op) { return Importers::of("").all().contains(op); });
     if (!family.names.empty()) families.push_back(std::move(family));
   }
   return families;
 }
 
-void refuse_unsupported_ops(const onnx::GraphProto& graph, int opset, const Rules& rules) {
+void refuse_unsupported_ops(const onnx::ModelProto& model, const Rules& rules) {
   NodesByOp found;
-  collect_unsupported(graph, opset, found);
+  collect_unsupported(model.graph(), model, found);
   std::erase_if(found, [&](const auto& op) { return users_rule(rules, op.first.second); });
   if (found.empty()) return;
   std::string list;
   for (const auto& [key, nodes] : found) {
     const std::string others = nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "";
-    list += fmt::format("\n  {}{}{}", describe(*nodes.front()), others, remark(key.first, key.second, opset));
+    list += fmt::format("\n  {}{}{}", describe(*nodes.front()), others,
+                        remark(key.first, key.second, opset_of(model, key.first)));
   }
   fail(
       "{} unsupported op{}:{}\n`primfuse ops` lists the supported ones; --output NAME imports only what NAME "

@@ -241,7 +241,7 @@ class BlockImporter {
     }
     for (size_t i = 1; i < initial.size(); ++i) {
       if (initial[i].rank() == 0 && initial[i].uniform() && initial[i].type() != types[i])
-        initial[i] = prim::full(c_.graph, types[i].shape, initial[i].uniform()->cast(types[i].dtype));
+        initial[i] = call("expand", call("cast", initial[i], types[i].dtype), types[i].shape);
     }
   }
 
@@ -259,7 +259,7 @@ class BlockImporter {
     const Tensors results = loop(c_.graph, {.condition = 0}, initial, {}, [&](const Iteration& at) {
       Tensors next = import_region(op.blocks[0], {at.carried.begin() + 1, at.carried.end()}, all);
       // A condition may be a scalar at first and a vector of one later.
-      next[0] = prim::reshape(next[0], initial[0].shape());
+      if (next[0].shape() != initial[0].shape()) next[0] = call("reshape", next[0], initial[0].shape());
       return next;
     });
     if (!pending_.empty()) fail("its body changes %{} in place, which it does not carry", pending_[0].second);

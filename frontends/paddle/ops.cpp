@@ -1,106 +1,119 @@
 #include "frontends/paddle/ops.h"
 
 #include <algorithm>
-#include <set>
 
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/decompose.h"
 #include "frontends/paddle/paddle.h"
 
-namespace primfuse {
-namespace paddle {
+namespace primfuse::paddle {
 namespace {
 
-/// The standard rules that take every attribute that bears on the result of Paddle's op.
-// clang-format off
-constexpr std::string_view same_as_rules[] = {
-    "abs", "add", "add_n", "addmm", "any", "baddbmm", "batch_norm", "bce_loss", "bitwise_and", "bitwise_not",
-    "bitwise_or", "bitwise_xor", "bmm", "cast", "ceil", "clip", "concat", "cos", "diag", "divide", "dropout",
-    "elementwise_pow", "elu", "embedding", "equal", "erf", "exp", "expand", "expm1", "eye", "flatten", "floor",
-    "floor_divide", "full_like", "gelu", "greater_equal", "greater_than", "group_norm", "hardsigmoid",
-    "hardswish", "heaviside", "huber_loss", "index_sample", "index_select", "instance_norm", "isinf", "isnan",
-    "kldiv_loss", "layer_norm", "leaky_relu", "lerp", "less_equal", "less_than", "log", "log1p", "log_loss",
-    "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "max", "maximum",
-    "mean", "mean_all", "meshgrid", "min", "minimum", "multiply", "not_equal", "numel", "one_hot", "p_norm",
-    "pow", "reciprocal", "relu", "relu6", "remainder", "reshape", "rsqrt", "sigmoid",
-    "sigmoid_cross_entropy_with_logits", "sign", "silu", "sin", "softmax", "softplus", "softsign", "split",
-    "split_with_num", "sqrt", "square", "squared_l2_norm", "squeeze", "stack", "subtract", "sum", "swiglu",
-    "swish", "tanh", "transpose", "unbind", "unsqueeze", "unstack", "where"};
-// clang-format on
+/// Attributes that tell Paddle where or how to run an op, or where it came from.
+constexpr std::string_view notes[] = {"infer_flags", "op_callstack", "op_namescope", "op_role",
+                                      "origin_id",   "persistable",  "place",        "stop_gradient",
+                                      "struct_name", "use_cudnn",    "use_mkldnn",   "use_onednn"};
 
-const Rules& translations() {
-  static const Rules all = [] {
-    Rules ops;
-    add_activation_ops(ops);
-    add_arithmetic_ops(ops);
-    add_creation_ops(ops);
-    add_indexing_ops(ops);
-    add_interpolation_ops(ops);
-    add_recurrent_op(ops);
-    add_spatial_ops(ops);
-    return ops;
-  }();
-  return all;
+/// Without the underscore of an op in place.
+std::string plain_name(const std::string& name) {
+  return name.ends_with('_') && !name.ends_with("__") ? name.substr(0, name.size() - 1) : name;
 }
 
-struct Meaning {
-  const Rule* rule = nullptr;
-  bool is_composite = true;
-};
-
-Meaning meaning_of(const std::string& name, const Rules& rules) {
-  if (const Rule* own = users_rule(rules, name)) return {own};
-  if (const Rule* translation = translations().find(name)) return {translation, false};
-  if (std::ranges::count(same_as_rules, name) != 0) return {rules.find(name)};
-  const bool in_place = name.ends_with('_') && !name.ends_with("__");
-  return in_place ? meaning_of(name.substr(0, name.size() - 1), rules) : Meaning{};
+const Rule* own_rule(const std::string& name, const Rules& rules) {
+  const Rule* own = users_rule(rules, name);
+  return own ? own : users_rule(rules, plain_name(name));
 }
 
-/// A count or an axis that arrives as an operand may be a real tensor, and a list of them a list of vectors.
-ArgValue as_parameter(const ArgValue& operand, const Rule::Parameter& parameter) {
+bool passes_on(std::string_view name) { return std::ranges::count(passing_paddle_ops, name) != 0; }
+
+/// A count or an axis that arrives as an operand may be a real tensor. A list of reals may come from other
+/// rules, which hide its elements.
+ArgValue as_parameter(const ArgValue& operand, const Rule::Parameter& parameter, const Rules& rules) {
   const auto* tensor = operand.as<Tensor>();
-  const bool counts = parameter.type.starts_with("int") || parameter.type.starts_with("dim");
-  return tensor && counts && is_real(tensor->dtype()) ? cast(*tensor, DType::i64) : operand;
+  if (!tensor || !is_real(tensor->dtype())) return operand;
+  if (parameter.type.starts_with("int") || parameter.type.starts_with("dim"))
+    return call("cast", *tensor, DType::i64);
+  const auto value = parameter.type.starts_with("[real") ? decomposed_value(*tensor, rules) : std::nullopt;
+  return value ? tensor->graph().add(Constant{*value}) : *tensor;
 }
 
-std::vector<Arg> arguments_for(const Rule& rule, const Op& op, const ArgValue::List& operands) {
+Graph::Results call_rule(Graph& graph, const Rules& rules, const Rule& rule,
+                         const std::vector<Arg>& attributes, const ArgValue::List& operands) {
   std::vector<Arg> arguments;
   auto next = operands.begin();
   for (const Rule::Parameter& parameter : rule.parameters) {
-    if (const ArgValue* attribute = op.attribute(parameter.name)) {
-      arguments.push_back({parameter.name, *attribute});
+    if (const auto found = std::ranges::find(attributes, parameter.name, &Arg::name);
+        found != attributes.end()) {
+      arguments.push_back(*found);
     } else if (next != operands.end()) {
-      arguments.push_back({parameter.name, as_parameter(*next++, parameter)});
+      arguments.push_back({parameter.name, as_parameter(*next++, parameter, rules)});
     }
   }
   if (std::any_of(next, operands.end(), [](const ArgValue& extra) { return !extra.as<ArgValue::None>(); }))
     fail("has {} operands, too many for {}", operands.size(), rule.signature());
-  return arguments;
+  return rules.call(graph, rule.name, arguments);
+}
+
+/// The op's attributes as a standard rule takes them.
+std::vector<Arg> attributes_for(const Rule& rule, const Op& op) {
+  std::vector<Arg> attributes = op.attributes;
+  const ArgValue* dtype = op.attribute("dtype");
+  for (auto& [name, value] : attributes) {
+    if (name == "keepdims") name = "keepdim";
+    if (!rule.parameter(name) && std::ranges::count(notes, name) == 0) {
+      fail("has the attribute {}, which {} does not take; --rules FILE.pf can give the op a rule of your own",
+           quoted_if_needed(name), rule.signature());
+    }
+    // Paddle truncates the value of a `full` of integers, where the rule would refuse a fraction.
+    if (rule.name == "full" && name == "value" && value.as<Scalar>() && dtype && dtype->as<DType>() &&
+        !is_real(*dtype->as<DType>()))
+      value = value.as<Scalar>()->cast(*dtype->as<DType>());
+  }
+  return attributes;
+}
+
+bool holds_reals(const ArgValue& operand) {
+  return operand.as<Tensor>() && is_real(operand.as<Tensor>()->dtype());
+}
+
+/// The rule `arange` counts in integers.
+Tensor arange_of_reals(Graph& graph, const ArgValue::List& operands, const ArgValue& dtype) {
+  const auto wide = [&](size_t position) {
+    return call("cast",
+                call("reshape", glue::unpack<Tensor>(graph, {"a bound", operands[position]}), Shape{}),
+                DType::f64);
+  };
+  const Tensor start = wide(0), end = wide(1), step = wide(2);
+  const Tensor count =
+      call("cast", call("ceil", call("divide", call("subtract", end, start), step)), DType::i64);
+  return call("cast", call("add", start, call("multiply", call("arange", 0, count, 1, DType::f64), step)),
+              dtype);
 }
 
 }  // namespace
 
-bool is_importable(const std::string& name, const Rules& rules) { return meaning_of(name, rules).rule; }
-
-Graph::Results call_op(Graph& graph, const Rules& rules, const Op& op, const ArgValue::List& operands) {
-  const auto [rule, is_composite] = meaning_of(op.name, rules);
-  const std::vector<Arg> arguments = arguments_for(*rule, op, operands);
-  return is_composite ? rules.call(graph, rule->name, arguments)
-                      : rule->body(graph, rules, rule->bind(arguments));
+bool is_importable(const std::string& name, const Rules& rules) {
+  return rules.find(name) || rules.find(plain_name(name)) || passes_on(plain_name(name));
 }
 
-void require_choice(std::string_view role, const std::string& value,
-                    std::initializer_list<std::string_view> choices) {
-  if (std::ranges::count(choices, value) == 0)
-    fail("{} must be {}, got {}", role, joined(choices, " or "), quoted_text(value));
+Graph::Results call_op(Graph& graph, const Rules& rules, const Op& op, ArgValue::List operands) {
+  if (const Rule* own = own_rule(op.name, rules))
+    return call_rule(graph, rules, *own, op.attributes, operands);
+  const std::string name = plain_name(op.name);
+  if (passes_on(name))
+    return {glue::unpack<Tensor>(graph, {"x", operands.empty() ? ArgValue() : operands[0]})};
+  const Rule& rule = *rules.find(name);
+  const std::vector<Arg> attributes = attributes_for(rule, op);
+
+  // These ops have other conventions than the rules of their names.
+  if (op.name == "assign_value_") operands.clear();  // Its operand is only overwritten.
+  if (name == "arange" && operands.size() == 3 && op.attribute("dtype") &&
+      std::ranges::any_of(operands, holds_reals))
+    return {arange_of_reals(graph, operands, *op.attribute("dtype"))};
+  const Tensor* index = name == "gather" && operands.size() > 1 ? operands[1].as<Tensor>() : nullptr;
+  if (index && index->rank() == 2 && index->dim(1) == 1) operands[1] = call("squeeze", *index, 1);
+  Graph::Results results = call_rule(graph, rules, rule, attributes, operands);
+  if (name == "shape") results[0] = call("cast", *results[0], DType::i32);
+  return results;
 }
 
-}  // namespace paddle
-
-std::vector<std::string> importable_paddle_ops() {
-  std::set<std::string> names(std::begin(paddle::same_as_rules), std::end(paddle::same_as_rules));
-  for (const Rule* rule : paddle::translations().list()) names.insert(rule->name);
-  names.insert({"if", "while"});
-  return {names.begin(), names.end()};
-}
-
-}  // namespace primfuse
+}  // namespace primfuse::paddle

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
-#include <vector>
+#include <string_view>
 
 #include "frontends/program.h"
 
@@ -16,7 +15,8 @@ inline constexpr int newest_paddle_format = 4;
 /// Only what the outputs need is imported.
 Program import_paddle(const std::filesystem::path& path, const LoadOptions& options = {});
 
-/// In order of name, without the in-place spellings.
-std::vector<std::string> importable_paddle_ops();
+/// The ops that need no rule, as they only pass their operand on. Any other op is a call of the rule of its
+/// name.
+inline constexpr std::string_view passing_paddle_ops[] = {"assign_out", "memcpy", "print", "share_data"};
 
 }  // namespace primfuse

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "decomp/elementwise/elementwise.h"
+#include "decomp/elementwise.h"
 #include "decomp/glue.h"
 #include "ir/prim.h"
 

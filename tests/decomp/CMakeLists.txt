@@ -7,5 +7,6 @@ target_link_libraries(rule_cases PUBLIC primfuse_decomp GTest::gmock)
 primfuse_compile_by_folder(rule_cases)
 primfuse_use_precompiled(rule_cases tests)
 
-primfuse_tests(decomp SOURCES dropout_test.cpp ops_test.cpp paddle_test.cpp rules_test.cpp
+primfuse_tests(decomp SOURCES dropout_test.cpp examples_test.cpp ops_test.cpp paddle_test.cpp rules_test.cpp
   USES primfuse_text rule_cases)
+primfuse_python_test(decomp.Loops loops_test.py)

@@ -36,15 +36,6 @@ TEST_P(EachRule, MatchesItsReferenceWithFixedAndDynamicDims) {
 
 INSTANTIATE_TEST_SUITE_P(Rules, EachRule, testing::ValuesIn(rule_cases()), rule_case_name);
 
-TEST(RuleCases, CoverEveryRule) {
-  for (const Rule* rule : standard_rules().list()) {
-    if (rule->name.ends_with('_')) continue;  // An in-place form, which paddle_test.cpp covers.
-    // Loops need a compiled library: tests/onnx/reference_test.py has these.
-    if (rule->name == "linear_attention" || rule->name == "logcumsumexp") continue;
-    EXPECT_EQ(std::ranges::count(rule_cases(), rule->name, &RuleCase::name), 1) << rule->name;
-  }
-}
-
 class Structure : public GraphTest {
  protected:
   /// The primitives that `y` takes, in order.

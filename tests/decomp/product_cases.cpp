@@ -1,4 +1,4 @@
-#include "decomp/shapes/shapes.h"
+#include "decomp/shapes.h"
 #include "tests/decomp/case_table.h"
 
 namespace primfuse::table {

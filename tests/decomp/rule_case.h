@@ -9,7 +9,7 @@
 
 #include "ir/graph.h"
 
-// Every standard rule with a float64 reference that shares no code with it. A case is one graph over the
+// Standard rules, each with a float64 reference that shares no code with it. A case is one graph over the
 // dims `rows` and `cols`, so that whatever runs graphs can compile it once and check it at many sizes.
 
 namespace primfuse {

@@ -89,6 +89,14 @@ TEST_F(Glue, DecomposingReachesRulesInsideRules) {
   EXPECT_ERROR(decompose(graph, standard_rules()), "no rule is called attend");
 }
 
+TEST_F(Glue, AReplacementNeedNotTakeWhatACallLeavesAtItsDefault) {
+  rules.add("round", floor, "x");
+  graph.output("y", call("round", x));
+  EXPECT_EQ(op_names(decompose(graph, rules)), "floor");
+  graph.output("z", call("round", x, 2));
+  EXPECT_ERROR(decompose(graph, rules), "there is no argument decimals");
+}
+
 TEST_F(Glue, DecomposingChecksEachRulesResults) {
   graph.output("y", graph.with_origin("node 7", [&] { return call("relu", x); }));
   rules.add("relu", +[](Tensor v) { return std::tuple(v, v); }, "x");

@@ -1,6 +1,7 @@
 """ONNX files as onnx itself writes them, through the command that PRIMFUSE names and into running code."""
 
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -42,6 +43,40 @@ class Command(unittest.TestCase):
         self.assertEqual(outputs, {"y": (X * 2).tolist(), "z": (X - 2).tolist()})
         (self.folder / "own.pf").write_text("func Both(x: f32[n, m]) -> (y, z) { y = x  z = x }")
         self.assertIn("attribute by", self.primfuse("show", "model.onnx", "--rules=own.pf").stderr)
+
+    def test_a_network_prints_as_rules_and_reads_back(self):
+        model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 23]>
+            g (float[n, 2, 6, 6] x, float[4, 2, 3, 3] w, float[4] b) => (float[n, 4, 3, 3] y) {
+              c = Conv <auto_pad = "SAME_UPPER"> (x, w, b)
+              variance = Abs (b)
+              normal = BatchNormalization (c, b, b, b, variance)
+              p = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (normal)
+              y = Attention <is_causal = 1> (p, p, p)
+            }""")
+        random = np.random.default_rng(0)
+        shapes = {"x": (2, 2, 6, 6), "w": (4, 2, 3, 3), "b": (4,)}
+        inputs = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+        expected = self.outputs(model, inputs)["y"]
+
+        def calls(text):
+            return [name for name in re.findall(r"= ([\w.]+)\(", text) if not name.startswith("prim.")]
+
+        text = self.primfuse("show", "model.onnx", "--stage=input").stdout
+        self.assertEqual(
+            calls(text), ["conv2d", "abs", "batch_norm", "pool2d", "scaled_dot_product_attention"]
+        )
+        self.assertNotIn("prim.", text)
+
+        (self.folder / "again.pf").write_text(text)
+        flags = [f"--input={name}={position}.npy" for position, name in enumerate(inputs)]
+        outcome = self.primfuse("run", "again.pf", "-o", "again", *flags)
+        self.assertEqual(outcome.returncode, 0, outcome.stderr)
+        self.assertEqual(np.load(self.folder / "again/y.npy").tolist(), expected)
+
+        kept = ["conv2d", "scaled_dot_product_attention"]
+        text = self.primfuse("show", "model.onnx", "--stage=primitives", "--keep", ",".join(kept)).stdout
+        self.assertEqual(calls(text), kept)
+        self.assertNotIn("prim.dot", text)
 
     def test_any_text_is_a_name(self):
         x, dim = '../in "*/\n', "past + 1 */ #error"

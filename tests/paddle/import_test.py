@@ -269,6 +269,31 @@ class Import(unittest.TestCase):
         self.check(p, x**3, "--rules=own.pf", x=x)
         np.testing.assert_allclose(np.load(self.folder / "out/z.npy"), x**3 + 1.5, 1e-6)
 
+    def test_an_attribute_that_the_rule_lacks_is_refused(self):
+        p = Program()
+        p.fetch(p.op("logcumsumexp", [p.data("x", "f32 4")], "f32 4", axis=0, reverse=True))
+        self.refuses(p, "logcumsumexp (%2)", "has the attribute reverse", "--rules")
+
+    def test_ops_whose_conventions_differ_from_their_rules(self):
+        p = Program()
+        x = p.data("x", "f32 -1")
+        index = p.op("full", [], "i64 3 1", shape=[3, 1], value=1.5, dtype="i64")
+        picked = p.op("gather", [p.op("print", [x], "f32 -1", message="x"), index, p.full(0, "i32")], "f32 3")
+        steps = p.op("arange", [p.full(0.5), p.full(2), p.full(0.5)], "f32 3", dtype="f32")
+        length = p.op("cast", [p.op("shape", [x], "i32 1")], "f32 1", dtype="f32")
+        p.fetch(p.op("add", [p.op("multiply", [picked, steps], "f32 3"), length], "f32 3"))
+        x = normal(4)
+        self.check(p, x[1] * np.array([0.5, 1, 1.5]) + 4, x=x)
+        self.assertNotIn("prim.", self.primfuse("show", "model.json", "--stage=input").stdout)
+
+    def test_scales_may_come_from_other_ops(self):
+        p = Program()
+        scales = p.op("assign_value", [], "f32 2", shape=[2], dtype="f32", values=[0.5, 2.0])
+        operands = [p.data("x", "f32 1 1 2 2"), 0, 0, p.op("assign", [scales], "f32 2")]
+        p.fetch(p.op("nearest_interp", operands, "f32 1 1 1 4", align_corners=False))
+        x = normal(1, 1, 2, 2)
+        self.check(p, x[:, :, :1].repeat(2, 3), x=x)
+
     def test_a_result_must_have_the_recorded_type(self):
         p = Program()
         p.fetch(p.op("relu", [p.data("x", "f32 -1 4")], "f32 -1 5"))

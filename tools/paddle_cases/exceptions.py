@@ -10,8 +10,19 @@ TOLERANCES: dict[str, tuple[float, str]] = {
     r"/log_loss f64": (1e-6, "Paddle has only an f32 kernel"),
 }
 
-# Importable ops that no case holds, each with its reason.
+# Ops that `primfuse ops` lists and no case holds, each with its reason.
 UNSAVED_OPS: dict[str, str] = {
     "print": "it passes its operand on, and Paddle's kernel would write into the report",
     "rms_norm": "Paddle's CPU build can neither run nor save it",
+    **dict.fromkeys(
+        [
+            "bitwise_left_shift",
+            "bitwise_right_shift",
+            "logcumsumexp",
+            "stft",
+            "quantize_linear",
+            "dequantize_linear",
+        ],
+        "it is refused, as it has attributes that the rule of its name does not take",
+    ),
 }

@@ -17,4 +17,7 @@ using RuleNames = std::set<std::string>;
 Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blacklist = {},
                 const RuleNames& whitelist = {});
 
+/// The elements of x, if they follow from constants through the rules. It decomposes a copy of the graph.
+std::optional<Array> decomposed_value(Tensor x, const Rules& rules);
+
 }  // namespace primfuse

@@ -1,21 +1,17 @@
 #pragma once
 
-// Every op as a plain function, which appends primitives. `call` in decomp/rules.h appends the op whole.
+// Every op as a plain function, which appends primitives. `call` in decomp/rules.h appends an op whole, by
+// its name in Paddle. Several of those names may share a function: conv1d, conv2d and conv3d are all `conv`.
 
+#include "decomp/activations.h"
 #include "decomp/axes.h"
 #include "decomp/broadcast.h"
-#include "decomp/elementwise/activations.h"
-#include "decomp/elementwise/arithmetic.h"
-#include "decomp/elementwise/elementwise.h"
-#include "decomp/elementwise/rectifiers.h"
-#include "decomp/indexing/lookup.h"
-#include "decomp/layers/channel_norms.h"
-#include "decomp/layers/dropout.h"
-#include "decomp/layers/losses.h"
-#include "decomp/layers/normalization.h"
-#include "decomp/linalg/linalg.h"
-#include "decomp/reductions/logsumexp.h"
-#include "decomp/reductions/reductions.h"
-#include "decomp/reductions/vector_norms.h"
-#include "decomp/shapes/grids.h"
-#include "decomp/shapes/shapes.h"
+#include "decomp/elementwise.h"
+#include "decomp/indexing.h"
+#include "decomp/layers.h"
+#include "decomp/linalg.h"
+#include "decomp/quantization.h"
+#include "decomp/reductions.h"
+#include "decomp/shapes.h"
+#include "decomp/signal.h"
+#include "decomp/spatial.h"

@@ -41,6 +41,8 @@ struct Rule {
   /// If set, completes the bound arguments from the place of a call. The node records what it leaves.
   std::function<void(Graph&, std::span<Arg>)> settle;
 
+  /// Null if the rule has none of that name.
+  const Parameter* parameter(std::string_view label) const;
   /// Matches positional and named arguments to the parameters, and fills in the defaults.
   std::vector<Arg> bind(const std::vector<Arg>& arguments) const;
   /// `softmax(x: Tensor, axis: int = -1) -> Tensor`
@@ -77,7 +79,8 @@ class Rules {
   std::map<std::string, std::shared_ptr<const Rule>, std::less<>> rules_;
 };
 
-/// The ops of decomp/ops.h, with Paddle's names, argument names and defaults.
+/// The ops of decomp/ops.h, with Paddle's names, argument names and defaults. Each is also there under the
+/// name of its in-place form, such as `sqrt_`.
 const Rules& standard_rules();
 
 /// The arguments that a Composite node was called with, given its operands.
