@@ -1,5 +1,7 @@
 #include "decomp/broadcast.h"
+
 #include <algorithm>
+
 #include "decomp/elementwise.h"
 #include "ir/prim.h"
 

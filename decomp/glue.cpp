@@ -1,5 +1,7 @@
 #include "decomp/glue.h"
+
 #include <algorithm>
+
 #include "decomp/shapes.h"
 #include "ir/evaluate.h"
 #include "ir/prim.h"

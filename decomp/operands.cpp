@@ -1,5 +1,7 @@
 #include "decomp/operands.h"
+
 #include <algorithm>
+
 #include "ir/prim.h"
 
 namespace primfuse {

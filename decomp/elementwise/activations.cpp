@@ -1,5 +1,6 @@
-#include "decomp/activations.h"
 #include <numbers>
+
+#include "decomp/activations.h"
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

@@ -1,7 +1,8 @@
-#include "decomp/elementwise.h"
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "ir/prim.h"
 
@@ -100,6 +101,7 @@ Tensor negate(Tensor x) { return unary(ScalarOp::negate, x); }
 Tensor abs(Tensor x) { return unary(ScalarOp::abs, x); }
 Tensor floor(Tensor x) { return to_whole(ScalarOp::floor, x); }
 Tensor ceil(Tensor x) { return to_whole(ScalarOp::ceil, x); }
+Tensor round(Tensor x) { return to_whole(ScalarOp::round, x); }
 Tensor trunc(Tensor x) { return is_real(x.dtype()) ? where(less_than(x, 0), ceil(x), floor(x)) : x; }
 Tensor exp(Tensor x) { return unary(ScalarOp::exp, require_real(x)); }
 Tensor expm1(Tensor x) { return unary(ScalarOp::expm1, require_real(x)); }
@@ -110,8 +112,8 @@ Tensor erf(Tensor x) { return unary(ScalarOp::erf, require_real(x)); }
 Tensor sin(Tensor x) { return unary(ScalarOp::sin, require_real(x)); }
 Tensor cos(Tensor x) { return unary(ScalarOp::cos, require_real(x)); }
 
-Tensor round(Tensor x, int decimals) {
-  if (decimals == 0) return to_whole(ScalarOp::round, x);
+Tensor round_to(Tensor x, int decimals) {
+  if (decimals == 0) return round(x);
   const double unit = std::pow(10.0, std::abs(static_cast<double>(decimals)));
   return in_f32(require_real(x), [&](Tensor wide) {
     return decimals > 0 ? round(wide * unit) / unit : round(wide / unit) * unit;
@@ -206,7 +208,7 @@ void add_elementwise_rules(Rules& rules) {
   rules.add("sign", sign, "x");
   rules.add("floor", floor, "x");
   rules.add("ceil", ceil, "x");
-  rules.add("round", round, "x", arg("decimals") = 0);
+  rules.add("round", round_to, "x", arg("decimals") = 0);
   rules.add("trunc", trunc, "input");
   rules.add("exp", exp, "x");
   rules.add("expm1", expm1, "x");

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 

@@ -1,4 +1,5 @@
 #include "decomp/indexing/positions.h"
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/indexing.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <functional>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "decomp/families.h"
 #include "decomp/indexing.h"
 #include "decomp/shapes.h"

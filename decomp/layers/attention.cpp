@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "decomp/activations.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

@@ -1,4 +1,5 @@
 #include "decomp/layers/random.h"
+
 #include "decomp/elementwise.h"
 #include "ir/prim.h"
 

@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <utility>
+
 #include "decomp/activations.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

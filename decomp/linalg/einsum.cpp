@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <string>
+
 #include "decomp/elementwise.h"
 #include "decomp/linalg.h"
 #include "decomp/reductions.h"

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <tuple>
+
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"

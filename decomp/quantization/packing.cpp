@@ -1,6 +1,7 @@
 #include <bit>
 #include <limits>
 #include <numeric>
+
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/quantization.h"

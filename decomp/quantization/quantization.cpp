@@ -2,6 +2,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/reductions.h"
 #include "decomp/shapes.h"
 
 namespace primfuse {

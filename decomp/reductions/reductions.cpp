@@ -1,9 +1,10 @@
-#include "decomp/reductions.h"
 #include <cmath>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/layers.h"
+#include "decomp/reductions.h"
 #include "ir/prim.h"
 
 namespace primfuse {

@@ -1,10 +1,11 @@
-#include "decomp/shapes.h"
 #include <algorithm>
 #include <tuple>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {

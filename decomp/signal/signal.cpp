@@ -1,10 +1,11 @@
-#include "decomp/signal.h"
 #include <bit>
 #include <numbers>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/shapes.h"
+#include "decomp/signal.h"
 #include "ir/evaluate.h"
 #include "ir/prim.h"
 

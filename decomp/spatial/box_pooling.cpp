@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

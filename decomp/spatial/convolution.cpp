@@ -1,5 +1,6 @@
 #include <map>
 #include <numeric>
+
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/reductions.h"

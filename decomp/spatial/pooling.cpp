@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

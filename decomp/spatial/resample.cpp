@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"

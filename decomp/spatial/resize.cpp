@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/glue.h"

@@ -1,4 +1,5 @@
 #include "decomp/spatial/sampling.h"
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

@@ -1,5 +1,7 @@
 #include "decomp/spatial/windows.h"
+
 #include <algorithm>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

@@ -14,6 +14,8 @@ TOLERANCES: dict[str, tuple[float, str]] = {
 UNSAVED_OPS: dict[str, str] = {
     "print": "it passes its operand on, and Paddle's kernel would write into the report",
     "rms_norm": "Paddle's CPU build can neither run nor save it",
+    "nll_loss": "calling it here corrupts the heap of Paddle 3.3.1",
+    "view_dtype": "it is refused, as Paddle records the dtype of the operand for its result",
     **dict.fromkeys(
         [
             "bitwise_left_shift",

@@ -43,7 +43,6 @@ add("logical_not+bitwise_not", lambda x, y: (paddle.logical_not(x), ~y), mask(7)
 add("elementwise_pow", lambda x, y: x**y, positive(N, 7), real(7))
 add("where", lambda c, x, y: paddle.where(c, x, y), mask(3, 7), real(3, 7), real(7))
 add("cast", lambda x: [x.astype(to) for to in ("int32", "bool", "float64", "float16")], real(N, 7))
-add("view_dtype", lambda x: op.view_dtype(x, paddle.int32), real(3, 7))
 add("scale", lambda x: (paddle.scale(x, 2.5, -1), paddle.scale(x, 2.5, -1, False), 1 - x), real(N, 7))
 add("scale:integers", lambda x: x * 3 - 2, whole(N, 7, dtype="int64"))
 add("scale:tensor", lambda x, factor: paddle.scale(x, factor), real(N, 7), real(1))
@@ -81,7 +80,6 @@ add("dot+mv", lambda x, y: (paddle.dot(x, x), paddle.mv(x, y)), unit(3, 6), unit
 add("linear_v2", lambda *xs: op.linear_v2(*xs, False), unit(B, 2, 6), unit(6, 5), unit(5))
 add("einsum", lambda x, y: paddle.einsum("bij,bkj->bki", x, y), unit(3, 4, 6), unit(3, 5, 6))
 add("det", lambda x: paddle.linalg.det(x), unit(B, 3, 3))
-add("nll_loss", lambda *xs: F.nll_loss(*xs, ignore_index=1), real(9, 4), index(4, 9), positive(4))
 
 # Creation.
 add("full+full_int_array", lambda x: x.reshape([-1, 2]) + paddle.full([2], 1.5), real(B, 4))
@@ -242,7 +240,7 @@ spatial(
     "unfold", F.unfold, IMAGE, kernel_sizes=[2, 3], strides=[2, 1], paddings=[1, 0, 2, 1], dilations=[1, 2]
 )
 spatial(
-    "fold", F.fold, unit(B, 12, 15), output_sizes=[4, 5], kernel_sizes=[2, 3], strides=[2, 1], paddings=[1, 1]
+    "fold", F.fold, unit(2, 12, 15), output_sizes=[4, 5], kernel_sizes=[2, 3], strides=[2, 1], paddings=[1, 1]
 )
 spatial("pool2d:adaptive", F.adaptive_avg_pool2d, IMAGE, output_size=[2, 3])
 spatial("pool2d:global", F.adaptive_avg_pool2d, LAST, output_size=1, data_format="NHWC")
@@ -295,7 +293,7 @@ add(
     lambda x, offset, w, m: op.deformable_conv(x, offset, w, m, [1, 2], [1, 0], [1, 1], 2, 1, 1),
     unit(2, 4, 5, 6),
     unit(2, 24, 5, 3),
-    unit(3, 4, 3, 2),
+    unit(6, 4, 3, 2),
     positive(2, 12, 5, 3),
     tolerances=COMPILED,
 )

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+
 #include "decomp/axes.h"
 #include "decomp/operands.h"
 #include "frontends/onnx/ai_onnx/families.h"

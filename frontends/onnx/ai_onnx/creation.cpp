@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+
 #include "frontends/onnx/ai_onnx/families.h"
 #include "frontends/onnx/known_values.h"
 #include "ir/prim.h"

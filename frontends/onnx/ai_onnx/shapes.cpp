@@ -1,4 +1,5 @@
 #include <algorithm>
+
 #include "decomp/axes.h"
 #include "frontends/onnx/ai_onnx/families.h"
 #include "frontends/onnx/known_values.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "decomp/axes.h"
 #include "decomp/spatial/windows.h"
 #include "frontends/onnx/ai_onnx/families.h"

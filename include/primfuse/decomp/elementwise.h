@@ -49,7 +49,9 @@ Tensor sign(Tensor x);
 Tensor floor(Tensor x);
 Tensor ceil(Tensor x);
 Tensor trunc(Tensor x);
-Tensor round(Tensor x, int decimals = 0);
+Tensor round(Tensor x);
+/// To that many decimal places, or to tens, hundreds and so on if it is negative.
+Tensor round_to(Tensor x, int decimals);
 Tensor exp(Tensor x);
 Tensor expm1(Tensor x);
 Tensor log(Tensor x);
