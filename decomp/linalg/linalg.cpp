@@ -1,4 +1,5 @@
 #include "decomp/linalg.h"
+
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"

@@ -1,4 +1,5 @@
 #include "decomp/quantization.h"
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"

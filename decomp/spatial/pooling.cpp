@@ -229,6 +229,10 @@ std::tuple<Tensor, std::optional<Tensor>> max_pool_with_index(Tensor x, const Sh
   return {maxima, drops_empty ? places : with_empty_windows(places, x, windows, literal(-1))};
 }
 
+Tensor local_response_rule(Tensor x, int64_t size, double alpha, double beta, double bias) {
+  return local_response_norm(x, {size, alpha, beta, bias});
+}
+
 Tensor lp_pool_rule(Tensor x, double p, const Shape& size, const Ints& strides, const Shape& paddings,
                     bool ceil_mode, const Ints& dilations) {
   return lp_pool(
@@ -300,7 +304,8 @@ Tensor global_lp_pool(Tensor x, double p) {
   });
 }
 
-Tensor local_response_norm(Tensor x, int64_t size, double alpha, double beta, double bias) {
+Tensor local_response_norm(Tensor x, const LocalResponse& response) {
+  const int64_t size = response.size;
   if (x.rank() < 2) fail("needs a tensor of batch and channels, got {}", x.type());
   if (size < 1 || size > max_extent) fail("the size must be from 1 to {}, got {}", max_extent, size);
   return in_f32(require_real(x), [&](Tensor wide) {
@@ -311,8 +316,8 @@ Tensor local_response_norm(Tensor x, int64_t size, double alpha, double beta, do
     padding.after[1] = reach(size / 2);
     const Dim taps = padding.before[1] + 1 + padding.after[1];
     const Tensor squares = prim::window(pad(wide * wide, padding, 0), 1, x.dim(1), taps, 1, 1);
-    const double factor = alpha / static_cast<double>(size);
-    return wide * elementwise_pow(bias + factor * sum(squares, {2}), -beta);
+    const double factor = response.alpha / static_cast<double>(size);
+    return wide * elementwise_pow(response.bias + factor * sum(squares, {2}), -response.beta);
   });
 }
 
@@ -333,7 +338,7 @@ void add_pooling_rules(Rules& rules) {
             arg("paddings") = Ints{}, ceil_mode, dilations);
   rules.add("global_lp_pool", global_lp_pool, "x", "norm_type");
   rules.add("max_unpool", max_unpool, "x", "indices", "output_shape");
-  rules.add("local_response_norm", local_response_norm, "x", "size", arg("alpha") = 1e-4, arg("beta") = 0.75,
+  rules.add("local_response_norm", local_response_rule, "x", "size", arg("alpha") = 1e-4, arg("beta") = 0.75,
             arg("k") = 1.0);
 }
 

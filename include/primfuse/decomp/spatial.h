@@ -54,8 +54,13 @@ Tensor adaptive_max_pool(Tensor x, const Shape& extents);
 Tensor lp_pool(Tensor x, const Windows& windows, double p);
 /// The p-norm over all spatial axes, which stay with extent 1.
 Tensor global_lp_pool(Tensor x, double p);
+
+struct LocalResponse {
+  int64_t size;
+  double alpha, beta, bias;
+};
 /// x / (bias + alpha * m)^beta, where m is the mean square in a window of `size` channels padded with zeros.
-Tensor local_response_norm(Tensor x, int64_t size, double alpha, double beta, double bias);
+Tensor local_response_norm(Tensor x, const LocalResponse& response);
 
 /// Paddle's interpolation. The first that is given decides the extents: `size_list`, `out_size`,
 /// `scale_tensor`, `scale`, or the three numbers.
