@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "decomp/reductions/sorting.h"
+#include "decomp/ops.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"

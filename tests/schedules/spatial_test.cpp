@@ -6,8 +6,6 @@
 
 #include "decomp/decompose.h"
 #include "decomp/ops.h"
-#include "decomp/spatial/convolution.h"
-#include "decomp/spatial/pooling.h"
 #include "frontends/text/text.h"
 #include "ir/prim.h"
 #include "passes/rewrites/simplify.h"

@@ -4,7 +4,6 @@
 
 #include "aot/run/harness.h"
 #include "decomp/ops.h"
-#include "decomp/spatial/convolution.h"
 #include "ir/prim.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"
