@@ -8,10 +8,11 @@
 namespace primfuse::paddle {
 namespace {
 
-/// Attributes that tell Paddle where or how to run an op, or where it came from.
-constexpr std::string_view notes[] = {"infer_flags", "op_callstack", "op_namescope", "op_role",
-                                      "origin_id",   "persistable",  "place",        "stop_gradient",
-                                      "struct_name", "use_cudnn",    "use_mkldnn",   "use_onednn"};
+/// These ops have attributes that bear on the result, and that the standard rules of their names lack. Every
+/// other rule takes all such attributes of its op, which tools/compare_paddle.py checks.
+constexpr std::string_view beyond_their_rules[] = {"bitwise_left_shift", "bitwise_right_shift",
+                                                   "dequantize_linear",  "logcumsumexp",
+                                                   "quantize_linear",    "stft"};
 
 /// Without the underscore of an op in place.
 std::string plain_name(const std::string& name) {
@@ -59,10 +60,6 @@ std::vector<Arg> attributes_for(const Rule& rule, const Op& op) {
   const ArgValue* dtype = op.attribute("dtype");
   for (auto& [name, value] : attributes) {
     if (name == "keepdims") name = "keepdim";
-    if (!rule.parameter(name) && std::ranges::count(notes, name) == 0) {
-      fail("has the attribute {}, which {} does not take; --rules FILE.pf can give the op a rule of your own",
-           quoted_if_needed(name), rule.signature());
-    }
     // Paddle truncates the value of a `full` of integers, where the rule would refuse a fraction.
     if (rule.name == "full" && name == "value" && value.as<Scalar>() && dtype && dtype->as<DType>() &&
         !is_real(*dtype->as<DType>()))
@@ -92,7 +89,9 @@ Tensor arange_of_reals(Graph& graph, const ArgValue::List& operands, const ArgVa
 }  // namespace
 
 bool is_importable(const std::string& name, const Rules& rules) {
-  return rules.find(name) || rules.find(plain_name(name)) || passes_on(plain_name(name));
+  const std::string plain = plain_name(name);
+  return own_rule(name, rules) || passes_on(plain) ||
+         (rules.find(plain) && std::ranges::count(beyond_their_rules, plain) == 0);
 }
 
 Graph::Results call_op(Graph& graph, const Rules& rules, const Op& op, ArgValue::List operands) {

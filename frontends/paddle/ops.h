@@ -12,7 +12,7 @@ bool is_importable(const std::string& name, const Rules& rules);
 
 /// Appends the op as a call of the rule of its name. Attributes go to the parameters of their names, and
 /// `operands` to the others in order: which of the two an argument is differs between versions of Paddle.
-/// Throws Error for an attribute that a standard rule does not take, since it may bear on the result.
+/// Other attributes are ignored.
 Graph::Results call_op(Graph& graph, const Rules& rules, const Op& op, ArgValue::List operands);
 
 }  // namespace primfuse::paddle

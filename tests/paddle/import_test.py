@@ -269,10 +269,16 @@ class Import(unittest.TestCase):
         self.check(p, x**3, "--rules=own.pf", x=x)
         np.testing.assert_allclose(np.load(self.folder / "out/z.npy"), x**3 + 1.5, 1e-6)
 
-    def test_an_attribute_that_the_rule_lacks_is_refused(self):
+    def test_an_op_whose_rule_lacks_its_attributes_is_refused(self):
         p = Program()
         p.fetch(p.op("logcumsumexp", [p.data("x", "f32 4")], "f32 4", axis=0, reverse=True))
-        self.refuses(p, "logcumsumexp (%2)", "has the attribute reverse", "--rules")
+        self.refuses(p, "logcumsumexp", "--rules")
+
+    def test_an_attribute_that_the_op_does_not_take_is_ignored(self):
+        p = Program()
+        p.fetch(p.op("relu", [p.data("x", "f32 4")], "f32 4", op_device="cpu"))
+        x = normal(4)
+        self.check(p, np.maximum(x, 0), x=x)
 
     def test_ops_whose_conventions_differ_from_their_rules(self):
         p = Program()
