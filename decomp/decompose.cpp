@@ -50,6 +50,10 @@ void check_results(const Composite& call, const Graph::Results& results) {
   }
 }
 
+/// These have gained parameters since the first release. A rule of the user's replaces them without those.
+constexpr std::string_view grown_rules[] = {"argmax", "argmin",   "eye",   "logsumexp", "one_hot", "prod",
+                                            "round",  "rms_norm", "slice", "swiglu",    "swish"};
+
 bool is_standard_default(const std::string& rule, const Arg& argument) {
   const Rule* standard = standard_rules().find(rule);
   const Rule::Parameter* declared = standard ? standard->parameter(argument.name) : nullptr;
@@ -58,15 +62,15 @@ bool is_standard_default(const std::string& rule, const Arg& argument) {
 
 Graph::Results run_rule(Graph& graph, const Composite& call, const Tensors& operands, const Rules& rules,
                         bool whole) {
-  const Rule* rule = rules.find(call.rule);
+  const Rules& owner = is_shadowed(call, rules) ? standard_rules() : rules;
+  const Rule* rule = owner.find(call.rule);
   if (!rule) fail("no rule is called {}", quoted_if_needed(call.rule));
   std::vector<Arg> arguments = arguments_of(call, operands);
-  // A rule that replaces a standard one need not take what the call leaves at its default.
   std::erase_if(arguments, [&](const Arg& each) {
     return !rule->parameter(each.name) && is_standard_default(call.rule, each);
   });
   Graph::Results results =
-      whole ? rules.call(graph, call.rule, arguments) : rule->body(graph, rules, rule->bind(arguments));
+      whole ? owner.call(graph, call.rule, arguments) : rule->body(graph, rules, rule->bind(arguments));
   check_results(call, results);
   return results;
 }
@@ -99,6 +103,18 @@ bool is_decomposed(const Graph& graph, const Filter& filter) {
 }
 
 }  // namespace
+
+bool is_shadowed(const Composite& call, const Rules& rules) {
+  const Rule* own = rules.find(call.rule);
+  const Rule* standard = standard_rules().find(call.rule);
+  if (!own || !standard || own == standard || std::ranges::count(grown_rules, call.rule) != 0) return false;
+  std::set<std::string> given;
+  for (const auto& [name, value] : call.arguments) given.insert(name);
+  for (const Rule::Parameter& parameter : own->parameters) {
+    if (given.erase(parameter.name) == 0 && !parameter.fallback) return true;
+  }
+  return !given.empty();
+}
 
 Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blacklist,
                 const RuleNames& whitelist) {

@@ -1,7 +1,9 @@
 #include "decomp/operands.h"
 
 #include <algorithm>
+#include <set>
 
+#include "decomp/axes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -40,6 +42,13 @@ Tensor require_shape_of(Tensor x, Tensor other, std::string_view role) {
 TensorLike as_lone_value(const TensorLike& value) {
   const Tensor* x = value.tensor();
   return x && x->shape() == Shape{1} ? prim::reshape(*x, {}) : value;
+}
+
+void require_distinct(const Ints& axes, int rank) {
+  std::set<int> seen;
+  for (const int64_t axis : axes) {
+    if (!seen.insert(resolve_axis(axis, rank)).second) fail("the axis {} is listed twice", axis);
+  }
 }
 
 void require_choice(std::string_view role, std::string_view value,

@@ -18,6 +18,8 @@ Tensor require_shape(Tensor x, const Shape& shape, std::string_view role);
 /// x, which must have the shape of `other`.
 Tensor require_shape_of(Tensor x, Tensor other, std::string_view role);
 
+/// Throws Error if two of `axes` are the same one among `rank`.
+void require_distinct(const Ints& axes, int rank);
 /// Throws Error unless `value` is one of `choices`.
 void require_choice(std::string_view role, std::string_view value,
                     std::initializer_list<std::string_view> choices);

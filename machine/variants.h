@@ -32,7 +32,7 @@ struct Variant {
   /// Whether one instruction adds four products of bytes to each lane.
   bool dots_bytes() const { return features.find("arm_dot_prod") != std::string_view::npos; }
   /// Whether the runtime has stores for it that bypass the caches.
-  bool streams() const { return is_wide_x86(); }
+  bool streams() const { return is_wide_x86() && features.find("avx2") != std::string_view::npos; }
   /// Whether a load waits for an earlier store to the same place in another page, long enough to show.
   bool stalls_on_aliased_pages() const { return is_wide_x86(); }
   /// Whether one instruction loads or stores two vectors.

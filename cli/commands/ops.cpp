@@ -72,6 +72,7 @@ std::string rules_section() {
 ## Composite rules
 
 A [.pf file](pf-format.md) calls them by these names. Each also has an in-place name, such as `sqrt_`.
+[Paddle's rules](paddle-rules.md) says what they mean.
 
 ```
 {}```

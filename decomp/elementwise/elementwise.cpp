@@ -114,9 +114,15 @@ Tensor cos(Tensor x) { return unary(ScalarOp::cos, require_real(x)); }
 
 Tensor round_to(Tensor x, int decimals) {
   if (decimals == 0) return round(x);
+  const int most = x.dtype() == DType::f64 ? 308 : 38;  // So that the unit is finite.
+  if (decimals < -most || decimals > most)
+    fail("decimals must be in -{0}..{0} for {1}, got {2}", most, x.dtype(), decimals);
   const double unit = std::pow(10.0, std::abs(static_cast<double>(decimals)));
   return in_f32(require_real(x), [&](Tensor wide) {
-    return decimals > 0 ? round(wide * unit) / unit : round(wide / unit) * unit;
+    if (decimals < 0) return round(wide / unit) * unit;
+    // A number so large that scaling overflows has no such decimals.
+    const Tensor scaled = wide * unit;
+    return where(isinf(scaled), wide, round(scaled) / unit);
   });
 }
 

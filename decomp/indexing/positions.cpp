@@ -3,6 +3,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/indexing.h"
+#include "decomp/operands.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
@@ -100,7 +101,7 @@ Tensor reverse_prefixes(Tensor x, Tensor lengths, int time_axis) {
                                         "needs a length for each sample of {}, got {}", x.type(),
                                         lengths.type());
   const auto counting = [&](int axis) { return along_axis(prim::iota(x.graph(), x.dim(axis)), axis, 2); };
-  const Tensor length = along_axis(cast(lengths, DType::i64), batch_axis, 2);
+  const Tensor length = along_axis(cast(require_integer(lengths, "lengths"), DType::i64), batch_axis, 2);
   const Tensor step = counting(time_axis);
   const Tensor source =
       checked_indices(where(less_than(step, length), length - 1 - step, step), x.dim(time_axis));

@@ -138,7 +138,8 @@ Tensor scatter_runs(Tensor x, Tensor starts, Tensor updates, int64_t axis, bool 
   graph.constraints().require_equal(starts.dim(0), x.dim(0), "needs a start for each sample of {}, got {}",
                                     x.type(), starts.type());
 
-  const Tensor wanted = along_axis(cast(starts, DType::i64), 0, along + 1) + prim::iota(graph, length);
+  const Tensor wanted = along_axis(cast(require_integer(starts, "starts"), DType::i64), 0, along + 1) +
+                        prim::iota(graph, length);
   // Gathering checks each position against its own axis.
   const Tensor position = wraps ? remainder(wanted, extent) : gather(prim::iota(graph, extent), wanted);
   const Shape outer = concatenated(subshape(x.shape(), 0, along), {1});

@@ -6,6 +6,7 @@
 #include "decomp/indexing/positions.h"
 #include "decomp/layers.h"
 #include "decomp/linalg.h"
+#include "decomp/operands.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
@@ -38,14 +39,15 @@ KeyRange key_range(Tensor query, const AttentionOptions& options) {
   };
   const auto position_plus = [&](int64_t reach) {
     const Tensor* given = options.first_position.tensor();
-    return coordinates(query, -2) + (given ? TensorLike(by_sample(*given) + reach)
-                                           : TensorLike(std::get<Dim>(options.first_position.value) + reach));
+    return coordinates(query, -2) +
+           (given ? TensorLike(by_sample(require_integer(*given, "first_position")) + reach)
+                  : TensorLike(std::get<Dim>(options.first_position.value) + reach));
   };
   KeyRange range;
   if (options.keys_before) range.first = position_plus(-std::min(*options.keys_before, max_extent));
   if (options.keys_after) range.end = position_plus(std::min(*options.keys_after, max_extent) + 1);
   if (options.key_counts) {
-    const Tensor counts = by_sample(*options.key_counts);
+    const Tensor counts = by_sample(require_integer(*options.key_counts, "key_counts"));
     range.end = range.end ? minimum(*range.end, counts) : counts;
   }
   return range;

@@ -30,6 +30,11 @@ Tensor scale_and_shift(Tensor x, int first_axis, std::optional<Tensor> scale, st
 /// A `normalized_shape` counts the last axes, in place of `begin_norm_axis`.
 Tensor rms_norm_rule(Tensor x, std::optional<Tensor> scale, double epsilon, int64_t begin_norm_axis,
                      const Ints& normalized_shape) {
+  for (int back = 1; back <= std::ssize(normalized_shape); ++back) {
+    x.graph().constraints().require_equal(x.dim(-back), normalized_shape.end()[-back],
+                                          "{} does not end in the normalized_shape [{}]", x.type(),
+                                          joined(normalized_shape));
+  }
   return rms_norm(x, scale, epsilon,
                   normalized_shape.empty() ? begin_norm_axis : -std::ssize(normalized_shape));
 }

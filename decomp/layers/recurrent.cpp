@@ -1,6 +1,7 @@
 #include "decomp/elementwise.h"
 #include "decomp/layers.h"
 #include "decomp/linalg.h"
+#include "decomp/operands.h"
 #include "decomp/shapes.h"
 #include "decomp/spatial.h"
 #include "ir/regions.h"
@@ -43,7 +44,11 @@ Tensors unfold(const RecurrentLayer& layer, int64_t gates, const std::vector<std
   Tensors results = loop(graph, control, initial, {from_inputs}, [&](const Iteration& at) {
     Tensors states = step(at.slices[0], at.carried);
     if (!layer.lengths) return concatenated(states, {states[0]});
-    const Tensor within = less_than(at.index, reshape(cast(*layer.lengths, DType::i64), {shape[0], 1}, true));
+    const Tensor within = less_than(
+        at.index,
+        reshape(cast(require_rank(require_integer(*layer.lengths, "sequence_length"), 1, "sequence_length"),
+                     DType::i64),
+                {shape[0], 1}, true));
     const Tensor output = where(within, states[0], 0);
     for (size_t i = 0; i < states.size(); ++i) states[i] = where(within, states[i], at.carried[i]);
     return concatenated(states, {output});

@@ -68,6 +68,7 @@ Tensor quantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_point,
 
 Tensor dequantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_point, int64_t axis,
                          int64_t block, std::optional<DType> dtype) {
+  if (dtype && !is_real(*dtype)) fail("dtype must be a real type, got {}", *dtype);
   scale = spread(require_real(scale), x, axis, block);
   const Tensor zero = spread(zero_point.value_or(full(x.graph(), {}, 0, x.dtype())), x, axis, block);
   const Tensor factor = broadcast_to(widened(scale), x.shape());

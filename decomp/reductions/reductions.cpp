@@ -61,6 +61,7 @@ Tensor or_over_all(Tensor x, const Ints& axes, bool keepdim, bool reduce_all) {
 
 template <auto Find>
 Tensor index_as(Tensor x, std::optional<int64_t> axis, bool keepdim, bool flat, std::optional<DType> dtype) {
+  if (dtype && !is_integer(*dtype)) fail("dtype must be an integer type, got {}", *dtype);
   return cast(Find(x, flat ? std::nullopt : axis, keepdim), dtype.value_or(DType::i64));
 }
 

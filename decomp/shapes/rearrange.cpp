@@ -1,6 +1,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/operands.h"
 #include "decomp/shapes.h"
 #include "decomp/spatial/windows.h"
 #include "ir/prim.h"
@@ -21,8 +22,13 @@ Dim divided_extent(Tensor x, int axis, const Dim& divisor) {
 }
 
 /// `output_size` only spares Paddle the counting.
-Tensor repeat_interleave(Tensor x, const Dim& repeats, int64_t axis, int64_t /*output_size*/) {
-  return repeat_each(x, repeats, axis);
+Tensor repeat_interleave(Tensor x, const Dim& repeats, int64_t axis, int64_t output_size) {
+  const Tensor y = repeat_each(x, repeats, axis);
+  const Dim length = y.dim(resolve_axis(axis, y.rank()));
+  if (output_size > 0)
+    x.graph().constraints().require_equal(length, output_size, "output_size must be {}, got {}", length,
+                                          output_size);
+  return y;
 }
 
 }  // namespace
@@ -36,6 +42,7 @@ Tensor move_axis(Tensor x, int64_t from, int64_t to) {
 }
 
 Tensor flip(Tensor x, const Ints& axes) {
+  require_distinct(axes, x.rank());
   Shape starts(x.rank());
   Ints steps(x.rank(), 1);
   for (const int64_t axis : axes) {

@@ -232,6 +232,7 @@ Tensor assign_value(Graph& graph, const Ints& shape, DType dtype, const std::vec
 }
 
 Tensor linspace(Tensor start, Tensor stop, const Dim& count, DType dtype) {
+  start.graph().constraints().require_at_most(0, count, "cannot make {} numbers", count);
   const auto wide = [&](Tensor x) { return cast(cast(reshape(x, {}), dtype), DType::f64); };
   const Tensor along = arange(start.graph(), 0, count, 1, DType::f64);
   return cast(wide(start) + along * (wide(stop) - wide(start)) / max(count - 1, 1), dtype);

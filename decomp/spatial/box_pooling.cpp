@@ -43,7 +43,8 @@ using Sides = std::array<Tensor, 2>;
 Tensor box_images(Tensor boxes, const std::optional<Tensor>& counts, const std::optional<Tensor>& indices) {
   if (counts && indices) fail("takes boxes_num or batch_indices, but not both");
   if (!counts) return indices.value_or(full(boxes.graph(), {boxes.dim(0)}, 0, DType::i64));
-  const Tensor ends = cumsum(cast(require_rank(*counts, 1, "boxes_num"), DType::i64), 0);
+  const Tensor ends =
+      cumsum(cast(require_rank(require_integer(*counts, "boxes_num"), 1, "boxes_num"), DType::i64), 0);
   return sum(cast(less_equal(ends, unsqueeze(prim::iota(boxes.graph(), boxes.dim(0)), {1})), DType::i64),
              {1});
 }

@@ -186,12 +186,20 @@ Tensor conv_transpose_rule(Tensor input, Tensor filter, const Ints& strides, con
     }
     auto& [before, after] = windows.padding;
     for (int axis = 0; axis < windows.rank(); ++axis) {
+      const Dim least =
+          (x.dim(2 + axis) - 1) * strides[axis] + windows.span(axis) - before[axis] - after[axis];
+      Dim extra = output_padding.empty() ? 0 : output_padding[axis];
+      Constraints& shapes = x.graph().constraints();
       if (!output_size.empty()) {
-        after[axis] =
-            (x.dim(2 + axis) - 1) * strides[axis] + windows.span(axis) - before[axis] - output_size[axis];
-      } else if (!output_padding.empty()) {
-        after[axis] += -Dim(output_padding[axis]);
+        // A stride maps several sizes to one, and output_size chooses among those.
+        extra = output_size[axis] - least;
+        const Dim most = least + std::max(strides[axis], windows.dilation[axis]) - 1;
+        shapes.require_at_most(output_size[axis], most, "output_size may be {} at most, got {}", most,
+                               output_size[axis]);
       }
+      shapes.require_at_most(0, extra, "the output needs an extent of {} at least, got {}", least,
+                             least + extra);
+      after[axis] += -extra;
     }
     return conv_transpose(x, filter, bias, windows, groups);
   });

@@ -81,6 +81,7 @@ Tensor interp(Tensor input, const std::optional<Shape>& out_size, const std::opt
               int64_t depth, int64_t height, int64_t width, const std::vector<double>& scale,
               const std::string& method, bool align_corners, int align_mode) {
   require_choice("interp_method", method, {"nearest", "linear", "bilinear", "trilinear", "bicubic"});
+  if (align_mode != 0 && align_mode != 1) fail("align_mode must be 0 or 1, got {}", align_mode);
   return with_channels_first(input, data_format, [&](Tensor x) {
     const size_t rank = x.rank() - 2;
     if (rank > 3) fail("takes up to 3 spatial axes, got {}", x.type());
@@ -93,6 +94,8 @@ Tensor interp(Tensor input, const std::optional<Shape>& out_size, const std::opt
       sizes[i] = scaled_extent(x.graph(), x.dim(2 + static_cast<int>(i)), scales[i]);
     sizes = size_list.value_or(out_size.value_or(sizes));
     if (sizes.size() != rank) fail("needs {} sizes, got {}", rank, sizes);
+    for (const Dim& size : sizes)
+      x.graph().constraints().require_at_most(0, size, "a size cannot be {}", size);
 
     const Tensor copies =
         min(equal(vector_of(x.graph(), sizes), vector_of(x.graph(), subshape(x.shape(), 2, x.rank()))));

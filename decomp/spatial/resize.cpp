@@ -66,6 +66,7 @@ std::vector<ResizedAxis> by_sizes(Tensor x, const Ints& axes, const Shape& sizes
   std::vector<ResizedAxis> resized;
   for (size_t i = 0; i < axes.size(); ++i) {
     const int axis = resolve_axis(axes[i], x.rank());
+    x.graph().constraints().require_at_most(0, sizes[i], "a size cannot be {}", sizes[i]);
     resized.push_back({axis, sizes[i], {sizes[i], x.dim(axis)}});
     if (policy != "stretch" && !constant_values({sizes[i], x.dim(axis)}))
       fail("keeping the aspect ratio needs fixed sizes: pin them with --dim");
@@ -139,6 +140,7 @@ Tensor resize(Tensor input, const Ints& listed, const std::optional<Shape>& size
   require_choice("nearest_mode", rounding,
                  {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"});
   require_choice("aspect_ratio", aspect_ratio, {"stretch", "not_larger", "not_smaller"});
+  require_distinct(listed, input.rank());
   if (scales.has_value() == sizes.has_value()) fail("needs either scales or sizes");
   std::vector<ResizedAxis> axes =
       scales ? by_scales(input, listed, *scales) : by_sizes(input, listed, *sizes, aspect_ratio);

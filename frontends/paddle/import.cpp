@@ -22,7 +22,7 @@ using OpsByName = std::map<std::string, std::vector<const Op*>>;
 void collect_unsupported(const Block& block, const Liveness& live, const Rules& rules, OpsByName& found) {
   for (const Op& op : block.ops) {
     if (!live.ops.contains(&op)) continue;
-    if (std::ranges::count(structural_ops, op.name) == 0 && !is_importable(op.name, rules))
+    if (std::ranges::count(structural_ops, op.name) == 0 && !is_importable(op, rules))
       found[op.name].push_back(&op);
     for (const Block& inner : op.blocks) collect_unsupported(inner, live, rules, found);
   }

@@ -88,10 +88,11 @@ Tensor arange_of_reals(Graph& graph, const ArgValue::List& operands, const ArgVa
 
 }  // namespace
 
-bool is_importable(const std::string& name, const Rules& rules) {
-  const std::string plain = plain_name(name);
-  return own_rule(name, rules) || passes_on(plain) ||
-         (rules.find(plain) && std::ranges::count(beyond_their_rules, plain) == 0);
+bool is_importable(const Op& op, const Rules& rules) {
+  const std::string name = plain_name(op.name);
+  const bool is_standard =
+      passes_on(name) || (rules.find(name) && std::ranges::count(beyond_their_rules, name) == 0);
+  return own_rule(op.name, rules) || (op.is_paddles_own && is_standard);
 }
 
 Graph::Results call_op(Graph& graph, const Rules& rules, const Op& op, ArgValue::List operands) {

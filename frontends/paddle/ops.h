@@ -7,8 +7,8 @@
 
 namespace primfuse::paddle {
 
-/// Whether `call_op` knows an op of this name.
-bool is_importable(const std::string& name, const Rules& rules);
+/// Whether `call_op` knows this op.
+bool is_importable(const Op& op, const Rules& rules);
 
 /// Appends the op as a call of the rule of its name. Attributes go to the parameters of their names, and
 /// `operands` to the others in order: which of the two an argument is differs between versions of Paddle.

@@ -133,6 +133,7 @@ Op read_op(const json& source, int depth) {
   }
   const bool is_builtin = source.at("#").get_ref<const std::string&>().starts_with("0.");
   Op op{(is_builtin ? "builtin." : "") + tag_of(source)};
+  op.is_paddles_own = source.at("#").get_ref<const std::string&>().starts_with("1.");
   for (const json& operand : list_at(source, "I")) op.operands.push_back(operand.at("%").get<ValueId>());
   for (const json& result : list_at(source, "O")) op.results.push_back(read_value(result, "%"));
   for (const json& attribute : list_at(source, "A"))

@@ -37,6 +37,7 @@ struct Op {
   std::vector<Block> blocks;  ///< One for each region.
   /// The name under which the .pdiparams file holds the op's result, if it does.
   std::optional<std::string> parameter;
+  bool is_paddles_own = false;  ///< Of the dialect pd_op, and so no custom op.
 
   const ArgValue* attribute(std::string_view label) const;
   /// Throws Error unless the attribute is there, and is text.

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "decomp/decompose.h"
 #include "frontends/npy.h"
 #include "frontends/text/text.h"
 #include "frontends/text/value_names.h"
@@ -91,7 +92,8 @@ class Printer {
     const std::vector<bool> live = live_nodes(graph);
     for (NodeId id = 0; id < graph.size(); ++id) {
       if (!live[id]) continue;
-      if (const auto* call = graph[id].as<Composite>()) print_func_of(call->rule);
+      const auto* call = graph[id].as<Composite>();
+      if (call && !is_shadowed(*call, rules_)) print_func_of(call->rule);
       for (const Graph* region : regions_of(graph[id].op)) print_funcs_of(*region);
     }
   }
@@ -273,7 +275,9 @@ class Printer {
 
   /// Required arguments go by position, and the others by name unless they have their defaults.
   std::string spell(const Composite& op, const Node& node) const {
-    const Rule* rule = rules_.find(op.rule);
+    // Where a func has taken a standard rule's name, its in-place name still reaches that rule.
+    const std::string name = is_shadowed(op, rules_) ? op.rule + '_' : op.rule;
+    const Rule* rule = rules_.find(name);
     const bool declared =
         rule && std::ranges::equal(rule->parameters, op.arguments, {}, &Rule::Parameter::name,
                                    [](const auto& argument) { return argument.first; });
@@ -288,7 +292,7 @@ class Printer {
       if (fallback && !is_tensor && to_text(*fallback) == value) continue;
       arguments.push_back(positional ? value : fmt::format("{}={}", quoted_if_needed(name), value));
     }
-    return fmt::format("{}({})", quoted_if_needed(op.rule), joined(arguments));
+    return fmt::format("{}({})", quoted_if_needed(name), joined(arguments));
   }
 
   std::string spell_argument(const Argument& argument, const Node& node) const {

@@ -8,6 +8,7 @@
 #include "frontends/load.h"
 #include "frontends/text/text.h"
 #include "ir/prim.h"
+#include "machine/variants.h"
 #include "passes/plan/plan.h"
 #include "tests/support/arrays.h"
 #include "tests/support/compiled.h"
@@ -42,7 +43,9 @@ class LibraryTest : public testing::Test {
 TEST_F(LibraryTest, ServesStrictC99InEachVariant) {
   ASSERT_NO_FATAL_FAILURE(build_caller({}));
   // A cap above what the CPU has gives the best that it has.
-  for (const std::string cap : {"", "avx512", "avx2", "sse41"}) {
+  std::vector<std::string> caps = {""};
+  for (const Variant* variant : variants_of(portable_target)) caps.emplace_back(variant->name);
+  for (const std::string& cap : caps) {
     EXPECT_THAT(run_command({"env", "PRIMFUSE_ISA=" + cap, caller}), Succeeded()) << cap;
   }
 }

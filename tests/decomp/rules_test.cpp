@@ -89,12 +89,21 @@ TEST_F(Glue, DecomposingReachesRulesInsideRules) {
   EXPECT_ERROR(decompose(graph, standard_rules()), "no rule is called attend");
 }
 
-TEST_F(Glue, AReplacementNeedNotTakeWhatACallLeavesAtItsDefault) {
+TEST_F(Glue, AReplacementNeedNotTakeTheParametersThatARuleHasGained) {
   rules.add("round", floor, "x");
   graph.output("y", call("round", x));
   EXPECT_EQ(op_names(decompose(graph, rules)), "floor");
   graph.output("z", call("round", x, 2));
   EXPECT_ERROR(decompose(graph, rules), "there is no argument decimals");
+}
+
+TEST_F(Glue, ARuleWithOtherParametersOnlySharesTheName) {
+  rules.add("celu", floor, "x");
+  graph.output("standard", call("celu", x));
+  const std::string standard = op_names(decompose(graph, standard_rules()));
+  EXPECT_EQ(op_names(decompose(graph, rules)), standard);
+  graph.output("own", *rules.call(graph, "celu", {{"", x}})[0]);
+  EXPECT_EQ(op_names(decompose(graph, rules)), standard + " floor");
 }
 
 TEST_F(Glue, DecomposingChecksEachRulesResults) {

@@ -274,6 +274,11 @@ class Import(unittest.TestCase):
         p.fetch(p.op("logcumsumexp", [p.data("x", "f32 4")], "f32 4", axis=0, reverse=True))
         self.refuses(p, "logcumsumexp", "--rules")
 
+    def test_a_custom_op_is_not_taken_for_the_standard_rule_of_its_name(self):
+        p = Program()
+        p.fetch(p.op("3.shrink", [p.data("x", "f32 4")], "f32 4"))
+        self.refuses(p, "shrink", "--rules")
+
     def test_an_attribute_that_the_op_does_not_take_is_ignored(self):
         p = Program()
         p.fetch(p.op("relu", [p.data("x", "f32 4")], "f32 4", op_device="cpu"))

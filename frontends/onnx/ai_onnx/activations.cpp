@@ -11,6 +11,11 @@ namespace {
 
 Tensor leaky_relu_v1(const OnnxNode& n) { return call("leaky_relu", n.input(0), n.real("alpha", 0.01F)); }
 
+Tensor swish_v24(const OnnxNode& n) {
+  const double alpha = n.real("alpha", 1);
+  return call("swish", n.input(0), alpha == 1 ? std::nullopt : std::optional(alpha));
+}
+
 Tensor hard_sigmoid_v1(const OnnxNode& n) {
   return call("hardsigmoid", n.input(0), n.real("alpha", 0.2F), n.real("beta", 0.5));
 }
@@ -141,7 +146,7 @@ void add_activation_importers(Importers& ops) {
   ops.add("Selu", since(6), inputs(1), selu_v6);
   ops.add("Celu", since(12), inputs(1), with_alpha("celu"));
   ops.add("Mish", since(18), inputs(1), same_as("mish"));
-  ops.add("Swish", since(24), inputs(1), with_alpha("swish"));
+  ops.add("Swish", since(24), inputs(1), swish_v24);
   ops.add("ThresholdedRelu", since(10), inputs(1), with_alpha("thresholded_relu"));
   ops.add("Shrink", since(9), inputs(1), shrink_v9);
   ops.add("Hardmax", since(1), inputs(1), softmax_v1("hardmax"));

@@ -20,4 +20,8 @@ Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blackli
 /// The elements of x, if they follow from constants through the rules. It decomposes a copy of the graph.
 std::optional<Array> decomposed_value(Tensor x, const Rules& rules);
 
+/// Whether the call is of a standard rule, while `rules` has another op under that name: one with other
+/// parameters. The call then keeps its standard meaning.
+bool is_shadowed(const Composite& call, const Rules& rules);
+
 }  // namespace primfuse
