@@ -297,6 +297,6 @@ add(
     positive(2, 12, 5, 3),
     tolerances=COMPILED,
 )
-BOXES = given([[0, 1, 9, 7], [2.5, 0.5, 11, 10], [4, 4, 5, 5]]), given([1, 2], "int32")
+BOXES = given([[0.0, 1, 9, 7], [2.5, 0.5, 11, 10], [4.0, 4, 5, 5]]), given([1, 2], "int32")
 spatial("roi_align", paddle.vision.ops.roi_align, unit(2, 3, 6, 7), *BOXES, output_size=2, spatial_scale=0.5)
 spatial("roi_pool", paddle.vision.ops.roi_pool, unit(2, 3, 6, 7), *BOXES, output_size=2, spatial_scale=0.5)
