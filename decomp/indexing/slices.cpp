@@ -43,6 +43,12 @@ Tensor subscript(Tensor x, const Ints& axes, const SliceBounds& start_list, cons
     fail("needs a start, an end and a step for each of {} axes", axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     if (std::ranges::count(dropped, axes[i]) != 0) {
+      if (starts[i].as<Scalar>() && ends[i].as<Scalar>()) {
+        const Tensor range = slice(x, {axes[i]}, dims("starts", starts[i]), dims("ends", ends[i]),
+                                   {steps.empty() ? 1 : steps[i]});
+        if (provably_at_most(2, range.dim(axes[i])))
+          fail("cannot drop the axis {} of {}", axes[i], range.type());
+      }
       x = gather(x, reshape(glue::unpack<Tensor>(x.graph(), {"starts", starts[i]}), {1}), axes[i]);
     } else {
       x = slice(x, {axes[i]}, dims("starts", starts[i]), dims("ends", ends[i]),

@@ -112,6 +112,7 @@ Tensors rnn_layer(Tensor x, Tensor input_weights, Tensor state_weights, const st
                   std::optional<double> limit, bool linear_before_reset, bool input_forget) {
   require_choice("mode", mode, {"RNN", "GRU", "LSTM"});
   require_choice("direction", direction, {"forward", "reverse", "bidirectional"});
+  if (limit && *limit < 0) fail("clip cannot be negative, got {}", *limit);
   const int count = direction == "bidirectional" ? 2 : 1;
   const size_t each = mode == "LSTM" ? 3 : mode == "GRU" ? 2 : 1;
   if (names.empty()) {

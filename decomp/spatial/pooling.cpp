@@ -175,6 +175,8 @@ Windows pool_windows(Tensor x, const Shape& size, const Ints& strides, const Sha
                      const Ints& dilations, bool ceil_mode, const std::string& algorithm = "EXPLICIT") {
   const std::optional<Ints> fixed = constant_values(size);
   if (!fixed) fail("needs a window of a fixed size, got {}; pin the dims with --dim", size);
+  if (std::ranges::any_of(paddings, [](const Dim& amount) { return provably_at_most(amount, -1); }))
+    fail("paddings cannot be negative, got {}", paddings);
   Windows windows = windows_of(x, *fixed, strides.empty() ? *fixed : strides,
                                dilations.empty() ? Ints(size.size(), 1) : dilations, paddings, algorithm);
   windows.ceil_mode = ceil_mode;
