@@ -23,7 +23,13 @@ Tensor spread(Tensor parameter, Tensor x, int64_t axis, int64_t block) {
   if (parameter.rank() != x.rank()) fail("{}", message());
   x.graph().constraints().require(Constraint::Kind::equal, parameter.dim(along),
                                   ceil_div(x.dim(along), block), message);
-  return gather(parameter, arange(x.graph(), 0, x.dim(along)) / block, along);
+  if (parameter.dim(along) * block != x.dim(along))
+    return gather(parameter, arange(x.graph(), 0, x.dim(along)) / block, along);
+  // Whole blocks are a view, which a dot can read through.
+  const Tensor each = unsqueeze(parameter, {along + 1});
+  Shape blocks = each.shape();
+  blocks[along + 1] = block;
+  return flatten(broadcast_to(each, blocks), along, along + 1);
 }
 
 }  // namespace
@@ -43,6 +49,21 @@ std::tuple<Tensor, Tensor, Tensor> dynamic_quantize_linear(Tensor x) {
   const Tensor scale = where(equal(span, 0), 1, span / levels);
   const Tensor zero_point = cast(round(-low / scale), DType::u8);
   return {quantize_steps(x / scale, zero_point), scale, zero_point};
+}
+
+Tensor round_to_int8(Tensor x, int64_t block) {
+  constexpr double most = 127;
+  if (block < 1) fail("the block size must be positive, got {}", block);
+  const Dim count = floor_div(x.dim(-1), block);
+  x.graph().constraints().require_equal(count * block, x.dim(-1), "cannot split {} into blocks of {}",
+                                        x.type(), block);
+  return in_f32(require_real(x), [&](Tensor wide) {
+    const Tensor blocks = reshape(wide, concatenated(subshape(x.shape(), 0, x.rank() - 1), {count, block}));
+    const Tensor largest = max(abs(blocks), {-1}, keep_dims);
+    // A block of zeros gives NaN here, which the cast turns into 0.
+    const Tensor codes = cast(round(blocks * (most / largest)), DType::i8);
+    return reshape(cast(codes, wide.dtype()) * (largest * (1 / most)), x.shape());
+  });
 }
 
 Tensor subtract_zero_point(Tensor values, Tensor zero_point) {
@@ -81,6 +102,7 @@ void add_quantization_rules(Rules& rules) {
   rules.add("dequantize_linear", dequantize_linear, "x", "scale", "zero_point", arg("axis") = 1,
             arg("block_size") = 0, "dtype");
   rules.add("dynamic_quantize_linear", dynamic_quantize_linear, "x");
+  rules.add("round_to_int8", round_to_int8, "x", "block_size");
   rules.add("quantize_steps", quantize_steps, "steps", "zero_point");
   rules.add("subtract_zero_point", subtract_zero_point, "x", "zero_point");
 }

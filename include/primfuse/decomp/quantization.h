@@ -20,6 +20,9 @@ Tensor dequantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_poin
                          int64_t block = 0, std::optional<DType> dtype = {});
 /// The u8 values, one f32 scale that covers 0 and all of x, and the zero point. The scale of zeros is 1.
 std::tuple<Tensor, Tensor, Tensor> dynamic_quantize_linear(Tensor x);
+/// Quantizes and dequantizes again. Each `block` elements of the last axis get the scale that makes their
+/// largest magnitude 127. A product of this with quantized weights is summed in integers.
+Tensor round_to_int8(Tensor x, int64_t block);
 /// round(steps) + zero_point, with ties to even, saturated to the integer dtype of the zero point.
 Tensor quantize_steps(Tensor steps, Tensor zero_point);
 /// values - zero_point in i32. They must share an integer dtype.
