@@ -1,10 +1,13 @@
 #include "generators/compose.h"
 
 #include <ranges>
+#include <set>
 
 #include "generators/halide_ir.h"
 #include "generators/primitives.h"
+#include "generators/words.h"
 #include "ir/error.h"
+#include "passes/fusion/dot_axes.h"
 
 namespace primfuse {
 namespace {
@@ -67,6 +70,8 @@ class Composer {
         varying_(varying_axes(kernel)),
         result_{Sizes(kernel)} {
     generators::register_all();
+    for (Axes& axes : varying_) axes = with_rows_joined(axes);
+    if (!options.overhanging.empty()) summed_ = steps_beneath(kernel, dot_axes(kernel).sum);
   }
 
   ComposedKernel run() && {
@@ -98,6 +103,21 @@ class Composer {
     return all;
   }
 
+  bool is_joined(int axis) const { return std::ranges::count(options_.joined, axis) != 0; }
+
+  Axes with_rows_joined(const Axes& axes) const {
+    std::set<int> result;
+    for (const int axis : axes) result.insert(is_joined(axis) ? options_.joined.back() : axis);
+    return {result.begin(), result.end()};
+  }
+
+  Value with_rows_joined(const Value& value) const {
+    Axes others = value.axes;
+    if (std::erase_if(others, [&](int axis) { return is_joined(axis); }) == 0) return value;
+    return {use("flatten")(arranged(value, concatenated(options_.joined, others)), extents(options_.joined)),
+            concatenated({options_.joined.back()}, others)};
+  }
+
   /// The value over `axes`, which include its own, in that order.
   Func arranged(const Value& value, const Axes& axes) const {
     Axes order;
@@ -126,7 +146,7 @@ class Composer {
       strides.push_back(size(stride));
     }
     std::ranges::reverse(strides);
-    return {use("reshape")(flat, Exprs{}, strides), axes};
+    return with_rows_joined(Value{use("reshape")(flat, Exprs{}, strides), axes});
   }
 
   /// A bool is read as a byte, so that every value but 0 is true.
@@ -153,17 +173,37 @@ class Composer {
     return result_.steps.at(id);
   }
 
-  Func operand(StepId id, size_t position) {
-    return arranged(value(kernel_.steps[id].operands[position]), varying_[id]);
+  /// A read that a dot's tiles sum stays within its buffer where they overhang. A packed one has padding.
+  Value operand_value(StepId id) {
+    Value read = value(id);
+    const auto* load = kernel_.steps[id].as<step::Load>();
+    const bool may_stray = load ? !load->panels : kernel_.steps[id].is<step::Gather>();
+    for (const int axis : options_.overhanging) {
+      if (may_stray && read.has(axis) && std::ranges::binary_search(summed_, id))
+        read.func = use("repeat_edge").set("dimension", read.dimension(axis))(read.func, extents({axis}));
+    }
+    return read;
   }
 
-  Func define(const step::Load& load, StepId id) {
-    if (!load.panels) return strided(flat_buffer(load.buffer), load.address).func;
+  Func operand(StepId id, size_t position) {
+    return arranged(operand_value(kernel_.steps[id].operands[position]), varying_[id]);
+  }
+
+  /// What the buffer of a packed load holds, which may be words.
+  Value from_panels(const step::Load& load, StepId id) {
     Value packed = strided(flat_buffer(load.buffer), load.address,
                            {{panel_axis, load.panels->stride}, {load.panels->axis, 1}});
     std::erase(packed.axes, panel_axis);
     packed.func = use("join_panels").set("width", panel_width)(packed.func);
-    return arranged(packed, varying_[id]);
+    return {arranged(packed, varying_[id]), varying_[id]};
+  }
+
+  Func define(const step::Load& load, StepId id) {
+    if (!load.panels) return arranged(strided(flat_buffer(load.buffer), load.address), varying_[id]);
+    const Value packed = from_panels(load, id);
+    if (!load.panels->words) return packed.func;
+    return words::elements(packed.func, packed.dimension(kernel_.depth_axes().back()), *load.panels->words,
+                           generators::halide_type(kernel_.steps[id].dtype));
   }
 
   Func define(const step::Gather& gather, StepId id) {
@@ -178,7 +218,7 @@ class Composer {
 
   Func define(const step::Index& index, StepId id) const {
     if (varying_[id].empty()) return full(result_.sizes(index.value.offset, Halide::Int(64)));
-    return strided(use("iota")(), index.value).func;
+    return arranged(strided(use("iota")(), index.value), varying_[id]);
   }
 
   Func define(const Elementwise& scalar, StepId id) {
@@ -213,24 +253,51 @@ class Composer {
     }
     const StepId terms = kernel_.steps[id].operands[0];
     if (const auto factors = factors_of(kernel_.steps[terms]); factors && reduce.op == ScalarOp::add)
-      return reduction(use("dot"), id, {value(factors->first), value(factors->second)});
+      return reduction(use("dot"), id, {operand_value(factors->first), operand_value(factors->second)});
     return reduction(std::move(use("reduce").set("op", reduce.op)), id, {value(terms)});
   }
 
   Func define(const step::Dot& /*dot*/, StepId id) {
-    std::vector<Value> operands;
-    for (const StepId load : kernel_.steps[id].operands) {
-      Value& side = operands.emplace_back(value(load));
-      for (const int axis : options_.overhanging) {
-        if (!side.has(axis)) continue;
-        side.func = use("repeat_edge").set("dimension", side.dimension(axis))(side.func, extents({axis}));
-      }
-    }
+    if (options_.terms_per_word > 1) return dot_of_words(id);
+    const Value a = operand_value(kernel_.steps[id].operands[0]);
+    Value b = operand_value(kernel_.steps[id].operands[1]);
     // A view of its own, so that staging it leaves other uses of the same load alone.
-    Value& b = operands[1];
     b.func = use("expand").set("added", "")(b.func);
     result_.dot_columns = b;
-    return reduction(use("dot"), id, operands);
+    return reduction(use("dot"), id, {a, b});
+  }
+
+  /// With the last axis of the depth as its dimension 0, even if it does not vary along that.
+  Value along_depth(const Value& value) const {
+    Axes axes = value.axes;
+    std::erase(axes, kernel_.depth_axes().back());
+    axes.push_back(kernel_.depth_axes().back());
+    return {arranged(value, axes), axes};
+  }
+
+  Func dot_of_words(StepId id) {
+    const DotAxes roles = dot_axes(kernel_);
+    const int run = options_.terms_per_word;
+    const Expr depth = extents(kernel_.depth_axes())[0];
+
+    Value a = along_depth(operand_value(roles.a));
+    if (!options_.leaves_row_ends) a.func = use("repeat_edge")(a.func, depth);
+    const DType given = kernel_.steps[roles.a].dtype;
+    a.func = cast(a.func, given, run == 2 ? DType::i16 : given);
+    result_.dot_rows = a;
+    a.func = words::adjacent(a.func, 0, options_.leaves_row_ends ? depth : Expr());
+
+    const std::optional<WordLayout> layout = stored_words(kernel_);
+    Value b = along_depth(layout ? from_panels(*kernel_.steps[roles.b].as<step::Load>(), roles.b) : operand_value(roles.b));
+    b.func = layout ? words::regrouped(b.func, 0, *layout, run) : words::joined(b.func, 0, depth, run);
+    result_.dot_columns = b;
+
+    const int whole = layout ? layout->per_word() : run;
+    const Func sums = reduction(std::move(use("dot").set("of_words", true)), id, {a, b}, ((depth - 1) / whole + 1) * (whole / run));
+    const std::vector<Halide::Var> at = sums.args();
+    Func total("sums");
+    total(at) = ir::Call::make(sums.type(), words::total, {sums(at)}, ir::Call::PureExtern);
+    return total;
   }
 
   static Func define(const step::Scan& /*step*/, StepId /*id*/) { unreachable("a scan is stored"); }
@@ -238,8 +305,9 @@ class Composer {
   static Func define(const step::Scores& /*step*/, StepId /*id*/) { unreachable("only a GPU has attention"); }
   static Func define(const step::Attend& /*step*/, StepId /*id*/) { unreachable("only a GPU has attention"); }
 
-  Func reduction(Instance generator, StepId id, const std::vector<Value>& operands) {
-    Axes reduced = kernel_.reduced_axes();
+  Func reduction(Instance generator, StepId id, const std::vector<Value>& operands, const Expr& first_extent = {}) {
+    const bool sums_blocks = kernel_.kind() == KernelKind::dot && !kernel_.steps[id].is<step::Dot>();
+    Axes reduced = sums_blocks ? kernel_.block_axes() : kernel_.depth_axes();
     if (options_.first_reduced) {
       std::erase(reduced, *options_.first_reduced);
       reduced.push_back(*options_.first_reduced);
@@ -251,16 +319,25 @@ class Composer {
         .set("run", layout.run)
         .set("shift_tail", layout.shift_tail);
     for (const Value& each : operands) generator.give(arranged(each, concatenated(varying_[id], reduced)));
-    Func func = generator(extents(reduced));
+    Exprs counts = extents(reduced);
+    if (first_extent.defined()) counts[0] = ir::simplify(first_extent);
+    Func func = generator(counts);
     result_.reductions.emplace(id, generator.stages());
     return func;
   }
 
   void define_output() {
-    const Axes axes = stored_axes(kernel_);
+    const Axes axes = with_rows_joined(stored_axes(kernel_));
     const std::vector<Halide::Var> at = axis_vars(axes);
     Exprs values;
-    for (const Store& store : kernel_.stores) values.emplace_back(arranged(value(store.step), axes)(at));
+    for (const Store& store : kernel_.stores) {
+      Expr& stored = values.emplace_back(arranged(value(store.step), axes)(at));
+      if (options_.joined.empty()) continue;
+      Affine rows{0, Shape(kernel_.rank())};
+      for (const int axis : options_.joined) rows.strides[axis] = store.address.strides[axis];
+      const Expr distance = arranged(strided(use("iota")(), rows), axes)(at) - Halide::Var(axis_name(options_.joined.back()));
+      stored = call_extern(stored.type(), displaced, {stored, distance});
+    }
     result_.output = {Func("output"), axes};
     result_.output.func(at) = Halide::Tuple(values);
   }
@@ -292,6 +369,7 @@ class Composer {
         dimensions.push_back(
             axis == indexed_axis
                 ? ComposedKernel::Dimension{scatter->extent, scatter->stride}
+                : is_joined(axis) ? ComposedKernel::Dimension{kernel_.extent_of(options_.joined), 1}
                 : ComposedKernel::Dimension{kernel_.axes[axis].extent, store.address.strides[axis]});
         auto dimension = buffers[i].dim(result_.output.dimension(axis));
         dimension.set_stride(size(dimensions.back().stride));
@@ -305,6 +383,7 @@ class Composer {
   const ComposeOptions& options_;
   Halide::Target target_;
   std::vector<Axes> varying_;
+  std::vector<StepId> summed_;  ///< What a dot's overhanging tiles compute.
   ComposedKernel result_;
 };
 

@@ -33,6 +33,12 @@ struct ComposeOptions {
   ReductionLayout layout;
   std::optional<int> first_reduced;  ///< The axis that the layout is along; by default the last reduced one.
   Axes overhanging;                  ///< Kept axes along which a dot's tiles may pass the end.
+  /// A dot's axes of rows, which become one under the name of the last. Its tiles may pass the end. They then
+  /// compute and store the last row again.
+  Axes joined;
+  int terms_per_word = 1;  ///< 2 or 4 for a dot that multiplies words (see words.h).
+  /// A schedule computes `dot_rows` only as far as the depth goes, with room after it for whole words.
+  bool leaves_row_ends = false;
   bool quick_forms = true;           ///< Whether `generator_for` chooses the generators of elementwise steps.
 };
 
@@ -69,7 +75,12 @@ struct ComposedKernel {
   std::map<StepId, Value> steps;               ///< Those that the stores need.
   std::map<StepId, ReductionStages> reductions;
   std::optional<Value> dot_columns;  ///< A dot's second operand, as the dot reads it.
+  std::optional<Value> dot_rows;     ///< The elements of the first, if it multiplies words.
 };
+
+/// A call of (value, distance) in what a kernel with joined axes stores. The value belongs that many elements
+/// further on, as no stride leads from row to row. A rewrite of the lowered code moves the store.
+inline constexpr const char* displaced = "pf_displaced";
 
 ComposedKernel compose(const Kernel& kernel, const ComposeOptions& options, const Halide::Target& target);
 

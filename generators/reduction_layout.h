@@ -7,6 +7,8 @@ namespace primfuse {
 /// How a reduction groups its terms along its first dimension. This, and never the schedule or the thread
 /// count, decides the bits of a result.
 struct ReductionLayout {
+  static constexpr int one_block = INT32_MAX;  ///< For `block`: one partial result takes all dimensions.
+
   int lanes = 1;    ///< Partial results that end in a tree. A power of two.
   int vectors = 1;  ///< Sets of lanes that take turns, to hide latency.
   /// Partial results start afresh after this many terms, so that long sums do not drift. A multiple of

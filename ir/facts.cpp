@@ -296,6 +296,18 @@ std::optional<Scalar> infer_uniform(const Op& op, std::span<const Tensor> operan
 
 }  // namespace
 
+bool widens_weights(const Node& node, std::span<const Tensor> operands) {
+  const auto is_widened = [](const Tensor& x) { return x.node().facts.widens_weights; };
+  if (is_view(node.op)) return is_widened(operands[0]);
+  if (!is_cheap(node.op)) return false;
+  const auto is_fixed = [&](Tensor x) {
+    while (is_view(x.node().op)) x = x.operand(0);
+    return x.node().is<Constant>() || x.uniform() || is_widened(x);
+  };
+  const bool widens = node.is<Cast>() && byte_size(node.type.dtype) > byte_size(operands[0].dtype());
+  return std::ranges::all_of(operands, is_fixed) && (widens || std::ranges::any_of(operands, is_widened));
+}
+
 Facts infer_facts(const Op& op, std::span<const Tensor> operands, const TensorType& type) {
   Facts facts{std::nullopt, infer_uniform(op, operands)};
   if (!constant_values(type.shape)) return facts;

@@ -169,6 +169,7 @@ Tensor Graph::add(Op op, std::span<const Tensor> operands) {
   check_limits(node);
   canonicalize(node.op, constraints_);
   if (!hides_weights_ || !is_weight(node)) node.facts = infer_facts(node.op, operands, node.type);
+  node.facts.widens_weights = !node.facts.uniform && widens_weights(node, operands);
   return adopt(std::move(node));
 }
 

@@ -263,13 +263,14 @@ TensorType Dot::infer(OperandTypes operands, Constraints& shapes) const {
   if (batch_rank < 0 || contracted_rank < 0 || shared > std::min(a.rank(), b.rank())) {
     fail("{} over {} batch and {} contracted axes", message(), batch_rank, contracted_rank);
   }
-  if (a.dtype != b.dtype || a.dtype == DType::boolean) fail("{}: they need one numeric dtype", message());
+  if (!accumulator && (a.dtype != b.dtype || a.dtype == DType::boolean))
+    fail("{}: they need one numeric dtype", message());
   const int kept = a.rank() - contracted_rank;
   for (int axis = 0; axis < shared; ++axis) {
     const int in_a = axis < batch_rank ? axis : kept + axis - batch_rank;
     shapes.require(Constraint::Kind::equal, a.shape[in_a], b.shape[axis], message);
   }
-  return {compute_type(a.dtype),
+  return {accumulator.value_or(a.dtype),
           concatenated(subshape(a.shape, 0, kept), subshape(b.shape, shared, b.rank()))};
 }
 
@@ -312,6 +313,16 @@ bool is_view(const Op& op) {
   return std::holds_alternative<Reshape>(op) || std::holds_alternative<Transpose>(op) ||
          std::holds_alternative<Expand>(op) || std::holds_alternative<Slice>(op) ||
          std::holds_alternative<Window>(op);
+}
+
+bool is_pointwise(const Op& op) {
+  return std::holds_alternative<Elementwise>(op) || std::holds_alternative<Cast>(op) ||
+         std::holds_alternative<Bitcast>(op);
+}
+
+bool is_cheap(const Op& op) {
+  const auto* scalar = std::get_if<Elementwise>(&op);
+  return is_pointwise(op) && (!scalar || info(scalar->op).cost == Cost::cheap);
 }
 
 Scalar identity_of(ScalarOp reduction, DType dtype) {

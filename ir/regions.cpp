@@ -11,12 +11,12 @@
 namespace primfuse {
 namespace {
 
-/// Whether a region gains by its own copy of a node from outside: kernels look through views, and what is
-/// known of a value would be lost on an input.
+/// Whether a region gains by its own copy of a node from outside: kernels look through views and widen
+/// weights, and what is known of a value would be lost on an input.
 bool is_copied(const Node& node) {
   const bool leaf = node.is<Constant>() || node.is<Full>() || node.is<Iota>();
   return leaf || is_view(node.op) || node.is<Composite>() || node.facts.data || node.facts.uniform ||
-         node.facts.formulas;
+         node.facts.formulas || node.facts.widens_weights;
 }
 
 /// The nodes of a region, and the values from outside that they use.

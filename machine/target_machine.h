@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "ir/dtype.h"
 #include "machine/target.h"
 
 // The first level of the machine's description: what holds for a whole library. passes/ decides from it.
@@ -32,6 +33,23 @@ struct OperandLayout {
 /// A panel's row is a cache line of f32, and whole vectors on every CPU. The usual tile has up to 4 panels.
 inline constexpr OperandLayout cache_line_panels = {.panel_columns = 16, .padded_columns = 64};
 
+/// How neighbours along a dot's depth share a word of 32 bits, which is one lane of an instruction that
+/// multiplies integers. Four codes narrower than a byte make a plane: one to a byte, in the same bits of each.
+/// The first plane is the lowest. Zeros fill a row's last word.
+struct WordLayout {
+  int bits;  ///< Of an element: 2, 4, 8 or 16.
+  /// No two bytes in a half of a word add up to more than 128 in magnitude. So pmaddubsw cannot saturate.
+  bool has_small_pairs = false;
+
+  constexpr int per_word() const { return 32 / bits; }
+  /// Of the word's element `index`, which may be a Halide expression.
+  template <typename Index>
+  constexpr Index shift_of(const Index& index) const {
+    return bits < 8 ? index % 4 * 8 + index / 4 * bits : index * bits;
+  }
+  bool operator==(const WordLayout&) const = default;
+};
+
 /// What all variants of a target share. The defaults describe a CPU.
 struct TargetMachine {
   Target target;
@@ -44,20 +62,27 @@ struct TargetMachine {
   int tile_rows = 6;        ///< Of a dot's usual register tile.
   OperandLayout dot_layout = cache_line_panels;
 
-  bool dots_read_halves = false;  ///< Otherwise f16 and bf16 are widened before a dot.
+  /// Tensor cores take two operands of a half type as they are. Such a dot reads nothing but plain loads. Any
+  /// other machine's dots widen their weights, and multiply quantized operands as integers.
+  bool has_tensor_cores = false;
+  DType byte_activations = DType::u8;  ///< What its instructions multiply with weights of i8.
   bool winograd_pays = true;
+  bool integer_winograd_pays = true;
   bool chains_pay = true;
   int longest_fused_head = 0;  ///< Attention is one kernel if no query or value has more elements than this.
 };
 
 inline constexpr TargetMachine target_machines[] = {
     {.target = Target::x86_64, .platform = x86_linux},
-    {.target = Target::aarch64, .platform = arm_linux},
+    {.target = Target::aarch64,
+     .platform = arm_linux,
+     .byte_activations = DType::i8,
+     .integer_winograd_pays = false},  // sdot is twice as fast as any product of i16.
     {.target = Target::cuda,
      .platform = x86_linux,
      .is_gpu = true,
      .alignment_bytes = 16,       // Its widest access.
-     .dots_read_halves = true,    // Tensor cores multiply them as they are.
+     .has_tensor_cores = true,
      .winograd_pays = false,      // The host would have to wait for the choice between the two branches.
      .chains_pay = false,         // A strip is too little work to fill a GPU.
      .longest_fused_head = 128},  // A thread keeps its part of a head in registers.

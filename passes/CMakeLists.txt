@@ -1,1 +1,1 @@
-primfuse_layer(passes FOLDERS rewrites fusion plan USES primfuse_ir primfuse_machine)
+primfuse_layer(passes FOLDERS rewrites narrow fusion plan USES primfuse_decomp primfuse_machine)

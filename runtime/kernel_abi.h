@@ -14,6 +14,9 @@ typedef int (*pf_v1_task)(void* worker, int index, uint8_t* closure);
    it, and returns 0 when all are done. A task may call this again; the inner loop is then serial. */
 int pf_v2_parallel_for(void* worker, pf_v1_task task, int first, int count, uint8_t* closure);
 
+/* How many threads would share such a loop. */
+int pf_v2_threads(void* worker);
+
 /* 64-byte aligned memory from the worker's scratch, or from the heap if that has no room. If there is
    none, marks the run as failed and returns NULL. Blocks are released in reverse order. */
 void* pf_v1_allocate(void* worker, uint64_t bytes);

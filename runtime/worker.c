@@ -32,6 +32,11 @@ PF_V1_DEFINE int pf_v2_parallel_for(void* worker, pf_v1_task task, int first, in
   return 0;
 }
 
+PF_V1_DEFINE int pf_v2_threads(void* worker) {
+  const pf_v1_worker* self = worker;
+  return self->in_task ? 1 : self->call->threads;
+}
+
 /* NULL if there is none, as for an index that the caller's parallel-for should not have given. */
 static char* scratch_of(const pf_v1_worker* worker) {
   const pf_v1_call* call = worker->call;

@@ -4,11 +4,13 @@
 
 #include "generators/primitives/generator.h"
 #include "generators/reduction_layout.h"
+#include "generators/words.h"
 #include "ir/ops.h"
 
 namespace primfuse::generators {
 namespace {
 
+using Halide::Internal::Call;
 using Halide::Internal::can_prove;
 using Halide::Internal::promise_clamped;
 using Accumulate = std::function<Expr(Expr, const Exprs&, int)>;
@@ -31,7 +33,7 @@ class StageBuilder {
         kept_(coordinates(r_.kept_rank)),
         extent_(r_.extents[0]),
         width_(r_.layout.lanes * r_.layout.vectors * r_.layout.run),
-        blocked_(r_.layout.block > 0 && !can_prove(extent_ <= r_.layout.block)),
+        blocked_(r_.layout.block > 0 && r_.layout.block != ReductionLayout::one_block && !can_prove(extent_ <= r_.layout.block)),
         many_blocks_(blocked_ || (r_.extents.size() > 1 && !fits_one_block())),
         total_type_(r_.layout.run > 1  ? r_.type.with_bits(64)
                     : has_few_blocks() ? r_.type
@@ -54,7 +56,7 @@ class StageBuilder {
   bool fits_one_block() const {
     Expr terms = cast(Halide::Int(64), 1);
     for (const Expr& extent : r_.extents) terms *= extent;
-    return width_ == 1 && can_prove(terms <= r_.layout.block);
+    return width_ == 1 && (r_.layout.block == ReductionLayout::one_block || can_prove(terms <= r_.layout.block));
   }
 
   bool has_few_blocks() const {
@@ -172,9 +174,9 @@ struct ReductionGenerator : Halide::Generator<Derived>, HasStages {
   Halide::GeneratorParam<bool> shift_tail{"shift_tail", true};
 
   void define(const Func& result, ScalarOp op, const Func& operand, const Exprs& extents,
-              Accumulate accumulate) {
+              Type type, Accumulate accumulate) {
     const Reduction reduction{op,
-                              run == 1 ? operand.type() : operand.type().with_bits(32),
+                              type,
                               extents,
                               operand.dimensions() - static_cast<int>(extents.size()),
                               {lanes, vectors, block, shift_tail, run},
@@ -202,7 +204,7 @@ struct Reduce : ReductionGenerator<Reduce> {
   Output<Func> result{"result"};
 
   void generate() {
-    define(result, op, a, {extents.begin(), extents.end()}, [&](const Expr& so_far, const Exprs& at, int) {
+    define(result, op, a, {extents.begin(), extents.end()}, a.type(), [&](const Expr& so_far, const Exprs& at, int) {
       return accumulated(op, so_far, {a(at)}, get_target());
     });
   }
@@ -211,13 +213,16 @@ struct Reduce : ReductionGenerator<Reduce> {
 /// The operands have one rank: `expand` gives each the dimensions that only the other varies along.
 /// With a run above 1 they are bytes, and the sum has 64 bits.
 struct Dot : ReductionGenerator<Dot> {
+  GeneratorParam<bool> of_words{"of_words", false};  ///< As in generators/words.h.
   Input<Func> a{"a"}, b{"b"};
   Input<int32_t[]> extents{"extents"};
   Output<Func> result{"result"};
 
   void generate() {
-    define(result, ScalarOp::add, a, {extents.begin(), extents.end()},
+    const Type type = of_words ? Halide::Int(32) : run > 1 ? a.type().with_bits(32) : a.type();
+    define(result, ScalarOp::add, a, {extents.begin(), extents.end()}, type,
            [&](const Expr& so_far, const Exprs& at, int count) {
+             if (of_words) return Call::make(type, words::multiply_add, {so_far, a(at), b(at)}, Call::PureExtern);
              if (run > 1) return so_far + byte_products(at, count);
              return accumulated(ScalarOp::add, so_far, {a(at), b(at)}, get_target());
            });

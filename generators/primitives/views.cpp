@@ -71,6 +71,23 @@ struct RepeatEdge : View<RepeatEdge> {
   }
 };
 
+/// Joins the outermost dimensions into one, whose last element repeats without end.
+struct Flatten : View<Flatten> {
+  Input<int32_t[]> extents{"extents"};
+
+  int rank() const override { return operand.dimensions() - static_cast<int>(extents.size()) + 1; }
+  Exprs source(Exprs at) const {
+    Expr count = 1;
+    for (const Expr& extent : extents) count *= extent;
+    at.back() = min(at.back(), count - 1);
+    for (size_t d = 0; d + 1 < extents.size(); ++d) {
+      at.push_back(at.back() / extents[d]);
+      at.end()[-2] = at.end()[-2] % extents[d];
+    }
+    return at;
+  }
+};
+
 }  // namespace
 
 void register_views() {
@@ -78,6 +95,7 @@ void register_views() {
   register_generator<Expand>("expand");
   register_generator<Slice>("slice");
   register_generator<JoinPanels>("join_panels");
+  register_generator<Flatten>("flatten");
   register_generator<RepeatEdge>("repeat_edge");
 }
 

@@ -6,19 +6,30 @@
 
 namespace primfuse {
 
-/// The roles of a dot kernel's axes. They follow from the strides of its two loads, and not from the graph:
+/// The roles of a dot kernel's axes. They follow from the strides of its operands, and not from the graph:
 /// where `b` is broadcast along the batch, the batch is just more rows.
 struct DotAxes {
-  StepId dot, a, b;
+  StepId dot;
+  StepId a, b;  ///< The operands, beneath a cast to the accumulator's type.
+  StepId sum;   ///< The sum over the dot's blocks, or else the dot.
   /// Of the kept axes that only `a` varies along, the one with the least stride in the result.
   std::optional<int> row;
   /// Likewise for `b`. A finished dot kernel has one.
   std::optional<int> column;
+  Axes rows;  ///< All the kept axes that only `a` varies along. `row` is the last.
 };
 
 DotAxes dot_axes(const Kernel& kernel);
-/// The load `b`.
+/// Of the loads that a step is computed from, the first that varies along the most axes: a weight's codes.
+StepId main_load(const Kernel& kernel, StepId id);
+/// The main load of `b`.
 const step::Load& second_operand(const Kernel& kernel);
+/// Whether an operand is anything but a load of the accumulator's type.
+bool has_narrow_operand(const Kernel& kernel);
+/// Whether the dot sums in i32, and each operand is u8, i8 or i16. Instructions multiply those by the word.
+bool sums_narrow_integers(const Kernel& kernel);
+/// The layout of such a dot's `b`, if that is stored in words which it can multiply with little or no change.
+std::optional<WordLayout> stored_words(const Kernel& kernel);
 
 /// The roles of an attention kernel's steps and axes.
 struct AttentionAxes {

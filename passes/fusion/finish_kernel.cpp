@@ -10,7 +10,8 @@ namespace {
 bool can_merge(Kernel& kernel, int outer, int inner) {
   // Merging across another axis would change the order of the updates.
   if (kernel.updates() && inner != outer + 1) return false;
-  bool contiguous = kernel.axes[outer].reduced == kernel.axes[inner].reduced;
+  bool contiguous = kernel.axes[outer].reduced == kernel.axes[inner].reduced &&
+                    kernel.axes[outer].counts_blocks == kernel.axes[inner].counts_blocks;
   if (counts_pieces(kernel, outer) || counts_pieces(kernel, inner)) return false;
   for_each_affine(kernel, [&](const Affine& affine) {
     contiguous = contiguous && affine.strides[outer] == affine.strides[inner] * kernel.axes[inner].extent;
@@ -34,10 +35,24 @@ void dot_to_products(Kernel& kernel) {
   for (Store& store : kernel.stores) store.step = renamed[store.step];
 }
 
-void arrange_dot(Kernel& kernel, bool b_is_packed) {
+/// In matmul(weights, x) the weights become `b`, if they are narrow. Only `b` is packed and widened in panels.
+void put_narrow_weights_second(BoundKernel& bound, const Layouts& layouts) {
+  Kernel& kernel = bound.kernel;
+  const DotAxes roles = dot_axes(kernel);
+  std::vector<StepId>& operands = kernel.steps[roles.dot].operands;
+  const int buffer = kernel.steps[main_load(kernel, roles.a)].as<step::Load>()->buffer;
+  if (roles.row && !kernel.steps[operands[0]].is<step::Load>() && layouts.contains(bound.buffers[buffer]) &&
+      !bound.has_packed_operand(layouts))
+    std::ranges::reverse(operands);
+}
+
+void arrange_dot(BoundKernel& bound, const Layouts& layouts) {
+  put_narrow_weights_second(bound, layouts);
+  Kernel& kernel = bound.kernel;
+  const bool b_is_packed = bound.has_packed_operand(layouts);
   const DotAxes roles = dot_axes(kernel);
   // A register tile needs columns and depth. It needs rows too, to repay the packing of `b` at run time.
-  if (kernel.reduced_axes().empty() || !roles.column || (!roles.row && !b_is_packed)) {
+  if (kernel.depth_axes().empty() || !roles.column || (!roles.row && !b_is_packed)) {
     dot_to_products(kernel);
   } else if (roles.row > roles.column && !b_is_packed) {
     // Vectors run along the columns, so those should be contiguous in the result.
@@ -60,7 +75,7 @@ void merge_contiguous_axes(Kernel& kernel) {
 
 void finish_kernel(BoundKernel& bound, const Layouts& layouts) {
   merge_contiguous_axes(bound.kernel);
-  if (bound.kernel.kind() == KernelKind::dot) arrange_dot(bound.kernel, bound.has_packed_operand(layouts));
+  if (bound.kernel.kind() == KernelKind::dot) arrange_dot(bound, layouts);
   unroll_taps(bound.kernel);
 }
 

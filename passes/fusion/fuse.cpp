@@ -58,7 +58,7 @@ bool lower_all(Fusion& fusion, Cuts& cuts) {
 
 }  // namespace
 
-Fusion fuse(Graph graph, Layouts layouts, size_t outputs, bool kernel_per_primitive) {
+Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t outputs, bool kernel_per_primitive) {
   Fusion fusion{std::move(graph), std::move(layouts)};
   Cuts cuts = cut_outputs(fusion, outputs);
   for (NodeId id = 0; id < fusion.graph.size(); ++id) {
@@ -71,7 +71,7 @@ Fusion fuse(Graph graph, Layouts layouts, size_t outputs, bool kernel_per_primit
     for (const NodeId operand : node.operands)
       fusion.wanted_whole.insert(beneath_reshapes(fusion.graph, operand));
   }
-  add_structural_cuts(fusion.graph, cuts);
+  add_structural_cuts(fusion.graph, machine, cuts);
   while (!lower_all(fusion, cuts)) {
   }
   for (BoundKernel& kernel : fusion.kernels) finish_kernel(kernel, fusion.layouts);

@@ -90,7 +90,7 @@ std::optional<Axes> merged_axes(Stage& stage, Stage& last) {
   const int depth = last.kernel.rank();
   Axes axes;
   for (int axis = 0; axis < stage.kernel.rank(); ++axis) {
-    const auto& [extent, reduced] = stage.kernel.axes[axis];
+    const auto& [extent, reduced, counts_blocks] = stage.kernel.axes[axis];
     const auto same =
         static_cast<int>(std::ranges::find(link.strides, own.strides[axis]) - link.strides.begin());
     const bool is_depth = own.strides[axis] == 0 && reduced;

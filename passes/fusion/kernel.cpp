@@ -6,12 +6,19 @@
 namespace primfuse {
 namespace {
 
-Axes axes_where(const Kernel& kernel, bool reduced) {
+Axes axes_where(const Kernel& kernel, bool (*holds)(const LoopAxis&)) {
   Axes axes;
   for (int axis = 0; axis < kernel.rank(); ++axis) {
-    if (kernel.axes[axis].reduced == reduced) axes.push_back(axis);
+    if (holds(kernel.axes[axis])) axes.push_back(axis);
   }
   return axes;
+}
+
+std::string panels_text(const step::Load::Panels& panels) {
+  std::string text = fmt::format(", i{} in panels {} apart", panels.axis, panels.stride);
+  if (const auto& words = panels.words)
+    text += fmt::format(", {} to a word{}", words->per_word(), words->has_small_pairs ? " in small pairs" : "");
+  return text;
 }
 
 std::string affine_text(const Affine& affine) {
@@ -36,10 +43,8 @@ std::string step_text(const Step& step) {
   return std::visit(
       Overloaded{
           [&](const step::Load& load) {
-            const std::string panels =
-                load.panels ? fmt::format(", i{} in panels {} apart", load.panels->axis, load.panels->stride)
-                            : "";
-            return fmt::format("b{}[{}{}]", load.buffer, affine_text(load.address), panels);
+            return fmt::format("b{}[{}{}]", load.buffer, affine_text(load.address),
+                               load.panels ? panels_text(*load.panels) : "");
           },
           [&](const step::Gather& gather) {
             return fmt::format("b{}[{} + ({}) * index({}, {})]", gather.buffer, affine_text(gather.address),
@@ -77,8 +82,21 @@ KernelKind Kernel::kind() const {
   return reduced_axes().empty() ? KernelKind::map : KernelKind::row;
 }
 
-Axes Kernel::kept_axes() const { return axes_where(*this, false); }
-Axes Kernel::reduced_axes() const { return axes_where(*this, true); }
+Axes Kernel::kept_axes() const {
+  return axes_where(*this, [](const LoopAxis& axis) { return !axis.reduced; });
+}
+
+Axes Kernel::reduced_axes() const {
+  return axes_where(*this, [](const LoopAxis& axis) { return axis.reduced; });
+}
+
+Axes Kernel::block_axes() const {
+  return axes_where(*this, [](const LoopAxis& axis) { return axis.counts_blocks; });
+}
+
+Axes Kernel::depth_axes() const {
+  return axes_where(*this, [](const LoopAxis& axis) { return axis.reduced && !axis.counts_blocks; });
+}
 
 Dim Kernel::extent_of(const Axes& some) const {
   Dim product = 1;
@@ -97,6 +115,14 @@ Axes axes_of(const Affine& affine) {
     if (affine.strides[axis] != 0) axes.push_back(axis);
   }
   return axes;
+}
+
+std::vector<StepId> steps_beneath(const Kernel& kernel, StepId id) {
+  std::set<StepId> found = {id};
+  for (; id >= 0; --id) {
+    if (found.contains(id)) found.insert(kernel.steps[id].operands.begin(), kernel.steps[id].operands.end());
+  }
+  return {found.begin(), found.end()};
 }
 
 Axes stored_axes(const Kernel& kernel) {
@@ -139,8 +165,11 @@ std::vector<Axes> varying_axes(const Kernel& kernel) {
     if (const auto* load = step.as<step::Load>(); load && load->panels) axes.insert(load->panels->axis);
     if (const auto* concat = step.as<step::Concat>()) axes.insert(concat->axis);
     if (step.is<step::Scores>()) axes.erase(kernel.rank() - 1);
-    const bool reduces = is_reduction(step) || step.is<step::Attend>();
-    all.push_back(reduces ? kernel.kept_axes() : Axes(axes.begin(), axes.end()));
+    if (is_reduction(step) || step.is<step::Attend>()) {
+      const Axes left = concatenated(kernel.kept_axes(), step.is<step::Dot>() ? kernel.block_axes() : Axes{});
+      axes = {left.begin(), left.end()};
+    }
+    all.emplace_back(axes.begin(), axes.end());
   }
   return all;
 }
@@ -252,7 +281,8 @@ std::string to_text(const Kernel& kernel) {
   std::vector<std::string> loops;
   for (int axis = 0; axis < kernel.rank(); ++axis) {
     const LoopAxis& loop = kernel.axes[axis];
-    loops.push_back(fmt::format("{}i{} < {}", loop.reduced ? "reduced " : "", axis, loop.extent));
+    const std::string_view role = loop.counts_blocks ? "blocks " : loop.reduced ? "reduced " : "";
+    loops.push_back(fmt::format("{}i{} < {}", role, axis, loop.extent));
   }
   std::string text = fmt::format("{}({}){}{}\n", kernel.kind(), joined(arguments),
                                  loops.empty() ? "" : " over ", joined(loops));

@@ -32,6 +32,8 @@ struct Load {
   struct Panels {
     int axis;
     int64_t stride;
+    /// If set, the buffer holds u32. The stride of the last reduced axis then leads to its next word.
+    std::optional<WordLayout> words;
     bool operator==(const Panels&) const = default;
   };
 
@@ -73,13 +75,13 @@ struct Concat {
   bool operator==(const Concat&) const = default;
 };
 
-/// Combines the operand over all reduced axes.
+/// Combines the operand over all reduced axes. After a dot, it sums over the axes that count blocks.
 struct Reduce {
   ScalarOp op;
   bool operator==(const Reduce&) const = default;
 };
 
-/// Sums the product of two loads, or of two widened loads of halves, over all reduced axes.
+/// Sums the product of two operands over the depth axes. Each is a load, or a few cheap steps over loads.
 struct Dot {
   bool operator==(const Dot&) const = default;
 };
@@ -144,13 +146,15 @@ struct Store {
 struct LoopAxis {
   Dim extent;
   bool reduced = false;
+  /// A reduced axis that a dot leaves to the sum after it. So each block of its depth can have a scale.
+  bool counts_blocks = false;
   bool operator==(const LoopAxis&) const = default;
 };
 
 enum class KernelKind {
   map,  ///< No axis is reduced.
   row,  ///< Reductions over the same axes, and the maps around them.
-  dot,  ///< One dot, and the maps after it.
+  dot,  ///< One dot, perhaps a sum over its blocks, and the maps after it.
   scan,
   scatter,
   attention,  ///< Two dots with a softmax between them. Only for a GPU.
@@ -174,6 +178,9 @@ struct Kernel {
   /// In order.
   Axes kept_axes() const;
   Axes reduced_axes() const;
+  /// The reduced axes that count blocks, and the others.
+  Axes block_axes() const;
+  Axes depth_axes() const;
   Dim extent_of(const Axes& some) const;
   StepId add(Step step);
   bool operator==(const Kernel&) const = default;
@@ -184,6 +191,8 @@ inline Axes reversed(const Axes& axes) { return {axes.rbegin(), axes.rend()}; }
 
 /// For each step, the axes along which it varies, in order.
 std::vector<Axes> varying_axes(const Kernel& kernel);
+/// The step and all that it is computed from, in order.
+std::vector<StepId> steps_beneath(const Kernel& kernel, StepId id);
 /// The axes along which any store moves, in order.
 Axes stored_axes(const Kernel& kernel);
 /// The axes with a stride other than 0.

@@ -129,9 +129,8 @@ bool LoopSpace::stays_below(const Linear& linear, const Dim& limit) const {
 void LoopSpace::split(Loop loop, const Dim& outer_extent, const Dim& inner_extent) {
   const auto outer = static_cast<Loop>(all_.size());
   const Loop inner = outer + 1;
-  const bool reduced = all_[loop].reduced;
-  all_.push_back({outer_extent, reduced});
-  all_.push_back({inner_extent, reduced});
+  for (const Dim& extent : {outer_extent, inner_extent})
+    all_.push_back({extent, all_[loop].reduced, all_[loop].counts_blocks});
   all_[loop].parts = Linear{0, {{outer, inner_extent}, {inner, 1}}};
   const auto place = std::ranges::find(order_, loop);
   *place = inner;
@@ -161,9 +160,13 @@ std::vector<LoopSpace::Loop> LoopSpace::loops(bool reduced) const {
   return some;
 }
 
+void LoopSpace::mark_blocks() {
+  for (const Loop loop : loops(true)) all_[loop].counts_blocks = true;
+}
+
 std::vector<LoopAxis> LoopSpace::axes() const {
   std::vector<LoopAxis> axes;
-  for (const Loop loop : order_) axes.push_back({all_[loop].extent, all_[loop].reduced});
+  for (const Loop loop : order_) axes.push_back({extent(loop), all_[loop].reduced, counts_blocks(loop)});
   return axes;
 }
 

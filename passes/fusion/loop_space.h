@@ -48,6 +48,9 @@ class LoopSpace {
   std::vector<Loop> loops(bool reduced) const;
   const Dim& extent(Loop loop) const { return all_[loop].extent; }
   void mark_reduced(Loop loop) { all_[loop].reduced = true; }
+  /// The reduced loops so far count the blocks of a dot.
+  void mark_blocks();
+  bool counts_blocks(Loop loop) const { return all_[loop].counts_blocks; }
   /// Forbids splitting it.
   void pin(Loop loop) { all_[loop].pinned = true; }
 
@@ -60,6 +63,7 @@ class LoopSpace {
   struct Info {
     Dim extent;
     bool reduced = false;
+    bool counts_blocks = false;
     bool pinned = false;
     std::optional<Linear> parts;
   };

@@ -145,7 +145,7 @@ class Lowering {
     if (node.operands.empty()) return;
     if (++nodes_ > max_nodes) throw Refusal{id, "the kernel would be too large"};
     if (is_view(node.op)) return;
-    if (visits_[id].size() >= (is_cheap(node) ? max_cheap_repeats : 1))
+    if (visits_[id].size() >= (is_cheap(node.op) ? max_cheap_repeats : 1))
       throw Refusal{id, "it would be computed once for each of several views"};
   }
 
@@ -305,8 +305,11 @@ class Lowering {
     const NodeId source = graph_[id].operands[0];
     // In x - expand(sum(x) / n), a refusal stores the quotient. So the division stays in the sum's kernel.
     const NodeId cut = broadcast_sources_.empty() ? id : broadcast_sources_.back();
-    if (partition_.roots_with_dots.contains(result_.root))
+    if (partition_.roots_with_dots.contains(result_.root)) {
+      if (partition_.block_sums.contains(id) && idle_loops(at).empty() && space_.loops(true).empty())
+        return sum_of_blocks(id, at);
       throw Refusal{cut, "a dot's kernel has no other reduction"};
+    }
     if (updates_) throw Refusal{cut, "a scan or a scatter has no other reduction"};
 
     Position element{shape_of(source), regrouped(id, at, shape_of(id)).index};
@@ -330,9 +333,27 @@ class Lowering {
     return add(step::Reduce{op.op}, {operand}, graph_[id].type.dtype);
   }
 
+  StepId sum_of_blocks(NodeId id, const Position& at) {
+    const NodeId source = graph_[id].operands[0];
+    Position element{shape_of(source), regrouped(id, at, shape_of(id)).index};
+    element.index[0] = space_.add_loops({element.shape[0]}, true).index[0];
+    space_.mark_blocks();
+    return add(step::Reduce{ScalarOp::add}, {value(source, element)}, graph_[id].type.dtype);
+  }
+
+  /// A plain operand has a load of its own, which a pass may give a layout.
+  StepId dot_operand(NodeId id, const Position& at) {
+    NodeId base = id;
+    while (!in_memory(base) && is_view(graph_[base].op)) base = graph_[base].operands[0];
+    if (!in_memory(base)) return converted(value(id, at), graph_[id].type.dtype);
+    const Location location = locate(id, at);
+    return add(step::Load{location.buffer}, {}, graph_[id].type.dtype, location.address);
+  }
+
   StepId compute(const Dot& op, NodeId id, const Position& at) {
     const Node& node = graph_[id];
-    if (!idle_loops(at).empty() || !space_.loops(true).empty())
+    const auto counts_blocks = [&](Loop loop) { return space_.counts_blocks(loop); };
+    if (!idle_loops(at).empty() || !std::ranges::all_of(space_.loops(true), counts_blocks))
       throw Refusal{id, "the kernel would repeat the dot"};
     const Shape& a = shape_of(node.operands[0]);
     const size_t kept = a.size() - op.contracted_rank;
@@ -344,10 +365,8 @@ class Lowering {
 
     std::vector<StepId> factors;
     for (size_t side = 0; side < 2; ++side) {
-      const Location location = locate(node.operands[side], {shape_of(node.operands[side]), indices[side]});
-      const DType stored = graph_[node.operands[side]].type.dtype;
-      factors.push_back(
-          converted(add(step::Load{location.buffer}, {}, stored, location.address), node.type.dtype));
+      const NodeId operand = node.operands[side];
+      factors.push_back(converted(dot_operand(operand, {shape_of(operand), indices[side]}), node.type.dtype));
     }
     return add(step::Dot{}, factors, node.type.dtype);
   }

@@ -7,10 +7,6 @@
 namespace primfuse {
 namespace {
 
-bool is_pointwise(const Node& node) {
-  return node.is<Elementwise>() || node.is<Cast>() || node.is<Bitcast>();
-}
-
 void cut(const Graph& graph, NodeId id, std::string reason, Cuts& cuts) {
   if (!is_given(graph[id])) cuts.store_alone(id, std::move(reason));
 }
@@ -28,11 +24,23 @@ NodeId stored_dot_operand(const Graph& graph, NodeId operand) {
   return base;
 }
 
-void cut_operands(const Graph& graph, Cuts& cuts) {
+/// An integer dot copies runs of its depth. So an image that it reads windows of is stored channels last.
+void cut_transposed_image(const Graph& graph, NodeId operand, Cuts& cuts) {
+  for (NodeId id = operand; is_view(graph[id].op); id = graph[id].operands[0]) {
+    const NodeId image = graph[id].operands[0];
+    if (graph[id].is<Window>() && graph[image].is<Transpose>())
+      cut(graph, image, "an integer dot reads its channels side by side", cuts);
+  }
+}
+
+void cut_operands(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    if (node.is<Dot>()) {
+    if (const auto* dot = node.as<Dot>()) {
+      if (dot->accumulator == DType::i32) cut_transposed_image(graph, node.operands[0], cuts);
       for (const NodeId operand : node.operands) {
+        // A dot's kernel widens its weights itself, unless tensor cores need plain loads.
+        if (graph[operand].facts.widens_weights && !machine.has_tensor_cores) continue;
         cut(graph, stored_dot_operand(graph, operand), "a dot reads each element many times", cuts);
       }
     } else if (node.is<Gather>()) {
@@ -67,8 +75,8 @@ void cut_costly_broadcasts(const Graph& graph, Cuts& cuts) {
       continue;
     }
     statistic[id] = node.is<Reduce>();
-    if (cuts.alone.contains(id) || !(is_pointwise(node) || is_view(node.op))) continue;
-    costly[id] = is_pointwise(node) && !is_cheap(node);
+    if (cuts.alone.contains(id) || !(is_pointwise(node.op) || is_view(node.op))) continue;
+    costly[id] = is_pointwise(node.op) && !is_cheap(node.op);
     for (const NodeId operand : node.operands) {
       costly[id] = costly[id] || costly[operand];
       statistic[id] = statistic[id] || statistic[operand];
@@ -77,64 +85,111 @@ void cut_costly_broadcasts(const Graph& graph, Cuts& cuts) {
   }
 }
 
-/// Stores the end of each dot's epilogue. Where two dots meet, the later takes what follows.
-void cut_epilogues(const Graph& graph, Cuts& cuts) {
-  Uses uses(graph);
-  for (NodeId dot = graph.size() - 1; dot >= 0; --dot) {
-    if (!graph[dot].is<Dot>()) continue;
-    bool transposed = false;
-    const auto role_of = [&](NodeId id, bool alone) -> Uses::Role {
-      const Node& node = graph[id];
-      const bool stored = cuts.reasons.contains(id);
-      // The next kernel reads through a transpose for free. So an epilogue goes past one only to save a copy.
-      transposed = transposed || node.is<Transpose>();
-      return {.joins = is_pointwise(node) || node.is<Reshape>() ||
-                       (alone && (node.is<Transpose>() || node.is<Pad>())),
-              .may_be_last = stored || (!transposed && !node.is<Reshape>()),
-              .must_be_last = stored};
-    };
-    cuts.store_alone(uses.take_epilogue(dot, role_of).back(),
-                     "only pointwise ops on all of its result follow a dot");
+/// For each node, whether it is only a few steps from bytes, as a dequantized activation is. Those steps
+/// cost less than storing and loading four times the bytes.
+std::vector<bool> widened_bytes(const Graph& graph) {
+  constexpr int most_steps = 4;  // A cast, the zero point, a cast and the scale.
+  std::vector<int> steps(graph.size());
+  std::vector<bool> widened(graph.size());
+  const auto is_fixed = [&](NodeId id) {
+    return graph[id].facts.uniform || graph[beneath_views(graph, id)].is<Constant>();
+  };
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (!is_cheap(node.op) || byte_size(node.type.dtype) == 1) continue;
+    const NodeId source = node.operands[0];
+    const DType from = graph[source].type.dtype;
+    if (!widened[source] && !(is_integer(from) && byte_size(from) == 1)) continue;
+    steps[id] = steps[source] + 1;
+    widened[id] = steps[id] <= most_steps && std::all_of(node.operands.begin() + 1, node.operands.end(), is_fixed);
+  }
+  return widened;
+}
+
+/// Whether the node sums over the first axis of an integer dot with constant weights, which counts its blocks.
+bool sums_blocks(const Graph& graph, const Node& dot, const Node& node) {
+  const Dot& op = *dot.as<Dot>();
+  NodeId weights = dot.operands[1];
+  while (graph[weights].is<Reshape>() || graph[weights].is<Transpose>()) weights = graph[weights].operands[0];
+  const Shape& shape = graph[dot.operands[1]].type.shape;
+  return node.op == Op(Reduce{ScalarOp::add, {0}}) && graph[node.operands[0]].type.shape == dot.type.shape &&
+         op == Dot{1, 1, DType::i32} && graph[weights].is<Constant>() && shape[1] != 1 &&
+         element_count(subshape(shape, 2, shape.size())) != 1;
+}
+
+/// A tile would compute what is broadcast into the sum of a dot's blocks again for each of its columns.
+void cut_block_scales(const Graph& graph, const std::vector<NodeId>& epilogue, Cuts& cuts) {
+  for (const NodeId id : epilogue) {
+    if (graph[id].is<Reduce>()) return;
+    for (const NodeId operand : graph[id].operands) {
+      const NodeId base = beneath_views(graph, operand);
+      if (graph[operand].is<Expand>() && !is_given(graph[base]) && !graph[base].facts.widens_weights)
+        cuts.reasons.try_emplace(base, "each tile of a dot reads it");
+    }
   }
 }
 
-/// For each node, whether computing it again is cheaper than storing it: views, widened halves, and
-/// cheap functions of the coordinates.
+/// Stores the end of each dot's epilogue. Where two dots meet, the later takes what follows.
+void cut_epilogues(const Graph& graph, Cuts& cuts) {
+  Uses uses(graph);
+  const std::vector<bool> widened = widened_bytes(graph);
+  for (NodeId dot = graph.size() - 1; dot >= 0; --dot) {
+    if (!graph[dot].is<Dot>()) continue;
+    bool transposed = false;
+    bool pointwise = true;
+    std::optional<NodeId> block_sum;
+    const auto role_of = [&](NodeId id, bool alone) -> Uses::Role {
+      const Node& node = graph[id];
+      const bool stored = cuts.reasons.contains(id);
+      if (alone && pointwise && sums_blocks(graph, graph[dot], node)) block_sum = id;
+      pointwise = pointwise && (id == dot || is_pointwise(node.op));
+      // The next kernel reads through a transpose for free. So an epilogue goes past one only to save a copy.
+      transposed = transposed || node.is<Transpose>();
+      return {.joins = is_pointwise(node.op) || node.is<Reshape>() || id == block_sum ||
+                       (alone && (node.is<Transpose>() || node.is<Pad>())),
+              .may_be_last = stored || (!transposed && !node.is<Reshape>() && !widened[id]),
+              .must_be_last = stored};
+    };
+    const std::vector<NodeId> epilogue = uses.take_epilogue(dot, role_of);
+    cuts.store_alone(epilogue.back(), "only pointwise ops on all of its result follow a dot");
+    if (std::ranges::count(epilogue, block_sum) == 0) continue;
+    cuts.block_sums.insert(*block_sum);
+    cut_block_scales(graph, epilogue, cuts);
+  }
+}
+
+/// For each node, whether computing it again is cheaper than storing it: views, widened weights, halves and
+/// bytes, and cheap functions of the coordinates.
 std::vector<bool> free_to_repeat(const Graph& graph) {
   std::vector<bool> generated(graph.size());
-  std::vector<bool> free(graph.size());
+  std::vector<bool> free = widened_bytes(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    const bool cheap = is_view(node.op) || is_cheap(node);
+    const bool cheap = is_view(node.op) || is_cheap(node.op);
     generated[id] = node.is<Full>() || node.is<Iota>() ||
                     (cheap && std::ranges::all_of(node.operands, [&](NodeId x) { return generated[x]; }));
-    free[id] =
-        generated[id] || is_view(node.op) || (node.is<Cast>() && is_half(graph[node.operands[0]].type.dtype));
+    free[id] = free[id] || generated[id] || is_view(node.op) || node.facts.widens_weights ||
+               (node.is<Cast>() && is_half(graph[node.operands[0]].type.dtype));
   }
   return free;
 }
 
 }  // namespace
 
-bool is_cheap(const Node& node) {
-  const auto* scalar = node.as<Elementwise>();
-  return is_pointwise(node) && (!scalar || info(scalar->op).cost == Cost::cheap);
-}
-
 NodeId beneath_reshapes(const Graph& graph, NodeId id) {
   while (graph[id].is<Reshape>()) id = graph[id].operands[0];
   return id;
 }
 
-void add_structural_cuts(const Graph& graph, Cuts& cuts) {
-  cut_operands(graph, cuts);
+void add_structural_cuts(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
+  cut_operands(graph, machine, cuts);
   cut_costly_broadcasts(graph, cuts);
   cut_epilogues(graph, cuts);
 }
 
 Partition partition(const Graph& graph, const Cuts& cuts) {
   const std::vector<bool> free = free_to_repeat(graph);
-  Partition result;
+  Partition result{.block_sums = cuts.block_sums};
   std::vector<std::set<NodeId>> kernels(graph.size());  // The roots whose kernels need each node.
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph[id];

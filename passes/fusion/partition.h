@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "machine/target_machine.h"
 
 namespace primfuse {
 
@@ -15,6 +16,8 @@ struct Cuts {
   std::map<NodeId, std::string> reasons;
   /// Those among them that need a kernel of their own, and are not a second result of a user's kernel.
   std::set<NodeId> alone;
+  /// The sums over a dot's blocks that stay in its kernel.
+  std::set<NodeId> block_sums;
 
   void store_alone(NodeId node, std::string reason) {
     reasons.try_emplace(node, std::move(reason));
@@ -24,7 +27,7 @@ struct Cuts {
 
 /// Adds the cuts that follow from the graph's structure: around dots, gathers, windows, assembled nodes and
 /// costly broadcasts.
-void add_structural_cuts(const Graph& graph, Cuts& cuts);
+void add_structural_cuts(const Graph& graph, const TargetMachine& machine, Cuts& cuts);
 
 /// Which kernel computes each stored node. A kernel is named by its root, the last node that it computes,
 /// and kernels run in the order of their roots. Every other node is computed within its users' kernels.
@@ -38,12 +41,10 @@ struct Partition {
   /// From a root to the other nodes that its kernel is to store. A refusal may since have moved some.
   std::multimap<NodeId, NodeId> in_passing;
   std::set<NodeId> roots_with_dots;
+  std::set<NodeId> block_sums;
 };
 
 Partition partition(const Graph& graph, const Cuts& cuts);
-
-/// Whether the node is pointwise, and no costly math.
-bool is_cheap(const Node& node);
 
 /// Whether the driver computes the node, from operands in memory.
 inline bool is_run_by_driver(const Node& node) { return node.is<Sort>() || node.is<If>() || node.is<Loop>(); }

@@ -9,28 +9,43 @@
 namespace primfuse {
 namespace {
 
-/// Those along which a dot goes from one matrix of its second operand to another.
-Axes outer_axes(const Kernel& kernel) {
-  const std::optional<int> column = dot_axes(kernel).column;
-  Axes outer = axes_of(second_operand(kernel).address);
-  std::erase_if(outer, [&](int axis) { return axis == column || kernel.axes[axis].reduced; });
-  return outer;
+/// The axes of a load, by their place in its packed copy.
+struct PackedAxes {
+  Axes outer;  ///< Those along which a dot goes from one matrix to another.
+  Axes depth;
+  int column;
+};
+
+PackedAxes packed_axes(const Kernel& kernel, const step::Load& load, int column) {
+  PackedAxes axes{.column = column};
+  for (const int axis : axes_of(load.address)) {
+    if (axis != column) (kernel.axes[axis].reduced ? axes.depth : axes.outer).push_back(axis);
+  }
+  return axes;
 }
 
-/// What a dot reads of its second operand. Nothing if that depends on the dims, or is too large once padded.
-std::optional<Packing> packing_for(const Kernel& kernel, const ConstantOperand& operand) {
-  const Affine& address = second_operand(kernel).address;
-  const Axes outer = outer_axes(kernel);
-  const Axes rows = concatenated(outer, kernel.reduced_axes());
+/// What a dot reads of a constant. Nothing if that depends on the dims, or is too large once padded.
+std::optional<Packing> packing_for(const Kernel& kernel, const step::Load& load, const PackedAxes& axes,
+                                   const ConstantOperand& operand) {
+  const Affine& address = load.address;
+  const Axes rows = concatenated(axes.outer, axes.depth);
   if (!address.offset.constant()) return std::nullopt;
-  Packing packing{operand.layout, *address.offset.constant(), outer.size(), {}, {}, operand.value};
-  for (const int axis : concatenated(rows, {*dot_axes(kernel).column})) {
+  Packing packing{operand.layout, *address.offset.constant(), axes.outer.size(), {}, {}, operand.value};
+  for (const int axis : concatenated(rows, {axes.column})) {
     if (!kernel.axes[axis].extent.constant() || !address.strides[axis].constant()) return std::nullopt;
     packing.shape.push_back(*kernel.axes[axis].extent.constant());
     packing.strides.push_back(*address.strides[axis].constant());
   }
   const int64_t most_rows = max_extent / (packing.shape.back() + operand.layout.padded_columns);
   return provably_at_most(kernel.extent_of(rows), most_rows) ? std::optional(packing) : std::nullopt;
+}
+
+/// An integer dot multiplies whole words. Any other takes words only where they save room.
+std::optional<WordLayout> words_for(const Packing& packing, bool is_multiplied, bool hides_weights) {
+  if (!is_integer(packing.source.dtype())) return std::nullopt;
+  const int bits = bits_to_store(packing.source, hides_weights);
+  if (bits >= 8 && !is_multiplied) return std::nullopt;
+  return WordLayout{bits, bits == 8 && !hides_weights && packing.has_small_pairs()};
 }
 
 /// The buffer in which one reader of `buffer` finds the packed copy: a new one, if it has other readers.
@@ -44,33 +59,64 @@ int buffer_for_copy(BoundKernel& bound, int buffer, const Packing& packing) {
     for (Store& store : kernel.stores) ++store.buffer;
     buffer = first_store;
   }
+  if (packing.words) kernel.buffers[buffer] = DType::u32;
   bound.packings.emplace_back(buffer, packing);
   return buffer;
 }
 
-void load_from_copy(BoundKernel& bound, const Packing& packing) {
+void load_from_copy(BoundKernel& bound, StepId id, const PackedAxes& axes, const Packing& packing) {
   invariant(packing.layout == cache_line_panels, "the back ends read this layout");
   Kernel& kernel = bound.kernel;
   const Packing::Spacing apart = packing.spacing();
-  const DotAxes roles = dot_axes(kernel);
-  step::Load packed{buffer_for_copy(bound, second_operand(kernel).buffer, packing),
+  step::Load packed{buffer_for_copy(bound, *buffer_read_by(kernel.steps[id]), packing),
                     {0, Shape(kernel.rank())},
-                    step::Load::Panels{*roles.column, apart.panel}};
-  const auto lay_out = [&](const Axes& axes, Dim stride) {
-    for (const int axis : reversed(axes)) {
+                    step::Load::Panels{axes.column, apart.panel, packing.words}};
+  const auto lay_out = [&](const Axes& some, Dim stride) {
+    for (const int axis : reversed(some)) {
       packed.address.strides[axis] = stride;
-      stride *= kernel.axes[axis].extent;
+      const bool in_words = packing.words && axis == axes.depth.back();
+      stride *= ceil_div(kernel.axes[axis].extent, in_words ? packing.words->per_word() : 1);
     }
   };
-  lay_out(kernel.reduced_axes(), apart.row);
-  lay_out(outer_axes(kernel), apart.matrix);
-  kernel.steps[roles.b].action = packed;
+  lay_out(axes.depth, apart.row);
+  lay_out(axes.outer, apart.matrix);
+  kernel.steps[id].action = packed;
+}
+
+using Copies = std::map<NodeId, std::vector<Packing>>;
+
+/// Packs each constant that the sums of a tile read along its columns: the weights, and their scales and zero
+/// points. It packs all or none, since a tile that overhangs needs the padding of them all.
+void pack_dot(BoundKernel& bound, const FusedGraph& fused, const TargetMachine& machine, Copies& copies) {
+  const Kernel& kernel = bound.kernel;
+  const DotAxes roles = dot_axes(kernel);
+  const auto weights = fused.layouts.find(bound.buffers[second_operand(kernel).buffer]);
+  if (weights == fused.layouts.end()) return;
+  std::vector<std::tuple<StepId, NodeId, PackedAxes, Packing>> loads;
+  for (const StepId id : steps_beneath(kernel, roles.sum)) {
+    const auto* load = kernel.steps[id].as<step::Load>();
+    if (!load || load->address.strides[*roles.column] == 0) continue;
+    const NodeId node = bound.buffers[load->buffer];
+    ConstantOperand operand = weights->second;
+    if (node != weights->first) {
+      if (!fused.graph[node].is<Constant>()) return;
+      operand.value = fused.graph[node].as<Constant>()->value;
+    }
+    const PackedAxes axes = packed_axes(kernel, *load, *roles.column);
+    auto packing = packing_for(kernel, *load, axes, operand);
+    if (!packing) return;
+    if (!machine.has_tensor_cores && load->address.strides[kernel.depth_axes().back()] != 0)
+      packing->words = words_for(*packing, id == roles.b && sums_narrow_integers(kernel), fused.graph.hides_weights());
+    loads.emplace_back(id, node, axes, *packing);
+  }
+  for (const auto& [id, node, axes, packing] : loads)
+    load_from_copy(bound, id, axes, copies[node].emplace_back(packing));
 }
 
 /// Whether the packing is of one matrix, and each index of the gather takes one whole column of it.
 bool takes_columns(const Kernel& kernel, const step::Gather& gather, const Packing& matrix) {
   const Axes axes = axes_of(gather.address);
-  return matrix.shape.size() == 2 && gather.address.offset == matrix.offset &&
+  return !matrix.words && matrix.shape.size() == 2 && gather.address.offset == matrix.offset &&
          gather.stride == matrix.strides[1] && gather.extent == matrix.shape[1] && axes.size() == 1 &&
          gather.address.strides[axes[0]] == matrix.strides[0] &&
          kernel.axes[axes[0]].extent == matrix.shape[0];
@@ -116,20 +162,16 @@ StepId gather_from_copy(BoundKernel& bound, StepId id, const Packing& matrix) {
 
 }  // namespace
 
-void apply_layouts(FusedGraph& fused) {
+void apply_layouts(FusedGraph& fused, const TargetMachine& machine) {
   std::vector<BoundKernel*> kernels;
   for (BoundKernel& bound : fused.kernels) kernels.push_back(&bound);
   for (auto& [root, chain] : fused.chains) {
     for (BoundKernel& bound : chain.kernels) kernels.push_back(&bound);
   }
 
-  std::map<NodeId, std::vector<Packing>> copies;
+  Copies copies;
   for (BoundKernel* bound : kernels) {
-    if (bound->kernel.kind() != KernelKind::dot) continue;
-    const NodeId node = bound->buffers[second_operand(bound->kernel).buffer];
-    if (!fused.layouts.contains(node)) continue;
-    const auto packing = packing_for(bound->kernel, fused.layouts.at(node));
-    if (packing) load_from_copy(*bound, copies[node].emplace_back(*packing));
+    if (bound->kernel.kind() == KernelKind::dot) pack_dot(*bound, fused, machine, copies);
   }
   for (BoundKernel* bound : kernels) {
     for (StepId id = 0; id < std::ssize(bound->kernel.steps); ++id) {

@@ -31,7 +31,7 @@ void take_chains(FusedGraph& fused, const TargetMachine& machine);
 
 /// Makes each dot read its constant operand in the chosen layout. A gather of that matrix's columns reads the
 /// same copy, so a tied embedding is stored once. It only notes what to pack, and copies nothing.
-void apply_layouts(FusedGraph& fused);
+void apply_layouts(FusedGraph& fused, const TargetMachine& machine);
 
 /// Turns nodes into buffers, and kernels into launches. It calls fuse_region for each region that it meets.
 Plan plan_statements(FusedGraph model, const PlanOptions& options);

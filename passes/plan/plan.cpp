@@ -2,6 +2,7 @@
 
 #include "passes/plan/plan.h"
 
+#include "passes/narrow/narrow.h"
 #include "passes/plan/pipeline.h"
 #include "passes/rewrites/graph_passes.h"
 #include "passes/rewrites/simplify.h"
@@ -10,9 +11,11 @@
 namespace primfuse {
 
 Plan make_plan(const Graph& graph, const PlanOptions& options) {
-  // Later passes match simple forms. Dots are narrowed first, or folding would widen their weights.
-  Graph simple = options.machine.dots_read_halves ? simplify(narrow_dots(graph), options.replaceable_weights)
-                                                  : simplify(graph, options.replaceable_weights);
+  const TargetMachine& machine = options.machine;
+  // These go before folding, which widens the small weights. Later passes match simple forms.
+  Graph simple = options.replaceable_weights ? with_weights_hidden(graph) : graph;
+  simple = machine.has_tensor_cores ? use_half_dots(simple) : compute_on_bytes(simple, machine);
+  simple = simplify(simple, options.replaceable_weights);
   Plan plan = plan_statements(fuse_region(std::move(simple), {}, options), options);
   // A state may move its output to the workspace, so memory is planned last.
   share_states(plan, options.states);
@@ -27,15 +30,16 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   graph = fold_scales_into_weights(std::move(graph));
   if (machine.winograd_pays) graph = use_winograd(std::move(graph));
   // Only the gathers that survived simplifying need guards. The guards of constant indices then fold away.
-  graph = simplify(guard_indices(graph), options.replaceable_weights);
+  // They name the table as the model has it, before one gather becomes those of its codes and its scales.
+  graph = simplify(gather_narrow(guard_indices(graph)), options.replaceable_weights);
   // The constants are final now. Fusion and chains arrange a dot differently if its operand has a layout.
   Layouts layouts = choose_layouts(graph, constant_inputs, machine);
-  FusedGraph fused{fuse(std::move(graph), std::move(layouts), outputs, !options.fuse)};
+  FusedGraph fused{fuse(std::move(graph), std::move(layouts), machine, outputs, !options.fuse)};
   // Two ways to keep the tensors between kernels out of memory: a GPU's, and a CPU's.
   if (options.fuse && machine.longest_fused_head > 0) fuse_attention(fused, machine.longest_fused_head);
   if (options.fuse && machine.chains_pay) take_chains(fused, machine);
   // Panels run along one loop of a kernel, and only now have the loops stopped splitting and merging.
-  apply_layouts(fused);
+  apply_layouts(fused, machine);
   return fused;
 }
 

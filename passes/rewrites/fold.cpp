@@ -18,8 +18,8 @@ constexpr int64_t small_constant = 4096;
 constexpr int64_t small_transpose = 1U << 16U;
 /// Folding is interpreted, so a dot of more multiply-adds is left to run time.
 constexpr int64_t max_folded_work = 1U << 24U;
-/// Folding may multiply the bytes of constants by this much, as when u8 becomes f64.
-constexpr int64_t max_growth = 8;
+/// All the constants that a pass makes may take this many bytes for each element that it was given.
+constexpr int64_t budget_for_each_element = 8;
 /// A constant this small takes less memory than its node, so it is not counted against the budget.
 constexpr int64_t negligible_bytes = 512;
 
@@ -36,6 +36,12 @@ int64_t source_bytes(const Graph& graph, NodeId id) {
     pending.insert(node.operands.begin(), node.operands.end());
   }
   return bytes;
+}
+
+/// Whether storing x would take much more room than its sources, as the f32 form of an int8 weight does.
+bool would_grow(const Tensor& x) {
+  return !provably_at_most(element_count(x.shape()), small_constant) &&
+         bytes_of(x.type()) / 5 * 4 > source_bytes(x.graph(), x.id());
 }
 
 bool is_large(const Tensor& x) { return !provably_at_most(element_count(x.shape()), small_transpose); }
@@ -93,7 +99,7 @@ std::optional<std::variant<Scalar, Dim>> single_value(const Tensor& x) {
 }  // namespace
 
 void FoldBudget::allow_for(const Node& node) {
-  if (const auto* constant = node.as<Constant>()) bytes_ += max_growth * constant->value.size();
+  if (const auto* constant = node.as<Constant>()) bytes_ += budget_for_each_element * constant->value.size();
 }
 
 bool FoldBudget::spend_on(const Tensor& x) {
@@ -109,7 +115,7 @@ std::optional<Tensor> fold(const Tensor& x, const Emit& emit, FoldBudget& budget
   if (const auto value = single_value(x)) return emit(Full{x.shape(), *value}, {});
   if (x.node().is<Constant>() || x.node().is<Iota>()) return std::nullopt;
   const auto data = x.data();
-  if (!(data && constant_values(*data)) && (is_large(x) || !worth_evaluating(x, viewed_elements)))
+  if (!(data && constant_values(*data)) && (is_large(x) || !worth_evaluating(x, viewed_elements) || would_grow(x)))
     return std::nullopt;
   const auto value = budget.spend_on(x) ? constant_value(x) : std::nullopt;
   return value ? std::optional(emit(Constant{*value}, {})) : std::nullopt;
@@ -128,22 +134,17 @@ std::vector<bool> ends_of_constant_chains(Graph& graph) {
       computed[id] = true;
     }
   }
-  std::vector<bool> ends(graph.size());
-  const auto need = [&](NodeId id) {
-    id = beneath_views(graph, id);
-    ends[id] = computed[id];
-  };
-  for (const Port& port : graph.outputs()) need(port.node);
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!stored[id]) std::ranges::for_each(graph[id].operands, need);
-  }
   FoldBudget budget;
   for (NodeId id = 0; id < graph.size(); ++id) budget.allow_for(graph[id]);
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!ends[id]) continue;
+  // From the outputs up. A node that the library computes needs its operands, which may then be ends.
+  std::vector<bool> needed(graph.size());
+  std::vector<bool> ends(graph.size());
+  for (const Port& port : graph.outputs()) needed[port.node] = true;
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (!needed[id]) continue;
     const Tensor x(graph, id);
-    ends[id] = bytes_of(x.type()) <= max_growth * std::max(source_bytes(graph, id), small_constant) &&
-               budget.spend_on(x);
+    ends[id] = computed[id] && !would_grow(x) && budget.spend_on(x);
+    for (const NodeId operand : x.node().operands) needed[operand] = needed[operand] || !ends[id];
   }
   return ends;
 }

@@ -6,9 +6,6 @@
 
 namespace primfuse {
 
-/// dot(view(cast(a, f32)), view(cast(b, f32))) -> dot(view(a), view(b)), where a and b have one half type.
-Graph narrow_dots(const Graph& graph);
-
 /// (dot(a, w) + b) * s + t -> dot(a, w * s) + (b * s + t), where all but `a` are constants and b, s and t
 /// vary at most along the last axis. This is how a batch norm disappears into the convolution before it.
 Graph fold_scales_into_weights(Graph simple);

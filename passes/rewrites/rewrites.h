@@ -29,8 +29,9 @@ std::optional<Tensor> simplify_arithmetic(const Tensor& x, const Emit& emit);
 std::optional<Tensor> sink_transposes(const Tensor& x, const Emit& emit);
 std::optional<Tensor> spell_out_dims(const Tensor& x, const Emit& emit);
 
-/// Take a large weight that is cast, shifted and scaled. `fold` leaves it alone, or each of the three steps
-/// would stay in memory. This marks the last step of each such chain, which is then evaluated in one go.
+/// Take a large weight that is shifted and scaled. `fold` leaves it alone, or each step would stay in memory.
+/// This marks the last step of each such chain, which is then evaluated in one go. No chain ends in a tensor
+/// that is much larger than its sources, so a narrow weight stays narrow.
 std::vector<bool> ends_of_constant_chains(Graph& graph);
 
 /// Whether a kernel can evaluate the dim from its sizes, whatever they are.

@@ -78,6 +78,8 @@ Graph with_large_constants_folded(Graph graph) {
   }));
 }
 
+}  // namespace
+
 Graph with_weights_hidden(Graph graph) {
   graph.hide_weights();
   return rebuild_with_regions(graph, [](Graph& into, const Graph& from, NodeId id, Tensors operands) {
@@ -90,8 +92,6 @@ Graph with_weights_hidden(Graph graph) {
     return into.add(node.op, operands);
   });
 }
-
-}  // namespace
 
 Graph simplify(const Graph& graph, bool replaceable_weights) {
   Simplifier simplifier(replaceable_weights);

@@ -9,6 +9,9 @@ namespace primfuse {
 /// none that may match by chance.
 Graph simplify(const Graph& graph, bool replaceable_weights = false);
 
+/// The same graph, in which no pass can see the value of a weight. See Graph::hide_weights.
+Graph with_weights_hidden(Graph graph);
+
 /// Whether a weight is so small that it may equal another after one training and not after the next.
 bool may_match_by_chance(const Array& weight);
 

@@ -77,11 +77,13 @@ ComposeOptions options_for(const Version& version) {
   const Kernel& kernel = version.kernel;
   const auto& tiling = std::get<DotTiling>(version.tiling);
   const DotAxes roles = dot_axes(kernel);
-  ComposeOptions options{{.block = tiling.block}};
-  if (roles.row && !exact_quotient(kernel.axes[*roles.row].extent, tiling.rows))
+  ComposeOptions options{.layout = {.block = tiling.block},
+                         .joined = tiling.joined,
+                         .terms_per_word = terms_per_word(tiling.multiplier),
+                         .leaves_row_ends = tiling.copy_lanes > 1};
+  if (roles.row && tiling.joined.empty() && !exact_quotient(kernel.axes[*roles.row].extent, tiling.rows))
     options.overhanging.push_back(*roles.row);
-  // A constant operand has its padding already.
-  if (tiling.packs && !tiling.shifts) options.overhanging.push_back(*roles.column);
+  if (!tiling.shifts) options.overhanging.push_back(*roles.column);
   return options;
 }
 

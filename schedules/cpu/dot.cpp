@@ -1,5 +1,6 @@
 #include "passes/fusion/dot_axes.h"
 #include "schedules/cpu/cpu.h"
+#include "schedules/lowered/rewrites.h"
 
 namespace primfuse::cpu {
 namespace {
@@ -8,6 +9,8 @@ namespace {
 constexpr int shallow_depth = 64;
 constexpr int unrolled_steps = 4;
 constexpr int light_epilogue = 16;
+/// With so many blocks of rows, threads share those out evenly enough, and need not split the columns.
+constexpr int blocks_for_each_thread = 4;
 
 /// From the inside out: a register tile, a block of rows that stays in L2 and so reuses one panel of `b`
 /// from L1, the panels of a task, and the tasks.
@@ -20,19 +23,61 @@ class DotSchedule {
         machine_(machine),
         roles_(dot_axes(kernel)),
         output_(composed.output),
-        dot_(composed.steps.at(roles_.dot)) {}
+        run_(terms_per_word(tiling.multiplier)) {}
 
   void apply() {
     const Tasks tasks = tile_output();
-    schedule_sum(LoopLevel(output_.func, roles_.row ? row_tile_ : panel_));
+    LoopLevel tile(output_.func, roles_.row ? row_tile_ : panel_);
+    if (roles_.sum != roles_.dot) tile = schedule_sum(roles_.sum, tile);
+    schedule_sum(roles_.dot, tile);
     if (tiling_.packs) pack_columns(tasks);
+    if (composed_.dot_rows) copy_rows(tasks);
   }
 
  private:
   Expr extent(int axis) const { return composed_.sizes(kernel_.axes[axis].extent); }
+  bool is_joined() const { return !tiling_.joined.empty(); }
 
   bool is_shallow() const {
     return provably_at_most(kernel_.extent_of(kernel_.reduced_axes()), shallow_depth);
+  }
+
+  /// The words that one stored word of `b` becomes.
+  int words_from_one() const {
+    const auto& panels = second_operand(kernel_).panels;
+    if (!panels || !panels->words || (run_ > 1 && !stored_words(kernel_))) return 1;
+    return panels->words->per_word() / run_;
+  }
+
+  /// How many tiles of rows and of columns make one item of work.
+  struct Share {
+    Expr tiles, panels;
+  };
+
+  /// Small items, since they cost nothing but their turn.
+  Share share_in_place(const Expr& tiles, const Expr& panels, const Expr& depth, const Expr& work) const {
+    const int fitting = tiling_.block_bytes / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
+    const int least = is_joined() && tiling_.packs ? least_rows_for_widening / tiling_.rows : 4;
+    const Expr per_block = composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, least))));
+    return {per_block, composed_.sizes.derive("panels", items_per_task(panels, work_of({work, per_block}), machine_.task_work()))};
+  }
+
+  /// Each item copies its rows, which pays only over many columns. So there are as few as keep all threads busy.
+  Share share_with_copies(const Expr& tiles, const Expr& panels) const {
+    Axes outer = kernel_.reduced_axes();
+    std::erase(outer, kernel_.depth_axes().back());
+    const Expr line = max(composed_.sizes(kernel_.extent_of(outer)) * ceil_div(extent(kernel_.depth_axes().back()), copied_row_multiple), 1);
+    const int fitting = tiling_.block_bytes / (copied_row_multiple * 4 / run_) / tiling_.rows;
+    const Expr least_blocks = ceil_div(tiles, max(fitting / line, ceil_div(least_rows_for_widening, tiling_.rows)));
+
+    Expr matrices = 1;
+    for (const int axis : output_.axes) matrices *= axis == roles_.row || axis == roles_.column ? 1 : extent(axis);
+    const Expr threads = call_extern(Halide::Int(32), "pf_v2_threads", {pointer_named(worker_name)});
+    const Expr wanted = composed_.sizes.derive("threads", ceil_div(threads, matrices));
+    const Expr most_groups = max(extent(*roles_.column) / packed_columns, 1);
+    const Expr groups = select(least_blocks >= blocks_for_each_thread * wanted, 1, min(wanted, most_groups));
+    const Expr blocks = ceil_div(least_blocks, wanted / groups) * (wanted / groups);
+    return {composed_.sizes.derive("tiles", ceil_div(tiles, blocks)), composed_.sizes.derive("panels", ceil_div(panels, groups))};
   }
 
   Tasks tile_output() {
@@ -49,17 +94,16 @@ class DotSchedule {
 
     const Expr depth = max(composed_.sizes(kernel_.extent_of(kernel_.reduced_axes())), 1);
     // A multiply-add costs about half as much as an op of a map.
-    Expr work = work_of({depth / 2 + cost_per_element(kernel_), tiling_.columns, tiling_.rows});
+    const Expr work = work_of({depth / (2 * run_) + cost_per_element(kernel_), tiling_.columns, tiling_.rows});
+    const Dim rows = is_joined() ? kernel_.extent_of(tiling_.joined) : roles_.row ? kernel_.axes[*roles_.row].extent : 1;
+    const Expr tiles = ceil_div(composed_.sizes(rows), tiling_.rows);
+    const Expr panels = ceil_div(extent(*roles_.column), tiling_.columns);
+    const auto [per_block, per_task] = run_ > 1 ? share_with_copies(tiles, panels) : share_in_place(tiles, panels, depth, work);
     std::vector<Loop> outer;
     if (roles_.row) {
       const Var row = output_.var(*roles_.row);
       const Var in_tile("in_tile");
-      const Expr tiles = ceil_div(extent(*roles_.row), tiling_.rows);
-      const int fitting = machine_.knobs.block_kib.value_or(machine_.l2_kib / 2) * 1024 /
-                          byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
-      const Expr per_block =
-          composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, 4))));
-      func.split(row, row, in_tile, tiling_.rows, TailStrategy::GuardWithIf);
+      func.split(row, row, in_tile, tiling_.rows, is_joined() ? TailStrategy::RoundUp : TailStrategy::GuardWithIf);
       func.split(row, row, row_tile_, per_block, TailStrategy::GuardWithIf);
       if (tiling_.transposes) {
         func.vectorize(in_tile);
@@ -69,12 +113,8 @@ class DotSchedule {
       inner.insert(tiling_.transposes ? inner.begin() : inner.end(), in_tile);
       inner.emplace_back(row_tile_);
       outer.push_back({row, ceil_div(tiles, per_block)});
-      work = work_of({work, per_block});
     }
 
-    const Expr panels = ceil_div(extent(*roles_.column), tiling_.columns);
-    const Expr per_task =
-        composed_.sizes.derive("panels", items_per_task(panels, work, machine_.task_work()));
     func.split(column, column, panel_, per_task, TailStrategy::GuardWithIf);
     inner.emplace_back(panel_);
     outer.insert(outer.begin(), {column, ceil_div(panels, per_task)});
@@ -84,17 +124,17 @@ class DotSchedule {
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);
-    return share_out(composed_.sizes, func, outer, work_of({work, per_task}), machine_.task_work());
+    return share_out(composed_.sizes, func, outer, work_of({work, per_block, per_task}), machine_.task_work());
   }
 
-  /// Unrolls a stage over the whole tile. Returns its loops, innermost first.
-  Vars unroll_tile(Stage stage) const {
-    const Var column = dot_.var(*roles_.column);
+  /// Unrolls a stage of `sum` over the whole tile. Returns its loops, innermost first.
+  Vars unroll_tile(const Value& sum, Stage stage) const {
+    const Var column = sum.var(*roles_.column);
     Vars loops = {vectorize(stage, column, std::min(tiling_.columns, panel_width)), column};
     stage.unroll(column);
     if (roles_.row) {
-      stage.unroll(dot_.var(*roles_.row));
-      loops.emplace_back(dot_.var(*roles_.row));
+      stage.unroll(sum.var(*roles_.row));
+      loops.emplace_back(sum.var(*roles_.row));
     }
     move_inwards(stage, loops);
     stage.never_partition_all();
@@ -102,36 +142,56 @@ class DotSchedule {
   }
 
   /// Whole tiles are computed even where the output ends, so that their size is a constant.
-  void place_tile(Func func, const LoopLevel& level) const {
-    func.compute_at(level).bound_extent(dot_.var(*roles_.column), tiling_.columns);
-    if (roles_.row) func.bound_extent(dot_.var(*roles_.row), tiling_.rows);
-    store_inwards(func, {dot_.var(*roles_.column)});
-    unroll_tile(func);
+  void place_tile(const Value& sum, Func func, const LoopLevel& level) const {
+    func.compute_at(level).bound_extent(sum.var(*roles_.column), tiling_.columns);
+    // Joined rows are whole tiles already. Their bound would also hold for a block, and cut its copy short.
+    if (roles_.row && !is_joined()) func.bound_extent(sum.var(*roles_.row), tiling_.rows);
+    store_inwards(func, {sum.var(*roles_.column)});
+    unroll_tile(sum, func);
   }
 
-  /// The result is a copy of the accumulators, which frees the epilogue to be a loop over rows.
-  void schedule_sum(const LoopLevel& tile) const {
-    ReductionStages stages = composed_.reductions.at(roles_.dot);
-    place_tile(dot_.func, tile);
+  /// The result is a copy of the accumulators, which frees the epilogue to be a loop over rows. Returns the loop
+  /// over the terms.
+  LoopLevel schedule_sum(StepId id, const LoopLevel& tile) const {
+    const Value& sum = composed_.steps.at(id);
+    ReductionStages stages = composed_.reductions.at(id);
+    place_tile(sum, sum.func, tile);
     if (tiling_.transposes) {
       // In this order, Halide joins the stores of a vector's rows into shuffles.
-      store_inwards(dot_.func, {dot_.var(*roles_.row), dot_.var(*roles_.column)});
-      Func(dot_.func).reorder(dot_.var(*roles_.row), dot_.var(*roles_.column));
+      store_inwards(sum.func, {sum.var(*roles_.row), sum.var(*roles_.column)});
+      Func(sum.func).reorder(sum.var(*roles_.row), sum.var(*roles_.column));
     }
     if (stages.total.defined()) {
-      place_tile(stages.total, tile);
-      unroll_tile(stages.total.update());
+      place_tile(sum, stages.total, tile);
+      unroll_tile(sum, stages.total.update());
     }
-    place_tile(stages.partial, stages.total.defined() ? LoopLevel(stages.total, stages.blocks[0]) : tile);
+    place_tile(sum, stages.partial, stages.total.defined() ? LoopLevel(stages.total, stages.blocks[0]) : tile);
     Stage update = stages.partial.update();
-    Vars loops = unroll_tile(update);
+    Vars loops = unroll_tile(sum, update);
     for (int d = 0; d < stages.steps.dimensions(); ++d) loops.emplace_back(stages.steps[d]);
     move_inwards(update, loops);
+    if (const int steps = id == roles_.dot ? steps_to_unroll() : 1; steps > 1)
+      update.unroll(stages.steps.x, steps, TailStrategy::GuardWithIf);
+    return {stages.partial, stages.steps.x};
+  }
+
+  int steps_to_unroll() const {
+    // Each step then takes a fixed part of a stored word.
+    if (!tiling_.packs && words_from_one() > 1) return words_from_one();
+    if (getenv("TU") && run_ > 1) return atoi(getenv("TU"));
     // With a wider tile, LLVM spills to load the later steps early.
     const bool narrow = tiling_.columns <= 2 * tiling_.lanes;
-    if (is_shallow() && narrow &&
-        exact_quotient(kernel_.axes[kernel_.reduced_axes().back()].extent, unrolled_steps))
-      update.unroll(stages.steps.x, unrolled_steps);
+    const Dim& depth = kernel_.axes[kernel_.depth_axes().back()].extent;
+    return is_shallow() && narrow && exact_quotient(depth, unrolled_steps * run_) ? unrolled_steps : 1;
+  }
+
+  void copy_rows(const Tasks& tasks) const {
+    const Value& a = *composed_.dot_rows;
+    Func func = a.func;
+    const Var depth = a.var(kernel_.depth_axes().back());
+    func.compute_at(output_.func, tasks.item).align_storage(depth, copied_row_multiple);
+    vectorize(func, depth, tiling_.copy_lanes, TailStrategy::ShiftInwards);
+    func.never_partition_all();
   }
 
   void pack_columns(const Tasks& tasks) const {
@@ -147,6 +207,7 @@ class DotSchedule {
     if (!tiling_.packs_in_tiles) {
       move_inwards(func, {lane, column});
       func.unroll(column);
+      if (words_from_one() > 1) func.unroll(b.var(kernel_.depth_axes().back()), words_from_one(), TailStrategy::GuardWithIf);
       return;
     }
     const int depth = kernel_.reduced_axes().back();
@@ -163,7 +224,7 @@ class DotSchedule {
   const Machine& machine_;
   DotAxes roles_;
   const Value& output_;
-  const Value& dot_;
+  int run_;  ///< The terms in a word, or 1.
   Var row_tile_{"row_tile"}, panel_{"panel"};
 };
 

@@ -23,6 +23,34 @@ constexpr int64_t cached_weights = 1U << 15U;
 /// A tile of a dot this deep sums for long enough to hide the fetch of its result.
 constexpr int deep_dot = 256;
 
+/// Up to this many rows widen their weights in registers, as often as they read them.
+constexpr int most_rows_to_widen_in_place = 2 * few_rows;
+
+Multiplier multiplier_for(const Kernel& kernel, const Variant& variant) {
+  if (!sums_narrow_integers(kernel)) return Multiplier::elements;
+  const DotAxes roles = dot_axes(kernel);
+  const DType a = kernel.steps[roles.a].dtype;
+  const DType b = kernel.steps[roles.b].dtype;
+  const auto words = stored_words(kernel);
+  const bool has_small_codes = words && words->bits < 8;
+  const bool is_x86 = variant.platform() == x86_linux;
+  if (a == DType::i16 || b == DType::i16 || !(has_small_codes || (is_x86 ? a != b : a == b))) return Multiplier::pairs;
+  if (variant.dots_bytes()) return Multiplier::bytes;
+  if (!is_x86 || !words) return Multiplier::pairs;
+  if (!has_small_codes) return words->has_small_pairs ? Multiplier::bytes_by_pairs : Multiplier::pairs;
+  // Each half of a lane sums half of the terms.
+  const int64_t largest_term = (is_signed(a) ? 128 : 255) * ((int64_t{1} << words->bits) - 1);
+  const Dim terms = floor_div(padded_depth(kernel, 4), max(kernel.extent_of(kernel.block_axes()), 1));
+  return provably_at_most(terms, 2 * (INT16_MAX / largest_term)) ? Multiplier::bytes_in_halves : Multiplier::bytes_by_pairs;
+}
+
+/// A concat is unrolled along its own axis, which must stay one.
+Axes rows_to_join(const Kernel& kernel) {
+  Axes rows = has_narrow_operand(kernel) ? dot_axes(kernel).rows : Axes{};
+  const bool counts = std::ranges::any_of(rows, [&](int axis) { return counts_pieces(kernel, axis); });
+  return counts ? Axes{rows.back()} : rows;
+}
+
 int64_t rounded_up(int64_t count, int64_t step) { return (count + step - 1) / step * step; }
 
 struct DotTiler {
@@ -32,7 +60,9 @@ struct DotTiler {
   DotAxes roles = dot_axes(kernel);
   std::optional<step::Load::Panels> panels = second_operand(kernel).panels;
   int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
-  Dim rows = roles.row ? kernel.axes[*roles.row].extent : 1;
+  Multiplier multiplier = multiplier_for(kernel, machine);
+  Axes joined = rows_to_join(kernel);
+  Dim rows = !joined.empty() ? kernel.extent_of(joined) : roles.row ? kernel.axes[*roles.row].extent : 1;
   int64_t most_rows = longest(rows);
   int64_t most_columns = longest(kernel.axes[*roles.column].extent);
 
@@ -42,13 +72,16 @@ struct DotTiler {
 
   /// Beside the accumulators, registers hold one row of `b`, an element of `a`, and one product.
   int fitting_rows(int vectors) const {
-    return knobs.tile_rows.value_or(
-        std::clamp((machine.registers - vectors - 2) / vectors, 1, most_tile_rows));
+    if (getenv("TR") && multiplier != Multiplier::elements && most_rows > 4) return atoi(getenv("TR"));
+    const bool has_more_products = multiplier != Multiplier::elements && multiplier != Multiplier::bytes;
+    const int spare = has_more_products && machine.registers <= 16 ? 6 : 2;
+    return knobs.tile_rows.value_or(std::clamp((machine.registers - vectors - spare) / vectors, 1, most_tile_rows));
   }
 
   int columns_for(int64_t height) const {
     const int vectors = height <= few_rows ? vectors_for_few_rows : usual_vectors();
     int columns = knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
+    if (getenv("TC") && multiplier != Multiplier::elements && height > 4) columns = atoi(getenv("TC"));
     while (columns > panel_width && columns > most_columns) columns /= 2;
     return columns;
   }
@@ -65,7 +98,44 @@ struct DotTiler {
     const bool prefetches = panels_lie_apart && knobs.prefetch.value_or(many_weights);
     const bool fetches_result = knobs.prefetch.value_or(provably_at_most(deep_dot, depth) && many_results);
     const auto even_rows = static_cast<int>((height + tiles - 1) / tiles);
-    return {lanes, even_rows, columns, dot_block, /*packs=*/!panels, shifts, prefetches, fetches_result};
+    const int block = multiplier == Multiplier::elements ? dot_block : ReductionLayout::one_block;
+    DotTiling result{lanes, even_rows, columns, block, /*packs=*/!panels, shifts, prefetches, fetches_result};
+    result.joined = joined;
+    result.block_bytes = knobs.block_kib.value_or(machine.l2_kib / 2) * 1024;
+    result.multiplier = multiplier;
+    return result;
+  }
+
+  /// Whether the weights are not stored as the tile multiplies them.
+  bool widens_weights() const {
+    if (multiplier == Multiplier::elements) return !kernel.steps[kernel.steps[roles.dot].operands[1]].is<step::Load>();
+    const auto words = stored_words(kernel);
+    return !words || words->per_word() != terms_per_word(multiplier);
+  }
+
+  /// Many rows widen a panel once, and all use it. Few are bound by memory, and read each weight where it lies.
+  Candidates for_narrow_weights(DotTiling many) const {
+    if (widens_weights()) {
+      many.packs = true;
+      many.prefetches = false;
+    }
+    const int64_t height = std::min<int64_t>(most_rows, few_rows);
+    return {{many, {}, roles.column, {rows - most_rows_to_widen_in_place}}, {tiling(height, columns_for(height)), {}, roles.column}};
+  }
+
+  /// Rows are copied in vectors where they are long enough.
+  Candidates with_copied_rows(const Candidates& candidates) const {
+    const int axis = kernel.depth_axes().back();
+    const int widest = machine.vector_bytes * terms_per_word(multiplier) / 4;
+    const int copy_lanes = fitting_lanes(kernel.axes[axis].extent, widest);
+    Candidates all;
+    for (Candidate candidate : copy_lanes < 4 ? Candidates{} : candidates) {
+      std::get<DotTiling>(candidate.tiling).copy_lanes = copy_lanes;
+      candidate.least_extents.emplace_back(axis, copy_lanes);
+      all.push_back(candidate);
+    }
+    all.push_back(candidates.back());
+    return all;
   }
 
   /// The tile of one to five panels that spends the least on padding and on loads. For 48 columns, three
@@ -102,6 +172,7 @@ struct DotTiler {
   Candidates for_packed_operand() const {
     const bool is_free = most_rows > few_rows && holds_widest_tile() && !knobs.tile_columns;
     DotTiling first = is_free ? least_wasteful_tiling() : tiling(most_rows, columns_for(most_rows));
+    if (has_narrow_operand(kernel)) return for_narrow_weights(first);
     if (should_transpose() && !knobs.tile_rows && !knobs.tile_columns) {
       first.transposes = true;
       first.rows = transposed_run;
@@ -120,12 +191,12 @@ struct DotTiler {
     const int depth_axis = kernel.reduced_axes().back();
     const Dim& depth = kernel.axes[depth_axis].extent;
     DotTiling widest = tiling(most_rows, columns, true);
-    widest.packs_in_tiles =
+    widest.packs_in_tiles = !has_narrow_operand(kernel) &&
         provably_at_most(transposed_run, depth) &&
         std::ranges::count(transposed_loads(kernel, *roles.column, depth_axis), roles.b) != 0;
     Candidates candidates;
     // An open depth that turns out to be one block needs no running total, which would have to be in f64.
-    if (kernel.reduced_axes().size() == 1 && !provably_at_most(depth, dot_block)) {
+    if (widest.block == dot_block && kernel.reduced_axes().size() == 1 && !provably_at_most(depth, dot_block)) {
       DotTiling shallow = widest;
       shallow.block = 0;
       candidates.push_back({shallow, {{*roles.column, columns}}, roles.column, {dot_block + 1 - depth}});
@@ -141,9 +212,16 @@ struct DotTiler {
 
 }  // namespace
 
+Dim padded_depth(const Kernel& kernel, int multiple) {
+  Axes outer = kernel.reduced_axes();
+  std::erase(outer, kernel.depth_axes().back());
+  return kernel.extent_of(outer) * ceil_div(kernel.axes[kernel.depth_axes().back()].extent, multiple) * multiple;
+}
+
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const DotTiler tiler{kernel, machine};
-  return tiler.panels ? tiler.for_packed_operand() : tiler.for_plain_operand();
+  const Candidates candidates = tiler.panels ? tiler.for_packed_operand() : tiler.for_plain_operand();
+  return tiler.multiplier == Multiplier::elements ? candidates : tiler.with_copied_rows(candidates);
 }
 
 }  // namespace primfuse

@@ -31,14 +31,25 @@ Dim row_scratch(const Kernel& kernel, const RowTiling& tiling) {
   return bytes;
 }
 
+Dim dot_scratch(const Kernel& kernel, const DotTiling& tiling) {
+  const int run = terms_per_word(tiling.multiplier);
+  if (run == 1) {
+    const Dim panel = kernel.extent_of(kernel.reduced_axes()) * tiling.columns;
+    return tiling.packs ? bytes_of(kernel, dot_axes(kernel).dot, panel) : 0;
+  }
+  const Dim line = padded_depth(kernel, copied_row_multiple) * (4 / run);
+  const Dim all_rows = line * (kernel.extent_of(tiling.joined) + tiling.rows);
+  const Dim block = max(tiling.block_bytes, line * (least_rows_for_widening + tiling.rows));
+  return min(all_rows, block) + slack + (tiling.packs ? line * tiling.columns + slack : 0);
+}
+
 }  // namespace
 
 Dim scratch_bytes(const Version& version) {
   const Kernel& kernel = version.kernel;
   if (const auto* row = std::get_if<RowTiling>(&version.tiling)) return row_scratch(kernel, *row);
   const auto* dot = std::get_if<DotTiling>(&version.tiling);
-  if (!dot || !dot->packs) return 0;
-  return bytes_of(kernel, dot_axes(kernel).b, kernel.extent_of(kernel.reduced_axes()) * dot->columns);
+  return dot ? dot_scratch(kernel, *dot) : 0;
 }
 
 }  // namespace primfuse

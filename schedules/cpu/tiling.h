@@ -44,18 +44,44 @@ struct RowTiling {
   std::vector<StepId> cached;      ///< Computed once for each element, and kept for the row's later passes.
 };
 
+/// How a dot multiplies. All but the first take words (see generators/words.h), and all are exact.
+enum class Multiplier {
+  elements,
+  pairs,            ///< Two i16 to a word: pmaddwd. Any integers of up to 16 bits can be widened to this.
+  bytes,            ///< Four bytes to a word, in one instruction: vpdpbusd or sdot.
+  bytes_by_pairs,   ///< pmaddubsw and then pmaddwd, where the weights are too small to saturate the first.
+  bytes_in_halves,  ///< pmaddubsw alone, where even the sum of the whole depth fits in i16.
+};
+
+constexpr int terms_per_word(Multiplier multiplier) {
+  return multiplier == Multiplier::elements ? 1 : multiplier == Multiplier::pairs ? 2 : 4;
+}
+
 struct DotTiling {
   int lanes;
   int rows, columns;        ///< Of the accumulators, which stay in registers.
   int block;                ///< Of the sum; 0 for just one.
-  bool packs;               ///< Each task copies the columns that it needs into a dense panel.
+  bool packs;               ///< Each task copies or widens the columns that it needs into a dense panel.
   bool shifts;              ///< The last panel shifts inwards instead of overhanging.
   bool prefetches;          ///< The next packed panels are fetched while these are in use.
   bool fetches_result;      ///< A tile fetches the cache lines of its result while it sums.
   bool transposes = false;  ///< The result is contiguous along the rows, so the epilogue's vectors are too.
   /// The columns are contiguous along the depth, and are shuffled into the panel.
   bool packs_in_tiles = false;
+
+  Axes joined;  ///< The axes that count as one axis of rows, so that all of them share a widened panel.
+  int block_bytes = 0;  ///< Of `a`, in the block of rows that reuses a panel.
+  Multiplier multiplier = Multiplier::elements;
+  int copy_lanes = 1;  ///< A task that multiplies words first copies its rows of `a`, in such vectors.
 };
+
+/// A block has at least so many rows to repay the widening of a panel, even if it outgrows `block_bytes`.
+inline constexpr int least_rows_for_widening = 48;
+/// The copy of a row is padded to a multiple of this many elements, which is whole words in any layout.
+inline constexpr int copied_row_multiple = 16;
+
+/// The terms of a dot, with each run along the last axis of its depth filled up to a multiple.
+Dim padded_depth(const Kernel& kernel, int multiple);
 
 /// For a scan or a scatter.
 struct UpdateTiling {

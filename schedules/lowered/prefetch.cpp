@@ -190,10 +190,10 @@ ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) 
   const Kernel& kernel = scheduled.version.kernel;
   const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
   if (!tiling || !tiling->prefetches) return body;
-  const Step& weights = kernel.steps[dot_axes(kernel).b];
-  const std::string buffer = scheduled.composed.inputs.at(weights.as<step::Load>()->buffer).name();
-  const Expr stride(weights.as<step::Load>()->panels->stride);
-  const int element_bytes = byte_size(weights.dtype);
+  const step::Load& weights = second_operand(kernel);
+  const std::string buffer = scheduled.composed.inputs.at(weights.buffer).name();
+  const Expr stride(weights.panels->stride);
+  const int element_bytes = byte_size(kernel.buffers[weights.buffer]);
   const int panels = tiling->columns / panel_width;
   const auto variable = [](const char* name) { return ir::Variable::make(Halide::Int(64), name); };
   return rewrite_row_tiles(body, [&](const ir::For& tiles) {

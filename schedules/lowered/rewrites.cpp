@@ -38,6 +38,28 @@ Tree count_tiles_in_int64(const Tree& tree) {
   });
 }
 
+/// Moves each store whose value says that it is `displaced`.
+Stmt move_displaced_stores(const Stmt& body, const Scheduled& scheduled) {
+  return rewrite_each<ir::Store>(body, [&](const ir::Store& store) {
+    const auto with = [&](const Expr& value, const Expr& index) {
+      return ir::Store::make(store.name, value, index, store.param, store.predicate, {});
+    };
+    Expr distance;
+    const Expr value = rewrite_each<ir::Call>(store.value, [&](const ir::Call& call) {
+      if (call.name != displaced) return Expr();
+      distance = call.args[1];
+      return call.args[0];
+    });
+    if (!distance.defined()) return Stmt(&store);
+    if (const auto* let = store.value.as<ir::Let>())
+      return ir::LetStmt::make(let->name, let->value, move_displaced_stores(with(let->body, store.index), scheduled));
+    if (distance.type().is_vector()) distance = ir::simplify(ir::Shuffle::make_extract_element(distance, 0));
+    distance = cast(store.index.type().element_of(), distance);
+    const auto* ramp = store.index.as<ir::Ramp>();
+    return with(value, ramp ? ir::Ramp::make(ramp->base + distance, ramp->stride, ramp->lanes) : store.index + distance);
+  });
+}
+
 // The list of rewrites has two parts: before and after Halide makes a function of each parallel loop.
 
 /// These come before, because they change which values a task is handed.
@@ -56,7 +78,10 @@ struct BeforeTasks : ir::IRMutator {
 };
 
 constexpr LoweredRewrite* after_tasks[] = {
-    // These look for the loops, loads and stores that Halide made, so they go first.
+    // These finish what the pipeline left as calls, so that the others see plain loads and stores.
+    move_displaced_stores,
+    multiply_words,
+    // These look for the loops, loads and stores that Halide made, so they go next.
     transpose_in_rounds,
     prefetch_outputs_too,
     prefetch_down_columns,

@@ -33,7 +33,7 @@ struct Scheduled {
 /// Returns the body as it is where the version or the variant has no use for it.
 using LoweredRewrite = ir::Stmt(const ir::Stmt& body, const Scheduled& scheduled);
 
-LoweredRewrite transpose_in_rounds, stream_outputs;
+LoweredRewrite multiply_words, transpose_in_rounds, stream_outputs;
 LoweredRewrite prefetch_outputs_too, prefetch_down_columns, prefetch_results, prefetch_next_panels,
     prefetch_ahead;
 

@@ -37,6 +37,10 @@ struct Facts {
   /// `data` and `formulas` hold only where each of these values is in its range, as when a product of dims
   /// was cast to i32.
   std::vector<Proviso> provisos;
+
+  /// The elements are views and cheap elementwise ops of constants, of which one is cast to a wider type.
+  /// Such a weight is stored narrow, and each kernel that reads it widens it again.
+  bool widens_weights = false;
 };
 
 struct Node {
@@ -129,6 +133,7 @@ class Graph {
   /// From now on, here and in the graphs that are made like this one, a constant of reals or bytes has no
   /// facts. So no pass builds its value into a kernel.
   void hide_weights() { hides_weights_ = true; }
+  bool hides_weights() const { return hides_weights_; }
 
   /// Appends a node whose type and facts are already inferred, under these constraints.
   Tensor adopt(Node node);

@@ -200,11 +200,13 @@ struct Reduce {
 };
 
 /// [batch..., m..., k...] with [batch..., k..., n...] gives [batch..., m..., n...].
-/// Operands of a half type give f32. Only narrow_dots makes those, for tensor cores.
 struct Dot {
   static constexpr std::string_view name = "dot";
   int batch_rank;
   int contracted_rank;
+  /// The type of the products and their sum, if the operands are narrower: f32 for halves, and i32 for any
+  /// two of u8, i8 and i16. Only passes make such dots.
+  std::optional<DType> accumulator;
 
   TensorType infer(OperandTypes operands, Constraints& shapes) const;
   bool operator==(const Dot&) const = default;
@@ -300,6 +302,10 @@ std::vector<std::string_view> primitive_names();
 
 /// Whether the op only rearranges or repeats the elements of its one operand.
 bool is_view(const Op& op);
+/// Whether each element of the result comes from the same element of each operand.
+bool is_pointwise(const Op& op);
+/// Whether the op is pointwise, and no costly math.
+bool is_cheap(const Op& op);
 /// The result of reducing nothing.
 Scalar identity_of(ScalarOp reduction, DType dtype);
 

@@ -1,6 +1,6 @@
 #include "ir/prim.h"
 #include "ir/regions.h"
-#include "passes/rewrites/graph_passes.h"
+#include "passes/narrow/narrow.h"
 
 namespace primfuse {
 namespace {
@@ -22,13 +22,15 @@ std::optional<Tensor> narrowed(const Tensor& x) {
 
 }  // namespace
 
-Graph narrow_dots(const Graph& graph) {
+Graph use_half_dots(const Graph& graph) {
   return rebuild_with_regions(graph, [](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
     const Node& node = from[id];
     if (node.is<Dot>() && node.type.dtype == DType::f32) {
       const auto a = narrowed(operands[0]);
       const auto b = narrowed(operands[1]);
-      if (a && b && a->dtype() == b->dtype()) return prim::append(node.op, {*a, *b});
+      Dot narrow = *node.as<Dot>();
+      narrow.accumulator = DType::f32;
+      if (a && b && a->dtype() == b->dtype()) return prim::append(narrow, {*a, *b});
     }
     return into.add(node.op, operands);
   });
