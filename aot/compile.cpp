@@ -11,6 +11,7 @@
 #include "aot/objects/weights_file.h"
 #include "aot/stages.h"
 #include "decomp/decompose.h"
+#include "passes/quantize/quantize.h"
 
 namespace primfuse {
 namespace {
@@ -59,14 +60,24 @@ void check_hints(const Graph& graph, const DimValues& hints) {
   }
 }
 
+Graph with_narrow_weights(Graph primitives, const CompileOptions& options) {
+  if (options.quantize.format) return quantize(primitives, options.quantize).graph;
+  if (!options.quantize.keep_wide.empty()) throw UsageError("--keep-wide needs --quantize");
+  return primitives;
+}
+
 PlanOptions plan_options(const CompileOptions& options) {
   return {options.fuse, options.target, options.states,
           options.replaceable_weights || options.external_weights};
 }
 
+Plan plan_for(const Graph& primitives, const CompileOptions& options) {
+  return make_plan(with_narrow_weights(primitives, options), plan_options(options));
+}
+
 Library compile(const Graph& primitives, const CompileOptions& options) {
   check_hints(primitives, options.hints);
-  return compile(make_plan(primitives, plan_options(options)), options);
+  return compile(plan_for(primitives, options), options);
 }
 
 Library compile(const Plan& plan, const CompileOptions& options) {

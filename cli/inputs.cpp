@@ -59,9 +59,8 @@ Workload workload_for(const Program& program, const Request& request) {
                                        : std::optional(read_input(interface.inputs[i], origins[i])));
     if (origins[i].empty()) origins[i] = "random data";
   }
-  Workload workload =
-      make_workload(make_plan(decompose(program.graph, program.rules), plan_options(request.options)), given,
-                    request.options.hints);
+  Workload workload = make_workload(plan_for(decompose(program.graph, program.rules), request.options), given,
+                                    request.options.hints);
   bind_dims(interface, workload.inputs, origins);
   return workload;
 }

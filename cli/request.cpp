@@ -18,7 +18,7 @@ struct RawOptions {
   Words dims, hints, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags,
       states;
   std::string model, output, depfile, benchmark_source, tuning, target, cc, runner;
-  std::optional<std::string> rtol, atol;
+  std::optional<std::string> rtol, atol, quantize;
   std::string scheduler = "auto";
   std::string weights = "embedded";
   std::string stage = "kernels";
@@ -94,7 +94,7 @@ std::optional<double> parse_tolerance(std::string_view flag, const std::optional
 void interpret_run(const RawOptions& raw, Request& request) {
   parse_pairs("--expect", "NAME=FILE.npy", raw.references, parse_path, request.references);
   request.allowed_error = {parse_tolerance("--rtol", raw.rtol), parse_tolerance("--atol", raw.atol)};
-  if (raw.output.empty() && raw.references.empty()) {
+  if (raw.output.empty() && raw.references.empty() && !request.rank_weights) {
     throw UsageError("run needs -o DIR to save the outputs, or --expect NAME=FILE.npy to check one");
   }
 }
@@ -142,6 +142,8 @@ void interpret(const RawOptions& raw, Request& request) {
   // The commands that run a library need the same kernels, but no file.
   options.external_weights =
       external && (request.action == Request::Action::compile || request.action == Request::Action::show);
+  if (raw.quantize)
+    options.quantize.format = parse_choice<WeightFormat>("--quantize", *raw.quantize, weight_format_names);
   options.runner = command_of(raw.runner);
   const bool may_run_elsewhere = request.action == Request::Action::compile || !options.runner.empty();
   options.target = may_run_elsewhere ? portable_target : Target::host;
@@ -181,6 +183,12 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
   add_list(command, "--state", "INPUT=OUTPUT", raw.states, "Let the output share the input's buffer");
   add_text(command, "--weights", "WHERE", raw.weights,
            "embedded (the default), or external: in NAME.weights");
+  CLI::Option* quantize =
+      command.add_option("--quantize", raw.quantize, "Narrow the weights: " + joined(weight_format_names))
+          ->option_text("FORMAT");
+  add_list(command, "--keep-wide", "NAME", options.quantize.keep_wide,
+           "Leave this weight, or that of this node, as it is; * stands for any text")
+      ->needs(quantize);
   add_list(command, "--rules", "FILE.pf", raw.rule_files,
            "Add its funcs as rules, for the model's ops of their names");
   add_text(command, "--target", "TARGET", raw.target, joined(target_names));
@@ -193,12 +201,14 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
 
 constexpr const char* compile_examples = R"(Examples:
   primfuse compile encoder.onnx -o out --name encoder --dim batch=1 --dim seq=1..512
+  primfuse compile encoder.onnx -o out --quantize int8 --keep-wide '*/layer.0/*'
   primfuse compile norm.pf -o out --target cuda)";
 
 constexpr const char* run_examples = R"(Examples:
   primfuse run norm.pf --input x=x.npy --const scale=scale.npy -o results
   primfuse run norm.pf --input x=x.npy -o results --target aarch64 --runner qemu-aarch64
-  primfuse run encoder.onnx --input ids=ids.npy --output hidden --expect hidden=torch.npy --atol 1e-4)";
+  primfuse run encoder.onnx --input ids=ids.npy --output hidden --expect hidden=torch.npy --atol 1e-4
+  primfuse run encoder.onnx --input ids=ids.npy --quantize int8 --rank-weights)";
 
 constexpr const char* show_examples = R"(Examples:
   primfuse show encoder.onnx --stage kernels --dim batch=1
@@ -263,6 +273,8 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
   run->add_option("--atol", raw.atol, "The error allowed besides (default: by dtype)")
       ->option_text("NUMBER")
       ->needs(expect);
+  run->add_flag("--rank-weights", request.rank_weights, "List the error that narrowing each weight adds")
+      ->needs("--quantize");
 
   CLI::App* show = add_command(Action::show, "show", "Print a stage of the compiler", show_examples);
   add_text(*show, "--stage", "STAGE", raw.stage, joined(stage_names) + " (default: kernels)");

@@ -40,6 +40,7 @@ struct Request {
   // For run.
   Files inputs, references;
   AllowedError allowed_error;
+  bool rank_weights = false;
 
   // For bench and tune, which also take `inputs`.
   std::vector<Scheduler> schedulers;

@@ -2,7 +2,8 @@
 #                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...]
 #                      [CONSTS <input>=<file.npy>...] [OUTPUTS <output>...]
 #                      [RULES <file.pf or file.cpp>...] [TARGET <target>] [SCHEDULE <schedule>]
-#                      [STATES <input>=<output>...] [WEIGHTS embedded|external] [TUNING <file>] [BENCHMARK])
+#                      [STATES <input>=<output>...] [WEIGHTS embedded|external] [TUNING <file>]
+#                      [QUANTIZE f16|bf16|int8|int4] [KEEP_WIDE <pattern>...] [BENCHMARK])
 #
 # Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
 # functions. docs/cmake.md has the details.
@@ -64,8 +65,8 @@ function(_primfuse_add_builder name library keyword)
 endfunction()
 
 function(primfuse_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK" "MODEL;TARGET;SCHEDULE;TUNING;WEIGHTS"
-                        "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS;RULES;STATES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK" "MODEL;TARGET;SCHEDULE;TUNING;WEIGHTS;QUANTIZE"
+                        "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS;RULES;STATES;KEEP_WIDE")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -77,6 +78,9 @@ function(primfuse_add_library name)
   endif()
   if(arg_TARGET STREQUAL "cuda" AND arg_BENCHMARK)
     message(FATAL_ERROR "primfuse_add_library(${name}): TARGET cuda has no BENCHMARK; use `primfuse bench`.")
+  endif()
+  if(arg_KEEP_WIDE AND NOT arg_QUANTIZE)
+    message(FATAL_ERROR "primfuse_add_library(${name}): KEEP_WIDE needs QUANTIZE.")
   endif()
 
   set(text_rules ${arg_RULES})
@@ -107,6 +111,9 @@ function(primfuse_add_library name)
   if(arg_SCHEDULE)
     list(APPEND flags --schedule ${arg_SCHEDULE})
   endif()
+  if(arg_QUANTIZE)
+    list(APPEND flags --quantize ${arg_QUANTIZE})
+  endif()
   if(arg_TUNING)
     cmake_path(ABSOLUTE_PATH arg_TUNING NORMALIZE)
     list(APPEND flags "--tuning=${arg_TUNING}")
@@ -116,6 +123,7 @@ function(primfuse_add_library name)
   list(TRANSFORM arg_HINTS PREPEND "--hint=")
   list(TRANSFORM arg_OUTPUTS PREPEND "--output=")
   list(TRANSFORM arg_STATES PREPEND "--state=")
+  list(TRANSFORM arg_KEEP_WIDE PREPEND "--keep-wide=")
   foreach(file IN LISTS text_rules)
     cmake_path(ABSOLUTE_PATH file NORMALIZE)
     list(APPEND flags "--rules=${file}")
@@ -149,7 +157,7 @@ function(primfuse_add_library name)
   add_custom_command(
     OUTPUT "${archive}" ${headers} ${weights} ${benchmark_source}
     COMMAND ${compiler} compile ${arg_MODEL} -o "${folder}" --depfile "${folder}/${name}.d" ${flags}
-            ${arg_DIMS} ${arg_HINTS} ${arg_OUTPUTS} ${arg_STATES}
+            ${arg_DIMS} ${arg_HINTS} ${arg_OUTPUTS} ${arg_STATES} ${arg_KEEP_WIDE}
     DEPENDS ${compiler} ${sources}
     DEPFILE "${folder}/${name}.d"
     COMMENT "Compiling ${name} with primfuse"

@@ -4,6 +4,7 @@
 #include "aot/run/bind_dims.h"
 #include "aot/run/harness.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/rank_weights.h"
 #include "cli/inputs.h"
 #include "cli/sources.h"
 #include "frontends/npy.h"
@@ -75,6 +76,9 @@ void run_model(const Program& program, const Request& request) {
     if (!request.output.empty()) destinations.push_back(request.output / (output.identifier + ".npy"));
   }
   check_destinations(destinations, sources_of(program, request));
+
+  if (request.rank_weights) std::fputs(rank_weights(program, inputs, request.options).c_str(), stdout);
+  if (request.output.empty() && references.empty()) return;
 
   const Harness harness(compile(program, request.options), request.options, inputs);
   const std::vector<Array>& outputs = harness.outputs();

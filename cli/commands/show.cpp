@@ -59,10 +59,11 @@ std::string workspace_text(const Plan& plan, const CompileOptions& options) {
 std::string stage_text(const Program& program, const std::string& name, const Request& request) {
   if (request.stage == Stage::input) return graph_text(program.graph, program.rules, request);
   const Graph primitives = decompose(program.graph, program.rules, request.keep, request.only);
-  if (request.stage == Stage::primitives) return graph_text(primitives, program.rules, request);
-
   const CompileOptions& options = request.options;
-  const Plan plan = make_plan(primitives, plan_options(options));
+  if (request.stage == Stage::primitives)
+    return graph_text(with_narrow_weights(primitives, options), program.rules, request);
+
+  const Plan plan = plan_for(primitives, options);
   if (request.stage == Stage::kernels)
     return request.dot ? to_dot(plan) : to_text(plan) + workspace_text(plan, options);
   if (request.stage == Stage::driver) {

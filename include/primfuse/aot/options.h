@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "machine/quantization.h"
 #include "machine/target.h"
 #include "machine/tuning.h"
 
@@ -30,6 +31,7 @@ struct CompileOptions {
   bool fuse = true;                           ///< Otherwise each primitive is a kernel of its own.
   bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
   bool external_weights = false;              ///< They go to NAME.weights, and are replaceable.
+  Quantization quantize;                      ///< The only option that changes the results.
   Tuning tuning;                              ///< Goes before `scheduler`, for the kernels that it has.
   /// The library exports `int64_t *NAME_clocks`. While that is set, each launch adds its nanoseconds and 1 to
   /// its own pair of elements there. A pair for each kernel follows, whose first becomes 1 if our schedule

@@ -1,0 +1,252 @@
+#include "passes/quantize/quantize.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "decomp/axes.h"
+#include "decomp/elementwise.h"
+#include "decomp/shapes.h"
+#include "ir/evaluate.h"
+#include "ir/prim.h"
+#include "ir/regions.h"
+#include "passes/quantize/activations.h"
+#include "passes/quantize/codes.h"
+
+namespace primfuse {
+namespace {
+
+/// A weight of fewer elements has little to save.
+constexpr int64_t least_weight = 4096;
+/// In a shorter row, the scale takes much of what integers save.
+constexpr int64_t least_integer_depth = 16;
+/// Shorter rows get int8. Those of a table are often no embeddings, but such as the sines of positions.
+constexpr int64_t least_int4_depth = 128;
+/// In a smaller dot, integers do not win back the time that rounding the activations takes.
+constexpr int64_t least_fast_depth = 64, least_fast_columns = 32, least_fast_channels = 8;
+
+bool matches_pattern(std::string_view name, std::string_view pattern) {
+  const size_t first_star = pattern.find('*');
+  if (first_star == std::string_view::npos) return name == pattern;
+  if (!name.starts_with(pattern.substr(0, first_star))) return false;
+  name.remove_prefix(first_star);
+  pattern.remove_prefix(first_star + 1);
+  for (size_t star = pattern.find('*'); star != std::string_view::npos; star = pattern.find('*')) {
+    const size_t found = name.find(pattern.substr(0, star));
+    if (found == std::string_view::npos) return false;
+    name.remove_prefix(found + star);
+    pattern.remove_prefix(star + 1);
+  }
+  return name.ends_with(pattern);
+}
+
+/// `fc.weight` from `initializer "fc.weight"`. An origin without quotes is itself the name.
+std::string name_within(const std::string& origin) {
+  const size_t open = origin.find('"'), close = origin.rfind('"');
+  return open == close ? origin : origin.substr(open + 1, close - open - 1);
+}
+
+/// The constants that x is computed from, largest first. None if it needs anything else, or a dot.
+Tensors constants_behind(const Tensor& x) {
+  Tensors constants;
+  std::set<NodeId> seen;
+  for (Tensors pending = {x}; !pending.empty();) {
+    const Tensor next = pending.back();
+    pending.pop_back();
+    const Node& node = next.node();
+    if (node.is<Input>() || node.is<Result>() || node.is<Dot>()) return {};
+    if (node.is<Constant>()) constants.push_back(next);
+    for (const NodeId operand : node.operands) {
+      if (seen.insert(operand).second) pending.emplace_back(x.graph(), operand);
+    }
+  }
+  std::ranges::stable_sort(constants, std::greater(),
+                           [](const Tensor& c) { return c.producer_as<Constant>()->value.size(); });
+  return constants;
+}
+
+/// The same values in the half type that they were widened from, or else x.
+Tensor before_widening(const Tensor& x) {
+  if (x.node().is<Cast>() && x.dtype() == DType::f32 && is_half(x.operand(0).dtype())) return x.operand(0);
+  return is_view(x.node().op) ? prim::append(x.node().op, {before_widening(x.operand(0))}) : x;
+}
+
+/// How an op reads its weight. The axes from `first` to `last` are the depth, along which elements share a
+/// scale. The others count the rows of the matrix that is encoded. So a table that is gathered by its rows
+/// and also multiplied by its transpose gives the same codes for both.
+struct Reading {
+  int operand, first, last;
+  bool allows_int4 = true;
+
+  Ints depth_last(int rank) const {
+    return concatenated(concatenated(axis_run(0, first), axis_run(last, rank - last)),
+                        axis_run(first, last - first));
+  }
+};
+
+std::optional<Reading> reading_of(const Op& op, const Tensors& x) {
+  const auto* dot = std::get_if<Dot>(&op);
+  const auto* gather = std::get_if<Gather>(&op);
+  if (!dot && !gather) return std::nullopt;
+  const DType dtype = x[0].dtype();
+  const bool left = !constants_behind(x[0]).empty();
+  if (compute_type(dtype) != DType::f32 || left == !constants_behind(x[1]).empty()) return std::nullopt;
+  const int rank = x[0].rank();
+  if (gather) {
+    if (!left) return std::nullopt;
+    return gather->axis == rank - 1 ? Reading{0, 0, rank - 1} : Reading{0, rank - 1, rank};
+  }
+  const int first = left ? rank - dot->contracted_rank : dot->batch_rank;
+  return Reading{left ? 0 : 1, first, first + dot->contracted_rank, !is_patches(x[left ? 1 : 0])};
+}
+
+class Quantizer {
+ public:
+  Quantizer(const Quantization& options, bool has_switches)
+      : options_(options), has_switches_(has_switches), unmatched_(options.keep_wide) {}
+
+  Quantized run(const Graph& primitives) {
+    const Graph graph = rebuild_with_regions(
+        primitives, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
+          const auto reading = reading_of(from[id].op, operands);
+          const auto narrow = reading ? narrowed(from[id], operands, *reading) : std::nullopt;
+          return narrow ? *narrow : into.add(from[id].op, operands);
+        });
+    if (!unmatched_.empty()) {
+      throw UsageError(
+          fmt::format("--keep-wide {} matches no weight of a dot or a gather, and no node that reads one; "
+                      "`primfuse run --rank-weights` lists them",
+                      quoted_text(unmatched_.front())));
+    }
+    const auto copy = [&](Graph& into, NodeId id, const Tensors& operands) {
+      return into.add(graph[id].op, operands);
+    };
+    return {rebuild(graph, copy), weights_};
+  }
+
+ private:
+  std::optional<Tensor> narrowed(const Node& node, const Tensors& operands, const Reading& reading) {
+    const Tensor& operand = operands[reading.operand];
+    const Tensors constants = constants_behind(operand);
+    const std::string name = name_of_weight(constants.front()), reader = name_within(node.origin);
+    if (is_kept(name, reader)) return std::nullopt;
+
+    // A batched matmul repeats its weight.
+    const Tensor weight = operand.node().is<Expand>() ? operand.operand(0) : operand;
+    const auto codes = codes_for(weight, constants, reading);
+    if (!codes) return std::nullopt;
+    const int position = record(*codes, {name, reader, codes->format}, constants.front().dtype());
+
+    const Ints order = reading.depth_last(weight.rank());
+    Ints back(order.size());
+    for (int axis = 0; axis < weight.rank(); ++axis) back[order[axis]] = axis;
+    const Tensor matrix = decode(weight.graph(), *std::ranges::find(stored_, *codes));
+    const Tensor values = transpose(prim::reshape(matrix, transpose(weight, order).shape()), back);
+    Tensors narrow = operands;
+    narrow[reading.operand] = operand.node().is<Expand>() ? prim::expand(values, operand.shape()) : values;
+    if (const auto* dot = node.as<Dot>(); dot && codes->scales && integers_pay(*dot, weight, reading)) {
+      Tensor& x = narrow[1 - reading.operand];
+      const int end = reading.operand == 1 ? x.rank() : dot->batch_rank + dot->contracted_rank;
+      x = in_8_bits(x, end - 1, codes->format);
+    }
+    const Tensor result = cast(prim::append(node.op, narrow), node.type.dtype);
+    if (!has_switches_) return result;
+    const Tensor switches(result.graph(), result.graph().inputs().front().node);
+    const Tensor is_on = prim::reshape(slice(switches, {0}, {position}, {position + 1}), {});
+    return where(is_on, result, prim::append(node.op, operands));
+  }
+
+  std::string name_of_weight(const Tensor& constant) {
+    const std::byte* address = constant.producer_as<Constant>()->value.bytes().data();
+    for (const auto& [name, value] : constant.graph().bindings().constants) {
+      if (value.bytes().data() == address) return name;
+    }
+    if (!constant.node().origin.empty()) return name_within(constant.node().origin);
+    return fmt::format("weight_{}", unnamed_.emplace(address, unnamed_.size()).first->second);
+  }
+
+  bool is_kept(const std::string& name, const std::string& reader) {
+    const auto matches = [&](const std::string& pattern) {
+      return matches_pattern(name, pattern) || matches_pattern(reader, pattern);
+    };
+    std::erase_if(unmatched_, matches);
+    return std::ranges::any_of(options_.keep_wide, matches);
+  }
+
+  std::optional<Codes> codes_for(const Tensor& weight, const Tensors& constants,
+                                 const Reading& reading) const {
+    const auto size = element_count(weight.shape()).constant();
+    if (!size || *size < least_weight) return std::nullopt;
+    // A weight that is computed from far fewer numbers is smaller as it is.
+    int64_t given = 0;
+    for (const Tensor& constant : constants) given += constant.producer_as<Constant>()->value.size();
+    const DType stored = constants.front().dtype();
+    if (!is_real(stored) || given < *size / 2) return std::nullopt;
+
+    const int64_t depth = *element_count(subshape(weight.shape(), reading.first, reading.last)).constant();
+    WeightFormat format = *options_.format;
+    const bool to_halves = format == WeightFormat::f16 || format == WeightFormat::bf16;
+    if (to_halves ? is_half(stored) : depth < least_integer_depth) return std::nullopt;
+    if (format == WeightFormat::int4 && (!reading.allows_int4 || depth < least_int4_depth ||
+                                         *weight.dim(reading.last - 1).constant() % int4_block != 0)) {
+      format = WeightFormat::int8;
+    }
+    const auto values = constant_value(transpose(before_widening(weight), reading.depth_last(weight.rank())));
+    return values ? encode(values->reshaped({*size / depth, depth}), format) : std::nullopt;
+  }
+
+  static bool integers_pay(const Dot& dot, const Tensor& weight, const Reading& reading) {
+    const auto count = [&](int first, int last) {
+      return *element_count(subshape(weight.shape(), first, last)).constant();
+    };
+    const int64_t depth = count(reading.first, reading.last);
+    return depth >= least_fast_depth && count(dot.batch_rank, weight.rank()) >= depth * least_fast_columns &&
+           count(reading.last - 1, reading.last) >= least_fast_channels;
+  }
+
+  /// Gives the weight's position. Equal codes are stored once, and counted once.
+  int record(const Codes& codes, const NarrowedWeight& weight, DType stored) {
+    auto entry = std::ranges::find(weights_, weight.name, &NarrowedWeight::name);
+    if (entry == weights_.end()) entry = weights_.insert(entry, weight);
+    if (std::ranges::count(stored_, codes) == 0) {
+      stored_.push_back(codes);
+      entry->saved_bytes += codes.values.size() * byte_size(stored) - codes.stored_bytes();
+    }
+    return static_cast<int>(entry - weights_.begin());
+  }
+
+  const Quantization& options_;
+  bool has_switches_;
+  std::vector<std::string> unmatched_;
+  std::map<const std::byte*, size_t> unnamed_;
+  std::vector<Codes> stored_;
+  std::vector<NarrowedWeight> weights_;
+};
+
+/// A copy with one more input, whose node comes before all others.
+Graph with_first_input(const Graph& graph, const std::string& name, const TensorType& type) {
+  Graph copy = Graph::empty_like(graph);
+  copy.input(name, type);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node node = graph[id];
+    for (NodeId& operand : node.operands) ++operand;
+    const auto* input = node.as<Input>();
+    input ? copy.input(input->label, input->type) : copy.adopt(std::move(node));
+  }
+  for (const Port& port : graph.outputs()) copy.output(port.name, {copy, port.node + 1});
+  return copy;
+}
+
+}  // namespace
+
+Quantized quantize(const Graph& primitives, const Quantization& options) {
+  return Quantizer(options, false).run(primitives);
+}
+
+Quantized quantize_with_switches(const Graph& primitives, const Quantization& options) {
+  const Dim count = std::ssize(quantize(primitives, options).weights);
+  return Quantizer(options, true)
+      .run(with_first_input(primitives, "narrow weights", {DType::boolean, {count}}));
+}
+
+}  // namespace primfuse
