@@ -106,9 +106,8 @@ bool is_patches(const Tensor& x) {
   return x.node().is<Window>() || (is_view(x.node().op) && is_patches(x.operand(0)));
 }
 
-Tensor in_8_bits(const Tensor& x, int depth_axis, WeightFormat weights) {
+Tensor in_8_bits(const Tensor& x, int depth_axis, int64_t depth, WeightFormat weights) {
   if (is_patches(x)) return patches_in_8_bits(x, 0);
-  const int64_t depth = *x.dim(depth_axis).constant();
   const int64_t block = weights == WeightFormat::int4 ? int4_block : int8_block(depth);
   if (depth_axis == x.rank() - 1) return round_to_int8(x, block);
   return move_axis(round_to_int8(move_axis(x, depth_axis, -1), block), -1, depth_axis);

@@ -9,7 +9,8 @@ namespace primfuse {
 bool is_patches(const Tensor& x);
 
 /// The operand of a dot in 8 bits and widened again, for weights in int8 or int4. `depth_axis` is the last of
-/// its contracted axes. Patches get a scale for each image, and anything else for each block along that axis.
-Tensor in_8_bits(const Tensor& x, int depth_axis, WeightFormat weights);
+/// its contracted axes, and has the extent `depth`. Patches get a scale for each image, and anything else for
+/// each block along that axis.
+Tensor in_8_bits(const Tensor& x, int depth_axis, int64_t depth, WeightFormat weights);
 
 }  // namespace primfuse

@@ -89,8 +89,10 @@ Codes encode_int8(std::span<const float> values, const Ints& shape) {
   return codes;
 }
 
+/// The nearest whole number from -8 to 7. In vectors, this clamp is several times as quick as comparisons.
 float int4_level(float steps) {
-  return static_cast<float>(nearest_integer(std::min(std::max(steps, -8.0F), 7.0F)));
+  const auto whole = static_cast<float>(nearest_integer(steps));
+  return (std::abs(whole + 8) - std::abs(whole - 7) - 1) / 2;
 }
 
 /// The levels run from -8 to 7, so the sign of the scale decides which side gets the longer reach. Each
@@ -98,9 +100,10 @@ float int4_level(float steps) {
 float best_int4_scale(std::span<const float> block) {
   static constexpr std::array<float, 16> ends = {-8,    -9.2F, -8.9F, -8.6F, -8.4F, -8.2F, -7.8F, -7.6F,
                                                  -7.4F, -7.2F, -7,    -6.7F, 6.7F,  7,     7.3F,  7.7F};
-  const float extreme = *std::ranges::max_element(block, {}, [](float x) { return std::abs(x); });
-  if (std::abs(extreme) < 0x1p-30F) return 0;
-  std::array<float, ends.size()> products{}, squares{};
+  const float largest = largest_magnitude(block);
+  if (largest < 0x1p-30F) return 0;
+  const float extreme = std::ranges::count(block, largest) > 0 ? largest : -largest;
+  std::array<float, ends.size()> products{}, squares{}, explained{};
   for (const float x : block) {
     const float share = x / extreme;
     for (size_t i = 0; i < ends.size(); ++i) {
@@ -109,9 +112,8 @@ float best_int4_scale(std::span<const float> block) {
       squares[i] += level * level;
     }
   }
-  const auto explained = [&](size_t i) { return products[i] * products[i] / squares[i]; };
-  size_t best = 0;
-  for (size_t i = 1; i < ends.size(); ++i) best = explained(i) > explained(best) ? i : best;
+  for (size_t i = 0; i < ends.size(); ++i) explained[i] = products[i] * products[i] / squares[i];
+  const auto best = std::ranges::max_element(explained) - explained.begin();
   return products[best] / squares[best];
 }
 

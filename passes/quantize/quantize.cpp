@@ -46,15 +46,19 @@ std::string name_within(const std::string& origin) {
   return open == close ? origin : origin.substr(open + 1, close - open - 1);
 }
 
-/// The constants that x is computed from, largest first. None if it needs anything else, or a dot.
-Tensors constants_behind(const Tensor& x) {
+/// A batched matmul repeats its weight, perhaps as often as a dim says.
+Tensor unrepeated(const Tensor& x) { return x.node().is<Expand>() ? x.operand(0) : x; }
+
+/// The constants that x is computed from, largest first. Nothing if it needs an input, a dim or a dot.
+std::optional<Tensors> constants_behind(const Tensor& x) {
   Tensors constants;
   std::set<NodeId> seen;
-  for (Tensors pending = {x}; !pending.empty();) {
+  for (Tensors pending = {unrepeated(x)}; !pending.empty();) {
     const Tensor next = pending.back();
     pending.pop_back();
     const Node& node = next.node();
-    if (node.is<Input>() || node.is<Result>() || node.is<Dot>()) return {};
+    if (node.is<Input>() || node.is<Result>() || node.is<Dot>() || !constant_values(next.shape()))
+      return std::nullopt;
     if (node.is<Constant>()) constants.push_back(next);
     for (const NodeId operand : node.operands) {
       if (seen.insert(operand).second) pending.emplace_back(x.graph(), operand);
@@ -89,8 +93,8 @@ std::optional<Reading> reading_of(const Op& op, const Tensors& x) {
   const auto* gather = std::get_if<Gather>(&op);
   if (!dot && !gather) return std::nullopt;
   const DType dtype = x[0].dtype();
-  const bool left = !constants_behind(x[0]).empty();
-  if (compute_type(dtype) != DType::f32 || left == !constants_behind(x[1]).empty()) return std::nullopt;
+  const bool left = constants_behind(x[0]).has_value();
+  if (compute_type(dtype) != DType::f32 || left == constants_behind(x[1]).has_value()) return std::nullopt;
   const int rank = x[0].rank();
   if (gather) {
     if (!left) return std::nullopt;
@@ -100,18 +104,29 @@ std::optional<Reading> reading_of(const Op& op, const Tensors& x) {
   return Reading{left ? 0 : 1, first, first + dot->contracted_rank, !is_patches(x[left ? 1 : 0])};
 }
 
+/// Whether the node is a gather whose indices also pick codes, as in a table that is already quantized.
+bool gathers_scales(const Graph& graph, const Node& node) {
+  for (NodeId id = 0; node.is<Gather>() && id < graph.size(); ++id) {
+    const Node& other = graph[id];
+    if (other.is<Gather>() && other.operands[1] == node.operands[1] && byte_size(other.type.dtype) == 1)
+      return true;
+  }
+  return false;
+}
+
 class Quantizer {
  public:
   Quantizer(const Quantization& options, bool has_switches)
       : options_(options), has_switches_(has_switches), unmatched_(options.keep_wide) {}
 
   Quantized run(const Graph& primitives) {
-    const Graph graph = rebuild_with_regions(
-        primitives, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
-          const auto reading = reading_of(from[id].op, operands);
-          const auto narrow = reading ? narrowed(from[id], operands, *reading) : std::nullopt;
-          return narrow ? *narrow : into.add(from[id].op, operands);
-        });
+    const Graph graph = rebuild_with_regions(primitives, [&](Graph& into, const Graph& from, NodeId id,
+                                                             const Tensors& operands) {
+      const auto reading = reading_of(from[id].op, operands);
+      const auto narrow =
+          reading && !gathers_scales(from, from[id]) ? narrowed(from[id], operands, *reading) : std::nullopt;
+      return narrow ? *narrow : into.add(from[id].op, operands);
+    });
     if (!unmatched_.empty()) {
       throw UsageError(
           fmt::format("--keep-wide {} matches no weight of a dot or a gather, and no node that reads one; "
@@ -127,12 +142,12 @@ class Quantizer {
  private:
   std::optional<Tensor> narrowed(const Node& node, const Tensors& operands, const Reading& reading) {
     const Tensor& operand = operands[reading.operand];
-    const Tensors constants = constants_behind(operand);
+    const Tensors constants = *constants_behind(operand);
+    if (constants.empty()) return std::nullopt;
     const std::string name = name_of_weight(constants.front()), reader = name_within(node.origin);
     if (is_kept(name, reader)) return std::nullopt;
 
-    // A batched matmul repeats its weight.
-    const Tensor weight = operand.node().is<Expand>() ? operand.operand(0) : operand;
+    const Tensor weight = unrepeated(operand);
     const auto codes = codes_for(weight, constants, reading);
     if (!codes) return std::nullopt;
     const int position = record(*codes, {name, reader, codes->format}, constants.front().dtype());
@@ -147,7 +162,7 @@ class Quantizer {
     if (const auto* dot = node.as<Dot>(); dot && codes->scales && integers_pay(*dot, weight, reading)) {
       Tensor& x = narrow[1 - reading.operand];
       const int end = reading.operand == 1 ? x.rank() : dot->batch_rank + dot->contracted_rank;
-      x = in_8_bits(x, end - 1, codes->format);
+      x = in_8_bits(x, end - 1, *weight.dim(reading.last - 1).constant(), codes->format);
     }
     const Tensor result = cast(prim::append(node.op, narrow), node.type.dtype);
     if (!has_switches_) return result;
