@@ -103,6 +103,34 @@ primfuse_add_library(gelu MODEL gelu.pf HINTS n=50 TUNING gelu.tuning BENCHMARK)
               testing::ContainsRegex("gelu/n:50/real_time +[0-9.]+ us"));
 }
 
+TEST_F(Package, QuantizesAllButTheWeightsThatAreKeptWide) {
+  write_file(source / "CMakeLists.txt", R"(
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+find_package(primfuse REQUIRED)
+primfuse_add_library(sums MODEL sums.pf CONSTS rounded=w.npy exact=w.npy QUANTIZE bf16 KEEP_WIDE ex* TARGET host)
+add_executable(app main.c)
+target_link_libraries(app PRIVATE sums))");
+  write_file(source / "sums.pf", R"(func f(i: i64[1], rounded: f32[64, 64], exact: f32[64, 64]) -> (y) {
+  y = concat([max(gather(rounded, i), axis=[1]), max(gather(exact, i), axis=[1])])
+})");
+  Array weights(DType::f32, {64, 64});
+  weights.set(0, Scalar::real(257));
+  write_npy(source / "w.npy", weights);
+  write_file(source / "main.c", R"(
+#include <stdio.h>
+#include "sums.h"
+int main(void) {
+  int64_t i = 0;
+  float y[2];
+  if (sums_run(NULL, &(sums_inputs){&i}, &(sums_outputs){y}, NULL) != PF_OK) return 1;
+  printf("%g %g", y[0], y[1]);
+})");
+  ASSERT_THAT(configure(), Succeeded());
+  ASSERT_THAT(build(), Succeeded());
+  EXPECT_EQ(run_command({binary / "app"}).output, "256 257");
+}
+
 TEST_F(Package, FollowsTheToolchainAndBuildsAGraphsBuilderForTheHost) {
   if (!has_program("aarch64-linux-gnu-gcc") || !has_program("qemu-aarch64")) {
     GTEST_SKIP() << "needs aarch64-linux-gnu-gcc and qemu-aarch64";

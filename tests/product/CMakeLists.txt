@@ -1,5 +1,5 @@
 # These use primfuse as its users do: through the command, a C compiler and CMake.
-foreach(topic IN ITEMS embed files interface layout survive)
+foreach(topic IN ITEMS embed files interface layout quantize survive)
   primfuse_python_test(product.${topic} ${topic}_test.py)
 endforeach()
 primfuse_python_test(product.install install_test.py "${CMAKE_COMMAND}" "${PROJECT_BINARY_DIR}")
