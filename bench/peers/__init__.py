@@ -1,1 +1,1 @@
-"""Compares primfuse with ONNX Runtime, PyTorch, torch.compile and XLA. Run it as `./dev peers`."""
+"""Compares primfuse with ONNX Runtime, OpenVINO, PyTorch, torch.compile and XLA. Run it as `./dev peers`."""

@@ -1,4 +1,4 @@
-"""Times primfuse beside ONNX Runtime, PyTorch, torch.compile and XLA, and checks every result.
+"""Times primfuse beside ONNX Runtime, OpenVINO, PyTorch, torch.compile and XLA, and checks every result.
 
 A time is the best round's median; for a workload, less that engine's cost of an empty call. The ratio is the
 fastest peer's time over primfuse's. The exit status is 1 if primfuse fails a case.
@@ -16,6 +16,7 @@ from pathlib import Path
 from . import report
 from .engines import ENGINES, Case
 from .models import measure_model, parse_sizes
+from .quantized import QUANTIZED_MODELS
 from .results import Results, Row, load
 from .timing import Workers, confine
 from .workloads import WORKLOADS
@@ -23,6 +24,7 @@ from .workloads import WORKLOADS
 
 def parse_arguments() -> argparse.Namespace:
     known = list(dict.fromkeys([w.group for w in WORKLOADS] + [w.name for w in WORKLOADS]))
+    known += ["quantized", *(model.name for model in QUANTIZED_MODELS)]
     parser = argparse.ArgumentParser(prog="./dev peers", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", help=f"of {', '.join(known)} (default: all, or none with --model)")
@@ -35,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
         action="append",
         default=[],
         metavar=("FILE", "name=size,..."),
-        help="compare an ONNX model with ONNX Runtime at each set of sizes; may be repeated",
+        help="compare an ONNX model with ONNX Runtime and OpenVINO at each set of sizes; may be repeated",
     )
     add("--report", type=Path, metavar="DIR", help="write peers.json, peers.md and peers.svg")
     add("--load", type=Path, nargs="+", metavar="JSON", help="measure nothing: take these runs' medians")
@@ -65,7 +67,7 @@ def describe_setup(args: argparse.Namespace) -> str:
         parts.append(f"compiled with {flags}")
     parts += [
         f"{d.name} {d.version}"
-        for name in ("onnxruntime", "torch", "jax")
+        for name in ("onnxruntime", "openvino", "torch", "jax")
         for d in metadata.distributions(name=name)
     ]
     return "; ".join(parts)
@@ -73,11 +75,14 @@ def describe_setup(args: argparse.Namespace) -> str:
 
 def measure(args: argparse.Namespace) -> Iterator[Row]:
     confine(args.threads)
-    if args.names or not args.model:
+
+    def is_chosen(name: str, group: str) -> bool:
+        return name in args.names or group in args.names or not (args.names or args.model)
+
+    if works := [work for work in WORKLOADS if is_chosen(work.name, work.group)]:
         workers = Workers(args.engines)
-        for work in WORKLOADS:
-            if not args.names or {work.name, work.group} & set(args.names):
-                yield from (workers.measure(Case(work, n, args.dynamic)) for n in work.sizes)
+        yield from (workers.measure(Case(work, n, args.dynamic)) for work in works for n in work.sizes)
+    yield from (model.measure() for model in QUANTIZED_MODELS if is_chosen(model.name, "quantized"))
     for path, sizes in args.model:
         yield from measure_model(path, sizes)
 

@@ -2,9 +2,11 @@
 
 import functools
 import os
+import sys
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,29 @@ def ort_session(model: bytes | str, pinned: dict[str, int]) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
+def openvino_call(model: bytes | Path, inputs: dict[str, np.ndarray]) -> Callable[[], list[np.ndarray]]:
+    """Compiles an ONNX model for the shapes of these inputs. Raises RuntimeError if OpenVINO refuses it."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Its import fails, so nothing is sent.
+    import openvino
+
+    core = openvino.Core()
+    graph = core.read_model(model)
+    graph.reshape({name: list(array.shape) for name, array in inputs.items() if array.ndim})
+    settings = {
+        "INFERENCE_NUM_THREADS": len(os.sched_getaffinity(0)),
+        "INFERENCE_PRECISION_HINT": "f32",  # Otherwise it computes in bf16 where the CPU has that.
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = core.compile_model(graph, "CPU", settings).create_infer_request()
+    for name, array in inputs.items():
+        request.set_tensor(name, openvino.Tensor(array, shared_memory=array.ndim > 0))
+
+    def call(_keep_alive: object = inputs) -> list[np.ndarray]:
+        return list(request.infer(share_outputs=True).to_tuple())
+
+    return call
+
+
 def _primfuse(case: Case) -> Prepared:
     inputs, weights = case.data()
     library = Library(case.work.model(weights), {} if case.dynamic else {"n": case.n})
@@ -74,6 +99,12 @@ def _ort(case: Case) -> Prepared:
         return result
 
     return call, call
+
+
+def _openvino(case: Case) -> Prepared:
+    inputs, weights = case.data()
+    call = openvino_call(case.work.model(weights).SerializeToString(), inputs)
+    return call, lambda: call()[0]
 
 
 def _torch(case: Case, compiled: bool) -> Prepared:
@@ -108,6 +139,7 @@ def _xla(case: Case) -> Prepared:
 ENGINES: dict[str, Callable[[Case], Prepared]] = {
     "primfuse": _primfuse,
     "ort": _ort,
+    "openvino": _openvino,
     "torch": functools.partial(_torch, compiled=False),
     "inductor": functools.partial(_torch, compiled=True),
     "xla": _xla,

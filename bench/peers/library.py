@@ -52,11 +52,11 @@ def _run(*command: str) -> None:
 class Library:
     """One compiled model. `pinned` fixes named dims at compile time; $PRIMFUSE_FLAGS adds options."""
 
-    def __init__(self, model: onnx.ModelProto, pinned: dict[str, int]) -> None:
+    def __init__(self, model: onnx.ModelProto, pinned: dict[str, int], options: Sequence[str] = ()) -> None:
         self._model, self._pinned = model, pinned
         primfuse = shlex.split(os.environ.get("PRIMFUSE", "primfuse"))
         flags = [f"--dim={name}={size}" for name, size in pinned.items()]
-        flags += shlex.split(os.environ.get("PRIMFUSE_FLAGS", ""))
+        flags += [*options, *shlex.split(os.environ.get("PRIMFUSE_FLAGS", ""))]
         with tempfile.TemporaryDirectory() as folder:
             source, archive, shared = (str(Path(folder, f)) for f in ("model.onnx", "libmodel.a", "model.so"))
             onnx.save(model, source)

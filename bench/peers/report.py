@@ -9,6 +9,7 @@ from .results import Results, Row
 TITLES = {
     "primfuse": "primfuse",
     "ort": "ONNX Runtime",
+    "openvino": "OpenVINO",
     "torch": "PyTorch",
     "inductor": "torch.compile",
     "xla": "XLA",
