@@ -288,12 +288,14 @@ class Composer {
     a.func = words::adjacent(a.func, 0, options_.leaves_row_ends ? depth : Expr());
 
     const std::optional<WordLayout> layout = stored_words(kernel_);
-    Value b = along_depth(layout ? from_panels(*kernel_.steps[roles.b].as<step::Load>(), roles.b) : operand_value(roles.b));
+    Value b = along_depth(layout ? from_panels(*kernel_.steps[roles.b].as<step::Load>(), roles.b)
+                                 : operand_value(roles.b));
     b.func = layout ? words::regrouped(b.func, 0, *layout, run) : words::joined(b.func, 0, depth, run);
     result_.dot_columns = b;
 
     const int whole = layout ? layout->per_word() : run;
-    const Func sums = reduction(std::move(use("dot").set("of_words", true)), id, {a, b}, ((depth - 1) / whole + 1) * (whole / run));
+    const Func sums = reduction(std::move(use("dot").set("of_words", true)), id, {a, b},
+                                ((depth - 1) / whole + 1) * (whole / run));
     const std::vector<Halide::Var> at = sums.args();
     Func total("sums");
     total(at) = ir::Call::make(sums.type(), words::total, {sums(at)}, ir::Call::PureExtern);
@@ -305,7 +307,8 @@ class Composer {
   static Func define(const step::Scores& /*step*/, StepId /*id*/) { unreachable("only a GPU has attention"); }
   static Func define(const step::Attend& /*step*/, StepId /*id*/) { unreachable("only a GPU has attention"); }
 
-  Func reduction(Instance generator, StepId id, const std::vector<Value>& operands, const Expr& first_extent = {}) {
+  Func reduction(Instance generator, StepId id, const std::vector<Value>& operands,
+                 const Expr& first_extent = {}) {
     const bool sums_blocks = kernel_.kind() == KernelKind::dot && !kernel_.steps[id].is<step::Dot>();
     Axes reduced = sums_blocks ? kernel_.block_axes() : kernel_.depth_axes();
     if (options_.first_reduced) {
@@ -335,7 +338,8 @@ class Composer {
       if (options_.joined.empty()) continue;
       Affine rows{0, Shape(kernel_.rank())};
       for (const int axis : options_.joined) rows.strides[axis] = store.address.strides[axis];
-      const Expr distance = arranged(strided(use("iota")(), rows), axes)(at) - Halide::Var(axis_name(options_.joined.back()));
+      const Expr distance =
+          arranged(strided(use("iota")(), rows), axes)(at) - Halide::Var(axis_name(options_.joined.back()));
       stored = call_extern(stored.type(), displaced, {stored, distance});
     }
     result_.output = {Func("output"), axes};
@@ -367,9 +371,9 @@ class Composer {
       auto& dimensions = result_.stores.emplace_back();
       for (const int axis : reversed(result_.output.axes)) {
         dimensions.push_back(
-            axis == indexed_axis
-                ? ComposedKernel::Dimension{scatter->extent, scatter->stride}
-                : is_joined(axis) ? ComposedKernel::Dimension{kernel_.extent_of(options_.joined), 1}
+            axis == indexed_axis ? ComposedKernel::Dimension{scatter->extent, scatter->stride}
+            : is_joined(axis)
+                ? ComposedKernel::Dimension{kernel_.extent_of(options_.joined), 1}
                 : ComposedKernel::Dimension{kernel_.axes[axis].extent, store.address.strides[axis]});
         auto dimension = buffers[i].dim(result_.output.dimension(axis));
         dimension.set_stride(size(dimensions.back().stride));

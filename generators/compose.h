@@ -39,7 +39,7 @@ struct ComposeOptions {
   int terms_per_word = 1;  ///< 2 or 4 for a dot that multiplies words (see words.h).
   /// A schedule computes `dot_rows` only as far as the depth goes, with room after it for whole words.
   bool leaves_row_ends = false;
-  bool quick_forms = true;           ///< Whether `generator_for` chooses the generators of elementwise steps.
+  bool quick_forms = true;  ///< Whether `generator_for` chooses the generators of elementwise steps.
 };
 
 /// The sizes of a kernel, as arguments of its pipelines.

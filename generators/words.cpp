@@ -29,13 +29,15 @@ Func elements(const Func& packed, int dimension, const WordLayout& layout, Halid
     const Expr word = read(k / layout.per_word());
     const Expr shift = cast<uint32_t>(layout.shift_of(k % layout.per_word()));
     const Expr unused_bits = cast<uint32_t>(32 - layout.bits);
-    if (type.is_int()) return cast(type, Halide::reinterpret<int32_t>(word << (unused_bits - shift)) >> unused_bits);
+    if (type.is_int())
+      return cast(type, Halide::reinterpret<int32_t>(word << (unused_bits - shift)) >> unused_bits);
     return cast(type, (word >> shift) & (Expr(~0U) >> unused_bits));
   });
 }
 
 Func regrouped(const Func& packed, int dimension, const WordLayout& layout, int run) {
-  if (layout.per_word() == run) return remapped("words", packed, dimension, [](const Expr& i, const Read& read) { return read(i); });
+  if (layout.per_word() == run)
+    return remapped("words", packed, dimension, [](const Expr& i, const Read& read) { return read(i); });
   return remapped("words", packed, dimension, [&](const Expr& i, const Read& read) {
     const int planes = 8 / layout.bits;
     const Expr four = i / (4 / run);

@@ -4,9 +4,9 @@
 
 #include "machine/target_machine.h"
 
-// An integer dot multiplies *words*: 32 bits that hold a run of neighbours along its depth, as two i16 or four
-// bytes. A word takes one lane, so the dot's loops are those of a dot of f32. Each function here maps one
-// dimension of a Func between elements and words.
+// An integer dot multiplies *words*: 32 bits that hold a run of neighbours along its depth, as two i16 or
+// four bytes. A word takes one lane, so the dot's loops are those of a dot of f32. Each function here maps
+// one dimension of a Func between elements and words.
 
 namespace primfuse::words {
 

@@ -34,8 +34,8 @@ struct OperandLayout {
 inline constexpr OperandLayout cache_line_panels = {.panel_columns = 16, .padded_columns = 64};
 
 /// How neighbours along a dot's depth share a word of 32 bits, which is one lane of an instruction that
-/// multiplies integers. Four codes narrower than a byte make a plane: one to a byte, in the same bits of each.
-/// The first plane is the lowest. Zeros fill a row's last word.
+/// multiplies integers. Four codes narrower than a byte make a plane: one to a byte, in the same bits of
+/// each. The first plane is the lowest. Zeros fill a row's last word.
 struct WordLayout {
   int bits;  ///< Of an element: 2, 4, 8 or 16.
   /// No two bytes in a half of a word add up to more than 128 in magnitude. So pmaddubsw cannot saturate.
@@ -81,7 +81,7 @@ inline constexpr TargetMachine target_machines[] = {
     {.target = Target::cuda,
      .platform = x86_linux,
      .is_gpu = true,
-     .alignment_bytes = 16,       // Its widest access.
+     .alignment_bytes = 16,  // Its widest access.
      .has_tensor_cores = true,
      .winograd_pays = false,      // The host would have to wait for the choice between the two branches.
      .chains_pay = false,         // A strip is too little work to fill a GPU.

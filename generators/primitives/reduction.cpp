@@ -33,7 +33,8 @@ class StageBuilder {
         kept_(coordinates(r_.kept_rank)),
         extent_(r_.extents[0]),
         width_(r_.layout.lanes * r_.layout.vectors * r_.layout.run),
-        blocked_(r_.layout.block > 0 && r_.layout.block != ReductionLayout::one_block && !can_prove(extent_ <= r_.layout.block)),
+        blocked_(r_.layout.block > 0 && r_.layout.block != ReductionLayout::one_block &&
+                 !can_prove(extent_ <= r_.layout.block)),
         many_blocks_(blocked_ || (r_.extents.size() > 1 && !fits_one_block())),
         total_type_(r_.layout.run > 1  ? r_.type.with_bits(64)
                     : has_few_blocks() ? r_.type
@@ -56,7 +57,8 @@ class StageBuilder {
   bool fits_one_block() const {
     Expr terms = cast(Halide::Int(64), 1);
     for (const Expr& extent : r_.extents) terms *= extent;
-    return width_ == 1 && (r_.layout.block == ReductionLayout::one_block || can_prove(terms <= r_.layout.block));
+    return width_ == 1 &&
+           (r_.layout.block == ReductionLayout::one_block || can_prove(terms <= r_.layout.block));
   }
 
   bool has_few_blocks() const {
@@ -173,8 +175,8 @@ struct ReductionGenerator : Halide::Generator<Derived>, HasStages {
   Halide::GeneratorParam<int> lanes{"lanes", 1}, vectors{"vectors", 1}, block{"block", 1024}, run{"run", 1};
   Halide::GeneratorParam<bool> shift_tail{"shift_tail", true};
 
-  void define(const Func& result, ScalarOp op, const Func& operand, const Exprs& extents,
-              Type type, Accumulate accumulate) {
+  void define(const Func& result, ScalarOp op, const Func& operand, const Exprs& extents, Type type,
+              Accumulate accumulate) {
     const Reduction reduction{op,
                               type,
                               extents,
@@ -204,9 +206,10 @@ struct Reduce : ReductionGenerator<Reduce> {
   Output<Func> result{"result"};
 
   void generate() {
-    define(result, op, a, {extents.begin(), extents.end()}, a.type(), [&](const Expr& so_far, const Exprs& at, int) {
-      return accumulated(op, so_far, {a(at)}, get_target());
-    });
+    define(result, op, a, {extents.begin(), extents.end()}, a.type(),
+           [&](const Expr& so_far, const Exprs& at, int) {
+             return accumulated(op, so_far, {a(at)}, get_target());
+           });
   }
 };
 
@@ -222,7 +225,8 @@ struct Dot : ReductionGenerator<Dot> {
     const Type type = of_words ? Halide::Int(32) : run > 1 ? a.type().with_bits(32) : a.type();
     define(result, ScalarOp::add, a, {extents.begin(), extents.end()}, type,
            [&](const Expr& so_far, const Exprs& at, int count) {
-             if (of_words) return Call::make(type, words::multiply_add, {so_far, a(at), b(at)}, Call::PureExtern);
+             if (of_words)
+               return Call::make(type, words::multiply_add, {so_far, a(at), b(at)}, Call::PureExtern);
              if (run > 1) return so_far + byte_products(at, count);
              return accumulated(ScalarOp::add, so_far, {a(at), b(at)}, get_target());
            });

@@ -35,7 +35,8 @@ void dot_to_products(Kernel& kernel) {
   for (Store& store : kernel.stores) store.step = renamed[store.step];
 }
 
-/// In matmul(weights, x) the weights become `b`, if they are narrow. Only `b` is packed and widened in panels.
+/// In matmul(weights, x) the weights become `b`, if they are narrow. Only `b` is packed and widened in
+/// panels.
 void put_narrow_weights_second(BoundKernel& bound, const Layouts& layouts) {
   Kernel& kernel = bound.kernel;
   const DotAxes roles = dot_axes(kernel);

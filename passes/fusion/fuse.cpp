@@ -58,7 +58,8 @@ bool lower_all(Fusion& fusion, Cuts& cuts) {
 
 }  // namespace
 
-Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t outputs, bool kernel_per_primitive) {
+Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t outputs,
+            bool kernel_per_primitive) {
   Fusion fusion{std::move(graph), std::move(layouts)};
   Cuts cuts = cut_outputs(fusion, outputs);
   for (NodeId id = 0; id < fusion.graph.size(); ++id) {

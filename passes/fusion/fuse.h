@@ -24,7 +24,8 @@ struct Fusion {
 
 /// Covers a graph of primitives with kernels, by rounds of `partition` and `lower`, and finishes them. The
 /// graph's ports beyond the first `outputs` are the guards of its indices.
-Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t outputs, bool kernel_per_primitive);
+Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t outputs,
+            bool kernel_per_primitive);
 
 /// A node that cannot be computed within the kernel that needs it.
 struct Refusal : std::exception {

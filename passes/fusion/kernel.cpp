@@ -17,7 +17,8 @@ Axes axes_where(const Kernel& kernel, bool (*holds)(const LoopAxis&)) {
 std::string panels_text(const step::Load::Panels& panels) {
   std::string text = fmt::format(", i{} in panels {} apart", panels.axis, panels.stride);
   if (const auto& words = panels.words)
-    text += fmt::format(", {} to a word{}", words->per_word(), words->has_small_pairs ? " in small pairs" : "");
+    text +=
+        fmt::format(", {} to a word{}", words->per_word(), words->has_small_pairs ? " in small pairs" : "");
   return text;
 }
 

@@ -101,12 +101,14 @@ std::vector<bool> widened_bytes(const Graph& graph) {
     const DType from = graph[source].type.dtype;
     if (!widened[source] && !(is_integer(from) && byte_size(from) == 1)) continue;
     steps[id] = steps[source] + 1;
-    widened[id] = steps[id] <= most_steps && std::all_of(node.operands.begin() + 1, node.operands.end(), is_fixed);
+    widened[id] =
+        steps[id] <= most_steps && std::all_of(node.operands.begin() + 1, node.operands.end(), is_fixed);
   }
   return widened;
 }
 
-/// Whether the node sums over the first axis of an integer dot with constant weights, which counts its blocks.
+/// Whether the node sums over the first axis of an integer dot with constant weights, which counts its
+/// blocks.
 bool sums_blocks(const Graph& graph, const Node& dot, const Node& node) {
   const Dot& op = *dot.as<Dot>();
   NodeId weights = dot.operands[1];

@@ -85,8 +85,8 @@ Tensor spread_to(Tensor small, const Shape& shape) {
     const Dim extent = small.dim(axis);
     const bool has_blocks = extent != 1 && extent != shape[axis];
     once = concatenated(once, has_blocks ? Shape{extent, 1} : Shape{extent});
-    repeated = concatenated(repeated,
-                            has_blocks ? Shape{extent, *exact_quotient(shape[axis], extent)} : Shape{shape[axis]});
+    repeated = concatenated(
+        repeated, has_blocks ? Shape{extent, *exact_quotient(shape[axis], extent)} : Shape{shape[axis]});
   }
   if (repeated == shape) return prim::expand(small, shape);
   return prim::reshape(prim::expand(prim::reshape(small, once), repeated), shape);

@@ -3,8 +3,8 @@
 #include "ir/graph.h"
 
 // A scale or a zero point is a few numbers, broadcast to a large shape. Its *compact* form holds each number
-// once. That has the same rank, and each of its extents divides the large one. Along an axis of 128, an extent
-// of 1 means one number for all, and an extent of 4 one for each block of 32.
+// once. That has the same rank, and each of its extents divides the large one. Along an axis of 128, an
+// extent of 1 means one number for all, and an extent of 4 one for each block of 32.
 
 namespace primfuse {
 

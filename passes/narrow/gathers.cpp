@@ -1,4 +1,5 @@
-// A gather reads its table from memory. Left above the widening, it would make each call widen the whole table.
+// A gather reads its table from memory. Left above the widening, it would make each call widen the whole
+// table.
 
 #include <map>
 
@@ -18,8 +19,8 @@ namespace {
 /// A smaller table is not worth unpacking.
 constexpr int64_t least_packed_table = 1U << 13U;
 
-/// Each `run` bytes of a row hold its next `run` codes in their lowest bits, the `run` after those above them,
-/// and so on. So a vector of bytes gives a vector of codes.
+/// Each `run` bytes of a row hold its next `run` codes in their lowest bits, the `run` after those above
+/// them, and so on. So a vector of bytes gives a vector of codes.
 Array packed_rows(const Array& codes, int bits, int64_t run) {
   Ints shape = codes.shape();
   const int per_byte = 8 / bits;
@@ -58,7 +59,8 @@ class TableReader {
     if (const Tensor small = compact(table); small.shape() != table.shape()) {
       if (small.dim(axis) == 1) return spread_to(small, shape);
       const Dim block = *exact_quotient(table.dim(axis), small.dim(axis));
-      return spread_to(TableReader(block == 1 ? indices_ : floor_divide(indices_, block)).rows_of(small, axis), shape);
+      return spread_to(
+          TableReader(block == 1 ? indices_ : floor_divide(indices_, block)).rows_of(small, axis), shape);
     }
     const Node& node = table.node();
     if (!node.facts.widens_weights) return read_stored(table, axis);
@@ -70,7 +72,8 @@ class TableReader {
     const Tensor source = table.operand(0);
     if (const auto* transpose = node.as<Transpose>())
       return prim::append(node.op, {rows_of(source, transpose->order[axis])});
-    if (const auto* whole = node.as<Slice>(); whole && whole->steps[axis] == 1 && table.dim(axis) == source.dim(axis))
+    if (const auto* whole = node.as<Slice>();
+        whole && whole->steps[axis] == 1 && table.dim(axis) == source.dim(axis))
       return prim::slice(rows_of(source, axis), whole->starts, whole->steps, shape);
     const Dim before = element_count(subshape(shape, 0, axis));
     for (int same = 0; same < source.rank() && node.is<Reshape>(); ++same) {
@@ -102,7 +105,8 @@ class TableReader {
     const auto codes = bytes_in_row ? constant_value(table) : std::nullopt;
     if (!codes) return prim::gather(table, indices_, axis);
     constexpr int64_t vector_bytes = 16;
-    const int64_t run = exact_quotient(*bytes_in_row, vector_bytes) ? vector_bytes : *bytes_in_row->constant();
+    const int64_t run =
+        exact_quotient(*bytes_in_row, vector_bytes) ? vector_bytes : *bytes_in_row->constant();
     const Tensor packed = prim::constant(table.graph(), packed_rows(*codes, bits, run));
     return unpacked_rows(prim::gather(packed, indices_, axis), bits, run);
   }
@@ -119,7 +123,8 @@ Graph gather_narrow(const Graph& simple) {
     const auto* op = node.as<Gather>();
     if (!op || element_count(operands[0].shape()) == 0) return into.add(node.op, operands);
     const Tensor table = operands[0];
-    const bool holds_codes = table.node().is<Constant>() && is_integer(table.dtype()) && byte_size(table.dtype()) == 1;
+    const bool holds_codes =
+        table.node().is<Constant>() && is_integer(table.dtype()) && byte_size(table.dtype()) == 1;
     if (!table.node().facts.widens_weights && !holds_codes) return into.add(node.op, operands);
     const Tensor indices = prim::reshape(cast(operands[1], DType::i64), {element_count(operands[1].shape())});
     return prim::reshape(TableReader(indices).rows_of(table, op->axis), node.type.shape);

@@ -12,7 +12,7 @@
 #include "ir/evaluate.h"
 #include "ir/prim.h"
 #include "passes/narrow/compact.h"
-#include "passes/narrow/quantized.h"
+#include "passes/narrow/dequantized.h"
 #include "passes/rewrites/layouts.h"
 #include "passes/rewrites/uses.h"
 
@@ -35,11 +35,13 @@ const Constant* constant_beneath(const Tensor& x) {
   return x.graph()[beneath_views(x.graph(), x.id())].as<Constant>();
 }
 
-Quantized in_dtype(const Quantized& x, DType dtype) { return x.codes.dtype() == dtype ? x : x.recoded(128); }
+Dequantized in_dtype(const Dequantized& x, DType dtype) {
+  return x.codes.dtype() == dtype ? x : x.recoded(128);
+}
 
-/// Gives the operands the dtypes that the machine's instructions take. Small codes count as either dtype, once
-/// they are not negative.
-void suit_instructions(Quantized& activations, Quantized& weights, DType wanted) {
+/// Gives the operands the dtypes that the machine's instructions take. Small codes count as either dtype,
+/// once they are not negative.
+void suit_instructions(Dequantized& activations, Dequantized& weights, DType wanted) {
   const Constant* constant = constant_beneath(weights.codes);
   const int bits = constant ? bits_to_store(constant->value, weights.codes.graph().hides_weights()) : 8;
   if (bits == 8) {
@@ -55,17 +57,20 @@ void suit_instructions(Quantized& activations, Quantized& weights, DType wanted)
 }
 
 /// The scales and the zero points are even along the contracted axes.
-Tensor dot_of_codes(const Quantized& a, const Quantized& b, const Dot& op, DType dtype) {
-  const Tensor products = prim::append(Dot{op.batch_rank, op.contracted_rank, DType::i32}, {a.codes, b.codes});
+Tensor dot_of_codes(const Dequantized& a, const Dequantized& b, const Dot& op, DType dtype) {
+  const Tensor products =
+      prim::append(Dot{op.batch_rank, op.contracted_rank, DType::i32}, {a.codes, b.codes});
   const int rows_end = a.codes.rank() - op.contracted_rank;
   const int columns_start = op.batch_rank + op.contracted_rank;
   // These put what has one element along the contracted axes in the shape of the products.
   const auto by_row = [&](Tensor x) {
-    const Shape shape = concatenated(subshape(x.shape(), 0, rows_end), Shape(b.codes.rank() - columns_start, 1));
+    const Shape shape =
+        concatenated(subshape(x.shape(), 0, rows_end), Shape(b.codes.rank() - columns_start, 1));
     return spread_to(prim::reshape(x, shape), products.shape());
   };
   const auto by_column = [&](Tensor x) {
-    const Shape batch = concatenated(subshape(x.shape(), 0, op.batch_rank), Shape(rows_end - op.batch_rank, 1));
+    const Shape batch =
+        concatenated(subshape(x.shape(), 0, op.batch_rank), Shape(rows_end - op.batch_rank, 1));
     return spread_to(prim::reshape(x, concatenated(batch, subshape(x.shape(), columns_start, x.rank()))),
                      products.shape());
   };
@@ -87,8 +92,9 @@ Tensor dot_of_codes(const Quantized& a, const Quantized& b, const Dot& op, DType
   return a.scale ? sums * by_row(*a.scale) : b.scale ? sums * by_column(*b.scale) : sums;
 }
 
-/// Into how many blocks the depth of a matrix product falls, within each of which nothing but the codes varies.
-std::optional<int64_t> count_blocks(const Quantized& a, const Quantized& b) {
+/// Into how many blocks the depth of a matrix product falls, within each of which nothing but the codes
+/// varies.
+std::optional<int64_t> count_blocks(const Dequantized& a, const Dequantized& b) {
   Shape counts = {a.zero.dim(-1), b.zero.dim(0)};
   if (a.scale) counts.push_back(a.scale->dim(-1));
   if (b.scale) counts.push_back(b.scale->dim(0));
@@ -102,9 +108,11 @@ std::optional<int64_t> count_blocks(const Quantized& a, const Quantized& b) {
 }
 
 /// Each block is one batch of the dot. Fusion keeps the sum over them in the dot's kernel.
-Tensor dot_by_blocks(Quantized a, Quantized b, int64_t count, const Shape& shape) {
+Tensor dot_by_blocks(Dequantized a, Dequantized b, int64_t count, const Shape& shape) {
   a = a.viewed(split_axis(a.codes, -1, count));
-  a = a.viewed(prim::transpose(a.codes, concatenated(concatenated({a.codes.rank() - 2}, axes_from(0, a.codes.rank() - 2)), {a.codes.rank() - 1})));
+  a = a.viewed(prim::transpose(
+      a.codes, concatenated(concatenated({a.codes.rank() - 2}, axes_from(0, a.codes.rank() - 2)),
+                            {a.codes.rank() - 1})));
   b = b.viewed(split_axis(b.codes, 0, count));
   return prim::reshape(prim::reduce(ScalarOp::add, dot_of_codes(a, b, {1, 1}, DType::f32), {0}), shape);
 }
@@ -118,8 +126,8 @@ bool reads_windows(Tensor x) {
 
 std::optional<Tensor> integer_dot(Tensor dot, DType activations) {
   const Dot& op = *dot.producer_as<Dot>();
-  auto a = op.accumulator ? std::nullopt : as_quantized(dot.operand(0));
-  auto b = a ? as_quantized(dot.operand(1)) : std::nullopt;
+  auto a = op.accumulator ? std::nullopt : as_dequantized(dot.operand(0));
+  auto b = a ? as_dequantized(dot.operand(1)) : std::nullopt;
   if (!b) return std::nullopt;
   const bool has_constant_b = constant_beneath(b->codes) != nullptr;
   if (constant_beneath(a->codes) && !has_constant_b) {
@@ -135,11 +143,13 @@ std::optional<Tensor> integer_dot(Tensor dot, DType activations) {
   const Axes depth = axes_from(op.batch_rank, op.contracted_rank);
   if (a->is_even_along(axes_from(a->codes.rank() - op.contracted_rank, op.contracted_rank)) &&
       b->is_even_along(depth)) {
-    const Dim terms = element_count(subshape(b->codes.shape(), op.batch_rank, op.batch_rank + op.contracted_rank));
+    const Dim terms =
+        element_count(subshape(b->codes.shape(), op.batch_rank, op.batch_rank + op.contracted_rank));
     if (dot.dtype() == DType::f32 && !provably_at_most(terms, most_terms_in_i32)) return std::nullopt;
     return dot_of_codes(*a, *b, op, dot.dtype());
   }
-  const bool is_matrix_product = op == Dot{0, 1} && has_constant_b && b->codes.rank() > 1 && b->codes.dim(-1) != 1;
+  const bool is_matrix_product =
+      op == Dot{0, 1} && has_constant_b && b->codes.rank() > 1 && b->codes.dim(-1) != 1;
   const auto count = is_matrix_product && dot.dtype() == DType::f32 ? count_blocks(*a, *b) : std::nullopt;
   return count ? std::optional(dot_by_blocks(*a, *b, *count, dot.shape())) : std::nullopt;
 }
@@ -153,9 +163,10 @@ std::optional<Tensor> integer_window_sum(Tensor sum) {
   if (op.op != ScalarOp::add || !provably_at_most(taps, most_terms_in_f32)) return std::nullopt;
   const bool is_weighted = terms.node().op == Op(Elementwise{ScalarOp::multiply});
   const Tensor patches = is_weighted ? terms.operand(0) : terms;
-  const auto x = reads_windows(patches) ? as_quantized(patches) : std::nullopt;
-  const auto w = x && is_weighted ? as_quantized(terms.operand(1)) : std::nullopt;
-  if (!x || !x->is_even_along(op.axes) || (is_weighted && !(w && w->is_even_along(op.axes)))) return std::nullopt;
+  const auto x = reads_windows(patches) ? as_dequantized(patches) : std::nullopt;
+  const auto w = x && is_weighted ? as_dequantized(terms.operand(1)) : std::nullopt;
+  if (!x || !x->is_even_along(op.axes) || (is_weighted && !(w && w->is_even_along(op.axes))))
+    return std::nullopt;
 
   const auto real = [](Tensor codes) { return cast(codes, DType::f32); };
   const auto for_result = [&](Tensor small) { return spread_to(small, sum.shape()); };

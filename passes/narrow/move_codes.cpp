@@ -1,5 +1,5 @@
-// Quantizing never reverses the order of two numbers. So it can move up through any op that only picks or moves
-// elements, until it meets the dequantizing that it undoes.
+// Quantizing never reverses the order of two numbers. So it can move up through any op that only picks or
+// moves elements, until it meets the dequantizing that it undoes.
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "decomp/elementwise.h"
 #include "ir/evaluate.h"
 #include "ir/prim.h"
-#include "passes/narrow/quantized.h"
+#include "passes/narrow/dequantized.h"
 #include "passes/rewrites/rewrites.h"
 
 namespace primfuse {
@@ -23,7 +23,7 @@ struct Quantizer {
 
   Tensor operator()(Tensor x) const { return cast(round(x / scale) + zero, dtype); }
 
-  bool undoes(const Quantized& x) const {
+  bool undoes(const Dequantized& x) const {
     return x.codes.dtype() == dtype && x.scale && x.scale->uniform() == scale && x.zero.uniform() &&
            x.zero.uniform()->as_real() == zero.as_real();
   }
@@ -37,7 +37,7 @@ std::optional<Tensor> codes_of(Tensor x, const Quantizer& quantize, int steps_le
   const auto* reduce = x.producer_as<Reduce>();
   const bool picks = reduce && (reduce->op == ScalarOp::maximum || reduce->op == ScalarOp::minimum);
   if (is_op(x, ScalarOp::multiply)) {
-    const auto source = as_quantized(x);
+    const auto source = as_dequantized(x);
     // A scale that is known cannot bring in a NaN, which a maximum would spread.
     if (!source || !source->scale->uniform() || !std::isfinite(source->scale->uniform()->as_real()))
       return std::nullopt;
@@ -53,7 +53,8 @@ std::optional<Tensor> codes_of(Tensor x, const Quantizer& quantize, int steps_le
   Tensors operands = rewrites::operands_of(x);
   const size_t count = x.node().is<Concat>() ? operands.size() : 1;
   for (Tensor& operand : std::span(operands).first(count)) {
-    const auto codes = codes_of(operand, quantize, steps_left / static_cast<int>(std::min<size_t>(count, 2)) - 1);
+    const auto codes =
+        codes_of(operand, quantize, steps_left / static_cast<int>(std::min<size_t>(count, 2)) - 1);
     if (!codes) return std::nullopt;
     operand = *codes;
   }
@@ -64,7 +65,8 @@ std::optional<Tensor> codes_of(Tensor x, const Quantizer& quantize, int steps_le
 
 std::optional<Tensor> move_codes(Tensor quantized) {
   const Tensor shifted = quantized.operand(0);
-  if (shifted.dtype() != DType::f32 || !is_op(shifted, ScalarOp::add) || !is_op(shifted.operand(0), ScalarOp::round))
+  if (shifted.dtype() != DType::f32 || !is_op(shifted, ScalarOp::add) ||
+      !is_op(shifted.operand(0), ScalarOp::round))
     return std::nullopt;
   const Tensor steps = shifted.operand(0).operand(0);
   const auto zero = shifted.operand(1).uniform();

@@ -106,7 +106,8 @@ void pack_dot(BoundKernel& bound, const FusedGraph& fused, const TargetMachine& 
     auto packing = packing_for(kernel, *load, axes, operand);
     if (!packing) return;
     if (!machine.has_tensor_cores && load->address.strides[kernel.depth_axes().back()] != 0)
-      packing->words = words_for(*packing, id == roles.b && sums_narrow_integers(kernel), fused.graph.hides_weights());
+      packing->words =
+          words_for(*packing, id == roles.b && sums_narrow_integers(kernel), fused.graph.hides_weights());
     loads.emplace_back(id, node, axes, *packing);
   }
   for (const auto& [id, node, axes, packing] : loads)

@@ -115,7 +115,8 @@ std::optional<Tensor> fold(const Tensor& x, const Emit& emit, FoldBudget& budget
   if (const auto value = single_value(x)) return emit(Full{x.shape(), *value}, {});
   if (x.node().is<Constant>() || x.node().is<Iota>()) return std::nullopt;
   const auto data = x.data();
-  if (!(data && constant_values(*data)) && (is_large(x) || !worth_evaluating(x, viewed_elements) || would_grow(x)))
+  if (!(data && constant_values(*data)) &&
+      (is_large(x) || !worth_evaluating(x, viewed_elements) || would_grow(x)))
     return std::nullopt;
   const auto value = budget.spend_on(x) ? constant_value(x) : std::nullopt;
   return value ? std::optional(emit(Constant{*value}, {})) : std::nullopt;

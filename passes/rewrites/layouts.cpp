@@ -15,7 +15,8 @@ int64_t product_of(std::span<const int64_t> extents) {
 
 /// Calls `visit(matrix, first column, panel)`, where the panel is [depth..., columns]. It goes a panel at a
 /// time, as the source may be gigabytes.
-void for_each_panel(const Packing& packing, const std::function<void(int64_t, int64_t, const Array&)>& visit) {
+void for_each_panel(const Packing& packing,
+                    const std::function<void(int64_t, int64_t, const Array&)>& visit) {
   const auto& [layout, offset, outer_rank, shape, strides, source, words] = packing;
   Ints extents(shape.begin() + outer_rank, shape.end());
   const Ints steps(strides.begin() + outer_rank, strides.end());
@@ -78,7 +79,8 @@ int bits_to_store(const Array& weight, bool hides_weights) {
     return has_sign ? (code < std::byte{0x80} ? code : ~code) << 1U : code;
   };
   const std::span bytes = weight.bytes();
-  const std::byte used = std::transform_reduce(bytes.begin(), bytes.end(), std::byte{}, std::bit_or(), magnitude);
+  const std::byte used =
+      std::transform_reduce(bytes.begin(), bytes.end(), std::byte{}, std::bit_or(), magnitude);
   return used < std::byte{4} ? 2 : used < std::byte{16} ? 4 : whole;
 }
 
@@ -121,7 +123,8 @@ bool Packing::has_small_pairs() const {
     if (!small) return;
     const Array words = words_of<uint8_t>(panel, {8});
     const auto* codes = reinterpret_cast<const int8_t*>(words.bytes().data());
-    for (size_t i = 0; i < words.bytes().size(); i += 2) small = small && std::abs(codes[i] + codes[i + 1]) <= most;
+    for (size_t i = 0; i < words.bytes().size(); i += 2)
+      small = small && std::abs(codes[i] + codes[i + 1]) <= most;
   });
   return small;
 }

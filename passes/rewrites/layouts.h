@@ -20,7 +20,8 @@ using Layouts = std::map<NodeId, ConstantOperand>;
 Layouts choose_layouts(const Graph& graph, const std::map<int, Array>& constant_inputs,
                        const TargetMachine& machine);
 
-/// The fewest bits that hold each element of an integer constant: 2 or 4 for small codes, or else its dtype's.
+/// The fewest bits that hold each element of an integer constant: 2 or 4 for small codes, or else its
+/// dtype's.
 int bits_to_store(const Array& weight, bool hides_weights);
 
 /// The matrices that one kernel reads of a constant operand: a view of `source`. The first `outer_rank` axes

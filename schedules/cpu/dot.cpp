@@ -58,26 +58,34 @@ class DotSchedule {
   Share share_in_place(const Expr& tiles, const Expr& panels, const Expr& depth, const Expr& work) const {
     const int fitting = tiling_.block_bytes / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
     const int least = is_joined() && tiling_.packs ? least_rows_for_widening / tiling_.rows : 4;
-    const Expr per_block = composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, least))));
-    return {per_block, composed_.sizes.derive("panels", items_per_task(panels, work_of({work, per_block}), machine_.task_work()))};
+    const Expr per_block =
+        composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, least))));
+    return {per_block, composed_.sizes.derive("panels", items_per_task(panels, work_of({work, per_block}),
+                                                                       machine_.task_work()))};
   }
 
-  /// Each item copies its rows, which pays only over many columns. So there are as few as keep all threads busy.
+  /// Each item copies its rows, which pays only over many columns. So there are as few as keep all threads
+  /// busy.
   Share share_with_copies(const Expr& tiles, const Expr& panels) const {
     Axes outer = kernel_.reduced_axes();
     std::erase(outer, kernel_.depth_axes().back());
-    const Expr line = max(composed_.sizes(kernel_.extent_of(outer)) * ceil_div(extent(kernel_.depth_axes().back()), copied_row_multiple), 1);
+    const Expr line = max(composed_.sizes(kernel_.extent_of(outer)) *
+                              ceil_div(extent(kernel_.depth_axes().back()), copied_row_multiple),
+                          1);
     const int fitting = tiling_.block_bytes / (copied_row_multiple * 4 / run_) / tiling_.rows;
-    const Expr least_blocks = ceil_div(tiles, max(fitting / line, ceil_div(least_rows_for_widening, tiling_.rows)));
+    const Expr least_blocks =
+        ceil_div(tiles, max(fitting / line, ceil_div(least_rows_for_widening, tiling_.rows)));
 
     Expr matrices = 1;
-    for (const int axis : output_.axes) matrices *= axis == roles_.row || axis == roles_.column ? 1 : extent(axis);
+    for (const int axis : output_.axes)
+      matrices *= axis == roles_.row || axis == roles_.column ? 1 : extent(axis);
     const Expr threads = call_extern(Halide::Int(32), "pf_v2_threads", {pointer_named(worker_name)});
     const Expr wanted = composed_.sizes.derive("threads", ceil_div(threads, matrices));
     const Expr most_groups = max(extent(*roles_.column) / packed_columns, 1);
     const Expr groups = select(least_blocks >= blocks_for_each_thread * wanted, 1, min(wanted, most_groups));
     const Expr blocks = ceil_div(least_blocks, wanted / groups) * (wanted / groups);
-    return {composed_.sizes.derive("tiles", ceil_div(tiles, blocks)), composed_.sizes.derive("panels", ceil_div(panels, groups))};
+    return {composed_.sizes.derive("tiles", ceil_div(tiles, blocks)),
+            composed_.sizes.derive("panels", ceil_div(panels, groups))};
   }
 
   Tasks tile_output() {
@@ -94,16 +102,21 @@ class DotSchedule {
 
     const Expr depth = max(composed_.sizes(kernel_.extent_of(kernel_.reduced_axes())), 1);
     // A multiply-add costs about half as much as an op of a map.
-    const Expr work = work_of({depth / (2 * run_) + cost_per_element(kernel_), tiling_.columns, tiling_.rows});
-    const Dim rows = is_joined() ? kernel_.extent_of(tiling_.joined) : roles_.row ? kernel_.axes[*roles_.row].extent : 1;
+    const Expr work =
+        work_of({depth / (2 * run_) + cost_per_element(kernel_), tiling_.columns, tiling_.rows});
+    const Dim rows = is_joined()  ? kernel_.extent_of(tiling_.joined)
+                     : roles_.row ? kernel_.axes[*roles_.row].extent
+                                  : 1;
     const Expr tiles = ceil_div(composed_.sizes(rows), tiling_.rows);
     const Expr panels = ceil_div(extent(*roles_.column), tiling_.columns);
-    const auto [per_block, per_task] = run_ > 1 ? share_with_copies(tiles, panels) : share_in_place(tiles, panels, depth, work);
+    const auto [per_block, per_task] =
+        run_ > 1 ? share_with_copies(tiles, panels) : share_in_place(tiles, panels, depth, work);
     std::vector<Loop> outer;
     if (roles_.row) {
       const Var row = output_.var(*roles_.row);
       const Var in_tile("in_tile");
-      func.split(row, row, in_tile, tiling_.rows, is_joined() ? TailStrategy::RoundUp : TailStrategy::GuardWithIf);
+      func.split(row, row, in_tile, tiling_.rows,
+                 is_joined() ? TailStrategy::RoundUp : TailStrategy::GuardWithIf);
       func.split(row, row, row_tile_, per_block, TailStrategy::GuardWithIf);
       if (tiling_.transposes) {
         func.vectorize(in_tile);
@@ -124,7 +137,8 @@ class DotSchedule {
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
     move_inwards(func, inner);
-    return share_out(composed_.sizes, func, outer, work_of({work, per_block, per_task}), machine_.task_work());
+    return share_out(composed_.sizes, func, outer, work_of({work, per_block, per_task}),
+                     machine_.task_work());
   }
 
   /// Unrolls a stage of `sum` over the whole tile. Returns its loops, innermost first.
@@ -150,8 +164,8 @@ class DotSchedule {
     unroll_tile(sum, func);
   }
 
-  /// The result is a copy of the accumulators, which frees the epilogue to be a loop over rows. Returns the loop
-  /// over the terms.
+  /// The result is a copy of the accumulators, which frees the epilogue to be a loop over rows. Returns the
+  /// loop over the terms.
   LoopLevel schedule_sum(StepId id, const LoopLevel& tile) const {
     const Value& sum = composed_.steps.at(id);
     ReductionStages stages = composed_.reductions.at(id);
@@ -165,7 +179,8 @@ class DotSchedule {
       place_tile(sum, stages.total, tile);
       unroll_tile(sum, stages.total.update());
     }
-    place_tile(sum, stages.partial, stages.total.defined() ? LoopLevel(stages.total, stages.blocks[0]) : tile);
+    place_tile(sum, stages.partial,
+               stages.total.defined() ? LoopLevel(stages.total, stages.blocks[0]) : tile);
     Stage update = stages.partial.update();
     Vars loops = unroll_tile(sum, update);
     for (int d = 0; d < stages.steps.dimensions(); ++d) loops.emplace_back(stages.steps[d]);
@@ -207,7 +222,8 @@ class DotSchedule {
     if (!tiling_.packs_in_tiles) {
       move_inwards(func, {lane, column});
       func.unroll(column);
-      if (words_from_one() > 1) func.unroll(b.var(kernel_.depth_axes().back()), words_from_one(), TailStrategy::GuardWithIf);
+      if (words_from_one() > 1)
+        func.unroll(b.var(kernel_.depth_axes().back()), words_from_one(), TailStrategy::GuardWithIf);
       return;
     }
     const int depth = kernel_.reduced_axes().back();

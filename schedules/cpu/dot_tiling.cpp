@@ -34,14 +34,16 @@ Multiplier multiplier_for(const Kernel& kernel, const Variant& variant) {
   const auto words = stored_words(kernel);
   const bool has_small_codes = words && words->bits < 8;
   const bool is_x86 = variant.platform() == x86_linux;
-  if (a == DType::i16 || b == DType::i16 || !(has_small_codes || (is_x86 ? a != b : a == b))) return Multiplier::pairs;
+  if (a == DType::i16 || b == DType::i16 || !(has_small_codes || (is_x86 ? a != b : a == b)))
+    return Multiplier::pairs;
   if (variant.dots_bytes()) return Multiplier::bytes;
   if (!is_x86 || !words) return Multiplier::pairs;
   if (!has_small_codes) return words->has_small_pairs ? Multiplier::bytes_by_pairs : Multiplier::pairs;
   // Each half of a lane sums half of the terms.
   const int64_t largest_term = (is_signed(a) ? 128 : 255) * ((int64_t{1} << words->bits) - 1);
   const Dim terms = floor_div(padded_depth(kernel, 4), max(kernel.extent_of(kernel.block_axes()), 1));
-  return provably_at_most(terms, 2 * (INT16_MAX / largest_term)) ? Multiplier::bytes_in_halves : Multiplier::bytes_by_pairs;
+  return provably_at_most(terms, 2 * (INT16_MAX / largest_term)) ? Multiplier::bytes_in_halves
+                                                                 : Multiplier::bytes_by_pairs;
 }
 
 /// A concat is unrolled along its own axis, which must stay one.
@@ -75,7 +77,8 @@ struct DotTiler {
     if (getenv("TR") && multiplier != Multiplier::elements && most_rows > 4) return atoi(getenv("TR"));
     const bool has_more_products = multiplier != Multiplier::elements && multiplier != Multiplier::bytes;
     const int spare = has_more_products && machine.registers <= 16 ? 6 : 2;
-    return knobs.tile_rows.value_or(std::clamp((machine.registers - vectors - spare) / vectors, 1, most_tile_rows));
+    return knobs.tile_rows.value_or(
+        std::clamp((machine.registers - vectors - spare) / vectors, 1, most_tile_rows));
   }
 
   int columns_for(int64_t height) const {
@@ -108,19 +111,22 @@ struct DotTiler {
 
   /// Whether the weights are not stored as the tile multiplies them.
   bool widens_weights() const {
-    if (multiplier == Multiplier::elements) return !kernel.steps[kernel.steps[roles.dot].operands[1]].is<step::Load>();
+    if (multiplier == Multiplier::elements)
+      return !kernel.steps[kernel.steps[roles.dot].operands[1]].is<step::Load>();
     const auto words = stored_words(kernel);
     return !words || words->per_word() != terms_per_word(multiplier);
   }
 
-  /// Many rows widen a panel once, and all use it. Few are bound by memory, and read each weight where it lies.
+  /// Many rows widen a panel once, and all use it. Few are bound by memory, and read each weight where it
+  /// lies.
   Candidates for_narrow_weights(DotTiling many) const {
     if (widens_weights()) {
       many.packs = true;
       many.prefetches = false;
     }
     const int64_t height = std::min<int64_t>(most_rows, few_rows);
-    return {{many, {}, roles.column, {rows - most_rows_to_widen_in_place}}, {tiling(height, columns_for(height)), {}, roles.column}};
+    return {{many, {}, roles.column, {rows - most_rows_to_widen_in_place}},
+            {tiling(height, columns_for(height)), {}, roles.column}};
   }
 
   /// Rows are copied in vectors where they are long enough.
@@ -191,12 +197,13 @@ struct DotTiler {
     const int depth_axis = kernel.reduced_axes().back();
     const Dim& depth = kernel.axes[depth_axis].extent;
     DotTiling widest = tiling(most_rows, columns, true);
-    widest.packs_in_tiles = !has_narrow_operand(kernel) &&
-        provably_at_most(transposed_run, depth) &&
+    widest.packs_in_tiles =
+        !has_narrow_operand(kernel) && provably_at_most(transposed_run, depth) &&
         std::ranges::count(transposed_loads(kernel, *roles.column, depth_axis), roles.b) != 0;
     Candidates candidates;
     // An open depth that turns out to be one block needs no running total, which would have to be in f64.
-    if (widest.block == dot_block && kernel.reduced_axes().size() == 1 && !provably_at_most(depth, dot_block)) {
+    if (widest.block == dot_block && kernel.reduced_axes().size() == 1 &&
+        !provably_at_most(depth, dot_block)) {
       DotTiling shallow = widest;
       shallow.block = 0;
       candidates.push_back({shallow, {{*roles.column, columns}}, roles.column, {dot_block + 1 - depth}});
@@ -215,7 +222,8 @@ struct DotTiler {
 Dim padded_depth(const Kernel& kernel, int multiple) {
   Axes outer = kernel.reduced_axes();
   std::erase(outer, kernel.depth_axes().back());
-  return kernel.extent_of(outer) * ceil_div(kernel.axes[kernel.depth_axes().back()].extent, multiple) * multiple;
+  return kernel.extent_of(outer) * ceil_div(kernel.axes[kernel.depth_axes().back()].extent, multiple) *
+         multiple;
 }
 
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {

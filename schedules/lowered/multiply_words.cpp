@@ -40,10 +40,12 @@ struct WordInstructions {
   }
 
   Expr sums_of_halves(const Expr& halves) const {
-    return sums_of_pairs(halves, ir::make_const(UInt(16, 2 * as_lanes_of(Int(32), halves).type().lanes()), 1));
+    return sums_of_pairs(halves,
+                         ir::make_const(UInt(16, 2 * as_lanes_of(Int(32), halves).type().lanes()), 1));
   }
 
-  /// x86 takes its unsigned operand first. Where both have one dtype, `b` holds small codes, which are either.
+  /// x86 takes its unsigned operand first. Where both have one dtype, `b` holds small codes, which are
+  /// either.
   std::vector<Expr> unsigned_first(const Expr& a, const Expr& b) const {
     const bool swaps = is_signed(a_dtype);
     return {as_lanes_of(UInt(8), swaps ? b : a), as_lanes_of(Int(8), swaps ? a : b)};
@@ -57,7 +59,8 @@ struct WordInstructions {
   Expr multiply_add(const Expr& sums, const Expr& a, const Expr& b) const {
     switch (multiplier) {
       case Multiplier::pairs: return wrapping_sum(32, sums, sums_of_pairs(a, b));
-      case Multiplier::bytes_by_pairs: return wrapping_sum(32, sums, sums_of_halves(sums_of_byte_pairs(a, b)));
+      case Multiplier::bytes_by_pairs:
+        return wrapping_sum(32, sums, sums_of_halves(sums_of_byte_pairs(a, b)));
       case Multiplier::bytes_in_halves: return wrapping_sum(16, sums, sums_of_byte_pairs(a, b));
       case Multiplier::bytes:
       case Multiplier::elements: break;
@@ -65,7 +68,8 @@ struct WordInstructions {
     // sdot or udot
     const Type byte = is_signed(a_dtype) ? Int(8) : UInt(8);
     const Expr start = as_lanes_of(byte.with_bits(32), sums);
-    return as_lanes_of(Int(32), instruction(start.type(), "dot_product", {start, as_lanes_of(byte, a), as_lanes_of(byte, b)}));
+    return as_lanes_of(Int(32), instruction(start.type(), "dot_product",
+                                            {start, as_lanes_of(byte, a), as_lanes_of(byte, b)}));
   }
 
   /// A shuffle puts each byte at the top of an i16, from where a shift extends it.
@@ -81,7 +85,8 @@ struct WordInstructions {
     return rewrite_each<ir::Call>(tree, [&](const ir::Call& call) -> Expr {
       const auto operand = [&](int i) { return chosen(call.args[i]); };
       if (call.name == words::multiply_add) return multiply_add(operand(0), operand(1), operand(2));
-      if (call.name == words::widen_half) return widened_half(operand(0), ir::is_const_zero(call.args[1]) ? 0 : 1);
+      if (call.name == words::widen_half)
+        return widened_half(operand(0), ir::is_const_zero(call.args[1]) ? 0 : 1);
       if (call.name != words::total) return {};
       return multiplier == Multiplier::bytes_in_halves ? sums_of_halves(operand(0)) : operand(0);
     });
@@ -95,7 +100,8 @@ ir::Stmt multiply_words(const ir::Stmt& body, const Scheduled& scheduled) {
   const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
   if (!tiling || tiling->multiplier == Multiplier::elements) return body;
   const DotAxes roles = dot_axes(kernel);
-  return WordInstructions{scheduled.variant, tiling->multiplier, kernel.steps[roles.a].dtype, kernel.steps[roles.b].dtype}
+  return WordInstructions{scheduled.variant, tiling->multiplier, kernel.steps[roles.a].dtype,
+                          kernel.steps[roles.b].dtype}
       .chosen(body);
 }
 

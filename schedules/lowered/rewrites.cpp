@@ -52,11 +52,13 @@ Stmt move_displaced_stores(const Stmt& body, const Scheduled& scheduled) {
     });
     if (!distance.defined()) return Stmt(&store);
     if (const auto* let = store.value.as<ir::Let>())
-      return ir::LetStmt::make(let->name, let->value, move_displaced_stores(with(let->body, store.index), scheduled));
+      return ir::LetStmt::make(let->name, let->value,
+                               move_displaced_stores(with(let->body, store.index), scheduled));
     if (distance.type().is_vector()) distance = ir::simplify(ir::Shuffle::make_extract_element(distance, 0));
     distance = cast(store.index.type().element_of(), distance);
     const auto* ramp = store.index.as<ir::Ramp>();
-    return with(value, ramp ? ir::Ramp::make(ramp->base + distance, ramp->stride, ramp->lanes) : store.index + distance);
+    return with(value, ramp ? ir::Ramp::make(ramp->base + distance, ramp->stride, ramp->lanes)
+                            : store.index + distance);
   });
 }
 

@@ -1,4 +1,4 @@
-#include "passes/narrow/quantized.h"
+#include "passes/narrow/dequantized.h"
 
 #include <algorithm>
 
@@ -16,24 +16,24 @@ enum class Part { codes, centred, scaled };
 
 bool is_byte(DType dtype) { return dtype == DType::u8 || dtype == DType::i8; }
 
-std::optional<Quantized> find_quantized(Tensor x, Part most);
+std::optional<Dequantized> find_dequantized(Tensor x, Part most);
 
 /// Padding with 0 is padding the codes with their zero point.
-std::optional<Quantized> padded(Quantized x, Pad pad) {
+std::optional<Dequantized> padded(Dequantized x, Pad pad) {
   Axes axes;
   for (int axis = 0; axis < x.codes.rank(); ++axis) {
     if (pad.before[axis] != 0 || pad.after[axis] != 0) axes.push_back(axis);
   }
   if (pad.value.as_real() != 0 || !x.is_even_along(axes)) return std::nullopt;
   pad.value = x.zero.uniform().value_or(Scalar::integer(0, x.codes.dtype()));
-  if (x.zero.uniform()) return Quantized{prim::append(pad, {x.codes}), x.zero, x.scale};
+  if (x.zero.uniform()) return Dequantized{prim::append(pad, {x.codes}), x.zero, x.scale};
   // A pad's value is fixed at compile time. Bytes wrap, so adding the zero point again restores the codes.
   const Tensor centred = prim::append(pad, {x.codes - spread_to(x.zero, x.codes.shape())});
-  return Quantized{centred + spread_to(x.zero, centred.shape()), x.zero, x.scale};
+  return Dequantized{centred + spread_to(x.zero, centred.shape()), x.zero, x.scale};
 }
 
-std::optional<Quantized> with_zero_point(Tensor values, Tensor zero) {
-  auto found = find_quantized(values, Part::codes);
+std::optional<Dequantized> with_zero_point(Tensor values, Tensor zero) {
+  auto found = find_dequantized(values, Part::codes);
   if (!found) return std::nullopt;
   if (const auto number = zero.uniform()) {
     const Scalar code = number->cast(found->codes.dtype());
@@ -41,21 +41,21 @@ std::optional<Quantized> with_zero_point(Tensor values, Tensor zero) {
     found->zero = prim::full(zero.graph(), found->zero.shape(), code);
     return found;
   }
-  const auto given = find_quantized(zero, Part::codes);
+  const auto given = find_dequantized(zero, Part::codes);
   if (!given || given->codes.dtype() != found->codes.dtype()) return std::nullopt;
   found->zero = compact(given->codes);
   return found;
 }
 
-std::optional<Quantized> find_quantized(Tensor x, Part most) {
+std::optional<Dequantized> find_dequantized(Tensor x, Part most) {
   const Node& node = x.node();
   if (element_count(x.shape()) == 0) return std::nullopt;
   if (is_byte(x.dtype()))
-    return Quantized{x, prim::full(x.graph(), Shape(x.rank(), 1), Scalar::integer(0, x.dtype()))};
+    return Dequantized{x, prim::full(x.graph(), Shape(x.rank(), 1), Scalar::integer(0, x.dtype()))};
   if (!is_signed(x.dtype()) && x.dtype() != DType::f32) return std::nullopt;
-  if (node.is<Cast>()) return find_quantized(x.operand(0), std::min(most, Part::centred));
+  if (node.is<Cast>()) return find_dequantized(x.operand(0), std::min(most, Part::centred));
   if (is_view(node.op) || node.is<Pad>()) {
-    const auto source = find_quantized(x.operand(0), most);
+    const auto source = find_dequantized(x.operand(0), most);
     if (!source) return std::nullopt;
     return node.is<Pad>() ? padded(*source, *node.as<Pad>()) : source->viewed(x);
   }
@@ -64,8 +64,8 @@ std::optional<Quantized> find_quantized(Tensor x, Part most) {
   if (most < Part::scaled || x.dtype() != DType::f32 || node.op != Op(Elementwise{ScalarOp::multiply}))
     return std::nullopt;
   for (const int side : {0, 1}) {
-    if (const auto found = find_quantized(x.operand(side), Part::centred))
-      return Quantized{found->codes, found->zero, compact(x.operand(1 - side))};
+    if (const auto found = find_dequantized(x.operand(side), Part::centred))
+      return Dequantized{found->codes, found->zero, compact(x.operand(1 - side))};
   }
   return std::nullopt;
 }
@@ -85,20 +85,21 @@ Tensor with_offset(Tensor codes, int offset) {
 
 }  // namespace
 
-bool Quantized::is_even_along(const Axes& axes) const {
-  return std::ranges::all_of(axes, [&](int axis) { return zero.dim(axis) == 1 && (!scale || scale->dim(axis) == 1); });
+bool Dequantized::is_even_along(const Axes& axes) const {
+  return std::ranges::all_of(
+      axes, [&](int axis) { return zero.dim(axis) == 1 && (!scale || scale->dim(axis) == 1); });
 }
 
-Quantized Quantized::viewed(Tensor view) const {
+Dequantized Dequantized::viewed(Tensor view) const {
   return {prim::append(view.node().op, {codes}), compact_view(view, zero),
           scale ? std::optional(compact_view(view, *scale)) : std::nullopt};
 }
 
-Quantized Quantized::recoded(int offset) const {
+Dequantized Dequantized::recoded(int offset) const {
   return {with_offset(codes, offset), with_offset(zero, offset), scale};
 }
 
-std::optional<Quantized> as_quantized(Tensor x) { return find_quantized(x, Part::scaled); }
+std::optional<Dequantized> as_dequantized(Tensor x) { return find_dequantized(x, Part::scaled); }
 
 Graph compute_on_bytes(const Graph& graph, const TargetMachine& machine) {
   return rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {

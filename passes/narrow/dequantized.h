@@ -7,7 +7,7 @@
 namespace primfuse {
 
 /// A tensor seen as (codes - zero) * scale. The zero point and the scale are compact (see compact.h).
-struct Quantized {
+struct Dequantized {
   Tensor codes;                 ///< u8 or i8, in the tensor's shape.
   Tensor zero;                  ///< Of the same dtype.
   std::optional<Tensor> scale;  ///< f32.
@@ -16,20 +16,20 @@ struct Quantized {
   /// Whether the zero point and the scale are the same all along these axes.
   bool is_even_along(const Axes& axes) const;
   /// `view` is a view of the codes' shape.
-  Quantized viewed(Tensor view) const;
+  Dequantized viewed(Tensor view) const;
   /// The same values, with each code and the zero point `offset` larger, in the other dtype of their size.
-  Quantized recoded(int offset) const;
+  Dequantized recoded(int offset) const;
 };
 
 /// Looks through views and pads. It may append nodes, which stay unused if the caller declines.
-std::optional<Quantized> as_quantized(Tensor x);
+std::optional<Dequantized> as_dequantized(Tensor x);
 
 /// Of a dot of two quantized operands: the same values from a dot of their codes. `activations` is the dtype
 /// that the machine multiplies with weights of i8.
 std::optional<Tensor> integer_dot(Tensor dot, DType activations);
 
-/// Of a sum over windows of a quantized image, as in a pool or a depthwise convolution: the same values from a
-/// sum of its codes.
+/// Of a sum over windows of a quantized image, as in a pool or a depthwise convolution: the same values from
+/// a sum of its codes.
 std::optional<Tensor> integer_window_sum(Tensor sum);
 
 /// quantize(max_pool(dequantize(q))) -> max_pool(q), and likewise for views, pads, concats and gathers.
