@@ -35,6 +35,7 @@ void add_sequence_mixer_rules(Rules& rules);
 void add_shape_rules(Rules& rules);
 void add_signal_rules(Rules& rules);
 void add_slice_rules(Rules& rules);
+void add_small_real_rules(Rules& rules);
 void add_trigonometry_rules(Rules& rules);
 void add_variant_rules(Rules& rules);
 void add_window_rules(Rules& rules);

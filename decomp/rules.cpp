@@ -47,7 +47,8 @@ Rules make_standard_rules() {
         add_padding_rules,     add_pooling_rules,        add_quantization_rules, add_rearrange_rules,
         add_recurrent_rules,   add_reduction_rules,      add_resampling_rules,   add_sampling_rules,
         add_scatter_rules,     add_sequence_mixer_rules, add_shape_rules,        add_signal_rules,
-        add_slice_rules,       add_trigonometry_rules,   add_variant_rules,      add_window_rules}) {
+        add_slice_rules,       add_small_real_rules,     add_trigonometry_rules, add_variant_rules,
+        add_window_rules}) {
     add(rules);
   }
   for (const Rule* plain : rules.list()) {

@@ -2,6 +2,7 @@
 #include "decomp/layers.h"
 #include "decomp/linalg.h"
 #include "decomp/operands.h"
+#include "decomp/quantization.h"
 #include "decomp/shapes.h"
 #include "decomp/spatial.h"
 #include "ir/regions.h"
@@ -10,7 +11,11 @@ namespace primfuse {
 namespace {
 
 /// x * transpose(weights) + bias, in f32 or wider.
-Tensor affine(Tensor x, Tensor weights, const std::optional<Tensor>& bias) {
+Tensor affine(const RecurrentLayer& layer, Tensor x, Tensor weights, const std::optional<Tensor>& bias) {
+  if (layer.quantizes) {
+    const auto [codes, scale, zero_point] = dynamic_quantize_linear(x);
+    x = dequantize_linear(codes, scale, zero_point, 0, 0, compute_type(x.dtype()));
+  }
   const Tensor y = matmul(widened(x), widened(weights), false, true);
   return bias ? y + widened(*bias) : y;
 }
@@ -39,7 +44,7 @@ Tensors unfold(const RecurrentLayer& layer, int64_t gates, const std::vector<std
     initial.push_back(first ? broadcast_to(widened(*first), shape)
                             : full(graph, shape, 0, compute_type(dtype)));
 
-  const Tensor from_inputs = affine(layer.x, layer.input_weights, layer.input_bias);
+  const Tensor from_inputs = affine(layer, layer.x, layer.input_weights, layer.input_bias);
   const LoopControl control{.trips = layer.x.dim(0), .reversed = layer.reversed};
   Tensors results = loop(graph, control, initial, {from_inputs}, [&](const Iteration& at) {
     Tensors states = step(at.slices[0], at.carried);
@@ -62,7 +67,7 @@ Tensors unfold(const RecurrentLayer& layer, int64_t gates, const std::vector<std
 
 Tensors simple_rnn(const RecurrentLayer& layer, const Activation& activation) {
   return unfold(layer, 1, {layer.first_state}, [&](Tensor from_input, const Tensors& h) {
-    return Tensors{activation(from_input + affine(h[0], layer.state_weights, layer.state_bias))};
+    return Tensors{activation(from_input + affine(layer, h[0], layer.state_weights, layer.state_bias))};
   });
 }
 
@@ -74,7 +79,7 @@ Tensors gru(const RecurrentLayer& layer, const GruCell& cell) {
         return slice(x, {0}, {h.dim(1) * first_gate}, {h.dim(1) * end_gate});
       };
       const auto& bias = layer.state_bias;
-      return split_with_num(affine(state, rows(layer.state_weights), bias ? rows(*bias) : bias),
+      return split_with_num(affine(layer, state, rows(layer.state_weights), bias ? rows(*bias) : bias),
                             end_gate - first_gate, 1);
     };
     const Tensors a = split_with_num(from_input, 3, 1);
@@ -89,8 +94,8 @@ Tensors gru(const RecurrentLayer& layer, const GruCell& cell) {
 Tensors lstm(const RecurrentLayer& layer, const LstmCell& cell) {
   return unfold(
       layer, 4, {layer.first_state, cell.first_memory}, [&](Tensor from_input, const Tensors& states) {
-        const Tensors sums =
-            split_with_num(from_input + affine(states[0], layer.state_weights, layer.state_bias), 4, 1);
+        const Tensors sums = split_with_num(
+            from_input + affine(layer, states[0], layer.state_weights, layer.state_bias), 4, 1);
         const auto gate = [&](int index, Tensor memory) {
           if (!cell.peepholes) return cell.gate(sums[index]);
           return cell.gate(sums[index] + split_with_num(widened(*cell.peepholes), 3)[index] * memory);

@@ -109,7 +109,7 @@ Tensors rnn_layer(Tensor x, Tensor input_weights, Tensor state_weights, const st
                   std::optional<Tensor> first_state, std::optional<Tensor> first_memory,
                   std::optional<Tensor> peepholes, const std::string& direction, bool time_major,
                   std::vector<std::string> names, std::vector<double> alphas, std::vector<double> betas,
-                  std::optional<double> limit, bool linear_before_reset, bool input_forget) {
+                  std::optional<double> limit, bool linear_before_reset, bool input_forget, bool quantize) {
   require_choice("mode", mode, {"RNN", "GRU", "LSTM"});
   require_choice("direction", direction, {"forward", "reverse", "bidirectional"});
   if (limit && *limit < 0) fail("clip cannot be negative, got {}", *limit);
@@ -137,6 +137,7 @@ Tensors rnn_layer(Tensor x, Tensor input_weights, Tensor state_weights, const st
       layer.state_bias = halves[1];
     }
     layer.lengths = lengths;
+    layer.quantizes = quantize;
     layer.first_state = own(first_state, state_axis);
     layer.reversed = index == 1 || direction == "reverse";
 
@@ -167,7 +168,8 @@ void add_recurrent_rules(Rules& rules) {
   rules.add("rnn_layer", rnn_layer, "x", "weight_ih", "weight_hh", "mode", "bias", "sequence_length",
             "pre_state", "pre_memory", "peepholes", arg("direction") = "forward", arg("time_major") = true,
             arg("activations") = Ints{}, arg("activation_alpha") = Ints{}, arg("activation_beta") = Ints{},
-            "clip", arg("linear_before_reset") = false, arg("input_forget") = false);
+            "clip", arg("linear_before_reset") = false, arg("input_forget") = false,
+            arg("dynamic_quantize") = false);
 }
 
 }  // namespace primfuse

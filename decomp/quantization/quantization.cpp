@@ -5,6 +5,7 @@
 #include "decomp/families.h"
 #include "decomp/reductions.h"
 #include "decomp/shapes.h"
+#include "ir/prim.h"
 
 namespace primfuse {
 namespace {
@@ -21,15 +22,16 @@ Tensor spread(Tensor parameter, Tensor x, int64_t axis, int64_t block) {
                        block, along, x.type());
   };
   if (parameter.rank() != x.rank()) fail("{}", message());
+  block = std::min(block, max_extent);
   x.graph().constraints().require(Constraint::Kind::equal, parameter.dim(along),
                                   ceil_div(x.dim(along), block), message);
-  if (parameter.dim(along) * block != x.dim(along))
-    return gather(parameter, arange(x.graph(), 0, x.dim(along)) / block, along);
-  // Whole blocks are a view, which a dot can read through.
-  const Tensor each = unsqueeze(parameter, {along + 1});
-  Shape blocks = each.shape();
-  blocks[along + 1] = block;
-  return flatten(broadcast_to(each, blocks), along, along + 1);
+  if (parameter.dim(along) == 1) return parameter;
+  // These are views, which a dot can read through.
+  const Tensor whole_blocks = repeat_each(parameter, block, along);
+  Shape shape = parameter.shape();
+  shape[along] = x.dim(along);
+  if (whole_blocks.shape() == shape) return whole_blocks;
+  return prim::slice(whole_blocks, Shape(x.rank()), Ints(x.rank(), 1), shape);
 }
 
 }  // namespace
@@ -83,8 +85,9 @@ Tensor quantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_point,
   const DType dtype = precision.value_or(is_real(scale.dtype()) ? scale.dtype() : DType::f64);
   const Tensor dividend = require_real(cast(x, dtype));
   const Tensor steps = cast(dividend / full(x.graph(), x.shape(), scale, dtype), dtype);
-  return quantize_steps(steps,
-                        spread(zero_point.value_or(full(x.graph(), {}, 0, DType::u8)), x, axis, block));
+  const Tensor zero = spread(zero_point.value_or(full(x.graph(), {}, 0, DType::u8)), x, axis, block);
+  if (!is_real(zero.dtype())) return quantize_steps(steps, zero);
+  return cast(steps, zero.dtype()) + broadcast_to(zero, x.shape());
 }
 
 Tensor dequantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_point, int64_t axis,
@@ -93,7 +96,10 @@ Tensor dequantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_poin
   scale = spread(require_real(scale), x, axis, block);
   const Tensor zero = spread(zero_point.value_or(full(x.graph(), {}, 0, x.dtype())), x, axis, block);
   const Tensor factor = broadcast_to(widened(scale), x.shape());
-  return cast(cast(subtract_zero_point(x, zero), factor.dtype()) * factor, dtype.value_or(scale.dtype()));
+  const auto wide = [&](Tensor values) { return full(x.graph(), x.shape(), values, factor.dtype()); };
+  const Tensor steps =
+      is_real(zero.dtype()) ? wide(x) - wide(zero) : cast(subtract_zero_point(x, zero), factor.dtype());
+  return cast(steps * factor, dtype.value_or(scale.dtype()));
 }
 
 void add_quantization_rules(Rules& rules) {

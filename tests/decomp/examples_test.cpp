@@ -164,6 +164,10 @@ constexpr Example examples[] = {
     {"dequantize_linear(codes, [1.0, 2.0, 0.5], axis=0)", "f32[3] 0 6 127.5"},
     {"dynamic_quantize_linear(v * 51)", "u8[3] 153 0 255 | f32[] 1 | u8[] 102"},
     {"round_to_int8(v * [1.0, 1.0, 42.3333333], 3)", "f32[3] 1 -2 127"},
+    {"quantize_linear(v, 2.0, 0.25)", "f32[3] 0.75 -0.75 1.75"},
+    {"dequantize_linear(codes, 2.0, 0.5)", "f32[3] -1 5 509"},
+    {"decode_small_reals(codes, \"e4m3fnuz\")", "f32[3] 0 0.0029297 -240"},
+    {"encode_small_reals(v * 200, \"e4m3fn\")", "u8[3] 116 252 126"},
     {"quantize_steps(v * 100, cast(1, i8))", "i8[3] 101 -128 127"},
     {"subtract_zero_point(codes, cast(3, u8))", "i32[3] -3 0 252"},
 

@@ -114,6 +114,8 @@ struct RecurrentLayer {
   /// [batch]. Beyond its length, a sequence keeps its state and gives zeros.
   std::optional<Tensor> lengths;
   bool reversed = false;
+  /// The input and each step's state are rounded by dynamic_quantize_linear before they meet the weights.
+  bool quantizes = false;
 };
 
 using Activation = std::function<Tensor(Tensor)>;

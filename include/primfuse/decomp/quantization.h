@@ -12,10 +12,10 @@ namespace primfuse {
 // number, a vector along `axis`, or a tensor with an element for each `block` along that axis.
 
 /// The result has the dtype of the zero point, or u8 without one. The division is rounded to `precision`,
-/// which by default is the dtype of the scale.
+/// which by default is the dtype of the scale. With a real zero point, the result is not made whole.
 Tensor quantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_point = {}, int64_t axis = 1,
                        int64_t block = 0, std::optional<DType> precision = {});
-/// By default the result has the dtype of the scale.
+/// By default the result has the dtype of the scale. x and the zero point may be reals too.
 Tensor dequantize_linear(Tensor x, Tensor scale, std::optional<Tensor> zero_point = {}, int64_t axis = 1,
                          int64_t block = 0, std::optional<DType> dtype = {});
 /// The u8 values, one f32 scale that covers 0 and all of x, and the zero point. The scale of zeros is 1.
@@ -27,6 +27,16 @@ Tensor round_to_int8(Tensor x, int64_t block);
 Tensor quantize_steps(Tensor steps, Tensor zero_point);
 /// values - zero_point in i32. They must share an integer dtype.
 Tensor subtract_zero_point(Tensor values, Tensor zero_point);
+
+// Reals of 4 to 8 bits, each as its bits in one u8. The formats are "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz",
+// "e3m2", "e2m3", "e2m1" and "e8m0", as ONNX defines them.
+
+/// In f32, which holds each of them exactly.
+Tensor decode_small_reals(Tensor codes, const std::string& format);
+/// Ties go to even. What is too large gives the largest number, or without `saturate` infinity or NaN, if the
+/// format has one. "e8m0" has only powers of two, and rounds to them "up", "down" or to the "nearest".
+Tensor encode_small_reals(Tensor x, const std::string& format, bool saturate = true,
+                          const std::string& round_mode = "up");
 
 /// Decodes a u8 vector of quantized blocks in one of GGUF's formats, such as "gguf:q4_0", in f32. The last
 /// extent of `shape` is a multiple of the block's elements. Formats that need a grid of codewords are
