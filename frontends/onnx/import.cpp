@@ -23,6 +23,39 @@ void check_input_count(int count, Arity arity) {
   fail("takes {} input{}, got {}", needed, needed == "1" ? "" : "s", count);
 }
 
+/// These only move the elements of their first input, and of others like it.
+constexpr std::string_view moving_ops[] = {
+    "Concat",  "Expand", "Flatten", "Gather",  "GatherElements", "GatherND", "Identity",  "Pad",
+    "Reshape", "Slice",  "Split",   "Squeeze", "TensorScatter",  "Tile",     "Transpose", "Unsqueeze"};
+
+/// How many of the first inputs may have narrow types, for the ops whose importers heed them.
+constexpr std::pair<std::string_view, int> narrow_input_counts[] = {{"Cast", 1},
+                                                                    {"CastLike", 2},
+                                                                    {"DequantizeLinear", 3},
+                                                                    {"GatherBlockQuantized", 4},
+                                                                    {"QuantizeLinear", 3},
+                                                                    {"Shape", 1},
+                                                                    {"Size", 1}};
+
+[[noreturn]] void refuse_narrow(const NarrowType& type, std::string_view role) {
+  fail("cannot take {} as {}; convert it with Cast or DequantizeLinear first", type.name, role);
+}
+
+/// The narrow type that an op passes from its inputs to its outputs. Throws Error for an input whose bytes
+/// the op would take for something else. `op` is empty for a rule of the user's own.
+const NarrowType* passed_narrow_type(std::string_view op, const OnnxNode& n) {
+  const bool moves = std::ranges::count(moving_ops, op) != 0;
+  const NarrowType* passed = moves ? n.value(0).narrow : nullptr;
+  const auto* heeded = std::ranges::find(narrow_input_counts, op, &std::pair<std::string_view, int>::first);
+  for (int i = heeded == std::end(narrow_input_counts) ? 0 : heeded->second; i < n.input_count(); ++i) {
+    if (!n.optional_input(i)) continue;
+    const NarrowType* narrow = n.value(i).narrow;
+    if (narrow != (passed && n.input(i).dtype() == passed->dtype ? passed : nullptr))
+      refuse_narrow(narrow ? *narrow : *passed, fmt::format("input {}", narrow ? i + 1 : 1));
+  }
+  return passed;
+}
+
 /// Exporters have several ways to write "unknown", which says nothing about two dims being equal.
 bool is_named(const onnx::TensorShapeProto::Dimension& dim) {
   const std::string& name = dim.dim_param();
@@ -83,10 +116,11 @@ class GraphImporter {
     if (std::ssize(arguments) < count || std::ssize(arguments) > source.input_size())
       fail("its graph must take {} inputs, but takes {}", arguments.size(), count);
     for (int i = 0; i < std::ssize(arguments); ++i)
-      inner.values_.emplace(source.input(i).name(), arguments[i]);
+      inner.values_.emplace(source.input(i).name(), OnnxValue{arguments[i]});
     inner.import_nodes(source);
     Tensors results;
-    for (const onnx::ValueInfoProto& output : source.output()) results.push_back(inner.value(output.name()));
+    for (const onnx::ValueInfoProto& output : source.output())
+      results.push_back(inner.output_value(output.name()));
     return results;
   }
 
@@ -94,7 +128,7 @@ class GraphImporter {
     // An initializer is the default of the input of its name, which only --const overrides.
     const std::string& name = input.name();
     if (initializers_.contains(name) && !graph_.bindings().constants.contains(name)) return;
-    values_.emplace(name, graph_.input(name, declared_type(input)));
+    values_.emplace(name, OnnxValue{graph_.input(name, declared_type(input))});
   }
 
   TensorType declared_type(const onnx::ValueInfoProto& input) {
@@ -131,14 +165,16 @@ class GraphImporter {
         own ? importer_for(*own, rules_) : *Importers::of(proto.domain()).find(proto.op_type(), opset);
     check_input_count(proto.input_size(), importer.arity);
     if (proto.output().empty()) fail("has no outputs");
-    std::vector<std::optional<Tensor>> inputs;
+    OnnxNode::Inputs inputs;
     for (const std::string& name : proto.input()) {
       inputs.push_back(name.empty() ? std::nullopt : std::optional(value(name)));
     }
 
     const OnnxNode node(proto, std::move(inputs), graph_, tensors_,
                         std::bind_front(&GraphImporter::call_graph, this));
-    const Tensors results = importer.import(node).tensors;
+    const NarrowType* passed = passed_narrow_type(own ? std::string_view() : proto.op_type(), node);
+    const NodeOutputs outputs = importer.import(node);
+    const Tensors& results = outputs.tensors;
     node.check_attributes_read(opset);
 
     for (int position = 0; position < proto.output_size(); ++position) {
@@ -147,7 +183,8 @@ class GraphImporter {
         fail("lists {} outputs, but the op gives {}", proto.output_size(), results.size());
       }
       const std::string& name = proto.output(position);
-      if (initializers_.contains(name) || !values_.emplace(name, results[position]).second) {
+      const OnnxValue result{results[position], passed ? passed : outputs.narrow};
+      if (initializers_.contains(name) || !values_.emplace(name, result).second) {
         fail("the value {} is already an input or an initializer", quoted_text(name));
       }
     }
@@ -155,7 +192,7 @@ class GraphImporter {
 
   /// The declared shape is only a hint, but callers size their buffers by the declared dtype.
   void import_output(const onnx::ValueInfoProto& output) {
-    const Tensor result = value(output.name());
+    const Tensor result = output_value(output.name());
     const int declared = output.type().tensor_type().elem_type();
     if (declared != onnx::TensorProto::UNDEFINED && dtype_of_onnx(declared) != result.dtype()) {
       fail("is declared as {}, but the graph computes {}", dtype_of_onnx(declared), result.type());
@@ -163,9 +200,15 @@ class GraphImporter {
     graph_.output(output.name(), result);
   }
 
+  Tensor output_value(const std::string& name) {
+    const OnnxValue result = value(name);
+    if (result.narrow) refuse_narrow(*result.narrow, "the output of a graph");
+    return result.tensor;
+  }
+
   /// An initializer is read at its first use, so that an unused one costs nothing. Its node is remembered by
   /// the graph that asks, as what a branch makes is gone after it.
-  Tensor value(const std::string& name) {
+  OnnxValue value(const std::string& name) {
     for (GraphImporter* scope = this; scope; scope = scope->outer_) {
       if (const auto known = scope->values_.find(name); known != scope->values_.end()) return known->second;
       const auto found = scope->initializers_.find(name);
@@ -175,8 +218,8 @@ class GraphImporter {
         if (!initializer.array) initializer.array = tensors_.read(*initializer.proto);
         return prim::constant(graph_, *initializer.array);
       });
-      values_.emplace(name, constant);
-      return constant;
+      return values_.emplace(name, OnnxValue{constant, narrow_type_of(initializer.proto->data_type())})
+          .first->second;
     }
     fail("needs the value {}, which no input, initializer or node gives", quoted_text(name));
   }
@@ -193,7 +236,7 @@ class GraphImporter {
   GraphImporter* outer_ = nullptr;
   int depth_ = 0;
   std::unordered_map<std::string_view, Initializer> initializers_;
-  std::unordered_map<std::string, Tensor> values_;
+  std::unordered_map<std::string, OnnxValue> values_;
   std::unordered_set<std::string> dim_names_;
 };
 

@@ -3,9 +3,23 @@
 #include "frontends/onnx/onnx.h"
 
 namespace primfuse {
+namespace {
+
+const std::map<std::string, Importers>& importers_by_domain() {
+  static const std::map<std::string, Importers> all = {{"", ai_onnx_importers()},
+                                                       {"com.microsoft", com_microsoft_importers()}};
+  return all;
+}
+
+}  // namespace
 
 NodeOutputs::NodeOutputs(const Graph::Results& results) {
   for (size_t i = 0; i < results.size() && results[i]; ++i) tensors.push_back(*results[i]);
+}
+
+NodeOutputs as_standard_op(const OnnxNode& n, std::string_view op, int opset,
+                           const std::vector<std::optional<Tensor>>& inputs) {
+  return Importers::of("").find(op, opset)->import(n.with_inputs(inputs));
 }
 
 Tensor as_dtype(Tensor x, DType dtype) {
@@ -35,10 +49,9 @@ Importer importer_for(const Rule& rule, const Rules& rules) {
 }
 
 const Importers& Importers::of(const std::string& domain) {
-  static const std::map<std::string, Importers> by_domain = {{"ai.onnx", ai_onnx_importers()}};
   static const Importers none;
-  const auto found = by_domain.find(domain.empty() ? "ai.onnx" : domain);
-  return found == by_domain.end() ? none : found->second;
+  const auto found = importers_by_domain().find(domain == "ai.onnx" ? "" : domain);
+  return found == importers_by_domain().end() ? none : found->second;
 }
 
 void Importers::add(const char* op, Since since, Arity arity, Import import) {
@@ -55,9 +68,11 @@ const Importer* Importers::find(std::string_view op, int opset) const {
 
 std::vector<ImportableOp> importable_onnx_ops() {
   std::vector<ImportableOp> ops;
-  for (const auto& [name, versions] : Importers::of("").all()) {
-    ops.push_back({name, {}});
-    for (const auto& [opset, importer] : versions) ops.back().opsets.push_back(opset);
+  for (const auto& [domain, importers] : importers_by_domain()) {
+    for (const auto& [name, versions] : importers.all()) {
+      ops.push_back({domain.empty() ? name : fmt::format("{}.{}", domain, name), {}});
+      for (const auto& [opset, importer] : versions) ops.back().opsets.push_back(opset);
+    }
   }
   return ops;
 }

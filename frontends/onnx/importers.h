@@ -27,11 +27,13 @@ constexpr Arity inputs(int least, int most) { return {least, most}; }
 /// A node's outputs, in order. Those after the last that the node asks for may be left out.
 struct NodeOutputs {
   NodeOutputs(Tensor only) : tensors{only} {}
+  NodeOutputs(const OnnxValue& only) : tensors{only.tensor}, narrow(only.narrow) {}
   NodeOutputs(Tensors all) : tensors(std::move(all)) {}
   /// A rule's results, up to its first empty slot.
   NodeOutputs(const Graph::Results& results);
 
   Tensors tensors;
+  const NarrowType* narrow = nullptr;  ///< Of them all.
 };
 
 /// Translates one op's conventions, and calls rules. It must read or `ignore` every attribute that the op may
@@ -69,6 +71,7 @@ class Importers {
 
 /// One for each domain, from the folder of its name.
 Importers ai_onnx_importers();
+Importers com_microsoft_importers();
 
 // Short forms of the calls that most importers make.
 
@@ -77,6 +80,9 @@ template <typename... Args>
 Tensor call_in(Graph& graph, std::string_view rule, const Args&... arguments) {
   return standard_rules().call(graph, rule, {glue::as_argument(arguments)...}).at(0).value();
 }
+/// Imports the node as that op of the default domain, over other inputs.
+NodeOutputs as_standard_op(const OnnxNode& n, std::string_view op, int opset,
+                           const std::vector<std::optional<Tensor>>& inputs);
 /// Calls `cast`, unless that would do nothing.
 Tensor as_dtype(Tensor x, DType dtype);
 /// In f32 if x has a half type.

@@ -318,6 +318,13 @@ onnx::ModelProto inline_local_functions(onnx::ModelProto model) {
   inliner.expand(*model.mutable_graph());
   const int opset = inliner.opset();
 
+  // The model need not list a domain that only its functions use.
+  for (const FunctionProto& function : model.functions()) {
+    for (const onnx::OperatorSetIdProto& used : function.opset_import()) {
+      if (!is_default_domain(used.domain()) && opset_of(model, used.domain()) == 0)
+        *model.add_opset_import() = used;
+    }
+  }
   model.clear_functions();
   for (onnx::OperatorSetIdProto& used : *model.mutable_opset_import()) {
     if (is_default_domain(used.domain())) used.set_version(opset);

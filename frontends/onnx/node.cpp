@@ -11,23 +11,33 @@ namespace primfuse {
 
 using onnx::AttributeProto;
 
-OnnxNode::OnnxNode(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Graph& graph,
-                   TensorReader& tensors, CallGraph call_graph)
+OnnxNode::OnnxNode(const onnx::NodeProto& proto, Inputs inputs, Graph& graph, TensorReader& tensors,
+                   CallGraph call_graph)
     : proto_(proto),
       inputs_(std::move(inputs)),
       graph_(graph),
       tensors_(tensors),
       call_graph_(std::move(call_graph)),
-      attribute_read_(proto.attribute_size()) {}
+      attribute_read_(std::make_shared<std::vector<bool>>(proto.attribute_size())) {}
 
-Tensor OnnxNode::input(int position) const {
-  const std::optional<Tensor> value = optional_input(position);
-  if (!value) fail("needs input {}, which is left out", position + 1);
-  return *value;
+OnnxNode OnnxNode::with_inputs(const std::vector<std::optional<Tensor>>& inputs) const {
+  OnnxNode other = *this;
+  other.inputs_.clear();
+  for (const std::optional<Tensor>& x : inputs)
+    other.inputs_.push_back(x ? std::optional(OnnxValue{*x}) : std::nullopt);
+  return other;
 }
 
+OnnxValue OnnxNode::value(int position) const {
+  if (!optional_input(position)) fail("needs input {}, which is left out", position + 1);
+  return *inputs_[position];
+}
+
+Tensor OnnxNode::input(int position) const { return value(position).tensor; }
+
 std::optional<Tensor> OnnxNode::optional_input(int position) const {
-  return position < std::ssize(inputs_) ? inputs_[position] : std::nullopt;
+  return position < input_count() && inputs_[position] ? std::optional(inputs_[position]->tensor)
+                                                       : std::nullopt;
 }
 
 Tensors OnnxNode::inputs() const {
@@ -52,6 +62,12 @@ double OnnxNode::real(std::string_view name, std::optional<double> fallback) con
 
 DType OnnxNode::dtype(std::string_view name, std::optional<DType> fallback) const {
   return fallback && !has(name) ? *fallback : dtype_of_onnx(integer(name));
+}
+
+const NarrowType* OnnxNode::narrow_type(std::string_view name) const {
+  const AttributeProto* attribute = find(name);
+  if (!attribute) return nullptr;
+  return narrow_type_of(attribute->has_t() ? attribute->t().data_type() : attribute->i());
 }
 
 Ints OnnxNode::integers(std::string_view name) const {
@@ -87,7 +103,7 @@ ArgValue OnnxNode::argument(std::string_view name) const {
     case AttributeProto::INTS: return integers(name);
     case AttributeProto::FLOATS: return reals(name);
     case AttributeProto::STRINGS: return texts(name);
-    default: return graph_.add(Constant{array(name)});
+    default: return OnnxValue{graph_.add(Constant{array(name)}), narrow_type(name)}.numbers();
   }
 }
 
@@ -109,7 +125,7 @@ void OnnxNode::check_attributes_read(int opset) const {
   for (int position = 0; position < proto_.attribute_size(); ++position) {
     const std::string& name = proto_.attribute(position).name();
     // The standard reserves names with two underscores for tools. The first opsets had a hint about memory.
-    if (attribute_read_[position] || name.starts_with("__") || name == "consumed_inputs") continue;
+    if ((*attribute_read_)[position] || name.starts_with("__") || name == "consumed_inputs") continue;
     fail("does not take the attribute {} here, at opset {}", quoted_if_needed(name), opset);
   }
 }
@@ -120,7 +136,7 @@ const AttributeProto* OnnxNode::find(std::string_view name) const {
     if (proto_.attribute(position).name() != name) continue;
     if (found) fail("has the attribute {} twice", name);
     found = &proto_.attribute(position);
-    attribute_read_[position] = true;
+    (*attribute_read_)[position] = true;
   }
   return found;
 }

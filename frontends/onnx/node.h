@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "frontends/onnx/narrow_types.h"
 #include "ir/graph.h"
 
 namespace onnx {
@@ -25,15 +27,21 @@ class OnnxNode {
   /// Appends a graph that sees the values around the node, and gives its outputs.
   using CallGraph = std::function<Tensors(const onnx::GraphProto&, const Tensors& arguments)>;
 
-  /// `inputs` has an empty slot for each input that the node leaves out.
-  OnnxNode(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Graph& graph,
-           TensorReader& tensors, CallGraph call_graph);
+  /// With an empty slot for each input that the node leaves out.
+  using Inputs = std::vector<std::optional<OnnxValue>>;
+
+  OnnxNode(const onnx::NodeProto& proto, Inputs inputs, Graph& graph, TensorReader& tensors,
+           CallGraph call_graph);
+  /// The same node over other inputs. An attribute that is read from either counts as read from both.
+  OnnxNode with_inputs(const std::vector<std::optional<Tensor>>& inputs) const;
 
   Graph& graph() const { return graph_; }
 
   Tensor input(int position) const;
   std::optional<Tensor> optional_input(int position) const;
   Tensors inputs() const;
+  /// An input with its narrow type, if it has one.
+  OnnxValue value(int position) const;
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
 
@@ -46,6 +54,8 @@ class OnnxNode {
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
   double real(std::string_view name, std::optional<double> fallback = {}) const;
   DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
+  /// The one that an integer names, or that a tensor has. Null for any other type, or if it is missing.
+  const NarrowType* narrow_type(std::string_view name) const;
   Ints integers(std::string_view name) const;
   std::optional<Ints> optional_integers(std::string_view name) const;
   std::optional<double> optional_real(std::string_view name) const {
@@ -73,11 +83,11 @@ class OnnxNode {
   const onnx::AttributeProto& require(std::string_view name, int type) const;
 
   const onnx::NodeProto& proto_;
-  std::vector<std::optional<Tensor>> inputs_;
+  Inputs inputs_;
   Graph& graph_;
   TensorReader& tensors_;
   CallGraph call_graph_;
-  mutable std::vector<bool> attribute_read_;
+  std::shared_ptr<std::vector<bool>> attribute_read_;
 };
 
 }  // namespace primfuse

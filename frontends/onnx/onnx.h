@@ -17,11 +17,11 @@ inline constexpr int newest_onnx_opset = 29;
 Program import_onnx(const std::filesystem::path& path, const LoadOptions& options = {});
 
 struct ImportableOp {
-  std::string name;
+  std::string name;         ///< After its domain and a dot, unless that is the default one.
   std::vector<int> opsets;  ///< Ascending: the first that is supported, then each that changes the import.
 };
 
-/// In order of name.
+/// In order of domain and name.
 std::vector<ImportableOp> importable_onnx_ops();
 
 /// Standard ops that lie outside what a library does.

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "frontends/files.h"
+#include "frontends/onnx/narrow_types.h"
 #include "ir/error.h"
 #include "ir/saturating.h"
 
@@ -19,8 +20,7 @@ using onnx::TensorProto;
 
 static_assert(std::endian::native == std::endian::little);
 
-TensorType stored_type(const TensorProto& tensor) {
-  const DType dtype = dtype_of_onnx(tensor.data_type());
+TensorType stored_type(const TensorProto& tensor, DType dtype) {
   if (tensor.dims_size() > max_rank) fail("a tensor may have {} axes, got {}", max_rank, tensor.dims_size());
   const Ints shape(tensor.dims().begin(), tensor.dims().end());
   int64_t count = 1;
@@ -127,7 +127,24 @@ DType dtype_of_onnx(int64_t data_type) {
 }
 
 Array TensorReader::read(const TensorProto& tensor) {
-  const TensorType type = stored_type(tensor);
+  const NarrowType* narrow = narrow_type_of(tensor.data_type());
+  const TensorType type = stored_type(tensor, narrow ? narrow->dtype : dtype_of_onnx(tensor.data_type()));
+  // int32_data has a value for each packed byte, unless an element could straddle two.
+  if (!narrow || narrow->bits == 8 || (8 % narrow->bits != 0 && tensor.int32_data_size() > 0))
+    return read_as(tensor, type);
+  const Array packed = [&] {
+    try {
+      return read_as(tensor, {DType::u8, {(size_of(type) * narrow->bits + 7) / 8}});
+    } catch (const Error& error) {
+      fail("{}{} is packed, and {}", narrow->name, type.shape, error.what());
+    }
+  }();
+  Array array = allocate(type);
+  unpack_bits(packed.bytes(), narrow->bits, is_signed(type.dtype), array.bytes());
+  return array;
+}
+
+Array TensorReader::read_as(const TensorProto& tensor, const TensorType& type) {
   Array array = tensor.data_location() == TensorProto::EXTERNAL ? read_external(tensor, type)
                 : tensor.has_raw_data()                         ? read_raw(tensor.raw_data(), type)
                                                                 : read_typed(tensor, type);

@@ -5,6 +5,7 @@
 
 #include "frontends/onnx/importers.h"
 #include "frontends/onnx/model_file.h"
+#include "frontends/onnx/narrow_types.h"
 #include "frontends/onnx/node_order.h"
 #include "frontends/onnx/onnx.h"
 #include "frontends/onnx/value_uses.h"
@@ -43,8 +44,7 @@ const RefusedOps refused_families[] = {
 
 std::string_view remedy_for_domain(std::string_view domain) {
   if (domain.starts_with("com.microsoft"))
-    return "use the model from before ONNX Runtime optimized it; when quantizing, use QuantFormat.QDQ or "
-           "leave this op out";
+    return "use the model from before ONNX Runtime optimized it, and quantize that";
   if (domain == "ai.onnx.ml") return "convert the model to tensor ops, or end it earlier with --output";
   if (domain.ends_with(".training")) return "export the model for inference";
   return "export it as standard ops, define it as a function of the model, or give it a rule with --rules";
@@ -81,30 +81,22 @@ struct TypeRefusal {
   std::string_view remedy;
 };
 
-/// Types go by name, as an older schema lacks some. A number that names none is the importer's to report.
+/// A number that names no type is the importer's to report.
 std::optional<TypeRefusal> refusal_of(int64_t data_type) {
-  constexpr std::string_view for_small_reals = "export it with 8-bit integers or float16 instead";
-  constexpr std::string_view for_small_integers = "quantize it to 8 bits instead";
-  constexpr std::pair<std::string_view, std::string_view> remedies[] = {
-      {"STRING", for_strings},       {"COMPLEX", "keep the real and imaginary parts on a last axis of 2"},
-      {"FLOAT8", for_small_reals},   {"FLOAT6", for_small_reals},
-      {"FLOAT4", for_small_reals},   {"INT4", for_small_integers},
-      {"UINT4", for_small_integers}, {"INT2", for_small_integers},
-      {"UINT2", for_small_integers},
-  };
-  if (data_type < TensorProto::DataType_MIN || data_type > TensorProto::DataType_MAX) return std::nullopt;
-  const std::string& name = TensorProto::DataType_Name(static_cast<int>(data_type));
-  for (const auto& [prefix, remedy] : remedies) {
-    if (name.starts_with(prefix)) return TypeRefusal{name, remedy};
-  }
-  return std::nullopt;
+  if (data_type == TensorProto::STRING) return TypeRefusal{"STRING", for_strings};
+  if (data_type != TensorProto::COMPLEX64 && data_type != TensorProto::COMPLEX128) return std::nullopt;
+  return TypeRefusal{TensorProto::DataType_Name(static_cast<int>(data_type)),
+                     "keep the real and imaginary parts on a last axis of 2"};
 }
 
+/// For an input or an output.
 std::optional<TypeRefusal> refusal_of(const onnx::TypeProto& type) {
   if (type.has_sequence_type()) return TypeRefusal{"a sequence", for_sequences};
   if (type.has_optional_type()) return TypeRefusal{"an optional", for_optionals};
   if (type.has_map_type()) return TypeRefusal{"a map", "use a tensor with one position for each key"};
   if (type.has_sparse_tensor_type()) return TypeRefusal{"a sparse tensor", "make it dense"};
+  if (const NarrowType* narrow = narrow_type_of(type.tensor_type().elem_type()))
+    return TypeRefusal{std::string(narrow->name), "pass a wider type, and Cast it inside the model"};
   return refusal_of(type.tensor_type().elem_type());
 }
 

@@ -14,7 +14,7 @@ void refuse_unsupported_ops(const onnx::ModelProto& model, const Rules& rules);
 /// Throws Error for the first input, output, used initializer or attribute that has a refused type.
 void refuse_unsupported_types(const onnx::GraphProto& graph);
 
-/// Whether ONNX defines the type and primfuse has none like it, as with strings, sequences and float8.
+/// Whether ONNX defines the type and no input or output may have it, as with strings, sequences and float8.
 bool is_refused(const onnx::TypeProto& type);
 
 }  // namespace primfuse

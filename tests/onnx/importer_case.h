@@ -37,5 +37,7 @@ inline const Array logits = f32({1, 2, 2}, {0, 0, 0, std::log(5)});
 
 /// Attention, losses, and the ops on images, signals and ordered data.
 std::vector<Case> network_cases();
+/// The ops of com.microsoft.
+std::vector<Case> microsoft_cases();
 
 }  // namespace primfuse::importer_table

@@ -56,7 +56,7 @@ const std::vector<Case> arithmetic = {
     {"BitCast", 26, {reals({1, -0.0})}, {{"to", 6}}, "i32[2] 1065353216 -2147483648"},
     {"BitCast", 26, {real(1)}, {{"to", 7}}, "error: cannot read the bits"},
     {"Cast", 19, {halves}, {{"to", 6}, {"saturate", 1}}, "i32[3] -1 0 2"},
-    {"Cast", 19, {halves}, {{"to", 17}}, "error: got FLOAT8E4M3FN"},
+    {"Cast", 19, {halves}, {{"to", 17}}, "error: cannot take FLOAT8E4M3FN as the output"},
     {"CastLike", 15, {ints({7}), f16({})}, {}, "f16[1] 7"},
 };
 
@@ -147,6 +147,7 @@ const std::vector<Case> layers = {
     {"LayerNormalization", 17, {f32({1, 2}, {1, 5}), reals({2, 3}), real(1)}, {{"epsilon", 12.0F}},
      "f32[1, 2] 0 2.5 | f32[1, 1] 3 | f32[1, 1] 0.25", 3},
     {"LayerNormalization", 17, {f16({-3000, 3000}), f16({1, 1})}, {}, "f16[2] -1 1 | f32[1] 0", 2},
+    {"SimplifiedLayerNormalization", 14, {reals({1, 7}), reals({5, 10})}, {{"epsilon", 0.0F}, {"stash_type", 1}}, "f32[2] 1 14"},
     {"RMSNormalization", 23, {reals({1, 7}), f16({5, 10})}, {{"epsilon", 0.0F}}, "f16[2] 1 14"},
 };
 
@@ -284,6 +285,19 @@ const std::vector<Case> quantization = {
     {"QuantizeLinear", 21, {signs, reals({2, 0.5})}, {{"axis", 0}, {"block_size", 2}, {"output_dtype", 3}},
      "i8[3] -1 0 6"},
     {"DequantizeLinear", 19, {codes, f16({1, 2}), u8({2}, {2, 0})}, {{"axis", 0}}, "f16[2, 2] -1 0 6 510"},
+    {"QuantizeLinear", 21, {signs, real(0), u8({}, {7})}, {}, "u8[3] 0 0 255"},
+    {"QuantizeLinear", 21, {signs, real(1), real(0)}, {}, "error: f32 is no type for quantized values"},
+    {"QuantizeLinear", 21, {signs, real(1), u8({}, {0})}, {{"output_dtype", 22}}, "error: is INT4, but the zero point is u8"},
+    {"DequantizeLinear", 21, {codes, real(0)}, {}, "f32[2, 2] 0 0 0 0"},
+    {"DequantizeLinear", 21, {u8({5}, {1, 2, 3, 4, 5}), reals({1, 10, 100}), u8({3}, {0, 1, 2})}, {{"axis", 0}, {"block_size", 2}},
+     "f32[5] 1 2 20 30 300"},
+    {"DequantizeLinear", 21, {codes, f32({2, 1}, {1, 2})}, {{"block_size", highest}}, "f32[2, 2] 1 2 6 510"},
+    {"DequantizeLinear", 21, {codes, matrix}, {{"block_size", 2}}, "error: needs an element for each block of 2"},
+    {"DequantizeLinear", 21, {codes, matrix}, {{"block_size", -1}}, "error: cannot be negative"},
+    {"DequantizeLinear", 21, {codes, matrix}, {}, "error: needs a vector for axis 1"},
+    {"DequantizeLinear", 21, {codes, signs}, {}, "error: [1, 3]"},
+    {"DequantizeLinear", 21, {codes, real(1), u8({3}, {0, 0, 0})}, {}, "error: [1, 3]"},
+    {"DequantizeLinear", 21, {codes, real(1), i8({}, {0})}, {}, "error: of one type, got u8 and i8"},
     {"DynamicQuantizeLinear", 11, {reals({-10, 5, 500})}, {}, "u8[3] 0 7 255 | f32[] 2 | u8[] 5", 3},
     {"DynamicQuantizeLinear", 11, {zeros}, {}, "u8[2] 0 0 | f32[] 1 | u8[] 0", 3},
     {"Pack", 29, {u8({3}, {1, 2, 3})}, {{"bits", 5}}, "u8[2] 65 12"},
@@ -308,7 +322,7 @@ const std::vector<Case> quantization = {
 // clang-format on
 
 std::vector<Case> all_cases() {
-  std::vector<Case> all = network_cases();
+  std::vector<Case> all = concatenated(network_cases(), microsoft_cases());
   for (const auto* family : {&arithmetic, &logic, &activations, &reductions, &layers, &shapes, &indexing,
                              &norms, &nonlinearities, &positions, &quantization}) {
     all.insert(all.end(), family->begin(), family->end());
@@ -347,14 +361,22 @@ TEST_P(Importer, FollowsTheOperatorText) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Ops, Importer, testing::ValuesIn(all_cases()), [](const auto& row) {
-  return fmt::format("{}_v{}_row{}", row.param.op, row.param.opset, row.index);
+  return fmt::format("{}_v{}_row{}", row.param.op.substr(row.param.op.rfind('.') + 1), row.param.opset,
+                     row.index);
 });
 
 TEST(Importers, EachHasACase) {
   // These become regions, which need a compiled library: control_flow_test.py and reference_test.py have
   // them.
-  std::set<std::string> tested = {"GRU",          "If",   "LSTM", "LinearAttention",
-                                  "LogCumSumExp", "Loop", "RNN",  "Scan"};
+  std::set<std::string> tested = {"GRU",
+                                  "If",
+                                  "LSTM",
+                                  "LinearAttention",
+                                  "LogCumSumExp",
+                                  "Loop",
+                                  "RNN",
+                                  "Scan",
+                                  "com.microsoft.DynamicQuantizeLSTM"};
   std::set<std::string> listed;
   for (const Case& test : all_cases()) tested.insert(test.op);
   for (const ImportableOp& op : importable_onnx_ops()) listed.insert(op.name);

@@ -188,5 +188,15 @@ TEST_F(LocalFunctions, CopiesOfALargeConstantAreRefused) {
   EXPECT_THAT(error(), HasSubstr("here they add more"));
 }
 
+TEST_F(LocalFunctions, BringTheOpsetsOfOtherDomains) {
+  call(graph_, "f", {"a"}, {"b"});
+  FunctionProto& function = define("f");
+  add_node(function, "QGemm", {"x"}, {"y"}).set_domain("com.microsoft");
+  onnx::OperatorSetIdProto& used = *function.add_opset_import();
+  used.set_domain("com.microsoft");
+  used.set_version(1);
+  EXPECT_EQ(opset_of(inline_local_functions(model_), "com.microsoft"), 1);
+}
+
 }  // namespace
 }  // namespace primfuse

@@ -89,7 +89,14 @@ ModelBuilder& ModelBuilder::initializer(const std::string& name, const Array& va
 ModelBuilder& ModelBuilder::node(const std::string& op, const Names& inputs, const Names& outputs,
                                  const Attributes& attributes) {
   onnx::NodeProto& node = *graph().add_node();
-  node.set_op_type(op);
+  const size_t dot = op.rfind('.');
+  node.set_op_type(op.substr(dot + 1));
+  if (dot != std::string::npos) {
+    node.set_domain(op.substr(0, dot));
+    onnx::OperatorSetIdProto& used = *model_.add_opset_import();
+    used.set_domain(node.domain());
+    used.set_version(1);
+  }
   if (!outputs.empty()) node.set_name(outputs[0]);
   for (const std::string& name : inputs) node.add_input(name);
   for (const std::string& name : outputs) node.add_output(name);

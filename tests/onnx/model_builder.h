@@ -27,7 +27,7 @@ class ModelBuilder {
   /// A symbol becomes a named dim, and a symbol without a name an unnamed one.
   ModelBuilder& input(const std::string& name, const TensorType& type);
   ModelBuilder& initializer(const std::string& name, const Array& value);
-  /// The node is named after its first output.
+  /// The node is named after its first output. An op of another domain is written `com.microsoft.QGemm`.
   ModelBuilder& node(const std::string& op, const Names& inputs, const Names& outputs,
                      const Attributes& attributes = {});
   ModelBuilder& output(const std::string& name);

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 
@@ -24,8 +24,9 @@ class Reference(unittest.TestCase):
     def check(self, op, *operands, expected=None, outputs=("y",), exact=False, **attributes):
         """An operand is None, a constant, or a value and its dims: "n _" is a dynamic dim and a fixed one."""
         names = ["" if operand is None else f"x{position}" for position, operand in enumerate(operands)]
+        domain, _, op = op.rpartition(".")
         graph = helper.make_graph(
-            [helper.make_node(op, names, outputs, **attributes)],
+            [helper.make_node(op, names, outputs, domain=domain, **attributes)],
             op,
             [],
             [helper.make_empty_tensor_value_info(name) for name in outputs],
@@ -42,9 +43,15 @@ class Reference(unittest.TestCase):
             graph.input.append(
                 helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), shape)
             )
-            np.save(self.folder / f"{name}.npy", value)
             inputs[name] = value
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 29)])
+        self.check_graph(graph, inputs, expected, exact)
+
+    def check_graph(self, graph, inputs, expected=None, exact=False):
+        for name, value in inputs.items():
+            np.save(self.folder / f"{name}.npy", value)
+        outputs = [value.name for value in graph.output]
+        opsets = [helper.make_opsetid("", 29), helper.make_opsetid("com.microsoft", 1)]
+        model = helper.make_model(graph, opset_imports=opsets)
         onnx.save(model, self.folder / "model.onnx")
 
         command = [os.environ["PRIMFUSE"], "run", "model.onnx", "-o", "out"]
@@ -62,6 +69,59 @@ class Reference(unittest.TestCase):
         """Of the model that was checked last."""
         command = [os.environ["PRIMFUSE"], "show", "model.onnx", "--stage", "kernels", *flags]
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=True).stdout
+
+    def test_small_reals_round_and_saturate(self):
+        halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+        x = halves[~np.isnan(halves)].astype(np.float32)
+        x = np.concatenate([x, np.nextafter(x, np.float32(0)), np.nextafter(x, np.float32(np.inf))])
+        eights = [f"FLOAT8{name}" for name in ("E4M3FN", "E4M3FNUZ", "E5M2", "E5M2FNUZ")]
+        casts = [("x", name, saturate, "up") for name in eights for saturate in (0, 1)]
+        casts += [("x", name, 1, "up") for name in ("FLOAT4E2M1", "FLOAT6E2M3", "FLOAT6E3M2")]
+        casts += [("size", "FLOAT8E8M0", 1, mode) for mode in ("up", "down", "nearest")]
+        inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [name]) for name in ("x", "size")]
+        graph = helper.make_graph([], "casts", inputs, [])
+        for i, (source, name, saturate, mode) in enumerate(casts):
+            to = TensorProto.DataType.Value(name)
+            graph.node.append(
+                helper.make_node("Cast", [source], [f"q{i}"], to=to, saturate=saturate, round_mode=mode)
+            )
+            graph.node.append(helper.make_node("Cast", [f"q{i}"], [f"y{i}"], to=TensorProto.FLOAT))
+            graph.output.append(helper.make_empty_tensor_value_info(f"y{i}"))
+        self.check_graph(graph, {"x": x, "size": np.abs(x[np.isfinite(x)])}, exact=True)
+
+    def test_blocks_of_scales_along_an_open_axis(self):
+        for length in (3, 37, 40):
+            codes = self.random.integers(-128, 128, (2, length), np.int8)
+            scales = self.normal(2, -(-length // 8))
+            self.check("DequantizeLinear", (codes, "_ n"), (scales, "_ blocks"), block_size=8, exact=True)
+
+    def test_packed_weights_may_be_an_input(self):
+        a, scales = self.normal(3, 40), self.normal(5, 3)
+        codes = self.random.integers(0, 16, (5, 3, 16), np.uint8)
+        weights = ((codes - np.float32(8)) * scales[..., None]).reshape(5, 48)[:, :40]
+        operands = (a, "n _"), (codes[..., ::2] + 16 * codes[..., 1::2], "_ _ _"), scales
+        self.check("com.microsoft.MatMulNBits", *operands, K=40, N=5, block_size=16, expected=a @ weights.T)
+
+    def test_a_quantized_lstm_rounds_its_input_and_each_state(self):
+        def rounded(x):
+            low = min(x.min(), 0)
+            scale = (max(x.max(), 0) - low) / 255 or 1
+            zero = np.round(-low / scale)
+            return (np.clip(np.round(x / scale) + zero, 0, 255) - zero) * scale
+
+        x, scales = self.normal(4, 2, 3), np.abs(self.normal(1, 8)) / 99
+        w, r = (self.random.integers(-128, 128, (1, size, 8), np.int8) for size in (3, 2))
+        state = memory = np.zeros((2, 2), np.float32)
+        states = []
+        for step in rounded(x):
+            sums = step @ (w[0] * scales) + rounded(state) @ ((r[0] - np.float32(5)) / 128)
+            admit, output, retain, _ = np.split(1 / (1 + np.exp(-sums)), 4, axis=1)
+            memory = retain * memory + admit * np.tanh(sums[:, 6:])
+            state = output * np.tanh(memory)
+            states.append([state])
+        parameters = scales, np.zeros((1, 8), np.int8), np.float32([1 / 128]), np.int8([5])
+        operands = (x, "t n _"), w, r, *[None] * 5, *parameters
+        self.check("com.microsoft.DynamicQuantizeLSTM", *operands, hidden_size=2, expected=np.array(states))
 
     def test_a_long_dft_is_factored(self):
         self.check("DFT", (self.normal(3, 1000, 2), "n _ _"), inverse=1)

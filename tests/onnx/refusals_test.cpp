@@ -75,21 +75,20 @@ TEST_F(Refusal, InputsThatAreNoTensors) {
   EXPECT_THAT(model_.error(), HasSubstr("got a map; use"));
 }
 
-TEST_F(Refusal, ACastToFloat8) {
-  model_.node("Cast", {"x"}, {"y"}, {{"to", int64_t{TensorProto::FLOAT8E5M2}}}).output("y");
-  EXPECT_THAT(model_.error(), AllOf(HasSubstr("Cast (node \"y\"): "), HasSubstr("FLOAT8E5M2; export")));
+TEST_F(Refusal, ACastToStrings) {
+  model_.node("Cast", {"x"}, {"y"}, {{"to", int64_t{TensorProto::STRING}}}).output("y");
+  EXPECT_THAT(model_.error(), AllOf(HasSubstr("Cast (node \"y\"): "), HasSubstr("STRING; handle")));
 }
 
-TEST_F(Refusal, SubByteWeightsOnlyIfTheyAreUsed) {
+TEST_F(Refusal, ComplexWeightsOnlyIfTheyAreUsed) {
   model_.initializer("w", ints({1}))
       .output("x")
       .graph()
       .mutable_initializer(0)
-      ->set_data_type(TensorProto::INT4);
+      ->set_data_type(TensorProto::COMPLEX64);
   EXPECT_EQ(model_.error(), "no error");
-  model_.node("DequantizeLinear", {"w", "x"}, {"y"});
-  EXPECT_THAT(model_.error(),
-              AllOf(HasSubstr("initializer \"w\": "), HasSubstr("INT4; quantize it to 8 bits")));
+  model_.node("Mul", {"w", "x"}, {"y"});
+  EXPECT_THAT(model_.error(), AllOf(HasSubstr("initializer \"w\": "), HasSubstr("COMPLEX64; keep")));
 }
 
 TEST(SelectOutputs, KeepsWhatTheNamedValuesNeed) {

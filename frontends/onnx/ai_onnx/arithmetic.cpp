@@ -81,15 +81,29 @@ Tensor mean_v1(const OnnxNode& n) {
   return as_dtype(call("divide", total(terms), terms.size()), n.input(0).dtype());
 }
 
-/// The two attributes concern only the 8-bit reals, which are refused.
-Tensor converted(const OnnxNode& n, DType to) {
-  n.ignore("saturate");
-  n.ignore("round_mode");
-  return call("cast", n.input(0), to);
+/// Reals round to the nearest integer, of which the high bits are dropped.
+Tensor wrapped(Tensor x, const NarrowType& to) {
+  const Tensor bytes = as_dtype(is_real(x.dtype()) ? as_dtype(call("round", x), DType::i32) : x, to.dtype);
+  const Tensor above_lowest = call("bitwise_and", call("subtract", bytes, to.lowest()), to.count() - 1);
+  return call("add", above_lowest, to.lowest());
 }
 
-Tensor cast_v6(const OnnxNode& n) { return converted(n, n.dtype("to")); }
-Tensor cast_like_v15(const OnnxNode& n) { return converted(n, n.input(1).dtype()); }
+OnnxValue converted(const OnnxNode& n, const NarrowType* narrow, DType to) {
+  const bool saturate = n.flag("saturate", true);
+  const std::string round_mode = n.choice("round_mode", {"up", "down", "nearest"}, "up");
+  const Tensor x = n.value(0).numbers();
+  if (!narrow) return {call("cast", x, to)};
+  return {narrow->format ? call("encode_small_reals", x, narrow->format, saturate, round_mode)
+                         : wrapped(x, *narrow),
+          narrow};
+}
+
+OnnxValue cast_v6(const OnnxNode& n) {
+  const NarrowType* narrow = n.narrow_type("to");
+  return converted(n, narrow, narrow ? narrow->dtype : n.dtype("to"));
+}
+
+OnnxValue cast_like_v15(const OnnxNode& n) { return converted(n, n.value(1).narrow, n.input(1).dtype()); }
 
 }  // namespace
 

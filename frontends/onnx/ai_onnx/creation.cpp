@@ -24,12 +24,15 @@ Array constant_array(const OnnxNode& n) {
   fail("needs dense numbers, in the attribute value, value_int, value_ints, value_float or value_floats");
 }
 
-Tensor constant_v1(const OnnxNode& n) { return prim::constant(n.graph(), constant_array(n)); }
+OnnxValue constant_v1(const OnnxNode& n) {
+  return {prim::constant(n.graph(), constant_array(n)), n.narrow_type("value")};
+}
 
-Tensor constant_of_shape_v9(const OnnxNode& n) {
+OnnxValue constant_of_shape_v9(const OnnxNode& n) {
   const Array value = n.has("value") ? n.array("value") : Array(DType::f32, {1});
   if (value.size() != 1) fail("the attribute value needs one element, got {}", value.type());
-  return call_in(n.graph(), "full", known_dims(n.input(0), "the shape"), value.at(0), value.dtype());
+  return {call_in(n.graph(), "full", known_dims(n.input(0), "the shape"), value.at(0), value.dtype()),
+          n.narrow_type("value")};
 }
 
 Dim only_dim(Tensor x, std::string_view role) {

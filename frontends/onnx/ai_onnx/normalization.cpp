@@ -120,6 +120,8 @@ Tensor mean_variance_normalization_v9(const OnnxNode& n) {
 void add_normalization_importers(Importers& ops) {
   ops.add("LayerNormalization", since(17), inputs(2, 3), layer_normalization_v17);
   ops.add("RMSNormalization", since(23), inputs(2), rms_normalization_v23);
+  // ONNX Runtime's older name for it, which its quantized language models have in this domain.
+  ops.add("SimplifiedLayerNormalization", since(1), inputs(2), rms_normalization_v23);
   ops.add("BatchNormalization", since(1), inputs(5), batch_normalization_v1);
   ops.add("BatchNormalization", since(7), inputs(5), batch_normalization_v7);
   ops.add("BatchNormalization", since(9), inputs(5), batch_normalization_v9);

@@ -1,3 +1,5 @@
+#include "frontends/onnx/ai_onnx/quantization.h"
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/operands.h"
@@ -15,23 +17,51 @@ std::optional<DType> named_dtype(const OnnxNode& n, std::string_view name) {
   return n.integer(name, 0) == 0 ? std::nullopt : std::optional(n.dtype(name));
 }
 
-Tensor zero_point(const OnnxNode& n, int position, DType dtype) {
-  const auto given = n.optional_input(position);
-  return given ? *given : call_in(n.graph(), "full", Shape{}, 0, dtype);
+std::string type_name(const NarrowType* narrow, DType dtype) {
+  return std::string(narrow ? narrow->name : to_text(dtype));
 }
 
-Tensor quantize_linear_v10(const OnnxNode& n) {
-  n.ignore("saturate");  // Only 8-bit floats heed it.
-  const Tensor zero = zero_point(n, 2, named_dtype(n, "output_dtype").value_or(DType::u8));
-  if (const DType asked = named_dtype(n, "output_dtype").value_or(zero.dtype()); asked != zero.dtype()) {
-    fail("output_dtype is {}, but the zero point is {}", asked, zero.type());
+/// The zero point that is given, or 0 of the type that output_dtype names.
+OnnxValue output_zero_point(const OnnxNode& n) {
+  const NarrowType* narrow = n.narrow_type("output_dtype");
+  const auto dtype = narrow ? narrow->dtype : named_dtype(n, "output_dtype");
+  if (!n.optional_input(2)) return {zero_point(n, 2, dtype.value_or(DType::u8)), narrow};
+  const OnnxValue zero = n.value(2);
+  if (dtype && (narrow != zero.narrow || *dtype != zero.tensor.dtype())) {
+    fail("output_dtype is {}, but the zero point is {}", type_name(narrow, *dtype),
+         type_name(zero.narrow, zero.tensor.dtype()));
   }
-  return call("quantize_linear", n.input(0), n.input(1), zero, n.integer("axis", 1),
-              n.integer("block_size", 0), named_dtype(n, "precision"));
+  return zero;
+}
+
+/// E8M0 is a type for scales, and cannot even hold 0.
+void require_quantized_type(const OnnxValue& x) {
+  if (!is_integer(x.tensor.dtype()) || (x.narrow && x.narrow->name == "FLOAT8E8M0"))
+    fail("{} is no type for quantized values", type_name(x.narrow, x.tensor.dtype()));
+}
+
+OnnxValue quantize_linear_v10(const OnnxNode& n) {
+  const bool saturate = n.flag("saturate", true);
+  const OnnxValue zero = output_zero_point(n);
+  require_quantized_type(zero);
+  const Tensor y = call("quantize_linear", n.value(0).numbers(), n.value(1).numbers(), zero.numbers(),
+                        n.integer("axis", 1), n.integer("block_size", 0), named_dtype(n, "precision"));
+  const NarrowType* to = zero.narrow;
+  if (!to) return {y};
+  if (to->format) return {call("encode_small_reals", y, to->format, saturate), to};
+  return {call("clip", y, to->lowest(), to->lowest() + to->count() - 1), to};
 }
 
 Tensor dequantize_linear_v10(const OnnxNode& n) {
-  return call("dequantize_linear", n.input(0), n.input(1), n.optional_input(2), n.integer("axis", 1),
+  const OnnxValue x = n.value(0);
+  require_quantized_type(x);
+  const auto zero = n.optional_input(2) ? std::optional(n.value(2)) : std::nullopt;
+  if (zero && (zero->narrow != x.narrow || zero->tensor.dtype() != x.tensor.dtype())) {
+    fail("needs values and a zero point of one type, got {} and {}", type_name(x.narrow, x.tensor.dtype()),
+         type_name(zero->narrow, zero->tensor.dtype()));
+  }
+  return call("dequantize_linear", x.numbers(), n.value(1).numbers(),
+              zero ? std::optional(zero->numbers()) : std::nullopt, n.integer("axis", 1),
               n.integer("block_size", 0), named_dtype(n, "output_dtype"));
 }
 
@@ -71,24 +101,11 @@ Tensor per_row(Tensor parameter) {
   return parameter.rank() == 1 ? call("unsqueeze", parameter, 1) : parameter;
 }
 
-Tensor per_column(Tensor parameter) { return is_single(parameter) ? as_shape(parameter, {}) : parameter; }
-
-Tensor integer_product(Tensor a, Tensor a_zero, Tensor b, Tensor b_zero) {
-  const Tensor left = call("subtract_zero_point", a, per_row(a_zero));
-  return call("matmul", left, call("subtract_zero_point", b, per_column(b_zero)));
-}
-
 Tensor mat_mul_integer_v10(const OnnxNode& n) {
   const Tensor a = n.input(0);
   const Tensor b = n.input(1);
   const Tensor a_zero = zero_point(n, 2, a.dtype());
   return integer_product(a, a_zero, b, zero_point(n, 3, b.dtype()));
-}
-
-Tensor per_tensor(Tensor parameter) {
-  if (!is_single(parameter))
-    fail("needs one scale or zero point for the whole tensor, got {}", parameter.type());
-  return as_shape(parameter, {});
 }
 
 Tensor per_channel(Tensor parameter, int axis, int rank) {
@@ -129,6 +146,24 @@ Tensor q_linear_conv_v10(const OnnxNode& n) {
 }
 
 }  // namespace
+
+Tensor zero_point(const OnnxNode& n, int position, DType dtype) {
+  const auto given = n.optional_input(position);
+  return given ? *given : call_in(n.graph(), "full", Shape{}, 0, dtype);
+}
+
+Tensor per_tensor(Tensor parameter) {
+  if (!is_single(parameter))
+    fail("needs one scale or zero point for the whole tensor, got {}", parameter.type());
+  return as_shape(parameter, {});
+}
+
+Tensor per_column(Tensor parameter) { return is_single(parameter) ? as_shape(parameter, {}) : parameter; }
+
+Tensor integer_product(Tensor a, Tensor a_zero, Tensor b, Tensor b_zero) {
+  const Tensor left = call("subtract_zero_point", a, per_row(a_zero));
+  return call("matmul", left, call("subtract_zero_point", b, per_column(b_zero)));
+}
 
 void add_quantization_importers(Importers& ops) {
   ops.add("QuantizeLinear", since(10), inputs(2, 3), quantize_linear_v10);
