@@ -4,6 +4,7 @@
 
 #include "decomp/decompose.h"
 #include "frontends/paddle/paddle.h"
+#include "frontends/paddle/quantization.h"
 
 namespace primfuse::paddle {
 namespace {
@@ -11,8 +12,7 @@ namespace {
 /// These ops have attributes that bear on the result, and that the standard rules of their names lack. Every
 /// other rule takes all such attributes of its op, which tools/compare_paddle.py checks.
 constexpr std::string_view beyond_their_rules[] = {"bitwise_left_shift", "bitwise_right_shift",
-                                                   "dequantize_linear",  "logcumsumexp",
-                                                   "quantize_linear",    "stft"};
+                                                   "logcumsumexp", "stft"};
 
 /// Without the underscore of an op in place.
 std::string plain_name(const std::string& name) {
@@ -105,6 +105,8 @@ Graph::Results call_op(Graph& graph, const Rules& rules, const Op& op, ArgValue:
   const std::vector<Arg> attributes = attributes_for(rule, op);
 
   // These ops have other conventions than the rules of their names.
+  if (name == "quantize_linear" || name == "dequantize_linear")
+    return {call_quantization_op(graph, op, operands)};
   if (op.name == "assign_value_") operands.clear();  // Its operand is only overwritten.
   if (name == "arange" && operands.size() == 3 && op.attribute("dtype") &&
       std::ranges::any_of(operands, holds_reals))

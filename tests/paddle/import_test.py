@@ -269,6 +269,44 @@ class Import(unittest.TestCase):
         self.check(p, x**3, "--rules=own.pf", x=x)
         np.testing.assert_allclose(np.load(self.folder / "out/z.npy"), x**3 + 1.5, 1e-6)
 
+    def test_quantized_weights_and_activations_become_integers(self):
+        x, scales = normal(3, 40) * 2, np.float32([1, 2, 0, 4])
+        codes = RANDOM.integers(-128, 128, (40, 4)).astype(np.float32)
+        p = Program()
+        limit = p.parameter("limit", np.float32(3))
+        steps = p.op("quantize_linear", [p.data("x", "f32 -1 40"), limit], "f32 -1 40", quant_axis=-1)
+        left = p.op("dequantize_linear", [steps, limit], "f32 -1 40", quant_axis=-1)
+        weights = [p.parameter("w", codes), p.parameter("scales", scales)]
+        right = p.op("dequantize_linear", weights, "f32 40 4", quant_axis=1)
+        p.fetch(p.op("matmul", [left, right], "f32 -1 4"))
+        self.check(p, np.clip(np.round(x * 127 / 3), -128, 127) * 3 / 127 @ (codes * scales / 127), x=x)
+        listing = self.primfuse("show", "model.json", "--stage", "input").stdout
+        self.assertIn("i8[40, 4]", listing)
+        self.assertNotIn("cast(", listing)
+
+    def test_quantizing_heeds_its_attributes(self):
+        x = np.float32([[-9, -2.5, 0.5, 9], [-1, 0, 1e-7, 1]])
+        for attributes, expected in [
+            ({"round_type": 0}, [[-8, -2, 0, 7], [-8, 0, 1, 7]]),
+            ({"round_type": 1}, [[-7, -3, 1, 7], [0, 0, 0, 0]]),
+            ({"only_observer": True}, x),
+        ]:
+            p = Program()
+            operands = [p.data("x", "f32 2 4"), p.parameter("scales", np.float32([7, 0]))]
+            p.fetch(p.op("quantize_linear", operands, "f32 2 4", quant_axis=0, bit_length=4, **attributes))
+            self.check(p, expected, x=x)
+
+    def test_quantizing_refuses_what_it_cannot_mean(self):
+        for attributes, message in [
+            ({"quant_axis": 1}, "needs scales of the shape [4]"),
+            ({"is_test": False}, "eval()"),
+            ({"qmax": 448}, "float8"),
+        ]:
+            p = Program()
+            operands = [p.data("x", "f32 2 4"), p.parameter("scales", np.float32([7, 1]))]
+            p.fetch(p.op("quantize_linear", operands, "f32 2 4", **attributes))
+            self.refuses(p, message)
+
     def test_an_op_whose_rule_lacks_its_attributes_is_refused(self):
         p = Program()
         p.fetch(p.op("logcumsumexp", [p.data("x", "f32 4")], "f32 4", axis=0, reverse=True))

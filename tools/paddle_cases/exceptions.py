@@ -17,14 +17,7 @@ UNSAVED_OPS: dict[str, str] = {
     "nll_loss": "calling it here corrupts the heap of Paddle 3.3.1",
     "view_dtype": "it is refused, as Paddle records the dtype of the operand for its result",
     **dict.fromkeys(
-        [
-            "bitwise_left_shift",
-            "bitwise_right_shift",
-            "logcumsumexp",
-            "stft",
-            "quantize_linear",
-            "dequantize_linear",
-        ],
+        ["bitwise_left_shift", "bitwise_right_shift", "logcumsumexp", "stft"],
         "it is refused, as it has attributes that the rule of its name does not take",
     ),
 }

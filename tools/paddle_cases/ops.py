@@ -48,6 +48,38 @@ add("scale:integers", lambda x: x * 3 - 2, whole(N, 7, dtype="int64"))
 add("scale:tensor", lambda x, factor: paddle.scale(x, factor), real(N, 7), real(1))
 add("increment", lambda x: op.increment(x, 2.0), real(1))
 
+
+# Quantization.
+def round_trip(x: Tensor, scale: Tensor, axis: int, bits: int, round_type: int) -> tuple[Tensor, Tensor]:
+    """Paddle has one entry to these kernels for eager code, and another for a saved program."""
+    most = 2 ** (bits - 1) - 1
+    settings = {
+        "quant_axis": axis,
+        "bit_length": bits,
+        "qmin": -most - 1,
+        "qmax": most,
+        "round_type": round_type,
+    }
+    zero = paddle.zeros([1])
+
+    def run(name: str, operand: Tensor) -> Tensor:
+        if paddle.in_dynamic_mode():
+            return getattr(paddle._legacy_C_ops, name)(operand, scale, zero, *sum(settings.items(), ()))
+        return getattr(op, name)(operand, scale, zero, zero, zero, *settings.values(), True, False)[0]
+
+    codes = run("quantize_linear", x)
+    return codes, run("dequantize_linear", codes)
+
+
+add("quantize_linear+dequantize_linear", lambda x, s: round_trip(x, s, -1, 8, 0), real(B, 7), given([2.5]))
+add("quantize_linear+dequantize_linear:rows", lambda x, s: round_trip(x, s, 0, 4, 1), real(3, 7), positive(3))
+add(
+    "quantize_linear+dequantize_linear:channels",
+    lambda x, s: round_trip(x, s, 1, 16, 0),
+    real(2, 3, 7),
+    given([1, 0, 2.5]),
+)
+
 # Activations.
 each("celu selu mish softplus stanh", real(N, 7))
 each("hardshrink softshrink hardtanh thresholded_relu", real(N, 7))
