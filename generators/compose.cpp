@@ -281,11 +281,11 @@ class Composer {
     const Expr depth = extents(kernel_.depth_axes())[0];
 
     Value a = along_depth(operand_value(roles.a));
-    if (!options_.leaves_row_ends) a.func = use("repeat_edge")(a.func, depth);
+    if (options_.row_ends == RowEnds::repeated) a.func = use("repeat_edge")(a.func, depth);
     const DType given = kernel_.steps[roles.a].dtype;
     a.func = cast(a.func, given, run == 2 ? DType::i16 : given);
     result_.dot_rows = a;
-    a.func = words::adjacent(a.func, 0, options_.leaves_row_ends ? depth : Expr());
+    a.func = words::adjacent(a.func, 0, options_.row_ends == RowEnds::unset ? depth : Expr());
 
     const std::optional<WordLayout> layout = stored_words(kernel_);
     Value b = along_depth(layout ? from_panels(*kernel_.steps[roles.b].as<step::Load>(), roles.b)
@@ -293,9 +293,8 @@ class Composer {
     b.func = layout ? words::regrouped(b.func, 0, *layout, run) : words::joined(b.func, 0, depth, run);
     result_.dot_columns = b;
 
-    const int whole = layout ? layout->per_word() : run;
-    const Func sums = reduction(std::move(use("dot").set("of_words", true)), id, {a, b},
-                                ((depth - 1) / whole + 1) * (whole / run));
+    const Func sums =
+        reduction(std::move(use("dot").set("of_words", true)), id, {a, b}, (depth - 1) / run + 1);
     const std::vector<Halide::Var> at = sums.args();
     Func total("sums");
     total(at) = ir::Call::make(sums.type(), words::total, {sums(at)}, ir::Call::PureExtern);

@@ -28,6 +28,13 @@ struct Value {
   Halide::Var var(int axis) const { return func.args().at(dimension(axis)); }
 };
 
+/// What fills the last word of a row of a dot's first operand. The second has zeros there.
+enum class RowEnds {
+  whole,     ///< The depth is whole words.
+  repeated,  ///< The row's last element.
+  unset,     ///< Anything: a schedule stores `dot_rows` as far as the depth goes, and leaves room after it.
+};
+
 /// The choices of a schedule that change the algorithm.
 struct ComposeOptions {
   ReductionLayout layout;
@@ -37,8 +44,7 @@ struct ComposeOptions {
   /// compute and store the last row again.
   Axes joined;
   int terms_per_word = 1;  ///< 2 or 4 for a dot that multiplies words (see words.h).
-  /// A schedule computes `dot_rows` only as far as the depth goes, with room after it for whole words.
-  bool leaves_row_ends = false;
+  RowEnds row_ends = RowEnds::whole;
   bool quick_forms = true;  ///< Whether `generator_for` chooses the generators of elementwise steps.
 };
 

@@ -210,6 +210,7 @@ struct Evaluator {
   }
 
   std::optional<Array> operator()(const Dot& op) const {
+    if (op.is_packed) return std::nullopt;
     const Ints& a = in[0].shape();
     const Ints& b = in[1].shape();
     const int64_t m = product(a, op.batch_rank, a.size() - op.contracted_rank);

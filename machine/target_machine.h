@@ -83,7 +83,8 @@ inline constexpr TargetMachine target_machines[] = {
      .is_gpu = true,
      .alignment_bytes = 16,  // Its widest access.
      .has_tensor_cores = true,
-     .winograd_pays = false,      // The host would have to wait for the choice between the two branches.
+     .winograd_pays = false,  // The host would have to wait for the choice between the two branches.
+     .integer_winograd_pays = false,
      .chains_pay = false,         // A strip is too little work to fill a GPU.
      .longest_fused_head = 128},  // A thread keeps its part of a head in registers.
 };

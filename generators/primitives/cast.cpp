@@ -90,6 +90,14 @@ Expr f32_for_rounding(const Expr& x, DType to) {
 
 Expr saturate_to_integer(const Expr& x, Type to) {
   const double end = std::ldexp(1.0, to.is_int() ? to.bits() - 1 : to.bits());
+  if (to.bits() <= 16) {
+    // Both limits are exact reals. Each select is one instruction on x86, and the first also catches NaN.
+    const Expr low = constant_like(x, to.is_int() ? -end : 0);
+    const Expr high = constant_like(x, end - 1);
+    const Expr number = to.is_int() ? select(is_nan(x), constant_like(x, 0), x) : x;
+    const Expr raised = select(low < number, number, low);
+    return cast(to, cast<int32_t>(select(raised < high, raised, high)));
+  }
   const Expr fits = constant_like(x, to.is_int() ? -end : 0) < x && x < constant_like(x, end);
   const Expr zero = Halide::Internal::make_zero(to);
   // A cast out of range is undefined, even in the arm that is not selected.

@@ -131,10 +131,46 @@ void cut_block_scales(const Graph& graph, const std::vector<NodeId>& epilogue, C
   }
 }
 
+/// For each node, whether a kernel that computes it would unroll the pieces of a concat.
+std::vector<bool> unrolls_pieces(const Graph& graph, const Cuts& cuts) {
+  std::vector<bool> unrolls(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto is_inlined = [&](NodeId operand) {
+      return unrolls[operand] && !cuts.reasons.contains(operand);
+    };
+    const Node& node = graph[id];
+    unrolls[id] = node.is<Concat>() || ((is_pointwise(node.op) || is_view(node.op)) &&
+                                        std::ranges::any_of(node.operands, is_inlined));
+  }
+  return unrolls;
+}
+
+/// A reduction cannot unroll the pieces of a concat, so it would compute all of them for each element. That
+/// is no way to compute a tensor that other kernels need too.
+void cut_reduced_pieces(const Graph& graph, Cuts& cuts) {
+  const Uses uses(graph);
+  const std::vector<bool> unrolls = unrolls_pieces(graph, cuts);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!graph[id].is<Reduce>()) continue;
+    const NodeId terms = beneath_views(graph, graph[id].operands[0]);
+    bool is_shared = false;
+    for (NodeId view = id; view != terms; view = graph[view].operands[0])
+      is_shared = is_shared || !uses.only_user(graph[view].operands[0]);
+    if (unrolls[terms] && is_pointwise(graph[terms].op) && is_shared)
+      cut(graph, terms, "a reduction would not unroll the pieces of its concat", cuts);
+  }
+}
+
+bool is_narrow_dot(const Graph& graph, const Node& dot) {
+  return dot.as<Dot>()->accumulator == DType::i32 ||
+         std::ranges::any_of(dot.operands, [&](NodeId id) { return graph[id].facts.widens_weights; });
+}
+
 /// Stores the end of each dot's epilogue. Where two dots meet, the later takes what follows.
 void cut_epilogues(const Graph& graph, Cuts& cuts) {
   Uses uses(graph);
   const std::vector<bool> widened = widened_bytes(graph);
+  const std::vector<bool> unrolls = unrolls_pieces(graph, cuts);
   for (NodeId dot = graph.size() - 1; dot >= 0; --dot) {
     if (!graph[dot].is<Dot>()) continue;
     bool transposed = false;
@@ -145,6 +181,8 @@ void cut_epilogues(const Graph& graph, Cuts& cuts) {
       const bool stored = cuts.reasons.contains(id);
       if (alone && pointwise && sums_blocks(graph, graph[dot], node)) block_sum = id;
       pointwise = pointwise && (id == dot || is_pointwise(node.op));
+      // Such a dot joins all its axes of rows into one, which leaves none to count pieces.
+      if (id != dot && unrolls[id] && is_narrow_dot(graph, graph[dot])) return {};
       // The next kernel reads through a transpose for free. So an epilogue goes past one only to save a copy.
       transposed = transposed || node.is<Transpose>();
       return {.joins = is_pointwise(node.op) || node.is<Reshape>() || id == block_sum ||
@@ -187,6 +225,7 @@ void add_structural_cuts(const Graph& graph, const TargetMachine& machine, Cuts&
   cut_operands(graph, machine, cuts);
   cut_costly_broadcasts(graph, cuts);
   cut_epilogues(graph, cuts);
+  cut_reduced_pieces(graph, cuts);
 }
 
 Partition partition(const Graph& graph, const Cuts& cuts) {

@@ -88,8 +88,11 @@ Tensor dot_of_codes(const Dequantized& a, const Dequantized& b, const Dot& op, D
     sums = sums - by_column(wide(b.zero)) * by_row(totals);
   }
   sums = cast(sums, dtype);
-  if (a.scale && b.scale) return sums * (by_row(*a.scale) * by_column(*b.scale));
-  return a.scale ? sums * by_row(*a.scale) : b.scale ? sums * by_column(*b.scale) : sums;
+  // One scale for all rows folds into those of the columns.
+  if (a.scale && b.scale && element_count(a.scale->shape()) == 1)
+    return sums * (by_row(*a.scale) * by_column(*b.scale));
+  if (a.scale) sums = sums * by_row(*a.scale);
+  return b.scale ? sums * by_column(*b.scale) : sums;
 }
 
 /// Into how many blocks the depth of a matrix product falls, within each of which nothing but the codes

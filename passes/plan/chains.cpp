@@ -80,8 +80,12 @@ class ChainFinder {
   bool can_chain(const Link& link) const {
     const BoundKernel& writer = kernels_[link.writer];
     const Node& result = graph_[kernels_[link.reader].root];
-    return writer.kernel.stores.size() == 1 && !is_assembled(graph_, graph_[writer.root]) &&
-           !result.is<Scan>() && !result.is<Scatter>();
+    return writer.kernel.stores.size() == 1 && !is_packed_result(writer.root) &&
+           !is_assembled(graph_, graph_[writer.root]) && !result.is<Scan>() && !result.is<Scatter>();
+  }
+
+  bool is_packed_result(NodeId node) const {
+    return fused_.layouts.contains(node) && !fused_.layouts.at(node).value;
   }
 
   /// Whether each dot keeps its register tiles, and the weights of all stay in the cache from strip to strip.
@@ -97,7 +101,8 @@ class ChainFinder {
           return false;
       }
       for (const NodeId node : member.buffers)
-        weights += graph_[node].is<Constant>() ? *bytes_of(graph_[node]).constant() : 0;
+        weights +=
+            graph_[node].is<Constant>() || is_packed_result(node) ? *bytes_of(graph_[node]).constant() : 0;
     }
     const int64_t room = machine_.cache_bytes - strip_bytes(machine_);
     // So that a layer whose matrix just fits is not refused for its bias.

@@ -30,7 +30,7 @@ std::optional<Packing> packing_for(const Kernel& kernel, const step::Load& load,
   const Affine& address = load.address;
   const Axes rows = concatenated(axes.outer, axes.depth);
   if (!address.offset.constant()) return std::nullopt;
-  Packing packing{operand.layout, *address.offset.constant(), axes.outer.size(), {}, {}, operand.value};
+  Packing packing{operand.layout, *address.offset.constant(), axes.outer.size(), {}, {}, *operand.value};
   for (const int axis : concatenated(rows, {axes.column})) {
     if (!kernel.axes[axis].extent.constant() || !address.strides[axis].constant()) return std::nullopt;
     packing.shape.push_back(*kernel.axes[axis].extent.constant());
@@ -83,6 +83,20 @@ void load_from_copy(BoundKernel& bound, StepId id, const PackedAxes& axes, const
   kernel.steps[id].action = packed;
 }
 
+/// The weights are i16 that a kernel wrote in pairs and panels. Each matrix lies where its address says.
+void load_packed_result(Kernel& kernel) {
+  const DotAxes roles = dot_axes(kernel);
+  auto& load = std::get<step::Load>(kernel.steps[roles.b].action);
+  const int depth = kernel.depth_axes().back();
+  const WordLayout words{16};
+  for (Dim& stride : load.address.strides) stride = floor_div(stride, words.per_word());
+  load.address.strides[depth] = panel_width;
+  load.address.strides[*roles.column] = 0;
+  load.panels = {*roles.column, *kernel.axes[depth].extent.constant() / words.per_word() * panel_width,
+                 words};
+  kernel.buffers[load.buffer] = DType::u32;
+}
+
 using Copies = std::map<NodeId, std::vector<Packing>>;
 
 /// Packs each constant that the sums of a tile read along its columns: the weights, and their scales and zero
@@ -92,6 +106,7 @@ void pack_dot(BoundKernel& bound, const FusedGraph& fused, const TargetMachine& 
   const DotAxes roles = dot_axes(kernel);
   const auto weights = fused.layouts.find(bound.buffers[second_operand(kernel).buffer]);
   if (weights == fused.layouts.end()) return;
+  if (!weights->second.value) return load_packed_result(bound.kernel);
   std::vector<std::tuple<StepId, NodeId, PackedAxes, Packing>> loads;
   for (const StepId id : steps_beneath(kernel, roles.sum)) {
     const auto* load = kernel.steps[id].as<step::Load>();

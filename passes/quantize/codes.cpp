@@ -14,6 +14,7 @@ namespace primfuse {
 namespace {
 
 constexpr int int4_zero = 8;
+constexpr int least_depth_for_small_pairs = 64;
 
 template <typename T>
 std::span<T> elements_of(Array& array) {
@@ -76,13 +77,23 @@ int nearest_integer(float x) {
   return std::bit_cast<int>(x + shift) - std::bit_cast<int>(shift);
 }
 
+/// The largest mean of two elements whose codes will share half a word.
+float largest_pair(std::span<const float> row) {
+  float largest = 0;
+  for (size_t i = 0; i + 1 < row.size(); i += 2)
+    largest = std::max(largest, std::abs(row[i] / 2 + row[i + 1] / 2));
+  return largest;
+}
+
 Codes encode_int8(std::span<const float> values, const Ints& shape) {
   Codes codes{WeightFormat::int8, Array(DType::i8, shape), Array(DType::f32, {shape[0]})};
   auto code = elements_of<int8_t>(codes.values).begin();
   for (float& scale : elements_of<float>(*codes.scales)) {
     const auto row = values.first(shape[1]);
     values = values.subspan(shape[1]);
-    scale = std::max(largest_magnitude(row) / 127, std::numeric_limits<float>::min());
+    // Small pairs cost under half a bit, and make a dot a third faster on AVX2. See WordLayout.
+    const float pair = std::ssize(row) >= least_depth_for_small_pairs ? largest_pair(row) : 0;
+    scale = std::max({largest_magnitude(row) / 127, pair / 63.5F, std::numeric_limits<float>::min()});
     const float inverse = 1 / scale;
     for (const float x : row) *code++ = static_cast<int8_t>(nearest_integer(x * inverse));
   }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "passes/rewrites/simplify.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {
@@ -63,6 +64,8 @@ Layouts choose_layouts(const Graph& graph, const std::map<int, Array>& constant_
     if (node.is<Dot>() || (read[id] && (is_view(node.op) || is_widened))) {
       for (const NodeId operand : node.operands) read[operand] = true;
     }
+    if (node.is<Dot>() && node.as<Dot>()->is_packed)
+      layouts.insert({beneath_views(graph, node.operands[1]), {std::nullopt, machine.dot_layout, false}});
     const auto* own = node.as<Constant>();
     if (read[id] && (own || given.contains(id)))
       layouts.insert({id, {own ? own->value : given.at(id), machine.dot_layout, !own}});

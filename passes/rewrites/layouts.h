@@ -9,7 +9,8 @@ namespace primfuse {
 
 /// A constant that a dot reads, and the layout that was chosen for it.
 struct ConstantOperand {
-  Array value;
+  std::optional<Array>
+      value;  ///< Nothing for weights that a kernel writes in that layout: see Dot::is_packed.
   OperandLayout layout;
   bool is_region_input;  ///< It is packed if a dot's kernel reads it, but fusion treats it as any input.
 };

@@ -103,6 +103,16 @@ Graph simplify(const Graph& graph, bool replaceable_weights) {
   return with_large_constants_folded(live_part(simple));
 }
 
+Graph tidy(const Graph& graph) {
+  return live_part(rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    const rewrites::Emit emit = [&](Op op, const Tensors& inputs) {
+      const Tensor x = into.add(std::move(op), inputs);
+      return rewrites::simplify_view(x, emit).value_or(x);
+    };
+    return emit(graph[id].op, operands);
+  }));
+}
+
 bool may_match_by_chance(const Array& weight) {
   return weight.dtype() != DType::i64 && weight.size() <= 4096;
 }

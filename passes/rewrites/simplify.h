@@ -9,6 +9,9 @@ namespace primfuse {
 /// none that may match by chance.
 Graph simplify(const Graph& graph, bool replaceable_weights = false);
 
+/// Only merges views, and drops what nothing uses.
+Graph tidy(const Graph& graph);
+
 /// The same graph, in which no pass can see the value of a weight. See Graph::hide_weights.
 Graph with_weights_hidden(Graph graph);
 

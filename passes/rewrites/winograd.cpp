@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t least_channels = 32;
 /// With fewer positions, the time goes to reading the weights, which Winograd makes 16 / 9 as large.
 constexpr int64_t least_positions = 25;
+/// Weights of bytes are transformed in each call, which takes more positions to repay.
+constexpr int64_t least_positions_of_bytes = 100;
 
 /// An axis of a view, which takes neighbouring elements along one axis of the image.
 struct ViewAxis {
@@ -69,16 +71,18 @@ std::optional<ViewAxes> axes_over(const Graph& graph, NodeId image, NodeId view)
 
 struct Convolution {
   NodeId image;
-  Dim height, width;  ///< Of the result.
-  winograd::Filters filters;
-  std::vector<NodeId> nodes;  ///< The dot, and those that follow it into the branches.
-  Shape extra_padding;        ///< After the image, to make whole tiles.
+  Dim height, width;                         ///< Of the result.
+  std::optional<winograd::Filters> filters;  ///< Nothing for bytes.
+  std::vector<NodeId> nodes;                 ///< The dot, and those that follow it into the branches.
+  Shape extra_padding;                       ///< After the image, to make whole tiles.
 };
 
-std::optional<Convolution> convolution_at(Graph& graph, NodeId id) {
+std::optional<Convolution> convolution_at(Graph& graph, NodeId id, DType dtype) {
   const Node& node = graph[id];
-  if (!node.is<Dot>() || node.type.dtype != DType::f32 || node.as<Dot>()->contracted_rank != 3)
+  if (!node.is<Dot>() || node.type.dtype != dtype || node.as<Dot>()->contracted_rank != 3)
     return std::nullopt;
+  const bool of_bytes = dtype == DType::i32;
+  if (of_bytes && graph[node.operands[1]].type.dtype != DType::i8) return std::nullopt;
   const auto image = image_beneath(graph, node.operands[0]);
   const auto axes =
       image && graph[*image].type.rank() == 4 ? axes_over(graph, *image, node.operands[0]) : std::nullopt;
@@ -93,30 +97,34 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id) {
       !graph[beneath_views(graph, weights.id())].is<Constant>() || !constant_values(weights.shape()) ||
       weights.shape() != concatenated(Shape(node.as<Dot>()->batch_rank, 1), {3, 3, shape[3], outputs}) ||
       !provably_at_most(least_channels, min(shape[3], outputs)) ||
-      provably_at_most(shape[0] * height * width, least_positions - 1)) {
+      provably_at_most(shape[0] * height * width + 1,
+                       of_bytes ? least_positions_of_bytes : least_positions) ||
+      (of_bytes &&
+       !(exact_quotient(shape[3], 2) && provably_at_most(shape[3], winograd::most_channels_of_bytes)))) {
     return std::nullopt;
   }
   // The transformed tiles are stored, with 16 values for each channel. That must not exceed a tensor's limit.
   const Dim tiles = shape[0] * ceil_div(height, 2) * ceil_div(width, 2);
   if (!provably_at_most(tiles.range().low, floor_div(max_extent / 16, max(shape[3], outputs))))
     return std::nullopt;
-  const auto values = constant_value(weights);
+  const auto values = of_bytes ? std::nullopt : constant_value(weights);
   const auto filters =
       values ? winograd::filters_of(values->reshaped(*constant_values({3, 3, shape[3], outputs})))
              : std::nullopt;
-  if (!filters) return std::nullopt;
+  if (!filters && !of_bytes) return std::nullopt;
   const auto to_even = [](const Dim& extent) { return 2 * ceil_div(extent, 2) - extent; };
-  return Convolution{*image, height, width, *filters, {id}, {0, to_even(height), to_even(width), 0}};
+  return Convolution{*image, height, width, filters, {id}, {0, to_even(height), to_even(width), 0}};
 }
 
 class Rewriter {
  public:
-  explicit Rewriter(Graph simple) : graph_(std::move(simple)), uses_(graph_) {
+  Rewriter(Graph simple, DType dtype) : graph_(std::move(simple)), uses_(graph_) {
     // Where two convolutions meet, the later takes what follows.
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      auto convolution = uses_.is_live(id) ? convolution_at(graph_, id) : std::nullopt;
+      auto convolution = uses_.is_live(id) ? convolution_at(graph_, id, dtype) : std::nullopt;
       if (!convolution) continue;
-      convolution->nodes = uses_.take_epilogue(id, [&](NodeId node, bool) { return role_of(node); });
+      if (convolution->filters)
+        convolution->nodes = uses_.take_epilogue(id, [&](NodeId node, bool) { return role_of(node); });
       widen_own_padding(*convolution);
       ending_at_.emplace(convolution->nodes.back(), std::move(*convolution));
     }
@@ -159,14 +167,20 @@ class Rewriter {
     Graph& into = rebuilt_.at(convolution.image).graph();
     return into.with_origin(graph_[dot].origin, [&] {
       const Tensor image = prim::pad(rebuilt_.at(convolution.image), Shape(4), convolution.extra_padding,
-                                     Scalar::real(0, DType::f32));
+                                     Scalar::integer(0, graph_[convolution.image].type.dtype));
+      if (!convolution.filters) {
+        const Array weights = *constant_value(rebuilt_.at(graph_[dot].operands[1]));
+        const Array taps = weights.reshaped({3, 3, weights.shape().end()[-2], weights.shape().back()});
+        return prim::reshape(winograd::convolve_bytes(image, taps, convolution.height, convolution.width),
+                             graph_[dot].type.shape);
+      }
       const auto branch = [&](auto convolve) {
         return [&, convolve] {
-          const Tensor result = convolve(image, convolution.filters, convolution.height, convolution.width);
+          const Tensor result = convolve(image, *convolution.filters, convolution.height, convolution.width);
           return Tensors{followed(prim::reshape(result, graph_[dot].type.shape), convolution.nodes)};
         };
       };
-      return if_else(winograd::is_moderate(image, convolution.filters), branch(winograd::convolve_moderate),
+      return if_else(winograd::is_moderate(image, *convolution.filters), branch(winograd::convolve_moderate),
                      branch(winograd::convolve_any))[0];
     });
   }
@@ -192,6 +206,6 @@ class Rewriter {
 
 }  // namespace
 
-Graph use_winograd(Graph simple) { return Rewriter(std::move(simple)).run(); }
+Graph use_winograd(Graph simple, DType dtype) { return Rewriter(std::move(simple), dtype).run(); }
 
 }  // namespace primfuse

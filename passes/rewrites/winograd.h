@@ -9,6 +9,8 @@ namespace primfuse {
 ///
 /// Each becomes an If, whose other branch takes the rare image with huge values or infinities. The
 /// convolution's epilogue goes into both branches, since no kernel reaches across the end of an If.
-Graph use_winograd(Graph simple);
+///
+/// `dtype` is that of the sums: f32, or i32 for bytes. Those are exact, and need no branches.
+Graph use_winograd(Graph simple, DType dtype);
 
 }  // namespace primfuse

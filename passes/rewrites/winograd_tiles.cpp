@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "ir/prim.h"
+#include "machine/target_machine.h"
 
 namespace primfuse::winograd {
 namespace {
@@ -37,6 +38,11 @@ Tensor spread(Tensor x, const Shape& shape) {
 std::array<double, 4> transform_taps(double a, double b, double c) {
   return {a, (a + b + c) / 2, (a - b + c) / 2, c};
 }
+/// Twice the same, which keeps integers whole.
+Tensors transform_codes(const Tensors& g) {
+  const Tensor ends = g[0] + g[2];
+  return {g[0] + g[0], ends + g[1], ends - g[1], g[2] + g[2]};
+}
 Tensors transform_inputs(const Tensors& d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; }
 Tensors transform_products(const Tensors& m) { return {m[0] + m[1] + m[2], m[1] - m[2] - m[3]}; }
 
@@ -47,8 +53,8 @@ Tensor stack(Tensors pieces, int axis) {
   return prim::concat(pieces, axis);
 }
 
-/// Applies `transform` along two axes of `tiles`, which have four elements each, and stacks the results along
-/// two new axes. Each is spelled out, so that one map computes all from the same loads.
+/// Applies `transform` along two axes of `tiles`, which are equally long, and stacks the results along
+/// two new axes. Each is spelled out, so that one map computes all from the same loads. Bytes become i16.
 Tensor transform_tiles(Tensor tiles, std::array<int, 2> from, Tensors (*transform)(const Tensors&),
                        std::array<int, 2> to) {
   const auto element = [&](int i, int j) {
@@ -60,14 +66,20 @@ Tensor transform_tiles(Tensor tiles, std::array<int, 2> from, Tensors (*transfor
     const Tensor one = prim::slice(tiles, starts, Ints(tiles.rank(), 1), shape);
     shape.erase(shape.begin() + from[1]);
     shape.erase(shape.begin() + from[0]);
-    return prim::reshape(one, shape);
+    const Tensor value = prim::reshape(one, shape);
+    return byte_size(value.dtype()) == 1 ? prim::cast(value, DType::i16) : value;
+  };
+  const int64_t size = *tiles.dim(from[0]).constant();
+  const auto transformed = [&](const auto& at) {
+    Tensors line;
+    for (int i = 0; i < size; ++i) line.push_back(at(i));
+    return transform(line);
   };
   std::vector<Tensors> columns;
-  for (int j = 0; j < 4; ++j)
-    columns.push_back(transform({element(0, j), element(1, j), element(2, j), element(3, j)}));
+  for (int j = 0; j < size; ++j) columns.push_back(transformed([&](int i) { return element(i, j); }));
   Tensors rows;
   for (size_t i = 0; i < columns[0].size(); ++i)
-    rows.push_back(stack(transform({columns[0][i], columns[1][i], columns[2][i], columns[3][i]}), to[1] - 1));
+    rows.push_back(stack(transformed([&](int j) { return columns[j][i]; }), to[1] - 1));
   return stack(rows, to[0]);
 }
 
@@ -76,15 +88,41 @@ Tensor patches(Tensor image, const Dim& rows, const Dim& columns, int size, int 
   return prim::window(prim::window(image, 2, columns, size, stride, 1), 1, rows, size, stride, 1);
 }
 
-/// From patches of 4 x 4 that lie 2 apart.
-Tensor convolve_tiles(Tensor patches, const Filters& filters, const Dim& height, const Dim& width) {
+/// From patches of 4 x 4 that lie 2 apart, and transformed filters.
+Tensor convolve_tiles(Tensor patches, Tensor filters, const Dim& height, const Dim& width) {
   const Dim batch = patches.dim(0);
-  const Dim outputs = filters.signs.shape().back();
+  const Dim outputs = filters.dim(-1);
   const Tensor inputs = transform_tiles(patches, {2, 4}, transform_inputs, {0, 1});
-  const Tensor products = prim::dot(inputs, prim::constant(patches.graph(), filters.transformed), 2, 1);
+  const Dot dot = is_real(inputs.dtype()) ? Dot{2, 1} : Dot{2, 1, DType::i32, /*is_packed=*/true};
+  const Tensor products = prim::append(dot, {inputs, filters});
   const Tensor tiles = transform_tiles(products, {0, 1}, transform_products, {2, 4});
   return prim::slice(prim::reshape(tiles, {batch, 2 * patches.dim(1), 2 * patches.dim(3), outputs}), Shape(4),
                      Ints(4, 1), {batch, height, width, outputs});
+}
+
+Tensor tile_patches(Tensor image, const Dim& height, const Dim& width) {
+  return patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2);
+}
+
+/// Makes each matrix of i8[3, 3, inputs, outputs] a vector, in the order that packing would give it as i16.
+Array in_packed_order(const Array& weights) {
+  const int64_t inputs = weights.shape()[2];
+  const int64_t outputs = weights.shape()[3];
+  const auto [width, multiple] = cache_line_panels;
+  const int64_t padded = (outputs + multiple - 1) / multiple * multiple;
+  // Sixteen matrices are written side by side. A power of two apart, they would all share one set of the
+  // cache.
+  constexpr int64_t stagger = 96;
+  const int64_t length = inputs * padded + stagger;
+  Array packed(DType::i8, {3, 3, length});
+  for (int64_t row = 0; row < taps * inputs; ++row) {
+    const int64_t k = row % inputs;
+    for (int64_t n = 0; n < outputs; ++n) {
+      const int64_t word = n / width * (inputs / 2 * width) + k / 2 * width + n % width;
+      packed.bytes()[row / inputs * length + 2 * word + k % 2] = weights.bytes()[row * outputs + n];
+    }
+  }
+  return packed;
 }
 
 /// The elements that are finite, or else those that are not, with zeros for the others.
@@ -161,8 +199,20 @@ Tensor is_moderate(Tensor image, const Filters& filters) {
 }
 
 Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
-  return convolve_tiles(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), filters, height,
-                        width);
+  return convolve_tiles(tile_patches(image, height, width),
+                        prim::constant(image.graph(), filters.transformed), height, width);
+}
+
+// The inputs grow to 1020 at most, and the filters to 1152. Sums may wrap on the way, since the result fits.
+Tensor convolve_bytes(Tensor image, const Array& weights, const Dim& height, const Dim& width) {
+  // The transform treats each pair of channels alike. So packed weights give packed filters.
+  const Tensor packed = transform_tiles(prim::constant(image.graph(), in_packed_order(weights)), {0, 1},
+                                        transform_codes, {0, 1});
+  const Shape matrix = {weights.shape()[2], weights.shape()[3]};
+  const Tensor used = prim::slice(packed, Shape(3), Ints(3, 1), {4, 4, element_count(matrix)});
+  const Tensor filters = prim::reshape(used, concatenated({4, 4}, matrix));
+  const Tensor four_times = convolve_tiles(tile_patches(image, height, width), filters, height, width);
+  return prim::elementwise(shift_right, {four_times, like(four_times, 2)});
 }
 
 // The finite elements of each image are scaled to moderate ones. For the others, only the signs of the
@@ -171,8 +221,9 @@ Tensor convolve_any(Tensor image, const Filters& filters, const Dim& height, con
   const Tensor stays = is_moderate_along(finite_part(image, true), filters, {1, 2, 3});
   const Tensor growth = spread(prim::constant(image.graph(), filters.growth), stays.shape());
   const Tensor scale = prim::elementwise(where, {stays, like(growth, 1), growth});
-  const Tensor finite = finite_part(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), true);
-  const Tensor scaled = convolve_tiles(finite / spread(scale, finite.shape()), filters, height, width);
+  const Tensor finite = finite_part(tile_patches(image, height, width), true);
+  const Tensor scaled = convolve_tiles(finite / spread(scale, finite.shape()),
+                                       prim::constant(image.graph(), filters.transformed), height, width);
   return scaled * spread(scale, scaled.shape()) +
          convolve_with_signs(finite_part(patches(image, height, width, 3, 1), false), filters.signs);
 }

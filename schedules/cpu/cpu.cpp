@@ -80,7 +80,9 @@ ComposeOptions options_for(const Version& version) {
   ComposeOptions options{.layout = {.block = tiling.block},
                          .joined = tiling.joined,
                          .terms_per_word = terms_per_word(tiling.multiplier),
-                         .leaves_row_ends = tiling.copy_lanes > 1};
+                         .row_ends = tiling.copy_lanes == 0   ? RowEnds::whole
+                                     : tiling.copy_lanes == 1 ? RowEnds::repeated
+                                                              : RowEnds::unset};
   if (roles.row && tiling.joined.empty() && !exact_quotient(kernel.axes[*roles.row].extent, tiling.rows))
     options.overhanging.push_back(*roles.row);
   if (!tiling.shifts) options.overhanging.push_back(*roles.column);

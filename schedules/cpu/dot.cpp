@@ -31,7 +31,7 @@ class DotSchedule {
     if (roles_.sum != roles_.dot) tile = schedule_sum(roles_.sum, tile);
     schedule_sum(roles_.dot, tile);
     if (tiling_.packs) pack_columns(tasks);
-    if (composed_.dot_rows) copy_rows(tasks);
+    if (tiling_.copy_lanes > 0) copy_rows(tasks);
   }
 
  private:
@@ -56,7 +56,8 @@ class DotSchedule {
 
   /// Small items, since they cost nothing but their turn.
   Share share_in_place(const Expr& tiles, const Expr& panels, const Expr& depth, const Expr& work) const {
-    const int fitting = tiling_.block_bytes / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
+    const int fitting =
+        tiling_.block_bytes * run_ / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
     const int least = is_joined() && tiling_.packs ? least_rows_for_widening / tiling_.rows : 4;
     const Expr per_block =
         composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, least))));
@@ -109,8 +110,8 @@ class DotSchedule {
                                   : 1;
     const Expr tiles = ceil_div(composed_.sizes(rows), tiling_.rows);
     const Expr panels = ceil_div(extent(*roles_.column), tiling_.columns);
-    const auto [per_block, per_task] =
-        run_ > 1 ? share_with_copies(tiles, panels) : share_in_place(tiles, panels, depth, work);
+    const auto [per_block, per_task] = tiling_.copy_lanes > 0 ? share_with_copies(tiles, panels)
+                                                              : share_in_place(tiles, panels, depth, work);
     std::vector<Loop> outer;
     if (roles_.row) {
       const Var row = output_.var(*roles_.row);
@@ -193,7 +194,6 @@ class DotSchedule {
   int steps_to_unroll() const {
     // Each step then takes a fixed part of a stored word.
     if (!tiling_.packs && words_from_one() > 1) return words_from_one();
-    if (getenv("TU") && run_ > 1) return atoi(getenv("TU"));
     // With a wider tile, LLVM spills to load the later steps early.
     const bool narrow = tiling_.columns <= 2 * tiling_.lanes;
     const Dim& depth = kernel_.axes[kernel_.depth_axes().back()].extent;

@@ -46,13 +46,6 @@ Multiplier multiplier_for(const Kernel& kernel, const Variant& variant) {
                                                                  : Multiplier::bytes_by_pairs;
 }
 
-/// A concat is unrolled along its own axis, which must stay one.
-Axes rows_to_join(const Kernel& kernel) {
-  Axes rows = has_narrow_operand(kernel) ? dot_axes(kernel).rows : Axes{};
-  const bool counts = std::ranges::any_of(rows, [&](int axis) { return counts_pieces(kernel, axis); });
-  return counts ? Axes{rows.back()} : rows;
-}
-
 int64_t rounded_up(int64_t count, int64_t step) { return (count + step - 1) / step * step; }
 
 struct DotTiler {
@@ -63,7 +56,7 @@ struct DotTiler {
   std::optional<step::Load::Panels> panels = second_operand(kernel).panels;
   int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
   Multiplier multiplier = multiplier_for(kernel, machine);
-  Axes joined = rows_to_join(kernel);
+  Axes joined = has_narrow_operand(kernel) ? roles.rows : Axes{};
   Dim rows = !joined.empty() ? kernel.extent_of(joined) : roles.row ? kernel.axes[*roles.row].extent : 1;
   int64_t most_rows = longest(rows);
   int64_t most_columns = longest(kernel.axes[*roles.column].extent);
@@ -74,8 +67,8 @@ struct DotTiler {
 
   /// Beside the accumulators, registers hold one row of `b`, an element of `a`, and one product.
   int fitting_rows(int vectors) const {
-    if (getenv("TR") && multiplier != Multiplier::elements && most_rows > 4) return atoi(getenv("TR"));
-    const bool has_more_products = multiplier != Multiplier::elements && multiplier != Multiplier::bytes;
+    const bool has_more_products =
+        multiplier == Multiplier::bytes_by_pairs || multiplier == Multiplier::bytes_in_halves;
     const int spare = has_more_products && machine.registers <= 16 ? 6 : 2;
     return knobs.tile_rows.value_or(
         std::clamp((machine.registers - vectors - spare) / vectors, 1, most_tile_rows));
@@ -84,7 +77,6 @@ struct DotTiler {
   int columns_for(int64_t height) const {
     const int vectors = height <= few_rows ? vectors_for_few_rows : usual_vectors();
     int columns = knobs.tile_columns.value_or(std::clamp(vectors * lanes, panel_width, packed_columns));
-    if (getenv("TC") && multiplier != Multiplier::elements && height > 4) columns = atoi(getenv("TC"));
     while (columns > panel_width && columns > most_columns) columns /= 2;
     return columns;
   }
@@ -100,7 +92,12 @@ struct DotTiler {
     const bool panels_lie_apart = panels && panels->stride != panel_width;
     const bool prefetches = panels_lie_apart && knobs.prefetch.value_or(many_weights);
     const bool fetches_result = knobs.prefetch.value_or(provably_at_most(deep_dot, depth) && many_results);
-    const auto even_rows = static_cast<int>((height + tiles - 1) / tiles);
+    auto even_rows = static_cast<int>((height + tiles - 1) / tiles);
+    // Integer sums have little latency to hide, so a lower tile is as fast: 49 rows take ten of 5, not nine
+    // of 6.
+    if (multiplier != Multiplier::elements && even_rows > 4 && rows.constant() &&
+        rounded_up(height, even_rows - 1) * 21 < rounded_up(height, even_rows) * 20)
+      --even_rows;
     const int block = multiplier == Multiplier::elements ? dot_block : ReductionLayout::one_block;
     DotTiling result{lanes, even_rows, columns, block, /*packs=*/!panels, shifts, prefetches, fetches_result};
     result.joined = joined;
@@ -120,13 +117,20 @@ struct DotTiler {
   /// Many rows widen a panel once, and all use it. Few are bound by memory, and read each weight where it
   /// lies.
   Candidates for_narrow_weights(DotTiling many) const {
-    if (widens_weights()) {
-      many.packs = true;
-      many.prefetches = false;
-    }
+    many.packs = widens_weights();
     const int64_t height = std::min<int64_t>(most_rows, few_rows);
     return {{many, {}, roles.column, {rows - most_rows_to_widen_in_place}},
             {tiling(height, columns_for(height)), {}, roles.column}};
+  }
+
+  /// Whether the rows of `a` do not lie in memory as the words that the tile multiplies.
+  bool copies_rows() const {
+    if (multiplier == Multiplier::elements) return false;
+    const int axis = kernel.depth_axes().back();
+    const auto* load = kernel.steps[roles.a].as<step::Load>();
+    const int run = terms_per_word(multiplier);
+    return !load || load->address.strides[axis] != 1 || byte_size(kernel.steps[roles.a].dtype) * run != 4 ||
+           !exact_quotient(kernel.axes[axis].extent, run);
   }
 
   /// Rows are copied in vectors where they are long enough.
@@ -140,7 +144,7 @@ struct DotTiler {
       candidate.least_extents.emplace_back(axis, copy_lanes);
       all.push_back(candidate);
     }
-    all.push_back(candidates.back());
+    std::get<DotTiling>(all.emplace_back(candidates.back()).tiling).copy_lanes = 1;
     return all;
   }
 
@@ -229,7 +233,7 @@ Dim padded_depth(const Kernel& kernel, int multiple) {
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine) {
   const DotTiler tiler{kernel, machine};
   const Candidates candidates = tiler.panels ? tiler.for_packed_operand() : tiler.for_plain_operand();
-  return tiler.multiplier == Multiplier::elements ? candidates : tiler.with_copied_rows(candidates);
+  return tiler.copies_rows() ? tiler.with_copied_rows(candidates) : candidates;
 }
 
 }  // namespace primfuse

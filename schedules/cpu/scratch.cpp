@@ -40,7 +40,8 @@ Dim dot_scratch(const Kernel& kernel, const DotTiling& tiling) {
   const Dim line = padded_depth(kernel, copied_row_multiple) * (4 / run);
   const Dim all_rows = line * (kernel.extent_of(tiling.joined) + tiling.rows);
   const Dim block = max(tiling.block_bytes, line * (least_rows_for_widening + tiling.rows));
-  return min(all_rows, block) + slack + (tiling.packs ? line * tiling.columns + slack : 0);
+  return (tiling.copy_lanes > 0 ? min(all_rows, block) + slack : 0) +
+         (tiling.packs ? line * tiling.columns + slack : 0);
 }
 
 }  // namespace

@@ -72,7 +72,8 @@ struct DotTiling {
   Axes joined;  ///< The axes that count as one axis of rows, so that all of them share a widened panel.
   int block_bytes = 0;  ///< Of `a`, in the block of rows that reuses a panel.
   Multiplier multiplier = Multiplier::elements;
-  int copy_lanes = 1;  ///< A task that multiplies words first copies its rows of `a`, in such vectors.
+  /// Unless it is 0, a task first copies its rows of `a` into whole words, in vectors of so many elements.
+  int copy_lanes = 0;
 };
 
 /// A block has at least so many rows to repay the widening of a panel, even if it outgrows `block_bytes`.

@@ -7,21 +7,32 @@ namespace {
 
 /// Only so many of the last tiles of rows fetch the next panel, since that costs an instruction in each step.
 constexpr int most_row_tiles = 12;
+/// More prefetches in a row would wait for one another.
+constexpr int most_lines_at_once = 64;
 /// Covers the latency of a busy memory.
 constexpr int bytes_ahead = 4096;
 
-/// Where a loop that holds no other first loads a vector of the buffer.
-Expr first_address(const ir::For& loop, const std::string& buffer) {
+/// Where code without loops first loads a vector of the buffer.
+Expr first_address(const ir::Stmt& body, const std::string& buffer) {
   const auto unwrap = [](const ir::For& inner) { return inner.body; };
-  const bool has_loops = !rewrite_each<ir::For>(loop.body, unwrap).same_as(loop.body);
+  const bool has_loops = !rewrite_each<ir::For>(body, unwrap).same_as(body);
   if (has_loops) return {};
   Expr address;
-  rewrite_each<ir::Load>(ir::substitute_in_all_lets(loop.body), [&](const ir::Load& load) {
+  rewrite_each<ir::Load>(ir::substitute_in_all_lets(body), [&](const ir::Load& load) {
     const auto* ramp = load.index.as<ir::Ramp>();
     if (load.name == buffer && ramp && !address.defined()) address = ramp->base;
     return Expr(&load);
   });
   return address;
+}
+
+/// The first iteration of each loop, with no names of its own.
+ir::Stmt first_iterations(const ir::Stmt& body) {
+  const ir::Stmt straight = rewrite_each<ir::For>(
+      body, [](const ir::For& loop) { return ir::LetStmt::make(loop.name, loop.min, loop.body); });
+  const ir::Stmt inlined = rewrite_each<ir::LetStmt>(
+      straight, [](const ir::LetStmt& let) { return ir::substitute(let.name, let.value, let.body); });
+  return inlined.same_as(body) ? body : first_iterations(inlined);
 }
 
 /// Halide's own prefetch is non-temporal, so its lines are lost when they leave L1. Its runtime declares the
@@ -189,7 +200,7 @@ ir::Stmt prefetch_down_columns(const ir::Stmt& body, const Scheduled& scheduled)
 ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) {
   const Kernel& kernel = scheduled.version.kernel;
   const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
-  if (!tiling || !tiling->prefetches) return body;
+  if (!tiling || !tiling->prefetches || tiling->packs) return body;
   const step::Load& weights = second_operand(kernel);
   const std::string buffer = scheduled.composed.inputs.at(weights.buffer).name();
   const Expr stride(weights.panels->stride);
@@ -203,7 +214,7 @@ ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) 
     const Expr pace =
         Halide::cast<int64_t>(min((bytes_each_step - 1) / fetching_tiles + 1, scheduled.variant.cache_line));
     return rewrite_each<ir::For>(tiles.body, [&](const ir::For& loop) {
-      const Expr address = first_address(loop, buffer);
+      const Expr address = first_address(loop.body, buffer);
       if (!address.defined()) return ir::Stmt();
       const Expr first = Halide::cast<int64_t>(ir::substitute(loop.name, loop.min, address));
       const Expr steps_done = tiles_done * (stride / panel_width) + first % stride / panel_width;
@@ -215,6 +226,35 @@ ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) 
           tiles_done >= 0, ir::LetStmt::make("pace", pace, ir::LetStmt::make("next_panels", start, fetching)),
           &loop);
     });
+  });
+}
+
+/// The same for a dot that widens a panel first. Each tile of rows fetches its share of the next, before it
+/// sums.
+ir::Stmt prefetch_panels_to_widen(const ir::Stmt& body, const Scheduled& scheduled) {
+  const Kernel& kernel = scheduled.version.kernel;
+  const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
+  if (!tiling || !tiling->prefetches || !tiling->packs) return body;
+  const step::Load& weights = second_operand(kernel);
+  const std::string buffer = scheduled.composed.inputs.at(weights.buffer).name();
+  const int element_bytes = byte_size(kernel.buffers[weights.buffer]);
+  const Expr bytes(weights.panels->stride * tiling->columns / panel_width * element_bytes);
+  const int line = scheduled.variant.cache_line;
+  return rewrite_each<ir::Block>(body, [&](const ir::Block& block) {
+    const auto nothing = [](const ir::For&) { return ir::Evaluate::make(0); };
+    if (!rewrite_row_tiles(block.first, nothing).same_as(block.first)) return ir::Stmt();
+    const Expr first = first_address(first_iterations(block.first), buffer);
+    if (!first.defined()) return ir::Stmt();
+    return ir::Block::make(
+        block.first, rewrite_row_tiles(block.rest, [&](const ir::For& tiles) {
+          const Expr lines = min((bytes / line - 1) / tiles.extent + 1, most_lines_at_once);
+          const Expr next = Halide::cast<int64_t>(first) * element_bytes + bytes;
+          const Expr done = iterations_done(tiles) * lines + ir::Variable::make(Halide::Int(32), "line");
+          const ir::Stmt fetch = ir::For::make(
+              "line", 0, Halide::cast<int32_t>(lines), ir::ForType::Serial, Halide::Partition::Never,
+              Halide::DeviceAPI::None, ir::Evaluate::make(prefetch_to_l2(buffer, next + done * line)));
+          return ir::Block::make(fetch, tiles.body);
+        }));
   });
 }
 

@@ -89,6 +89,7 @@ constexpr LoweredRewrite* after_tasks[] = {
     prefetch_down_columns,
     prefetch_results,
     prefetch_next_panels,
+    prefetch_panels_to_widen,
     prefetch_ahead,
     // This replaces the stores to the outputs, so it follows all that look for them.
     stream_outputs,

@@ -35,7 +35,7 @@ using LoweredRewrite = ir::Stmt(const ir::Stmt& body, const Scheduled& scheduled
 
 LoweredRewrite multiply_words, transpose_in_rounds, stream_outputs;
 LoweredRewrite prefetch_outputs_too, prefetch_down_columns, prefetch_results, prefetch_next_panels,
-    prefetch_ahead;
+    prefetch_panels_to_widen, prefetch_ahead;
 
 /// Runs all the rewrites on one function of lower_pipeline's module.
 LoweredRewrite rewritten;

@@ -207,6 +207,8 @@ struct Dot {
   /// The type of the products and their sum, if the operands are narrower: f32 for halves, and i32 for any
   /// two of u8, i8 and i16. Only passes make such dots.
   std::optional<DType> accumulator;
+  /// The second operand is computed in each call, and its elements already lie as a packed constant's do.
+  bool is_packed = false;
 
   TensorType infer(OperandTypes operands, Constraints& shapes) const;
   bool operator==(const Dot&) const = default;
