@@ -27,19 +27,27 @@ constexpr pf_v2_cpu_bits haswell =
 constexpr pf_v2_cpu_bits skylake = haswell |
                                    bits(PF_V2_CPUID_7_EBX, {16, 17, 28, 30, 31})  // F, DQ, CD, BW, VL
                                    | bits(PF_V2_XCR0, {5, 6, 7});  // The system saves the masks and zmm.
-constexpr pf_v2_cpu_bits armv82 = bits(PF_V2_HWCAP, {9, 10, 20});  // FPHP, ASIMDHP, ASIMDDP
+constexpr pf_v2_cpu_bits cascade_lake = skylake | bits(PF_V2_CPUID_7_ECX, {11});  // AVX-512 VNNI
+constexpr pf_v2_cpu_bits alder_lake = haswell | bits(PF_V2_CPUID_7_1_EAX, {4});   // AVX-VNNI
+constexpr pf_v2_cpu_bits armv82 = bits(PF_V2_HWCAP, {9, 10, 20});                 // FPHP, ASIMDHP, ASIMDDP
 
-/// A library runs the first row of its target whose needs the CPU meets, so the best comes first.
+constexpr std::string_view avx2 = "sse41-avx-avx2-fma-f16c";
+constexpr std::string_view avx512 = "sse41-avx-avx2-fma-f16c-avx512-avx512_skylake";
+
+/// A library runs the first row of its target whose needs the CPU meets, so the best comes first. Without
+/// fast-dpwssd, LLVM splits vpdpwssd into two instructions, and the products take registers.
 // clang-format off
 constexpr Variant variant_table[] = {
-    //                                                                                    vector  regis-  L2
-    // name    target           features                                         needs    bytes   ters    KiB   extends
-    {"avx512", Target::x86_64,  "sse41-avx-avx2-fma-f16c-avx512-avx512_skylake", skylake, 64,     32,     1024},
-    {"avx2",   Target::x86_64,  "sse41-avx-avx2-fma-f16c",                       haswell, 32,     16,     512},
-    {"sse41",  Target::x86_64,  "sse41",                                         penryn,  16,     16,     256},
-    {"neon82", Target::aarch64, "arm_fp16-arm_dot_prod",                         armv82,  16,     32,     512,  "neon"},
-    {"neon",   Target::aarch64, "",                                              {},      16,     32,     512},
-    {"cuda",   Target::cuda,    "cuda-cuda_capability_80",                       {},      16,     64,     1024},
+    //                                                                       vector  regis-  L2
+    // name        target           features                   needs         bytes   ters    KiB   extends   LLVM's features
+    {"avx512vnni", Target::x86_64,  avx512,                    cascade_lake, 64,     32,     1024, "avx512", "+avx512vnni,+fast-dpwssd"},
+    {"avx512",     Target::x86_64,  avx512,                    skylake,      64,     32,     1024},
+    {"avxvnni",    Target::x86_64,  avx2,                      alder_lake,   32,     16,     512,  "avx2",   "+avxvnni,+fast-dpwssd"},
+    {"avx2",       Target::x86_64,  avx2,                      haswell,      32,     16,     512},
+    {"sse41",      Target::x86_64,  "sse41",                   penryn,       16,     16,     256},
+    {"neon82",     Target::aarch64, "arm_fp16-arm_dot_prod",   armv82,       16,     32,     512,  "neon"},
+    {"neon",       Target::aarch64, "",                        {},           16,     32,     512},
+    {"cuda",       Target::cuda,    "cuda-cuda_capability_80", {},           16,     64,     1024},
 };
 // clang-format on
 

@@ -19,8 +19,10 @@ struct Variant {
   int vector_bytes;
   int registers;
   int l2_kib;  ///< Of one core, and on the small side for its family.
-  /// If set, this variant differs from that one only where a kernel converts f16 or sums bytes.
+  /// If set, that variant's code serves the kernels that gain nothing from this one. See code_for().
   std::string_view extends;
+  /// LLVM's names for features that Halide has only together with others. Integer dots alone get them.
+  std::string_view llvm_features;
   int cache_line = 64;
   /// Results this large have left the last cache, with their inputs, before anything reads them.
   int64_t last_cache_bytes = 16U << 20U;
@@ -30,7 +32,12 @@ struct Variant {
   const Platform& platform() const { return describe(target).platform; }
   bool is_gpu() const { return describe(target).is_gpu; }
   /// Whether one instruction adds four products of bytes to each lane.
-  bool dots_bytes() const { return features.find("arm_dot_prod") != std::string_view::npos; }
+  bool dots_bytes() const { return has_sdot() || has_vnni(); }
+  /// sdot and udot multiply bytes of one dtype.
+  bool has_sdot() const { return features.find("arm_dot_prod") != std::string_view::npos; }
+  /// vpdpbusd multiplies u8 with i8, and vpdpwssd i16 with i16.
+  bool has_vnni() const { return llvm_features.find("vnni") != std::string_view::npos; }
+  bool has_arm_fp16() const { return features.find("arm_fp16") != std::string_view::npos; }
   /// Whether the runtime has stores for it that bypass the caches.
   bool streams() const { return is_wide_x86() && features.find("avx2") != std::string_view::npos; }
   /// Whether a load waits for an earlier store to the same place in another page, long enough to show.

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "passes/fusion/dot_axes.h"
+
 namespace primfuse {
 namespace {
 
@@ -77,7 +79,10 @@ const Variant& code_for(const Kernel& kernel, const Variant& variant) {
     return step.is<Cast>() &&
            (step.dtype == DType::f16 || kernel.steps[step.operands[0]].dtype == DType::f16);
   });
-  const bool differs = variant.extends.empty() || converts_f16 || sums_only_bytes(kernel);
+  const bool is_integer_dot = kernel.kind() == KernelKind::dot && sums_narrow_integers(kernel);
+  const bool differs = variant.extends.empty() || (variant.has_arm_fp16() && converts_f16) ||
+                       (variant.has_sdot() && sums_only_bytes(kernel)) ||
+                       (variant.dots_bytes() && is_integer_dot);
   return variant_named(differs ? variant.name : variant.extends);
 }
 

@@ -30,7 +30,9 @@ void warn_of_unused_entries(const Plan& plan, const Variants& variants, const Co
   }
   std::map<std::string, int> skipped;
   for (const auto& [key, entry] : options.tuning.entries) {
-    const auto is_meant = [&](const Variant* variant) { return variant->name == key.first; };
+    const auto is_meant = [&](const Variant* variant) {
+      return variant->name == key.first || variant->extends == key.first;
+    };
     if (std::ranges::none_of(variants, is_meant)) {
       ++skipped[fmt::format("the variant {}, which the target lacks", quoted_if_needed(key.first))];
     } else if (!ids.contains(key.second)) {

@@ -179,7 +179,7 @@ class RowCandidates {
   }
 
   Candidates along_rows(int axis) const {
-    const int run = machine_.dots_bytes() && sums_only_bytes(kernel_) ? 4 : 1;
+    const int run = machine_.has_sdot() && sums_only_bytes(kernel_) ? 4 : 1;
     const int vectors = static_cast<int>(std::clamp<int64_t>(longest(extent(axis)) / lanes_ / run, 1, 4));
     const RowTiling tiling{{lanes_, vectors, lanes_ * vectors * terms_per_accumulator, true, run}, axis};
     const Candidate by_rows{finished(tiling), {{axis, shortest_vector_row}}, axis};

@@ -3,6 +3,7 @@
 #include "generators/words.h"
 #include "passes/fusion/dot_axes.h"
 #include "schedules/cpu/tiling.h"
+#include "schedules/lowered/llvm_features.h"
 #include "schedules/lowered/rewrites.h"
 
 namespace primfuse {
@@ -21,8 +22,17 @@ Expr wrapping_sum(int bits, const Expr& sums, const Expr& terms) {
 }
 
 /// Halide's back ends know these instructions by name.
-Expr instruction(Type result, const char* name, const std::vector<Expr>& operands) {
+Expr instruction(Type result, const std::string& name, const std::vector<Expr>& operands) {
   return ir::Call::make(result, name, operands, ir::Call::PureExtern);
+}
+
+/// vpdpbusd or vpdpwssd. LLVM gives all their operands lanes of i32, and picks the encoding by the features.
+LlvmIntrinsic vnni_intrinsic(const Variant& variant, Multiplier multiplier) {
+  const Type words = Int(32, variant.vector_bytes / 4);
+  return {fmt::format("llvm.x86.avx512.{}.{}", multiplier == Multiplier::bytes ? "vpdpbusd" : "vpdpwssd",
+                      8 * variant.vector_bytes),
+          words,
+          {words, words, words}};
 }
 
 struct WordInstructions {
@@ -32,11 +42,19 @@ struct WordInstructions {
 
   /// pmaddwd
   Expr sums_of_pairs(const Expr& a, const Expr& b) const {
-    const Expr x = as_lanes_of(Int(16), a);
-    const Expr y = as_lanes_of(Int(16), b);
-    const int lanes = x.type().lanes() / 2;
-    if (variant.platform() == x86_linux) return instruction(Int(32, lanes), "dot_product", {x, y});
-    return ir::VectorReduce::make(ir::VectorReduce::Add, Halide::widening_mul(x, y), lanes);
+    return instruction(as_lanes_of(Int(32), a).type(), "dot_product",
+                       {as_lanes_of(Int(16), a), as_lanes_of(Int(16), b)});
+  }
+
+  /// smlal, for the low halves and then the high. It needs no register for a product.
+  static Expr added_by_halves(Expr sums, const Expr& a, const Expr& b) {
+    for (const int shift : {0, 16}) {
+      const auto half = [&](const Expr& words) {
+        return cast(Int(16, words.type().lanes()), words >> shift);
+      };
+      sums = wrapping_sum(32, sums, Halide::widening_mul(half(a), half(b)));
+    }
+    return sums;
   }
 
   Expr sums_of_halves(const Expr& halves) const {
@@ -56,9 +74,19 @@ struct WordInstructions {
     return instruction(Int(16, 2 * a.type().lanes()), "saturating_dot_product", unsigned_first(a, b));
   }
 
+  Expr vnni(const Expr& sums, const Expr& a, const Expr& b) const {
+    const std::vector<Expr> factors =
+        multiplier == Multiplier::bytes ? unsigned_first(a, b) : std::vector{a, b};
+    return instruction(sums.type(), vnni_intrinsic(variant, multiplier).name,
+                       {sums, as_lanes_of(Int(32), factors[0]), as_lanes_of(Int(32), factors[1])});
+  }
+
   Expr multiply_add(const Expr& sums, const Expr& a, const Expr& b) const {
+    if (variant.has_vnni()) return vnni(sums, a, b);
     switch (multiplier) {
-      case Multiplier::pairs: return wrapping_sum(32, sums, sums_of_pairs(a, b));
+      case Multiplier::pairs:
+        return variant.platform() == x86_linux ? wrapping_sum(32, sums, sums_of_pairs(a, b))
+                                               : added_by_halves(sums, a, b);
       case Multiplier::bytes_by_pairs:
         return wrapping_sum(32, sums, sums_of_halves(sums_of_byte_pairs(a, b)));
       case Multiplier::bytes_in_halves: return wrapping_sum(16, sums, sums_of_byte_pairs(a, b));
@@ -72,12 +100,14 @@ struct WordInstructions {
                                             {start, as_lanes_of(byte, a), as_lanes_of(byte, b)}));
   }
 
-  /// A shuffle puts each byte at the top of an i16, from where a shift extends it.
+  /// A shuffle puts each byte at the top of an i16, from where a shift extends it. The bytes below stay as
+  /// they are: if they were copies, Halide would make two shuffles of it.
   Expr widened_half(const Expr& words, int half) const {
     std::vector<int> picks;
-    for (int i = 0; i < 4 * words.type().lanes(); ++i) picks.push_back(i / 4 * 4 + 2 * half + i % 4 / 2);
-    const Expr doubled = ir::Shuffle::make({as_lanes_of(UInt(8), words)}, picks);
-    return as_lanes_of(UInt(32), as_lanes_of(is_signed(b_dtype) ? Int(16) : UInt(16), doubled) >> 8);
+    for (int i = 0; i < 4 * words.type().lanes(); ++i)
+      picks.push_back(i % 2 == 0 ? i : i / 4 * 4 + 2 * half + i % 4 / 2);
+    const Expr spread = ir::Shuffle::make({as_lanes_of(UInt(8), words)}, picks);
+    return as_lanes_of(UInt(32), as_lanes_of(is_signed(b_dtype) ? Int(16) : UInt(16), spread) >> 8);
   }
 
   template <typename Tree>
@@ -100,9 +130,13 @@ ir::Stmt multiply_words(const ir::Stmt& body, const Scheduled& scheduled) {
   const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
   if (!tiling || tiling->multiplier == Multiplier::elements) return body;
   const DotAxes roles = dot_axes(kernel);
-  return WordInstructions{scheduled.variant, tiling->multiplier, kernel.steps[roles.a].dtype,
-                          kernel.steps[roles.b].dtype}
-      .chosen(body);
+  const Variant& variant = scheduled.variant;
+  const ir::Stmt chosen =
+      WordInstructions{variant, tiling->multiplier, kernel.steps[roles.a].dtype, kernel.steps[roles.b].dtype}
+          .chosen(body);
+  return variant.has_vnni()
+             ? with_llvm_features(variant.llvm_features, vnni_intrinsic(variant, tiling->multiplier), chosen)
+             : chosen;
 }
 
 }  // namespace primfuse
