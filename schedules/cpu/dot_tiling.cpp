@@ -40,7 +40,7 @@ Multiplier multiplier_for(const Kernel& kernel, const Variant& variant) {
   if (!is_x86 || !words) return Multiplier::pairs;
   if (!has_small_codes) return words->has_small_pairs ? Multiplier::bytes_by_pairs : Multiplier::pairs;
   // Each half of a lane sums half of the terms.
-  const int64_t largest_term = (is_signed(a) ? 128 : 255) * ((int64_t{1} << words->bits) - 1);
+  const int64_t largest_term = (is_signed(a) ? 128 : 255) * int64_t{words->bits == 4 ? 15 : 3};
   const Dim terms = floor_div(padded_depth(kernel, 4), max(kernel.extent_of(kernel.block_axes()), 1));
   return provably_at_most(terms, 2 * (INT16_MAX / largest_term)) ? Multiplier::bytes_in_halves
                                                                  : Multiplier::bytes_by_pairs;
@@ -65,13 +65,18 @@ struct DotTiler {
   /// As on AVX-512. A vector is then a whole panel, so a tile may have any number of panels.
   bool holds_widest_tile() const { return usual_vectors() * lanes == packed_columns; }
 
-  /// Beside the accumulators, registers hold one row of `b`, an element of `a`, and one product.
+  /// For an element of `a` and one product, or more where a product of words takes several instructions.
+  int spare_registers() const {
+    if (multiplier == Multiplier::elements || multiplier == Multiplier::bytes || machine.has_vnni()) return 2;
+    if (machine.platform() == arm_linux) return 10;  // Each word is split into its halves.
+    if (multiplier == Multiplier::pairs) return 2;
+    return machine.registers <= 16 ? 6 : multiplier == Multiplier::bytes_by_pairs ? 3 : 2;
+  }
+
+  /// Beside the accumulators, registers hold one row of `b`.
   int fitting_rows(int vectors) const {
-    const bool has_more_products =
-        multiplier == Multiplier::bytes_by_pairs || multiplier == Multiplier::bytes_in_halves;
-    const int spare = has_more_products && machine.registers <= 16 ? 6 : 2;
     return knobs.tile_rows.value_or(
-        std::clamp((machine.registers - vectors - spare) / vectors, 1, most_tile_rows));
+        std::clamp((machine.registers - vectors - spare_registers()) / vectors, 1, most_tile_rows));
   }
 
   int columns_for(int64_t height) const {
