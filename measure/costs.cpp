@@ -2,7 +2,16 @@
 
 #include <algorithm>
 
+#include "passes/fusion/dot_axes.h"
+
 namespace primfuse {
+
+void LaunchCost::add(const LaunchCost& other, double times) {
+  bytes += other.bytes * times;
+  flops += other.flops * times;
+  integer_ops += other.integer_ops * times;
+  written_bytes += other.written_bytes * times;
+}
 
 LaunchCost cost_of(const Plan& plan, const Launch& launch, const DimValues& dims) {
   const Kernel& kernel = plan.kernels[launch.kernel];
@@ -23,19 +32,26 @@ LaunchCost cost_of(const Plan& plan, const Launch& launch, const DimValues& dims
     return product;
   };
   const double all = points(concatenated(kernel.kept_axes(), kernel.reduced_axes()));
+  // After a dot, a reduction has one term for each block.
+  const double reduced_terms =
+      kernel.kind() == KernelKind::dot ? points(concatenated(kernel.kept_axes(), kernel.block_axes())) : all;
   const std::vector<Axes> varying = varying_axes(kernel);
 
   LaunchCost cost;
   std::vector<double> accesses(kernel.buffers.size());
   for (size_t id = 0; id < kernel.steps.size(); ++id) {
     const Step& step = kernel.steps[id];
-    if (const auto* load = step.as<step::Load>()) accesses[load->buffer] += points(varying[id]);
+    if (const auto* load = step.as<step::Load>()) {
+      const bool in_words = load->panels && load->panels->words;
+      accesses[load->buffer] += points(varying[id]) / (in_words ? load->panels->words->per_word() : 1);
+    }
     if (const auto* gather = step.as<step::Gather>()) accesses[gather->buffer] += points(varying[id]);
+    if (step.is<step::Dot>() && sums_narrow_integers(kernel)) cost.integer_ops += 2 * all;
     if (!is_real(step.dtype)) continue;
     if (const auto* scalar = step.as<Elementwise>())
       cost.flops += points(varying[id]) * (scalar->op == ScalarOp::multiply_add ? 2 : 1);
     if (step.is<step::Power>()) cost.flops += points(varying[id]);
-    if (step.is<step::Reduce>() || step.is<step::Scan>()) cost.flops += all;
+    if (step.is<step::Reduce>() || step.is<step::Scan>()) cost.flops += reduced_terms;
     if (step.is<step::Dot>()) cost.flops += 2 * all;
     if (step.is<step::Scores>())
       cost.flops += 2 * points(concatenated(varying[id], {kernel.reduced_axes().back()}));
@@ -47,7 +63,10 @@ LaunchCost cost_of(const Plan& plan, const Launch& launch, const DimValues& dims
   // Windows read an element several times, and a gather may skip most.
   for (size_t i = 0; i < accesses.size(); ++i) {
     const auto elements = static_cast<double>(evaluate(plan.buffers[launch.buffers[i]].elements, dims));
-    cost.bytes += std::min(accesses[i], elements) * byte_size(kernel.buffers[i]);
+    const double bytes = std::min(accesses[i], elements) * byte_size(kernel.buffers[i]);
+    cost.bytes += bytes;
+    if (std::ranges::count(kernel.stores, static_cast<int>(i), &Store::buffer) != 0)
+      cost.written_bytes += bytes;
   }
   return cost;
 }

@@ -53,12 +53,12 @@ std::vector<BenchReport::Row> rows_of(const Workload& workload, const std::vecto
     if (own.origin.empty()) own.origin = launch.origin;
     if (launch_counts[i] == 0) continue;
     const LaunchCost cost = cost_of(plan, launch, workload.dims);
+    const Seconds least_time = limits.least_time(plan.kernels[launch.kernel], cost);
     const auto calls = static_cast<double>(launch_counts[i]);
     for (BenchReport::Row* row : {&own, &whole}) {
       row->calls += launch_counts[i];
-      row->cost.bytes += cost.bytes * calls;
-      row->cost.flops += cost.flops * calls;
-      row->least_time += limits.least_time(cost) * calls;
+      row->cost.add(cost, calls);
+      row->least_time += least_time * calls;
     }
   }
   return rows;
@@ -92,8 +92,10 @@ void bench_model(const Program& program, const Request& request) {
   report.variant = runners[0]->variant().name;
   report.threads = is_gpu(request.options.target) ? 1 : runners[0]->threads();
   MachineLimits limits(request.options, runners[0]->variant(), report.threads);
-  report.peak_flops = limits.flops_per_second();
-  report.memory_bandwidth = limits.bytes_per_second(memory_sized);
+  report.peak_flops = limits.ops_per_second(Multiplier::elements);
+  report.peak_int8_ops = limits.int8_ops_per_second();
+  report.memory_bandwidth = limits.bytes_per_second(Traffic::copy, memory_sized);
+  report.read_bandwidth = limits.bytes_per_second(Traffic::read, memory_sized);
   report.rows = rows_of(workload, runners, timings, limits);
   std::fputs((request.json ? to_json(report) : to_table(report)).c_str(), stdout);
 }

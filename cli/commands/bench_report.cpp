@@ -19,19 +19,28 @@ std::string to_table(const BenchReport& report) {
                                  report.threads, report.threads == 1 ? "" : "s");
   if (report.peak_flops > 0)
     text += fmt::format("{:.0f} GFLOP/s of multiply-adds, ", report.peak_flops / giga);
-  text += fmt::format("{:.1f} GB/s from memory\n\n", report.memory_bandwidth / giga);
+  if (report.peak_int8_ops > 0) text += fmt::format("{:.0f} GOP/s in int8, ", report.peak_int8_ops / giga);
+  text += fmt::format("{:.1f} GB/s from memory", report.memory_bandwidth / giga);
+  if (report.read_bandwidth > 0)
+    text += fmt::format(", {:.1f} GB/s if only reading", report.read_bandwidth / giga);
+  text += "\n\n";
+  const auto if_integers = [&](const std::string& column) {
+    return report.rows.back().cost.integer_ops > 0 ? column : "";
+  };
   text += fmt::format("{:6} {:7} {:>5}", "kernel", "kind", "calls");
   for (const std::string& schedule : report.schedules) text += fmt::format(" {:>17} ", schedule + " us");
-  text += fmt::format(" {:>8} {:>8} {:>8}  from\n", "GB/s", "GFLOP/s", "of limit");
+  text +=
+      fmt::format(" {:>8} {:>8}{} {:>8}  from\n", "GB/s", "GFLOP/s", if_integers("    GOP/s"), "of limit");
   for (const BenchReport::Row& row : report.rows) {
     text += fmt::format("{:6} {:7} {:5}", row.name, row.kind, row.calls);
     for (const auto& [time, fell_back] : row.cells)
       text += fmt::format(" {:17.2f}{}", time.count() * per_micro, fell_back ? '*' : ' ');
     const Seconds time = row.cells.front().time;
-    text +=
-        fmt::format(" {:8.1f} {:8.1f} {:7.0f}%{}\n", per_second(row.cost.bytes, time) / giga,
-                    per_second(row.cost.flops, time) / giga, 100 * per_second(row.least_time.count(), time),
-                    row.origin.empty() ? "" : "  " + row.origin);
+    text += fmt::format(" {:8.1f} {:8.1f}{} {:7.0f}%{}\n", per_second(row.cost.bytes, time) / giga,
+                        per_second(row.cost.flops, time) / giga,
+                        if_integers(fmt::format(" {:8.1f}", per_second(row.cost.integer_ops, time) / giga)),
+                        100 * per_second(row.least_time.count(), time),
+                        row.origin.empty() ? "" : "  " + row.origin);
   }
   if (std::ranges::any_of(report.rows.back().cells, &BenchReport::Cell::fell_back))
     text += "\n* fallback: auto ran in place of this schedule, for some or all of the work\n";
@@ -57,6 +66,7 @@ std::string to_json(const BenchReport& report) {
                             {"time_unit", "us"},
                             {"bytes_per_second", per_second(row.cost.bytes, time)},
                             {"flops_per_second", per_second(row.cost.flops, time)},
+                            {"integer_ops_per_second", per_second(row.cost.integer_ops, time)},
                             {"share_of_limit", per_second(row.least_time.count(), time)},
                             {"calls", row.calls},
                             {"fallback", row.cells[s].fell_back ? 1 : 0},
@@ -68,7 +78,9 @@ std::string to_json(const BenchReport& report) {
                         {"variant", report.variant},
                         {"model", report.model + report.dims},
                         {"peak_flops_per_second", report.peak_flops},
-                        {"memory_bytes_per_second", report.memory_bandwidth}};
+                        {"peak_int8_ops_per_second", report.peak_int8_ops},
+                        {"memory_bytes_per_second", report.memory_bandwidth},
+                        {"read_bytes_per_second", report.read_bandwidth}};
   // A model's names need not be UTF-8.
   return Json{{"context", context}, {"benchmarks", benchmarks}}.dump(2, ' ', false,
                                                                      Json::error_handler_t::replace) +

@@ -25,7 +25,7 @@ struct BenchReport {
 
   std::string model, dims, variant;
   int threads;
-  double peak_flops, memory_bandwidth;
+  double peak_flops, peak_int8_ops, memory_bandwidth, read_bandwidth;  ///< 0 if not measured.
   std::vector<std::string> schedules;
   Ints runs;              ///< For each schedule.
   std::vector<Row> rows;  ///< The whole comes last.

@@ -47,6 +47,25 @@ class Measure(unittest.TestCase):
             got = row["calls"], row["bytes_per_second"] * seconds, row["flops_per_second"] * seconds
             np.testing.assert_allclose(got, expected[row["name"]])
 
+    def test_bench_counts_an_integer_dot_with_blocks_and_its_weights_as_stored(self):
+        random = np.random.default_rng(0)
+        np.save(self.folder / "w.npy", random.integers(0, 16, (256, 128), np.uint8))
+        np.save(self.folder / "s.npy", random.random((8, 128), np.float32))
+        (self.folder / "q.pf").write_text("""func f(x: f32[1, 256]) -> (y) {
+          w = dequantize_linear(load("w.npy"), load("s.npy"), axis=0, block_size=32)
+          y = matmul(round_to_int8(x, 32), w) }""")
+        report = json.loads(self.primfuse("bench", "q.pf", "--threads=1", "--json").stdout)
+        self.assertGreater(report["context"]["peak_int8_ops_per_second"], 0)
+        self.assertGreater(report["context"]["read_bytes_per_second"], 0)
+        dot = report["benchmarks"][-2]
+        got = [
+            dot[f"{key}_per_second"] * dot["real_time"] * 1e-6 for key in ("integer_ops", "flops", "bytes")
+        ]
+        # Each block of a column has a product of two scales and a multiply-add. A code is half a byte.
+        np.testing.assert_allclose(
+            got, [2 * 256 * 128, 3 * 8 * 128, 256 * 128 / 2 + 256 + 4 * (8 * 128 + 8 + 128)], rtol=0.01
+        )
+
     def test_bench_sets_schedules_side_by_side(self):
         table = self.primfuse("bench", "map.pf", "--hint=n=1000", "--schedule=auto,mullapudi2016").stdout
         self.assertRegex(table, r"auto us +mullapudi2016 us.*\nk0 +map +1 +[\d.]+ +[\d.]+ ")
