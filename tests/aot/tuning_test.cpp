@@ -12,7 +12,7 @@ namespace {
 
 /// The loops of a softmax on AVX2, under a tuning file with one entry for it. The entry has the id that the
 /// first release gave this kernel, so a change to a kernel's text fails here and needs a migration.
-std::string loops_with(const std::string& settings) {
+std::string loops_with(const std::string& settings, std::string_view variant = "avx2") {
   const Program program =
       parse_text("func soft(x: f32[n, 256]) -> (y) { y = softmax(x, axis=-1) }", "soft.pf");
   const CompileOptions options{
@@ -22,7 +22,7 @@ std::string loops_with(const std::string& settings) {
       .warn = [](const std::string& warning) { ADD_FAILURE() << warning; }};
   const Plan plan = make_plan(decompose(program.graph, program.rules), plan_options(options));
   const std::string versions =
-      kernel_files(plan, "soft", {&variant_named("avx2")}, Emit::statement, options).at(0).contents;
+      kernel_files(plan, "soft", {&variant_named(variant)}, Emit::statement, options).at(0).contents;
   return versions.substr(versions.rfind("otherwise, where"));  // The one for ordinary sizes.
 }
 
@@ -38,6 +38,8 @@ TEST(Tuning, AReleasedEntryReachesTheSchedule) {
   // A task takes at least 3 rows, and not 12.
   EXPECT_THAT(plain, HasSubstr("s0/12,"));
   EXPECT_THAT(tuned, HasSubstr("s0/3,"));
+  // A CPU that chooses an extension of AVX2 still takes the entry.
+  EXPECT_THAT(loops_with("task_work=16384", "avxvnni"), HasSubstr("s0/3,"));
 }
 
 }  // namespace

@@ -127,6 +127,32 @@ TEST(Lowered, TheInnerLoopOfADotIsPackedMultiplyAddsWithNoSpills) {
   }
 }
 
+TEST(Lowered, ADotOfI16KeepsItsSumsInRegisters) {
+  Graph graph;
+  const Tensor x = graph.input("x", {DType::i16, {96, 256}});
+  graph.output("y", prim::append(Dot{0, 1, DType::i32}, {x, graph.input("w", {DType::i16, {256, 128}})}));
+  const Plan plan = make_plan(graph);
+  for (const auto& [name, instruction, count] : {std::tuple("avx512vnni", "vpdpwssd.*zmm", 24),
+                                                 {"avx512", "vpmaddwd.*zmm", 24},
+                                                 {"avxvnni", "\\{vex\\}\\svpdpwssd.*ymm", 12},
+                                                 {"neon82", "smlal", 32}}) {
+    const std::string loop = hottest_block(assembly_of(plan, variant_named(name)), instruction);
+    EXPECT_GE(count_of(loop, instruction), count) << name << loop;
+    EXPECT_EQ(count_of(loop, "(Spill|Reload)"), 0) << name << loop;
+  }
+}
+
+TEST(Lowered, VnniServesIntegerDotsAndNothingElse) {
+  const Plan dot = plan_of("a: u8[n, 64], b: i8[64, 64]", "y = matmul(cast(a, i32), cast(b, i32))");
+  const Plan others = plan_of(
+      "h: f16[n, 32], a: i8[n, 256]",
+      weights + "y = matmul(cast(h, f32), w)\nz = sum(cast(a, i32) * cast(a, i32), axis=[1])", "y, z");
+  for (const Variant& variant : {variant_named("avx512vnni"), variant_named("avxvnni")}) {
+    EXPECT_EQ(code_for(dot.kernels.back(), variant), variant);
+    for (const Kernel& kernel : others.kernels) EXPECT_EQ(code_for(kernel, variant).name, variant.extends);
+  }
+}
+
 TEST(Lowered, ArmsExtensionsServeHalvesAndBytesAndNothingElse) {
   const Plan halves = plan_of("x: f16[n, 64]", "y = x * x + x");
   EXPECT_GT(count_of(assembly_of(halves, variant_named("neon82")), "fcvtl\tv[0-9]+.4s"), 0);

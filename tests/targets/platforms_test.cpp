@@ -31,10 +31,13 @@ const Platform platforms[] = {
      Target::aarch64,
      {{{"qemu-aarch64", "-cpu", "cortex-a53"}, variant_named("neon")},
       {{"qemu-aarch64", "-cpu", "cortex-a76"}, variant_named("neon82")}}},
-    {"OlderX86",
+    {"X86",
      Target::x86_64,
      {{{"qemu-x86_64", "-cpu", "Nehalem"}, variant_named("sse41")},
-      {{"qemu-x86_64", "-cpu", "Haswell"}, variant_named("avx2")}}},
+      {{"qemu-x86_64", "-cpu", "Haswell"}, variant_named("avx2")},
+      {{BOCHS, "alderlake"}, variant_named("avxvnni")},
+      {{BOCHS, "skylake"}, variant_named("avx512")},
+      {{BOCHS, "cascadelake"}, variant_named("avx512vnni")}}},
     {"GpuSchedules", Target::cuda, {{{"env", "LD_LIBRARY_PATH=" FAKE_CUDA_FOLDER}, variant_named("cuda")}}},
 };
 
@@ -134,6 +137,47 @@ TEST_P(Platforms, RunAConvolutionalNetwork) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Platforms, testing::ValuesIn(platforms),
+                         [](const auto& test) { return test.param.name; });
+
+class Cpus : public Platforms {};
+
+// Only passes make such dots. integer_dots_test.py has those of bytes.
+TEST_P(Cpus, MultiplyI16ExactlyAndWrap) {
+  constexpr int64_t rows = 13, depth = 67, columns = 71;
+  // The first row or column is all -32768, and the second all 32767.
+  const auto matrix = [](int64_t height, int64_t width, bool by_rows) {
+    std::vector<double> values;
+    for (int64_t i = 0; i < height * width; ++i) {
+      const int64_t line = by_rows ? i / width : i % width;
+      values.push_back(line == 0 ? INT16_MIN : line == 1 ? INT16_MAX : i * 7919 % 65536 + INT16_MIN);
+    }
+    return array_of(DType::i16, {height, width}, values);
+  };
+  const Array a = matrix(rows, depth, true), b = matrix(depth, columns, false);
+  std::vector<double> sums;
+  for (int64_t i = 0; i < rows * columns; ++i) {
+    int64_t sum = 0;
+    for (int64_t k = 0; k < depth; ++k)
+      sum += a.at(i / columns * depth + k).as_integer() * b.at(k * columns + i % columns).as_integer();
+    sums.push_back(static_cast<int32_t>(sum));
+  }
+
+  Graph graph;
+  const Dot dot{0, 1, DType::i32};
+  const Tensor many = graph.input("a", {DType::i16, {rows, depth}});
+  const Tensor one = graph.input("row", {DType::i16, {1, depth}});
+  graph.output("ab", prim::append(dot, {many, graph.input("b", {DType::i16, {depth, columns}})}));
+  graph.output("aw", prim::append(dot, {many, prim::constant(graph, b)}));
+  graph.output("rw", prim::append(dot, {one, prim::constant(graph, b)}));
+  for (const std::vector<Array>& outputs : run(graph, {a, matrix(1, depth, true), b})) {
+    for (const Array& output : outputs) {
+      const std::vector<double> first(sums.begin(), sums.begin() + output.size());
+      EXPECT_EQ(output, array_of(DType::i32, output.shape(), first));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Cpus, testing::Values(platforms[0], platforms[1]),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace
