@@ -96,7 +96,9 @@ Expr saturate_to_integer(const Expr& x, Type to) {
     const Expr high = constant_like(x, end - 1);
     const Expr number = to.is_int() ? select(is_nan(x), constant_like(x, 0), x) : x;
     const Expr raised = select(low < number, number, low);
-    return cast(to, cast<int32_t>(select(raised < high, raised, high)));
+    // Without the mask, Halide would merge this cast with a later one, which might not hold the value.
+    const Expr bits = cast<int32_t>(select(raised < high, raised, high)) & 0xffff;
+    return cast(to, cast(to.with_code(Type::UInt), bits));
   }
   const Expr fits = constant_like(x, to.is_int() ? -end : 0) < x && x < constant_like(x, end);
   const Expr zero = Halide::Internal::make_zero(to);
