@@ -194,10 +194,10 @@ class DotSchedule {
   int steps_to_unroll() const {
     // Each step then takes a fixed part of a stored word.
     if (!tiling_.packs && words_from_one() > 1) return words_from_one();
-    // With a wider tile, LLVM spills to load the later steps early.
-    const bool narrow = tiling_.columns <= 2 * tiling_.lanes;
+    // With a wider tile, LLVM spills to load the later steps early. So it does to reorder sums of integers.
+    const bool narrow = tiling_.columns <= 2 * tiling_.lanes && run_ == 1;
     const Dim& depth = kernel_.axes[kernel_.depth_axes().back()].extent;
-    return is_shallow() && narrow && exact_quotient(depth, unrolled_steps * run_) ? unrolled_steps : 1;
+    return is_shallow() && narrow && exact_quotient(depth, unrolled_steps) ? unrolled_steps : 1;
   }
 
   void copy_rows(const Tasks& tasks) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "passes/fusion/dot_axes.h"
 #include "schedules/cpu/candidates.h"
@@ -47,6 +48,15 @@ Multiplier multiplier_for(const Kernel& kernel, const Variant& variant) {
 }
 
 int64_t rounded_up(int64_t count, int64_t step) { return (count + step - 1) / step * step; }
+
+/// Integer adds have little latency to hide, so a lower tile is nearly as fast. 49 rows take ten tiles of 5.
+int least_wasteful_rows(int64_t height, int most) {
+  constexpr int least = 4;
+  constexpr double cost_of_each_row_fewer = 0.025;
+  return std::ranges::min(std::views::iota(std::min(least, most), most + 1), {}, [&](int rows) {
+    return static_cast<double>(rounded_up(height, rows)) * (1 + cost_of_each_row_fewer * (most - rows));
+  });
+}
 
 struct DotTiler {
   const Kernel& kernel;
@@ -98,11 +108,8 @@ struct DotTiler {
     const bool prefetches = panels_lie_apart && knobs.prefetch.value_or(many_weights);
     const bool fetches_result = knobs.prefetch.value_or(provably_at_most(deep_dot, depth) && many_results);
     auto even_rows = static_cast<int>((height + tiles - 1) / tiles);
-    // Integer sums have little latency to hide, so a lower tile is as fast: 49 rows take ten of 5, not nine
-    // of 6.
-    if (multiplier != Multiplier::elements && even_rows > 4 && rows.constant() &&
-        rounded_up(height, even_rows - 1) * 21 < rounded_up(height, even_rows) * 20)
-      --even_rows;
+    if (multiplier != Multiplier::elements && !machine.has_vnni() && rows.constant() && !knobs.tile_rows)
+      even_rows = least_wasteful_rows(height, even_rows);
     const int block = multiplier == Multiplier::elements ? dot_block : ReductionLayout::one_block;
     DotTiling result{lanes, even_rows, columns, block, /*packs=*/!panels, shifts, prefetches, fetches_result};
     result.joined = joined;
