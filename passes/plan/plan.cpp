@@ -6,7 +6,7 @@
 #include "passes/plan/pipeline.h"
 #include "passes/rewrites/graph_passes.h"
 #include "passes/rewrites/simplify.h"
-#include "passes/rewrites/winograd.h"
+#include "passes/winograd/winograd.h"
 
 namespace primfuse {
 

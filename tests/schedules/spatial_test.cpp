@@ -9,7 +9,7 @@
 #include "frontends/text/text.h"
 #include "ir/prim.h"
 #include "passes/rewrites/simplify.h"
-#include "passes/rewrites/winograd.h"
+#include "passes/winograd/winograd.h"
 #include "schedules/cpu/tiling.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"

@@ -1,4 +1,4 @@
-#include "passes/rewrites/winograd.h"
+#include "passes/winograd/winograd.h"
 
 #include <algorithm>
 #include <map>
@@ -7,7 +7,8 @@
 #include "ir/prim.h"
 #include "ir/regions.h"
 #include "passes/rewrites/uses.h"
-#include "passes/rewrites/winograd_tiles.h"
+#include "passes/winograd/bytes.h"
+#include "passes/winograd/reals.h"
 
 namespace primfuse {
 namespace {
@@ -16,8 +17,6 @@ namespace {
 constexpr int64_t least_channels = 32;
 /// With fewer positions, the time goes to reading the weights, which Winograd makes 16 / 9 as large.
 constexpr int64_t least_positions = 25;
-/// Weights of bytes are transformed in each call, which takes more positions to repay.
-constexpr int64_t least_positions_of_bytes = 100;
 
 /// An axis of a view, which takes neighbouring elements along one axis of the image.
 struct ViewAxis {
@@ -72,6 +71,8 @@ std::optional<ViewAxes> axes_over(const Graph& graph, NodeId image, NodeId view)
 struct Convolution {
   NodeId image;
   Dim height, width;                         ///< Of the result.
+  Array weights;                             ///< Of bytes: [3, 3, inputs, outputs].
+  int tile;                                  ///< The side of a tile of results.
   std::optional<winograd::Filters> filters;  ///< Nothing for bytes.
   std::vector<NodeId> nodes;                 ///< The dot, and those that follow it into the branches.
   Shape extra_padding;                       ///< After the image, to make whole tiles.
@@ -97,23 +98,25 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id, DType dtype) 
       !graph[beneath_views(graph, weights.id())].is<Constant>() || !constant_values(weights.shape()) ||
       weights.shape() != concatenated(Shape(node.as<Dot>()->batch_rank, 1), {3, 3, shape[3], outputs}) ||
       !provably_at_most(least_channels, min(shape[3], outputs)) ||
-      provably_at_most(shape[0] * height * width + 1,
-                       of_bytes ? least_positions_of_bytes : least_positions) ||
-      (of_bytes &&
-       !(exact_quotient(shape[3], 2) && provably_at_most(shape[3], winograd::most_channels_of_bytes)))) {
+      provably_at_most(shape[0] * height * width, least_positions - 1)) {
     return std::nullopt;
   }
   // The transformed tiles are stored, with 16 values for each channel. That must not exceed a tensor's limit.
   const Dim tiles = shape[0] * ceil_div(height, 2) * ceil_div(width, 2);
   if (!provably_at_most(tiles.range().low, floor_div(max_extent / 16, max(shape[3], outputs))))
     return std::nullopt;
-  const auto values = of_bytes ? std::nullopt : constant_value(weights);
-  const auto filters =
-      values ? winograd::filters_of(values->reshaped(*constant_values({3, 3, shape[3], outputs})))
-             : std::nullopt;
-  if (!filters && !of_bytes) return std::nullopt;
-  const auto to_even = [](const Dim& extent) { return 2 * ceil_div(extent, 2) - extent; };
-  return Convolution{*image, height, width, filters, {id}, {0, to_even(height), to_even(width), 0}};
+  const auto values = constant_value(weights);
+  if (!values) return std::nullopt;
+  const Array taps = values->reshaped(*constant_values({3, 3, shape[3], outputs}));
+  const auto filters = of_bytes ? std::nullopt : winograd::filters_of(taps);
+  const auto tile = of_bytes
+                        ? winograd::tile_for_bytes(taps, shape[0] * height * width, graph.hides_weights())
+                    : filters ? std::optional(2)
+                              : std::nullopt;
+  if (!tile) return std::nullopt;
+  const auto to_whole = [&](const Dim& extent) { return *tile * ceil_div(extent, *tile) - extent; };
+  return Convolution{*image, height,  width, of_bytes ? taps : Array(dtype, {}),
+                     *tile,  filters, {id},  {0, to_whole(height), to_whole(width), 0}};
 }
 
 class Rewriter {
@@ -169,10 +172,9 @@ class Rewriter {
       const Tensor image = prim::pad(rebuilt_.at(convolution.image), Shape(4), convolution.extra_padding,
                                      Scalar::integer(0, graph_[convolution.image].type.dtype));
       if (!convolution.filters) {
-        const Array weights = *constant_value(rebuilt_.at(graph_[dot].operands[1]));
-        const Array taps = weights.reshaped({3, 3, weights.shape().end()[-2], weights.shape().back()});
-        return prim::reshape(winograd::convolve_bytes(image, taps, convolution.height, convolution.width),
-                             graph_[dot].type.shape);
+        const Tensor sums = winograd::convolve_bytes(image, convolution.weights, convolution.tile,
+                                                     convolution.height, convolution.width);
+        return prim::reshape(sums, graph_[dot].type.shape);
       }
       const auto branch = [&](auto convolve) {
         return [&, convolve] {

@@ -26,10 +26,4 @@ Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height
 /// Slower. It has the infinities and NaNs of the plain convolution.
 Tensor convolve_any(Tensor image, const Filters& filters, const Dim& height, const Dim& width);
 
-/// The exact i32 sums of an image of bytes with i8[3, 3, inputs, outputs], where the inputs are even. The
-/// weights are transformed in each call, as that makes them 32 / 9 as large.
-Tensor convolve_bytes(Tensor image, const Array& weights, const Dim& height, const Dim& width);
-/// With more input channels, four times a sum could overflow.
-inline constexpr int64_t most_channels_of_bytes = max_extent / (int64_t{4} * 9 * 255 * 128);
-
 }  // namespace primfuse::winograd
