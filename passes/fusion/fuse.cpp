@@ -64,7 +64,7 @@ Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t o
   Cuts cuts = cut_outputs(fusion, outputs);
   for (NodeId id = 0; id < fusion.graph.size(); ++id) {
     const Node& node = fusion.graph[id];
-    const bool computes = !node.operands.empty() && !node.is<Reshape>();
+    const bool computes = !node.operands.empty() && !node.is<Reshape>() && !is_run_by_driver(node);
     if (kernel_per_primitive && (computes || cuts.reasons.contains(id)))
       cuts.store_alone(id, "fusion is off");
     if (cuts.reasons.contains(id)) fusion.wanted_whole.insert(id);
