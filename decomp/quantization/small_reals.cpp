@@ -46,8 +46,7 @@ const SmallReal& small_real_named(const std::string& name) {
 }
 
 /// The f16 with the same three fields is the number times a power of two, for subnormal numbers too.
-Tensor decode_through_f16(Tensor codes, const SmallReal& form) {
-  const Tensor bits = cast(codes, DType::u16);
+Tensor decode_through_f16(Tensor bits, const SmallReal& form) {
   const auto moved = [&](unsigned mask, unsigned by) {
     return bitwise_left_shift(bitwise_and(bits, mask), by);
   };
@@ -99,6 +98,8 @@ Tensor unlimited_code(Tensor size, const SmallReal& form) {
 
 Tensor decode_small_reals(Tensor codes, const std::string& format) {
   if (codes.dtype() != DType::u8) fail("the codes must be u8, got {}", codes.type());
+  // All steps follow this widening, or folding would store the masks of a weight's special codes.
+  codes = cast(codes, DType::u16);
   if (format == "e8m0") return decode_e8m0(codes);
   const SmallReal& form = small_real_named(format);
   const Tensor value =

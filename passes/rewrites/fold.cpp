@@ -12,14 +12,13 @@
 namespace primfuse::rewrites {
 namespace {
 
-/// A constant of this many elements is always worth storing.
-constexpr int64_t small_constant = 4096;
-/// So is a transpose of this many, which a map would read with strides. Larger ones mostly go to a dot.
+/// A transpose of this many elements is worth storing, as a map would read it with strides. Larger ones
+/// mostly go to a dot.
 constexpr int64_t small_transpose = 1U << 16U;
 /// Folding is interpreted, so a dot of more multiply-adds is left to run time.
 constexpr int64_t max_folded_work = 1U << 24U;
-/// All the constants that a pass makes may take this many bytes for each element that it was given.
-constexpr int64_t budget_for_each_element = 8;
+/// Folding may multiply the bytes of constants by this much, as when u8 becomes f64.
+constexpr int64_t max_growth = 8;
 /// A constant this small takes less memory than its node, so it is not counted against the budget.
 constexpr int64_t negligible_bytes = 512;
 
@@ -38,10 +37,12 @@ int64_t source_bytes(const Graph& graph, NodeId id) {
   return bytes;
 }
 
-/// Whether storing x would take much more room than its sources, as the f32 form of an int8 weight does.
+/// Whether storing x would take too much more room than its sources. A weight that kernels widen as they read
+/// it has nothing to gain, so it may hardly grow. Any other would be computed and stored by each call.
 bool would_grow(const Tensor& x) {
-  return !provably_at_most(element_count(x.shape()), small_constant) &&
-         bytes_of(x.type()) / 5 * 4 > source_bytes(x.graph(), x.id());
+  if (provably_at_most(element_count(x.shape()), small_constant)) return false;
+  const int64_t given = source_bytes(x.graph(), x.id());
+  return bytes_of(x.type()) > (x.node().facts.widens_weights ? given + given / 4 : given * max_growth);
 }
 
 bool is_large(const Tensor& x) { return !provably_at_most(element_count(x.shape()), small_transpose); }
@@ -81,6 +82,19 @@ bool worth_evaluating(const Tensor& x, const StoredElements& stored_elements) {
   return size <= (is_view(x.node().op) ? small_constant : std::max(stored, small_constant));
 }
 
+/// For each node, whether it comes from a step of a widened weight that has other users too. Stored, it would
+/// be a second copy of that weight, as the mask of a float8's NaNs would.
+std::vector<bool> branches_of_weights(const Graph& graph) {
+  const Uses uses(graph);
+  std::vector<bool> branches(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    branches[id] = std::ranges::any_of(graph[id].operands, [&](NodeId operand) {
+      return graph[operand].facts.widens_weights && (branches[operand] || !uses.only_user(operand));
+    });
+  }
+  return branches;
+}
+
 /// The one value of all elements, where the node's facts or an empty operand give it.
 std::optional<std::variant<Scalar, Dim>> single_value(const Tensor& x) {
   if (x.uniform()) return *x.uniform();
@@ -99,7 +113,7 @@ std::optional<std::variant<Scalar, Dim>> single_value(const Tensor& x) {
 }  // namespace
 
 void FoldBudget::allow_for(const Node& node) {
-  if (const auto* constant = node.as<Constant>()) bytes_ += budget_for_each_element * constant->value.size();
+  if (const auto* constant = node.as<Constant>()) bytes_ += max_growth * constant->value.size();
 }
 
 bool FoldBudget::spend_on(const Tensor& x) {
@@ -137,15 +151,23 @@ std::vector<bool> ends_of_constant_chains(Graph& graph) {
   }
   FoldBudget budget;
   for (NodeId id = 0; id < graph.size(); ++id) budget.allow_for(graph[id]);
-  // From the outputs up. A node that the library computes needs its operands, which may then be ends.
+  // From the outputs up. The codes and the scales of a widened weight may be ends of their own.
   std::vector<bool> needed(graph.size());
   std::vector<bool> ends(graph.size());
+  std::vector<bool> within_weight(graph.size());
+  const std::vector<bool> branches = branches_of_weights(graph);
   for (const Port& port : graph.outputs()) needed[port.node] = true;
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     if (!needed[id]) continue;
     const Tensor x(graph, id);
-    ends[id] = computed[id] && !would_grow(x) && budget.spend_on(x);
-    for (const NodeId operand : x.node().operands) needed[operand] = needed[operand] || !ends[id];
+    const bool is_widened = x.node().facts.widens_weights;
+    ends[id] = computed[id] && !(is_widened && within_weight[id] && branches[id]) && !would_grow(x) &&
+               budget.spend_on(x);
+    if (ends[id] || (computed[id] && !is_widened)) continue;
+    for (const NodeId operand : x.node().operands) {
+      needed[operand] = true;
+      within_weight[operand] = within_weight[operand] || (is_widened && computed[id]);
+    }
   }
   return ends;
 }

@@ -8,6 +8,9 @@
 /// Each rewrite gives a simpler equal of a node whose operands are already simple, or declines.
 namespace primfuse::rewrites {
 
+/// A constant of this many elements is always worth storing.
+inline constexpr int64_t small_constant = 4096;
+
 /// Appends a node, and gives its simplified form.
 using Emit = std::function<Tensor(Op, const Tensors&)>;
 
