@@ -45,7 +45,8 @@ std::optional<Shape> regrouped(std::deque<Run> runs, const Shape& large) {
   return small;
 }
 
-/// A slice, a window or an expand leaves alone the axes along which nothing varies.
+/// A slice, a window or an expand leaves alone the axes along which nothing varies. A slice may also take
+/// whole blocks.
 std::optional<Tensor> around_single_axes(Tensor view, Tensor small) {
   const Shape from = view.operand(0).shape();
   Shape shape = small.shape();
@@ -59,6 +60,14 @@ std::optional<Tensor> around_single_axes(Tensor view, Tensor small) {
   for (int axis = 0; axis < view.rank(); ++axis) {
     if (shape[axis] == 1 || (view.dim(axis) == from[axis] && (!slice || slice->steps[axis] == 1))) continue;
     if (!slice) return std::nullopt;
+    const Dim block = *exact_quotient(from[axis], shape[axis]);
+    const auto start = exact_quotient(slice->starts[axis], block),
+               count = exact_quotient(view.dim(axis), block);
+    if (slice->steps[axis] == 1 && start && count) {
+      own.starts[axis] = *start;
+      own.shape[axis] = *count;
+      continue;
+    }
     shape[axis] = from[axis];
     own.starts[axis] = slice->starts[axis];
     own.steps[axis] = slice->steps[axis];

@@ -3,10 +3,13 @@
 #include <algorithm>
 
 #include "decomp/elementwise.h"
+#include "ir/evaluate.h"
 #include "ir/prim.h"
 #include "ir/regions.h"
 #include "passes/narrow/compact.h"
 #include "passes/narrow/narrow.h"
+#include "passes/narrow/widening.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {
@@ -26,10 +29,13 @@ std::optional<Dequantized> padded(Dequantized x, Pad pad) {
   }
   if (pad.value.as_real() != 0 || !x.is_even_along(axes)) return std::nullopt;
   pad.value = x.zero.uniform().value_or(Scalar::integer(0, x.codes.dtype()));
-  if (x.zero.uniform()) return Dequantized{prim::append(pad, {x.codes}), x.zero, x.scale};
   // A pad's value is fixed at compile time. Bytes wrap, so adding the zero point again restores the codes.
-  const Tensor centred = prim::append(pad, {x.codes - spread_to(x.zero, x.codes.shape())});
-  return Dequantized{centred + spread_to(x.zero, centred.shape()), x.zero, x.scale};
+  Tensor codes =
+      prim::append(pad, {x.zero.uniform() ? x.codes : x.codes - spread_to(x.zero, x.codes.shape())});
+  if (!x.zero.uniform()) codes = codes + spread_to(x.zero, codes.shape());
+  // Folding leaves a pad alone, as it adds elements.
+  const auto weights = constant_beneath(x.codes) ? constant_value(codes) : std::nullopt;
+  return Dequantized{weights ? prim::constant(codes.graph(), *weights) : codes, x.zero, x.scale};
 }
 
 std::optional<Dequantized> with_zero_point(Tensor values, Tensor zero) {
@@ -85,6 +91,10 @@ Tensor with_offset(Tensor codes, int offset) {
 
 }  // namespace
 
+const Constant* constant_beneath(const Tensor& x) {
+  return x.graph()[beneath_views(x.graph(), x.id())].as<Constant>();
+}
+
 bool Dequantized::is_even_along(const Axes& axes) const {
   return std::ranges::all_of(
       axes, [&](int axis) { return zero.dim(axis) == 1 && (!scale || scale->dim(axis) == 1); });
@@ -105,8 +115,12 @@ Graph compute_on_bytes(const Graph& graph, const TargetMachine& machine) {
   return rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
     const Tensor x = into.add(from[id].op, operands);
     if (x.node().is<Cast>() && is_byte(x.dtype())) return move_codes(x).value_or(x);
+    if (x.node().is<Concat>()) return concat_before_widening(x);
     if (x.dtype() != DType::f32 && x.dtype() != DType::i32) return x;
-    if (x.node().is<Dot>()) return integer_dot(x, machine.byte_activations).value_or(x);
+    const auto on_bytes = [&](Tensor dot) {
+      return integer_dot(dot, machine.byte_activations).value_or(dot);
+    };
+    if (x.node().is<Dot>()) return dot_of_whole_blocks(x, on_bytes);
     return x.node().is<Reduce>() ? integer_window_sum(x).value_or(x) : x;
   });
 }

@@ -21,6 +21,9 @@ struct Dequantized {
   Dequantized recoded(int offset) const;
 };
 
+/// The constant that x is a view of, or null.
+const Constant* constant_beneath(const Tensor& x);
+
 /// Looks through views and pads. It may append nodes, which stay unused if the caller declines.
 std::optional<Dequantized> as_dequantized(Tensor x);
 

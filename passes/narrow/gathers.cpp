@@ -2,6 +2,7 @@
 // table.
 
 #include <map>
+#include <set>
 
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
@@ -9,9 +10,10 @@
 #include "ir/evaluate.h"
 #include "ir/prim.h"
 #include "passes/narrow/compact.h"
+#include "passes/narrow/dequantized.h"
 #include "passes/narrow/narrow.h"
+#include "passes/narrow/widening.h"
 #include "passes/rewrites/layouts.h"
-#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {
@@ -41,10 +43,13 @@ Tensor unpacked_rows(Tensor packed, int bits, int64_t run) {
   return flatten(bitwise_right_shift(bitwise_left_shift(runs, to_top), 8 - bits), -3, -1);
 }
 
+/// The bytes of the constants that dots read. A gather shares the dot's packed copy of such a table.
+using Multiplied = std::set<const std::byte*>;
+
 /// One gather, by a vector of indices.
 class TableReader {
  public:
-  explicit TableReader(Tensor indices) : indices_(indices) {}
+  TableReader(Tensor indices, const Multiplied& multiplied) : indices_(indices), multiplied_(multiplied) {}
 
   Tensor rows_of(Tensor table, int axis) {
     const std::pair key(table.id(), axis);
@@ -59,8 +64,9 @@ class TableReader {
     if (const Tensor small = compact(table); small.shape() != table.shape()) {
       if (small.dim(axis) == 1) return spread_to(small, shape);
       const Dim block = *exact_quotient(table.dim(axis), small.dim(axis));
-      return spread_to(
-          TableReader(block == 1 ? indices_ : floor_divide(indices_, block)).rows_of(small, axis), shape);
+      return spread_to(TableReader(block == 1 ? indices_ : floor_divide(indices_, block), multiplied_)
+                           .rows_of(small, axis),
+                       shape);
     }
     const Node& node = table.node();
     if (!node.facts.widens_weights) return read_stored(table, axis);
@@ -80,26 +86,17 @@ class TableReader {
       if (source.dim(same) == table.dim(axis) && element_count(subshape(source.shape(), 0, same)) == before)
         return prim::reshape(rows_of(source, same), shape);
     }
-    return read_beneath(table, axis);
-  }
-
-  /// Any other view goes beneath the widening, where a gather can read through it.
-  Tensor read_beneath(Tensor view, int axis) { return rows_of(sunk(view.node().op, view.operand(0)), axis); }
-
-  static Tensor sunk(const Op& view, Tensor x) {
-    if (!x.node().facts.widens_weights) return prim::append(view, {x});
-    if (is_view(x.node().op)) return sunk(view, sunk(x.node().op, x.operand(0)));
-    Tensors operands;
-    for (const NodeId operand : x.node().operands) operands.push_back(sunk(view, {x.graph(), operand}));
-    return prim::append(x.node().op, operands);
+    // Any other view goes beneath the widening, where a gather can read through it.
+    return rows_of(with_each_part(table, std::identity()), axis);
   }
 
   Tensor read_stored(Tensor table, int axis) const {
     const Graph& graph = table.graph();
-    const auto* constant = graph[beneath_views(graph, table.id())].as<Constant>();
+    const Constant* constant = constant_beneath(table);
     const bool may_pack = constant && is_integer(table.dtype()) && axis + 1 < table.rank() &&
                           constant->value.size() >= least_packed_table &&
-                          element_count(table.shape()) == constant->value.size();
+                          element_count(table.shape()) == constant->value.size() &&
+                          !multiplied_.contains(constant->value.bytes().data());
     const int bits = may_pack ? bits_to_store(constant->value, graph.hides_weights()) : 8;
     const auto bytes_in_row = bits < 8 ? exact_quotient(table.dim(-1), 8 / bits) : std::nullopt;
     const auto codes = bytes_in_row ? constant_value(table) : std::nullopt;
@@ -112,22 +109,33 @@ class TableReader {
   }
 
   Tensor indices_;
+  const Multiplied& multiplied_;
   std::map<std::pair<NodeId, int>, Tensor> known_;
 };
 
 }  // namespace
 
 Graph gather_narrow(const Graph& simple) {
+  Multiplied multiplied;
+  for (const auto& [id, operand] : choose_layouts(simple, {}, TargetMachine{}))
+    multiplied.insert(operand.value.bytes().data());
   return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {
     const Node& node = simple[id];
+    if (node.is<Pad>()) return pad_before_widening(into.add(node.op, operands));
     const auto* op = node.as<Gather>();
     if (!op || element_count(operands[0].shape()) == 0) return into.add(node.op, operands);
     const Tensor table = operands[0];
     const bool holds_codes =
         table.node().is<Constant>() && is_integer(table.dtype()) && byte_size(table.dtype()) == 1;
     if (!table.node().facts.widens_weights && !holds_codes) return into.add(node.op, operands);
-    const Tensor indices = prim::reshape(cast(operands[1], DType::i64), {element_count(operands[1].shape())});
-    return prim::reshape(TableReader(indices).rows_of(table, op->axis), node.type.shape);
+    Tensor indices = prim::reshape(cast(operands[1], DType::i64), {element_count(operands[1].shape())});
+    const Tensor whole = with_whole_blocks(table);
+    Shape shape = table.shape();
+    if (whole.dim(op->axis) != shape[op->axis])
+      indices = where(less_than(indices, 0), indices + shape[op->axis], indices);
+    shape[op->axis] = indices.dim(0);
+    const Tensor rows = TableReader(indices, multiplied).rows_of(whole, op->axis);
+    return prim::reshape(cut_to(rows, shape), node.type.shape);
   });
 }
 

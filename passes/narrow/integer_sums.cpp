@@ -14,7 +14,6 @@
 #include "passes/narrow/compact.h"
 #include "passes/narrow/dequantized.h"
 #include "passes/rewrites/layouts.h"
-#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {
@@ -29,10 +28,6 @@ constexpr int64_t shortest_block = 16;
 Axes axes_from(int first, int count) {
   const Ints run = axis_run(first, count);
   return {run.begin(), run.end()};
-}
-
-const Constant* constant_beneath(const Tensor& x) {
-  return x.graph()[beneath_views(x.graph(), x.id())].as<Constant>();
 }
 
 Dequantized in_dtype(const Dequantized& x, DType dtype) {
@@ -128,7 +123,7 @@ bool reads_windows(Tensor x) {
 }  // namespace
 
 std::optional<Tensor> integer_dot(Tensor dot, DType activations) {
-  const Dot& op = *dot.producer_as<Dot>();
+  const Dot op = *dot.producer_as<Dot>();
   auto a = op.accumulator ? std::nullopt : as_dequantized(dot.operand(0));
   auto b = a ? as_dequantized(dot.operand(1)) : std::nullopt;
   if (!b) return std::nullopt;

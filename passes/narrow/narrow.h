@@ -11,10 +11,12 @@ namespace primfuse {
 Graph use_half_dots(const Graph& graph);
 
 /// Moves scales and zero points past the dots, windows and pools that read dequantized bytes. Those then work
-/// on the bytes themselves, and sum in integers.
+/// on the bytes themselves, and sum in integers. First, concats go beneath the widening of weights, and the
+/// weights of dots get whole blocks.
 Graph compute_on_bytes(const Graph& graph, const TargetMachine& machine);
 
 /// gather(widen(table), i) -> widen(gather(table, i)). A table of small codes is packed several to a byte.
+/// Pads go beneath the widening too.
 Graph gather_narrow(const Graph& simple);
 
 }  // namespace primfuse
