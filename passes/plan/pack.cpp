@@ -129,51 +129,111 @@ void pack_dot(BoundKernel& bound, const FusedGraph& fused, const TargetMachine& 
     load_from_copy(bound, id, axes, copies[node].emplace_back(packing));
 }
 
-/// Whether the packing is of one matrix, and each index of the gather takes one whole column of it.
-bool takes_columns(const Kernel& kernel, const step::Gather& gather, const Packing& matrix) {
+/// The row of the packed matrix that the gather reads at each point, if each index takes one whole column.
+std::optional<Affine> rows_taken(const Kernel& kernel, const step::Gather& gather, const Packing& matrix) {
   const Axes axes = axes_of(gather.address);
-  return !matrix.words && matrix.shape.size() == 2 && gather.address.offset == matrix.offset &&
-         gather.stride == matrix.strides[1] && gather.extent == matrix.shape[1] && axes.size() == 1 &&
-         gather.address.strides[axes[0]] == matrix.strides[0] &&
-         kernel.axes[axes[0]].extent == matrix.shape[0];
+  const size_t depth_rank = matrix.shape.size() - 1;
+  if (matrix.outer_rank != 0 || gather.address.offset != matrix.offset ||
+      gather.stride != matrix.strides.back() || gather.extent != matrix.shape.back())
+    return std::nullopt;
+  // The zeros that fill a word must come after the last row.
+  if (matrix.words ? depth_rank > 1 && matrix.shape.end()[-2] % matrix.words->per_word() != 0
+                   : axes.size() != depth_rank)
+    return std::nullopt;
+  const int64_t unit = depth_rank > 0 ? matrix.strides.end()[-2] : 1;
+  int64_t count = 1;
+  for (size_t axis = depth_rank; axis-- > 0; count *= matrix.shape[axis]) {
+    if (matrix.strides[axis] != unit * count) return std::nullopt;
+  }
+  Affine row{0, Shape(kernel.rank())};
+  Dim last;
+  for (const int axis : axes) {
+    const auto stride = exact_quotient(gather.address.strides[axis], unit);
+    if (!stride || !provably_at_most(0, *stride)) return std::nullopt;
+    row.strides[axis] = *stride;
+    last += *stride * (kernel.axes[axis].extent - 1);
+  }
+  return last == count - 1 ? std::optional(row) : std::nullopt;
 }
 
-/// Puts steps before the gather `id` that turn a column c into its place, c / 16 * panel_stride + c % 16.
-/// Returns the gather's new id.
-StepId index_by_place(Kernel& kernel, StepId id, int64_t columns, int64_t panel_stride) {
+/// Steps that take the place of one of a kernel's.
+class Replacement {
+ public:
+  explicit Replacement(StepId id) : id_(id) {}
+
+  StepId put(const Step& step) { return id_ + added_.add(step); }
+  StepId combine(ScalarOp op, StepId x, StepId y) {
+    const DType dtype = op == ScalarOp::less_than ? DType::boolean : added_.steps[x - id_].dtype;
+    return put({Elementwise{op}, {x, y}, dtype});
+  }
+  StepId with(ScalarOp op, StepId x, int64_t number) {
+    const DType dtype = added_.steps[x - id_].dtype;
+    return combine(op, x, put({step::Literal{Scalar::integer(number, dtype)}, {}, dtype}));
+  }
+  StepId cast(StepId x, DType dtype) { return put({Cast{dtype}, {x}, dtype}); }
+
+  /// Returns the id of the last step, which the users of the old one now use.
+  StepId apply(Kernel& kernel) const {
+    const int more = static_cast<int>(added_.steps.size()) - 1;
+    const auto move = [&](StepId& step) { step += step >= id_ ? more : 0; };
+    for (Step& step : kernel.steps) std::ranges::for_each(step.operands, move);
+    for (Store& store : kernel.stores) move(store.step);
+    kernel.steps.insert(kernel.steps.erase(kernel.steps.begin() + id_), added_.steps.begin(),
+                        added_.steps.end());
+    return id_ + more;
+  }
+
+ private:
+  StepId id_;
+  Kernel added_;
+};
+
+/// Turns a column c into its place, c / 16 * panel_stride + c % 16.
+StepId place_of_column(Replacement& steps, StepId given, int64_t columns, int64_t panel_stride) {
   using enum ScalarOp;
-  Kernel added;
-  const auto put = [&](const Step& step) { return id + added.add(step); };
-  const auto with = [&](ScalarOp op, StepId x, int64_t number, DType dtype = DType::i64) {
-    const StepId literal = put({step::Literal{Scalar::integer(number, DType::i64)}, {}, DType::i64});
-    return put({Elementwise{op}, {x, literal}, dtype});
-  };
-  const StepId index = put({Cast{DType::i64}, kernel.steps[id].operands, DType::i64});
-  const StepId from_end = with(less_than, index, 0, DType::boolean);
-  const StepId column = put({Elementwise{where}, {from_end, with(add, index, columns), index}, DType::i64});
-  const StepId panel = with(shift_right, column, std::countr_zero<unsigned>(panel_width));
-  const StepId start = with(multiply, panel, panel_stride);
-  const StepId place =
-      put({Elementwise{add}, {start, with(bitwise_and, column, panel_width - 1)}, DType::i64});
-
-  const auto move = [&](StepId& step) { step += step >= id ? place + 1 - id : 0; };
-  for (Step& step : kernel.steps) std::ranges::for_each(step.operands, move);
-  for (Store& store : kernel.stores) move(store.step);
-  kernel.steps[id].operands = {place};
-  kernel.steps.insert(kernel.steps.begin() + id, added.steps.begin(), added.steps.end());
-  return place + 1;
+  const StepId index = steps.cast(given, DType::i64);
+  const StepId from_end = steps.with(less_than, index, 0);
+  const StepId column =
+      steps.put({Elementwise{where}, {from_end, steps.with(add, index, columns), index}, DType::i64});
+  const StepId panel = steps.with(shift_right, column, std::countr_zero<unsigned>(panel_width));
+  const StepId start = steps.with(multiply, panel, panel_stride);
+  return steps.combine(add, start, steps.with(bitwise_and, column, panel_width - 1));
 }
 
-StepId gather_from_copy(BoundKernel& bound, StepId id, const Packing& matrix) {
+/// The code of the row, from its word. See WordLayout::shift_of.
+StepId code_in_word(Replacement& steps, StepId word, StepId row, const WordLayout& layout, DType dtype) {
+  using enum ScalarOp;
+  const DType wide = is_signed(dtype) ? DType::i32 : DType::u32;
+  const StepId index = steps.with(bitwise_and, steps.cast(row, wide), layout.per_word() - 1);
+  const StepId in_plane = steps.with(multiply, steps.with(bitwise_and, index, 3), -std::max(layout.bits, 8));
+  const StepId planes = steps.with(multiply, steps.with(shift_right, index, 2), layout.bits);
+  const StepId to_top = steps.with(add, steps.combine(subtract, in_plane, planes), 32 - layout.bits);
+  const StepId top = steps.combine(shift_left, steps.cast(word, wide), to_top);
+  return steps.cast(steps.with(shift_right, top, 32 - layout.bits), dtype);
+}
+
+/// Returns the id of the last step that takes the gather's place.
+StepId gather_from_copy(BoundKernel& bound, StepId id, const Packing& matrix, const Affine& row) {
   const Packing::Spacing apart = matrix.spacing();
-  auto& gather = std::get<step::Gather>(bound.kernel.steps[id].action);
-  gather.buffer = buffer_for_copy(bound, gather.buffer, matrix);
-  gather.address.offset = 0;
-  gather.address.strides[axes_of(gather.address)[0]] = apart.row;
-  gather.stride = 1;
-  const int64_t last = matrix.shape[1] - 1;
-  gather.extent = last / panel_width * apart.panel + last % panel_width + 1;
-  return index_by_place(bound.kernel, id, matrix.shape[1], apart.panel);
+  const Step old = bound.kernel.steps[id];
+  const int64_t last = matrix.shape.back() - 1;
+  step::Gather gather{buffer_for_copy(bound, old.as<step::Gather>()->buffer, matrix), row, 1,
+                      last / panel_width * apart.panel + last % panel_width + 1};
+  for (Dim& stride : gather.address.strides) stride *= matrix.words ? 0 : apart.row;
+  Replacement steps(id);
+  const StepId place = place_of_column(steps, old.operands[0], matrix.shape.back(), apart.panel);
+  if (!matrix.words) {
+    steps.put({gather, {place}, old.dtype});
+    return steps.apply(bound.kernel);
+  }
+  gather.extent = apart.elements;
+  const StepId k = steps.put({step::Index{row}, {}, DType::i64});
+  const StepId row_of_words =
+      steps.with(ScalarOp::shift_right, k, std::countr_zero<unsigned>(matrix.words->per_word()));
+  const StepId index =
+      steps.combine(ScalarOp::add, place, steps.with(ScalarOp::multiply, row_of_words, apart.row));
+  code_in_word(steps, steps.put({gather, {index}, DType::u32}), k, *matrix.words, old.dtype);
+  return steps.apply(bound.kernel);
 }
 
 }  // namespace
@@ -193,10 +253,12 @@ void apply_layouts(FusedGraph& fused, const TargetMachine& machine) {
     for (StepId id = 0; id < std::ssize(bound->kernel.steps); ++id) {
       const auto* gather = bound->kernel.steps[id].as<step::Gather>();
       if (!gather) continue;
-      const std::vector<Packing>& matrices = copies[bound->buffers[gather->buffer]];
-      const auto tied = std::ranges::find_if(
-          matrices, [&](const Packing& matrix) { return takes_columns(bound->kernel, *gather, matrix); });
-      if (tied != matrices.end()) id = gather_from_copy(*bound, id, *tied);
+      for (const Packing& matrix : copies[bound->buffers[gather->buffer]]) {
+        const auto row = rows_taken(bound->kernel, *gather, matrix);
+        if (!row) continue;
+        id = gather_from_copy(*bound, id, matrix, *row);
+        break;
+      }
     }
   }
 }
