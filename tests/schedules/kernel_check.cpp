@@ -129,7 +129,10 @@ std::vector<DimValues> grid(const Ints& n, const Ints& d, const Ints& k) {
 
 void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>& sizes, double tolerance,
                                 const PlanOptions& options, const Knobs& knobs, Target target) {
-  CompileOptions settings{.name = "test", .target = target, .fuse = options.fuse};
+  CompileOptions settings{.name = "test",
+                          .target = target,
+                          .fuse = options.fuse,
+                          .replaceable_weights = options.replaceable_weights};
   const Plan plan = make_plan(graph, plan_options(settings));
   for (const Kernel& kernel : plan.kernels)
     settings.tuning.entries[tuning_keys(kernel, *variants_of(target).front())[0]] = {{.knobs = knobs}};

@@ -1,17 +1,10 @@
 #include "tests/schedules/random_graph.h"
 
-#include <cstdlib>
-
 #include "tests/schedules/kernel_check.h"
+#include "tests/schedules/random_narrow.h"
 
 namespace primfuse {
 namespace {
-
-/// PRIMFUSE_RANDOM_GRAPHS asks for a longer run.
-unsigned graph_count() {
-  const char* count = std::getenv("PRIMFUSE_RANDOM_GRAPHS");
-  return count ? std::stoi(count) : 24;
-}
 
 void check(unsigned seed, const PlanOptions& options) {
   const Graph graph = random_graph(seed);
@@ -26,7 +19,7 @@ class RandomGraph : public ::testing::TestWithParam<unsigned> {};
 TEST_P(RandomGraph, MatchesTheInterpreterWithFusion) { check(GetParam(), {}); }
 TEST_P(RandomGraph, MatchesTheInterpreterWithoutFusion) { check(GetParam(), {.fuse = false}); }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, RandomGraph, ::testing::Range(0U, graph_count()));
+INSTANTIATE_TEST_SUITE_P(Seeded, RandomGraph, ::testing::Range(0U, seed_count(24)));
 
 }  // namespace
 }  // namespace primfuse

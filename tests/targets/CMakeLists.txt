@@ -9,7 +9,7 @@ target_link_libraries(fake_cuda PRIVATE ptx_executor)
 target_compile_options(fake_cuda PRIVATE -fno-sanitize=all)
 target_link_options(fake_cuda PRIVATE -fno-sanitize=all)
 
-primfuse_tests(targets SOURCES gpu_host_test.cpp gpu_schedules_test.cpp gpu_speed_test.cpp platforms_test.cpp
+primfuse_tests(targets SOURCES gpu_host_test.cpp gpu_narrow_test.cpp gpu_schedules_test.cpp gpu_speed_test.cpp platforms_test.cpp
   USES fake_cuda primfuse_kernel_check)
 target_compile_definitions(targets_tests PRIVATE FAKE_CUDA_FOLDER="$<TARGET_FILE_DIR:fake_cuda>"
                                                  BOCHS="${CMAKE_CURRENT_SOURCE_DIR}/bochs/run.py")

@@ -1,0 +1,119 @@
+// Quantized and half layers, compiled and run beside the interpreter, which dequantizes them in full.
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "decomp/ops.h"
+#include "ir/prim.h"
+#include "tests/schedules/kernel_check.h"
+#include "tests/schedules/random_narrow.h"
+#include "tests/support/arrays.h"
+
+namespace primfuse {
+namespace {
+
+class RandomNarrow : public testing::TestWithParam<unsigned> {};
+
+TEST_P(RandomNarrow, MatchesTheInterpreter) {
+  const auto [graph, sizes, has_constant_weights] = random_narrow_case(GetParam());
+  const PlanOptions options{.fuse = GetParam() % 16 != 15, .replaceable_weights = GetParam() % 5 == 4};
+  expect_matches_interpreter(graph, sizes, 2e-5, options);
+  if (HasFailure()) FAIL() << to_text(make_plan(graph, options));
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeded, RandomNarrow, testing::Range(0U, seed_count(28)));
+
+class Narrow : public testing::Test {
+ protected:
+  Tensor constant(DType dtype, const Ints& shape, double low, double high) {
+    return prim::constant(graph, uniform(dtype, shape, low, high, Seed(graph.size())));
+  }
+  Tensor scales(const Ints& shape) { return constant(DType::f32, shape, 0.001, 0.002); }
+
+  int64_t stored_bytes() const {
+    int64_t bytes = 0;
+    for (const Array& array : make_plan(graph).constants) bytes += std::ssize(array.bytes());
+    return bytes;
+  }
+
+  Graph graph;
+};
+
+// So many rows make several blocks of copies, which the scratch must hold.
+TEST_F(Narrow, ManyDeepRowsStayWithinTheScratch) {
+  const Tensor x = graph.input("x", {DType::u8, {graph.dim("n"), 1030}});
+  graph.output("y", matmul(cast(x, DType::i32), cast(constant(DType::i8, {1030, 3}, -128, 127), DType::i32)));
+  expect_matches_interpreter(graph, grid({3, 131, 530}), 0);
+  expect_matches_interpreter(graph, grid({131}), 0, {}, {.block_kib = 16});
+}
+
+/// The dtype of the codes, their bits, and the length of a block.
+class TiedTable : public Narrow, public testing::WithParamInterface<std::tuple<DType, int, int>> {};
+
+TEST_P(TiedTable, IsStoredOnceAndGivesItsRows) {
+  const auto [dtype, bits, block] = GetParam();
+  const double low = dtype == DType::i8 ? -std::ldexp(1, bits - 1) : 0;
+  const Tensor codes = constant(dtype, {1021, 128}, low, low + std::ldexp(1, bits) - 1);
+  const Tensor table = dequantize_linear(codes, scales({1021, 128 / block}), {}, 1, block);
+  const Tensor rows = gather(table, cast(graph.input("ids", {DType::i8, {graph.dim("n")}}), DType::i32) * 7);
+  graph.output("rows", rows);
+  const bool rounds = dtype == (bits == 8 ? DType::i8 : DType::u8);
+  graph.output("y", matmul(rounds ? round_to_int8(rows, 32) : rows, table, false, true));
+  EXPECT_LT(stored_bytes(), 1024 * 128 * bits / 8 + 1024 * 36);
+  expect_matches_interpreter(graph, grid({9}), 1e-5);
+}
+
+INSTANTIATE_TEST_SUITE_P(, TiedTable,
+                         testing::Values(std::tuple{DType::i8, 8, 128}, std::tuple{DType::u8, 4, 32},
+                                         std::tuple{DType::i8, 4, 32}, std::tuple{DType::u8, 2, 64}));
+
+TEST_F(Narrow, PiecesWithScalesOfTheirOwnAreJoinedAsCodes) {
+  Tensors gates;
+  for (const int rows : {32, 32, 64})
+    gates.push_back(dequantize_linear(constant(DType::i8, {rows, 128}, -128, 127), scales({}),
+                                      constant(DType::i8, {}, -9, 9)));
+  const Tensor x = graph.input("x", {DType::u8, {graph.dim("n"), 128}});
+  graph.output("y", matmul(dequantize_linear(x, scales({})), concat(gates), false, true));
+  EXPECT_LT(stored_bytes(), 128 * 140);
+  expect_matches_interpreter(graph, grid({1, 7}), 1e-5);
+}
+
+TEST_F(Narrow, APadOfWeightsKeepsItsValue) {
+  const Tensor w = dequantize_linear(constant(DType::u8, {70, 70}, 0, 255), scales({70}),
+                                     constant(DType::u8, {70}, 0, 255));
+  graph.output("y",
+               matmul(graph.input("x", {DType::f32, {graph.dim("n"), 73}}), pad(w, {{1, 3}, {2, 0}}, 0.25)));
+  EXPECT_EQ(make_plan(graph).launches.size(), 1U);
+  expect_matches_interpreter(graph, grid({1, 7}), 1e-5);
+}
+
+/// The launches that read only constants and store a large tensor, as one that widens a weight does.
+std::vector<int> launches_on_constants(const Plan& plan) {
+  std::vector<int> found;
+  for (const Launch& launch : plan.launches) {
+    const std::span read = std::span(launch.buffers).first(plan.kernels[launch.kernel].stores[0].buffer);
+    const auto is_constant = [&](int buffer) { return plan.buffers[buffer].home == Buffer::Home::constant; };
+    const auto stored = plan.buffers[launch.buffers.back()].elements.constant();
+    if (!read.empty() && std::ranges::all_of(read, is_constant) && stored > 4096)
+      found.push_back(launch.kernel);
+  }
+  return found;
+}
+
+class RandomNarrowPlan : public testing::TestWithParam<unsigned> {};
+
+TEST_P(RandomNarrowPlan, WidensNoWeightInMemory) {
+  const auto [graph, sizes, has_constant_weights] = random_narrow_case(GetParam());
+  for (const Target target : {Target::x86_64, Target::aarch64}) {
+    const Plan plan = make_plan(graph, {.target = target, .replaceable_weights = GetParam() % 5 == 4});
+    ASSERT_TRUE(!has_constant_weights || launches_on_constants(plan).empty()) << to_text(plan);
+  }
+  make_plan(graph, {.target = Target::cuda});
+  make_plan(graph, {.fuse = false});
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeded, RandomNarrowPlan, testing::Range(0U, seed_count(28)));
+
+}  // namespace
+}  // namespace primfuse
