@@ -38,9 +38,10 @@ TensorType with_pinned_dims(TensorType type, const Bindings& bindings) {
   return type;
 }
 
+/// Bytes fold to i16 and i32, as a zero point or the sum of a column's codes does.
 bool is_weight(const Node& node) {
   const DType dtype = node.type.dtype;
-  return node.is<Constant>() && (is_real(dtype) || dtype == DType::i8 || dtype == DType::u8);
+  return node.is<Constant>() && (is_real(dtype) || (is_integer(dtype) && byte_size(dtype) <= 4));
 }
 
 /// The elements of any other tensor are limited only if it is stored, which the plan decides.
