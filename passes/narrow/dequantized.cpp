@@ -47,6 +47,13 @@ std::optional<Dequantized> with_zero_point(Tensor values, Tensor zero) {
     found->zero = prim::full(zero.graph(), found->zero.shape(), code);
     return found;
   }
+  // As where a concat has joined several known zero points.
+  if (constant_beneath(zero) && !is_byte(zero.dtype()) && !zero.graph().hides_weights()) {
+    const auto wide = constant_value(compact(zero));
+    if (!wide || wide->cast(found->codes.dtype()).cast(zero.dtype()) != *wide) return std::nullopt;
+    found->zero = prim::constant(zero.graph(), wide->cast(found->codes.dtype()));
+    return found;
+  }
   const auto given = find_dequantized(zero, Part::codes);
   if (!given || given->codes.dtype() != found->codes.dtype()) return std::nullopt;
   found->zero = compact(given->codes);

@@ -54,6 +54,8 @@ Tensor joined_parts(const Tensors& parts, int axis) {
   for (const Tensor& part : parts) {
     const Tensor small = compact(part);
     for (int i = 0; i < part.rank(); ++i) blocks[i] = std::gcd(blocks[i], block_length(part, small, i));
+    // One for each channel costs little, and leaves a dot's columns one loop.
+    if (element_count(small.shape()) == 1) blocks[axis] = 1;
   }
   Tensors pieces;
   for (const Tensor& part : parts) {
