@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "frontends/text/text.h"
+#include "ir/prim.h"
 #include "tests/support/arrays.h"
 #include "tests/support/compiled.h"
 
@@ -61,6 +62,20 @@ TEST_P(Autoscheduled, GetsOurScheduleIfAnAutoschedulerRunsOutOfTime) {
 INSTANTIATE_TEST_SUITE_P(Kernels, Autoscheduled,
                          testing::Values(KernelCase{"silu", silu_f64}, KernelCase{"softmax", softmax_f64}),
                          [](const auto& test) { return test.param.op; });
+
+TEST(Mullapudi2016, SchedulesDotsOfPackedWords) {
+  Graph graph;
+  const Tensor weights = prim::constant(graph, uniform({256, 70}, -1, 1));
+  graph.output("y", prim::dot(graph.input("x", {DType::f32, {9, 256}}), weights, 0, 1));
+  const Array x = uniform({9, 256}, -1, 1);
+  for (const WeightFormat format : {WeightFormat::int8, WeightFormat::int4}) {
+    CompileOptions options = test_options();
+    options.quantize.format = format;
+    const Array ours = Compiled(graph, options)(x);
+    options.scheduler = Scheduler::mullapudi2016;
+    EXPECT_THAT(Compiled(graph, options)(x), IsClose(ours, {.absolute = 1e-4}));
+  }
+}
 
 TEST(Adams2019, SchedulesSumsWhoseLastBlockIsShort) {
   for (const auto& [extent, length] : {std::pair{"768", 768}, {"1031", 1031}, {"cols", 1500}}) {

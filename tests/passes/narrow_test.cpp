@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <random>
+#include <set>
 
 #include "decomp/ops.h"
 #include "ir/prim.h"
@@ -86,6 +87,25 @@ TEST_F(NarrowPlan, SmallCodesArePacked) {
 TEST_F(NarrowPlan, ReplaceableWeightsArePackedToo) {
   const Tensor y = matmul(round_to_int8(rows(), 32), blocks(side, 4), false, true);
   expect_bits(plan_for(y, {.replaceable_weights = true}), 4 + 1);
+}
+
+TEST_F(NarrowPlan, OtherValuesOfReplaceableWeightsGiveTheSamePlan) {
+  for (const unsigned bits : {8U, 4U}) {
+    std::set<std::string> plans;
+    for (const bool is_plain : {false, true}) {
+      graph = Graph();
+      // Zero points of 0, scales of 0 and codes of 7 bits would each allow other kernels.
+      const Tensor scale = constant(DType::f32, {side}, is_plain ? 0 : 6);
+      const Tensor codes =
+          constant(bits == 8 ? DType::i8 : DType::u8, {side, side}, is_plain && bits == 8 ? 6 : bits);
+      const Tensor w = dequantize_linear(codes, scale, constant(codes.dtype(), {side}, is_plain ? 0 : bits));
+      const Tensor step = constant(DType::f32, {}, is_plain ? 0 : 6);
+      const Tensor zero = constant(DType::u8, {}, is_plain ? 0 : 8);
+      const Tensor x = dequantize_linear(quantize_linear(rows(), step, zero), step, zero);
+      plans.insert(to_text(plan_for(matmul(x, w), {.replaceable_weights = true})));
+    }
+    EXPECT_THAT(plans, testing::SizeIs(1));
+  }
 }
 
 TEST_F(NarrowPlan, TheScalesOfBlocksStayInTheDotsKernel) {

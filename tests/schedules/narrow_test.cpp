@@ -6,6 +6,7 @@
 
 #include "decomp/ops.h"
 #include "ir/prim.h"
+#include "passes/fusion/dot_axes.h"
 #include "tests/schedules/kernel_check.h"
 #include "tests/schedules/random_narrow.h"
 #include "tests/support/arrays.h"
@@ -18,7 +19,9 @@ class RandomNarrow : public testing::TestWithParam<unsigned> {};
 TEST_P(RandomNarrow, MatchesTheInterpreter) {
   const auto [graph, sizes, has_constant_weights] = random_narrow_case(GetParam());
   const PlanOptions options{.fuse = GetParam() % 16 != 15, .replaceable_weights = GetParam() % 5 == 4};
-  expect_matches_interpreter(graph, sizes, 2e-5, options);
+  // With small tasks and blocks, even these small layers have several of each.
+  const Knobs knobs = GetParam() % 3 == 0 ? Knobs{.task_work = 256, .block_kib = 16} : Knobs{};
+  expect_matches_interpreter(graph, sizes, 2e-5, options, knobs);
   if (HasFailure()) FAIL() << to_text(make_plan(graph, options));
 }
 
@@ -76,6 +79,7 @@ TEST_F(Narrow, PiecesWithScalesOfTheirOwnAreJoinedAsCodes) {
   const Tensor x = graph.input("x", {DType::u8, {graph.dim("n"), 128}});
   graph.output("y", matmul(dequantize_linear(x, scales({})), concat(gates), false, true));
   EXPECT_LT(stored_bytes(), 128 * 140);
+  EXPECT_TRUE(sums_narrow_integers(make_plan(graph).kernels.back()));
   expect_matches_interpreter(graph, grid({1, 7}), 1e-5);
 }
 
@@ -109,8 +113,8 @@ TEST_P(RandomNarrowPlan, WidensNoWeightInMemory) {
     const Plan plan = make_plan(graph, {.target = target, .replaceable_weights = GetParam() % 5 == 4});
     ASSERT_TRUE(!has_constant_weights || launches_on_constants(plan).empty()) << to_text(plan);
   }
-  make_plan(graph, {.target = Target::cuda});
-  make_plan(graph, {.fuse = false});
+  EXPECT_NO_THROW(make_plan(graph, {.target = Target::cuda}));
+  EXPECT_NO_THROW(make_plan(graph, {.fuse = false}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeded, RandomNarrowPlan, testing::Range(0U, seed_count(28)));

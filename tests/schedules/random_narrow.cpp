@@ -65,6 +65,11 @@ class Maker {
   }
 
   Tensor dequantized(Tensor q, int bits, const Sharing& sharing, int exponent) {
+    if (is_integral_) {
+      const Shape zeros = sharing.axis ? Shape{q.dim(*sharing.axis)} : Shape{};
+      const Tensor zero = codes(q.dtype(), bits, zeros, one_in(3));
+      return subtract_zero_point(q, sharing.axis ? along_axis(zero, *sharing.axis, q.rank()) : zero);
+    }
     Shape shape = sharing.block ? q.shape() : sharing.axis ? Shape{q.dim(*sharing.axis)} : Shape{};
     if (sharing.block) shape[*sharing.axis] = ceil_div(shape[*sharing.axis], sharing.block);
     const Tensor scale = scales(shape, exponent - bits);
@@ -80,14 +85,14 @@ class Maker {
     const size_t inputs = graph_.inputs().size();
     const bool has_halves = constant_values(shape) && exact_quotient(shape[0], 2) && one_in(6);
     const Tensor whole = narrow_weights(shape, sharing);
-    has_constant_weights_ = graph_.inputs().size() == inputs;
+    has_constant_weights_ = has_constant_weights_ && graph_.inputs().size() == inputs;
     if (!has_halves) return whole;
     const Tensors halves = split_with_num(whole, 2);
     return concat({halves[1], halves[0]});
   }
 
   Tensor narrow_weights(const Shape& shape, const Sharing& sharing) {
-    if (constant_values(shape) && one_in(5)) {
+    if (!is_integral_ && constant_values(shape) && one_in(5)) {
       exact_ = false;
       if (!one_in(3))
         return widened(prim::constant(graph_, draw(pick({DType::f16, DType::bf16}), shape, -0.1, 0.1)));
@@ -96,12 +101,12 @@ class Maker {
       return values * scales({}, -4);
     }
     const DType dtype = byte_type();
-    const int bits = pick({8, 8, 4, 4, 2});
+    const int bits = pick({8, 8, 7, 4, 4, 2});
     return dequantized(codes(dtype, bits, shape, one_in(8)), bits, sharing, -2);
   }
 
   Tensor activations(const Shape& shape, const Sharing& sharing) {
-    if (!one_in(3)) return dequantized(input(byte_type(), shape), 8, sharing, 2);
+    if (is_integral_ || !one_in(3)) return dequantized(input(byte_type(), shape), 8, sharing, 2);
     exact_ = false;
     const Tensor x = input(DType::f32, shape);
     if (one_in(2)) return x;
@@ -119,6 +124,12 @@ class Maker {
   }
 
   void finish(Tensor y) {
+    if (is_integral_) return output(y);
+    if (exact_ && y.dim(-1).constant() && one_in(4)) {
+      const Step between = step(byte_type());
+      const Tensor x = between.up(between.down(y));
+      y = matmul(x, weights({y.dim(-1), 20}, {1}));
+    }
     if (y.dim(-1).constant() && one_in(2))
       y = y + prim::constant(graph_, draw(DType::i8, {y.dim(-1)}, -4, 4).cast(DType::f32));
     if (one_in(3)) y = relu(y);
@@ -137,12 +148,15 @@ class Maker {
       const Tensor taken = greater_than(input(DType::f32, {}), -1.5);
       return if_else(taken, [&] { return Tensors{layer()}; }, [&] { return Tensors{-layer()}; })[0];
     }
-    const Body body = [&](const Iteration& at) { return Tensors{layer() + cast(at.index, DType::f32)}; };
+    const Body body = [&](const Iteration& at) {
+      return Tensors{layer() + cast(at.index, is_integral_ ? DType::i32 : DType::f32)};
+    };
     return loop(graph_, {.trips = 2}, {}, {}, body)[0];
   }
 
   void product() {
-    const bool has_blocks = one_in(3);
+    is_integral_ = one_in(8);
+    const bool has_blocks = !is_integral_ && one_in(3);
     const int64_t block = has_blocks ? pick({16, 32, 32, 64, 128}) : 0;
     Dim depth = pick({1, 2, 3, 7, 16, 33, 64, 70, 129, 260, 600});
     if (has_blocks) depth = block * pick({2, 3, 5});
@@ -198,6 +212,7 @@ class Maker {
   }
 
   void convolution() {
+    is_integral_ = one_in(8);
     const int rank = pick({1, 2, 2, 2, 3});
     const int64_t groups = pick({1, 1, 1, 2, 19});
     const int64_t inputs = groups > 2 ? 1 : pick({1, 3, 8, 17, 32});
@@ -263,6 +278,7 @@ class Maker {
   std::mt19937 random_;
   Graph graph_;
   std::vector<DimValues> sizes_;
+  bool is_integral_ = false;  ///< There are no scales, and the result is i32.
   bool has_constant_weights_ = true;
   bool exact_ = true;  ///< Whether the order of sums makes no difference so far.
 };
