@@ -294,6 +294,15 @@ std::optional<Scalar> infer_uniform(const Op& op, std::span<const Tensor> operan
                                                   : std::nullopt;
 }
 
+/// Takes one from `steps_left` for x and for each way that leads to a widened step beneath it.
+bool is_widened_within(const Tensor& x, int& steps_left) {
+  if (!x.node().facts.widens_weights) return true;
+  --steps_left;
+  return steps_left >= 0 && std::ranges::all_of(x.node().operands, [&](NodeId operand) {
+           return is_widened_within({x.graph(), operand}, steps_left);
+         });
+}
+
 }  // namespace
 
 bool widens_weights(const Node& node, std::span<const Tensor> operands) {
@@ -305,7 +314,11 @@ bool widens_weights(const Node& node, std::span<const Tensor> operands) {
     return x.node().is<Constant>() || x.uniform() || is_widened(x);
   };
   const bool widens = node.is<Cast>() && byte_size(node.type.dtype) > byte_size(operands[0].dtype());
-  return std::ranges::all_of(operands, is_fixed) && (widens || std::ranges::any_of(operands, is_widened));
+  // Passes and kernels repeat the steps of a weight for each view of them, so a long formula is folded.
+  int steps_left = 128;
+  const auto is_short = [&](const Tensor& x) { return is_widened_within(x, steps_left); };
+  return std::ranges::all_of(operands, is_fixed) && std::ranges::all_of(operands, is_short) &&
+         (widens || std::ranges::any_of(operands, is_widened));
 }
 
 Facts infer_facts(const Op& op, std::span<const Tensor> operands, const TensorType& type) {

@@ -148,6 +148,12 @@ TEST_F(NarrowPlan, TheFiltersOfATransposedConvolutionArePaddedAtCompileTime) {
   expect_bits(plan_for(y), 16 + 8 + 8, int64_t{256} * 256 * 9);
 }
 
+TEST_F(NarrowPlan, ALongFormulaOfAWeightIsFolded) {
+  Tensor w = widened(constant(DType::f16, {80, 80}, 6));
+  for (int i = 0; i < 30; ++i) w = w + flip(w, {i % 2});
+  EXPECT_EQ(plan_for(matmul(rows(80), w)).launches.size(), 1U);
+}
+
 TEST_F(NarrowPlan, ALoopReadsNarrowWeights) {
   const Tensor w = int8({side, side});
   const Body body = [&](const Iteration& at) {
