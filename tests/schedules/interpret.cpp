@@ -90,7 +90,7 @@ std::vector<Array> random_inputs(const Graph& graph, const DimValues& dims) {
   for (const Port& port : graph.inputs()) {
     Array& array = inputs.emplace_back(port.type.dtype, *constant_values(at(port.type.shape, dims)));
     for (int64_t i = 0; i < array.size(); ++i) {
-      if (is_integer(array.dtype()) && byte_size(array.dtype()) == 1) {
+      if (port.name.starts_with("codes")) {
         array.bytes()[i] = static_cast<std::byte>(random());
         continue;
       }

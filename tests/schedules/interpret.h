@@ -11,7 +11,7 @@ namespace primfuse {
 std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& inputs, const DimValues& dims);
 
 /// Seeded values in [-2, 2] for each input of the graph, at these dims. Integers are whole numbers in it,
-/// but bytes take any value.
+/// but the bytes of an input whose name starts with "codes" take any value.
 std::vector<Array> random_inputs(const Graph& graph, const DimValues& dims);
 
 }  // namespace primfuse

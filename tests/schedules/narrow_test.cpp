@@ -45,7 +45,7 @@ class Narrow : public testing::Test {
 
 // So many rows make several blocks of copies, which the scratch must hold.
 TEST_F(Narrow, ManyDeepRowsStayWithinTheScratch) {
-  const Tensor x = graph.input("x", {DType::u8, {graph.dim("n"), 1030}});
+  const Tensor x = graph.input("codes", {DType::u8, {graph.dim("n"), 1030}});
   graph.output("y", matmul(cast(x, DType::i32), cast(constant(DType::i8, {1030, 3}, -128, 127), DType::i32)));
   expect_matches_interpreter(graph, grid({3, 131, 530}), 0);
   expect_matches_interpreter(graph, grid({131}), 0, {}, {.block_kib = 16});
@@ -59,7 +59,8 @@ TEST_P(TiedTable, IsStoredOnceAndGivesItsRows) {
   const double low = dtype == DType::i8 ? -std::ldexp(1, bits - 1) : 0;
   const Tensor codes = constant(dtype, {1021, 128}, low, low + std::ldexp(1, bits) - 1);
   const Tensor table = dequantize_linear(codes, scales({1021, 128 / block}), {}, 1, block);
-  const Tensor rows = gather(table, cast(graph.input("ids", {DType::i8, {graph.dim("n")}}), DType::i32) * 7);
+  const Tensor rows =
+      gather(table, cast(graph.input("codes", {DType::i8, {graph.dim("n")}}), DType::i32) * 7);
   graph.output("rows", rows);
   const bool rounds = dtype == (bits == 8 ? DType::i8 : DType::u8);
   graph.output("y", matmul(rounds ? round_to_int8(rows, 32) : rows, table, false, true));
@@ -76,7 +77,7 @@ TEST_F(Narrow, PiecesWithScalesOfTheirOwnAreJoinedAsCodes) {
   for (const int rows : {32, 32, 64})
     gates.push_back(dequantize_linear(constant(DType::i8, {rows, 128}, -128, 127), scales({}),
                                       constant(DType::i8, {}, -9, 9)));
-  const Tensor x = graph.input("x", {DType::u8, {graph.dim("n"), 128}});
+  const Tensor x = graph.input("codes", {DType::u8, {graph.dim("n"), 128}});
   graph.output("y", matmul(dequantize_linear(x, scales({})), concat(gates), false, true));
   EXPECT_LT(stored_bytes(), 128 * 140);
   EXPECT_TRUE(sums_narrow_integers(make_plan(graph).kernels.back()));

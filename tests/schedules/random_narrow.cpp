@@ -39,7 +39,8 @@ class Maker {
   DType byte_type() { return pick({DType::u8, DType::i8}); }
 
   Tensor input(DType dtype, const Shape& shape) {
-    return graph_.input(fmt::format("x{}", graph_.inputs().size()), {dtype, shape});
+    const char* kind = byte_size(dtype) == 1 ? "codes" : "x";
+    return graph_.input(fmt::format("{}{}", kind, graph_.inputs().size()), {dtype, shape});
   }
   void output(Tensor y) { graph_.output(fmt::format("y{}", graph_.outputs().size()), y); }
   Array draw(DType dtype, const Shape& shape, double low, double high) {
