@@ -118,7 +118,7 @@ class TableReader {
 Graph gather_narrow(const Graph& simple) {
   Multiplied multiplied;
   for (const auto& [id, operand] : choose_layouts(simple, {}, TargetMachine{}))
-    multiplied.insert(operand.value.bytes().data());
+    if (operand.value) multiplied.insert(operand.value->bytes().data());
   return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {
     const Node& node = simple[id];
     if (node.is<Pad>()) return pad_before_widening(into.add(node.op, operands));

@@ -83,18 +83,19 @@ void load_from_copy(BoundKernel& bound, StepId id, const PackedAxes& axes, const
   kernel.steps[id].action = packed;
 }
 
-/// The weights are i16 that a kernel wrote in pairs and panels. Each matrix lies where its address says.
+/// The weights are f32 or pairs of i16 that a kernel wrote in panels. Each matrix lies where its address
+/// says.
 void load_packed_result(Kernel& kernel) {
   const DotAxes roles = dot_axes(kernel);
   auto& load = std::get<step::Load>(kernel.steps[roles.b].action);
   const int depth = kernel.depth_axes().back();
-  const WordLayout words{16};
-  for (Dim& stride : load.address.strides) stride = floor_div(stride, words.per_word());
+  const auto words = sums_narrow_integers(kernel) ? std::optional(WordLayout{16}) : std::nullopt;
+  const int run = words ? words->per_word() : 1;
+  for (Dim& stride : load.address.strides) stride = floor_div(stride, run);
   load.address.strides[depth] = panel_width;
   load.address.strides[*roles.column] = 0;
-  load.panels = {*roles.column, *kernel.axes[depth].extent.constant() / words.per_word() * panel_width,
-                 words};
-  kernel.buffers[load.buffer] = DType::u32;
+  load.panels = {*roles.column, *kernel.axes[depth].extent.constant() / run * panel_width, words};
+  if (words) kernel.buffers[load.buffer] = DType::u32;
 }
 
 using Copies = std::map<NodeId, std::vector<Packing>>;

@@ -28,12 +28,13 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   const size_t outputs = graph.outputs().size();
   // A batch norm must be in the weights before Winograd transforms them.
   graph = fold_scales_into_weights(std::move(graph));
-  if (machine.winograd_pays) graph = use_winograd(std::move(graph), DType::f32);
+  if (machine.winograd_pays) graph = use_winograd(std::move(graph), {DType::f32});
   // Only the gathers that survived simplifying need guards. The guards of constant indices then fold away.
   // They name the table as the model has it, before one gather becomes those of its codes and its scales.
   graph = simplify(gather_narrow(guard_indices(graph)), options.replaceable_weights);
-  // Folding would store the transformed weights of bytes, so it does not run again.
-  if (machine.integer_winograd_pays) graph = tidy(use_winograd(std::move(graph), DType::i32));
+  // Folding would store the transforms of narrow weights, so it does not run again.
+  if (machine.winograd_pays) graph = tidy(use_winograd(std::move(graph), {DType::f16, DType::bf16}));
+  if (machine.integer_winograd_pays) graph = tidy(use_winograd(std::move(graph), {DType::i8}));
   // The constants are final now. Fusion and chains arrange a dot differently if its operand has a layout.
   Layouts layouts = choose_layouts(graph, constant_inputs, machine);
   FusedGraph fused{fuse(std::move(graph), std::move(layouts), machine, outputs, !options.fuse)};

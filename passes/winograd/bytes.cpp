@@ -4,14 +4,11 @@
 
 #include "decomp/elementwise.h"
 #include "ir/prim.h"
-#include "machine/target_machine.h"
 #include "passes/winograd/transforms.h"
 
 namespace primfuse::winograd {
 namespace {
 
-/// With fewer tiles, the products that are saved do not repay the transform of the weights.
-constexpr int64_t least_tiles = 36;
 /// With more pairs of channels, the filters of F(4, 3) come from memory, and cost more than they save.
 constexpr int64_t most_pairs_for_4 = int64_t{128} * 128;
 
@@ -48,26 +45,6 @@ Tensors products_for_4(const Tensors& m) {
           near_odd + (far_odd * 2 + m[5]) * 4};
 }
 
-/// Makes each matrix of the weights a vector, in the order that packing would give it as i16.
-Array in_packed_order(const Array& weights) {
-  const int64_t inputs = weights.shape()[2];
-  const int64_t outputs = weights.shape()[3];
-  const auto [width, multiple] = cache_line_panels;
-  // The transformed matrices are written side by side. A power of two apart, they would share a set of the
-  // cache.
-  constexpr int64_t stagger = 96;
-  const int64_t length = inputs * ((outputs + multiple - 1) / multiple * multiple) + stagger;
-  Array packed(DType::i8, {3, 3, length});
-  for (int64_t row = 0; row < weights.size() / outputs; ++row) {
-    const int64_t k = row % inputs;
-    for (int64_t n = 0; n < outputs; ++n) {
-      const int64_t word = n / width * (inputs / 2 * width) + k / 2 * width + n % width;
-      packed.bytes()[row / inputs * length + 2 * word + k % 2] = weights.bytes()[row * outputs + n];
-    }
-  }
-  return packed;
-}
-
 /// No sum is larger, whatever the image.
 int64_t largest_sum(const Array& weights, bool hides_weights) {
   const int64_t outputs = weights.shape()[3];
@@ -80,21 +57,12 @@ int64_t largest_sum(const Array& weights, bool hides_weights) {
   return std::ranges::max(totals) * 255;
 }
 
-Tensor products_of(Tensor inputs, Tensor packed, const Array& weights) {
-  const Shape places = subshape(packed.shape(), 0, 2);
-  const Shape matrix = {weights.shape()[2], weights.shape()[3]};
-  const Tensor used =
-      prim::slice(packed, Shape(3), Ints(3, 1), concatenated(places, {element_count(matrix)}));
-  return prim::append(Dot{2, 1, DType::i32, /*is_packed=*/true},
-                      {inputs, prim::reshape(used, concatenated(places, matrix))});
-}
-
 }  // namespace
 
 std::optional<int> tile_for_bytes(const Array& weights, const Dim& positions, bool hides_weights) {
   const int64_t inputs = weights.shape()[2];
   const auto suits = [&](int64_t tile, int64_t powers_of_two_in_scale) {
-    return !provably_at_most(positions, least_tiles * tile * tile - 1) &&
+    return repays_transforming(positions, tile) &&
            largest_sum(weights, hides_weights) <= max_extent / powers_of_two_in_scale;
   };
   if (inputs % 2 != 0) return std::nullopt;
@@ -103,14 +71,14 @@ std::optional<int> tile_for_bytes(const Array& weights, const Dim& positions, bo
 }
 
 Tensor convolve_bytes(Tensor image, const Array& weights, int tile, const Dim& height, const Dim& width) {
-  // The transform treats each pair of channels alike. So packed weights give packed filters.
   const Tensor codes = prim::constant(image.graph(), in_packed_order(weights));
   const Dim rows = ceil_div(height, tile);
   const Dim columns = ceil_div(width, tile);
   if (tile == 2) {
     const Tensor inputs =
         transform_tiles(patches(image, rows, columns, 4, 2), {2, 4}, transform_inputs, {0, 1});
-    const Tensor products = products_of(inputs, transform_tiles(codes, {0, 1}, codes_for_2, {0, 1}), weights);
+    const Tensor products =
+        packed_products(inputs, transform_tiles(codes, {0, 1}, codes_for_2, {0, 1}), weights.shape()[3]);
     return bitwise_right_shift(
         untiled(transform_tiles(products, {0, 1}, transform_products, {2, 4}), height, width), 2);
   }
@@ -118,7 +86,8 @@ Tensor convolve_bytes(Tensor image, const Array& weights, int tile, const Dim& h
   const Tensor filters = transform_axis(transform_axis(codes, 0, codes_for_4, 0), 1, codes_for_4, 1);
   const Tensor bands = transform_axis(prim::window(image, 1, rows, 6, 4, 1), 2, inputs_for_4, 0);
   const Tensor inputs = transform_axis(prim::window(bands, 3, columns, 6, 4, 1), 4, inputs_for_4, 1);
-  const Tensor halfway = transform_axis(products_of(inputs, filters, weights), 0, products_for_4, 3);
+  const Tensor halfway =
+      transform_axis(packed_products(inputs, filters, weights.shape()[3]), 0, products_for_4, 3);
   const Tensor sums = untiled(transform_axis(halfway, 0, products_for_4, 4), height, width);
   constexpr int32_t inverse_of_9 = 954437177;
   return bitwise_right_shift(sums * inverse_of_9, 6);

@@ -6,7 +6,9 @@
 #include <limits>
 
 #include "decomp/elementwise.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
+#include "machine/target_machine.h"
 #include "passes/winograd/transforms.h"
 
 namespace primfuse::winograd {
@@ -29,14 +31,18 @@ Tensor spread(Tensor x, const Shape& shape) {
 }
 
 /// In one dimension. In two, it goes along the columns and then along the rows.
-std::array<double, 4> transform_taps(double a, double b, double c) {
-  return {a, (a + b + c) / 2, (a - b + c) / 2, c};
+template <typename Value>
+std::array<Value, 4> transform_taps(Value a, Value b, Value c) {
+  return {a, (a + b + c) * 0.5, (a - b + c) * 0.5, c};
 }
 
 /// From patches of 4 x 4 that lie 2 apart.
-Tensor convolve_tiles(Tensor patches, const Filters& filters, const Dim& height, const Dim& width) {
+Tensor convolve_tiles(Tensor patches, const Filters& filters, Tensor transformed, const Dim& height,
+                      const Dim& width) {
   const Tensor inputs = transform_tiles(patches, {2, 4}, transform_inputs, {0, 1});
-  const Tensor products = prim::dot(inputs, prim::constant(patches.graph(), filters.transformed), 2, 1);
+  const Tensor products = is_half(filters.stored.dtype())
+                              ? packed_products(inputs, transformed, filters.outputs)
+                              : prim::dot(inputs, transformed, 2, 1);
   return untiled(transform_tiles(products, {0, 1}, transform_products, {2, 4}), height, width);
 }
 
@@ -47,22 +53,33 @@ Tensor finite_part(Tensor x, bool finite) {
   return prim::elementwise(ScalarOp::where, {is_finite, finite ? x : zeros, finite ? zeros : x});
 }
 
-/// Convolves patches of 3 x 3 with the signs of the weights. They are unpacked term by term, to take no
-/// memory.
-Tensor convolve_with_signs(Tensor patches, const Array& signs) {
+/// The halves as f32[3, 3, inputs, outputs] again.
+Tensor unpacked_halves(Graph& graph, const Filters& filters, const Dim& inputs) {
+  const Dim panels = ceil_div(filters.outputs, cache_line_panels.panel_columns);
+  const Dim width = cache_line_panels.panel_columns;
+  const Tensor used = slice(prim::constant(graph, filters.stored), {2}, {0}, {panels * inputs * width});
+  const Tensor rows = move_axis(prim::reshape(used, {3, 3, panels, inputs, width}), 2, 3);
+  return widened(slice(flatten(rows, 3, 4), {3}, {0}, {filters.outputs}));
+}
+
+/// Convolves patches of 3 x 3 with the weights, or with their signs. Those are unpacked term by term, to take
+/// no memory.
+Tensor convolve_with_signs(Tensor patches, const Filters& filters) {
   Graph& graph = patches.graph();
-  const Shape terms = concatenated(patches.shape(), {Dim(signs.shape().back())});
+  const Shape terms = concatenated(patches.shape(), {Dim(filters.outputs)});
   const auto for_terms = [&](Tensor x, const Shape& shape) {
     return prim::expand(prim::reshape(x, shape), terms);
   };
-  const Tensor rows = for_terms(prim::constant(graph, signs), {1, 1, 3, 1, 1, terms[5], terms[6]});
-  const Tensor column = for_terms(prim::cast(prim::iota(graph, 3), DType::u8), {1, 1, 1, 1, 3, 1, 1});
-  const Tensor code =
-      prim::elementwise(ScalarOp::bitwise_and,
-                        {prim::elementwise(ScalarOp::shift_right, {rows, column + column}), like(rows, 3)});
-  const Tensor real = prim::cast(code, DType::f32);
-  const Tensor products =
-      for_terms(patches, concatenated(patches.shape(), {Dim(1)})) * (real - like(real, 1));
+  const auto signs = [&] {
+    const Tensor rows = for_terms(prim::constant(graph, filters.signs), {1, 1, 3, 1, 1, terms[5], terms[6]});
+    const Tensor column = for_terms(prim::cast(prim::iota(graph, 3), DType::u8), {1, 1, 1, 1, 3, 1, 1});
+    return prim::cast(bitwise_and(bitwise_right_shift(rows, column + column), 3), DType::f32) - 1;
+  };
+  const Tensor factors =
+      is_half(filters.stored.dtype())
+          ? for_terms(unpacked_halves(graph, filters, terms[5]), {1, 1, 3, 1, 3, terms[5], terms[6]})
+          : signs();
+  const Tensor products = for_terms(patches, concatenated(patches.shape(), {Dim(1)})) * factors;
   return prim::reshape(prim::reduce(ScalarOp::add, products, {2, 4, 5}),
                        {terms[0], terms[1], terms[3], terms[6]});
 }
@@ -80,13 +97,18 @@ Tensor is_moderate_along(Tensor x, const Filters& filters, const Axes& axes) {
 }  // namespace
 
 std::optional<Filters> filters_of(const Array& weights) {
+  if (is_half(weights.dtype())) {
+    const auto wide = filters_of(weights.cast(DType::f32));
+    if (!wide) return std::nullopt;
+    return Filters{in_packed_order(weights), Array(DType::u8, {0}), wide->growth, wide->outputs};
+  }
   const int64_t inputs = weights.shape()[2];
   const int64_t outputs = weights.shape()[3];
   const int64_t pairs = inputs * outputs;
   Filters filters{Array(DType::f32, {4, 4, inputs, outputs}), Array(DType::u8, {3, inputs, outputs}),
-                  Array(DType::f32, {})};
+                  Array(DType::f32, {}), outputs};
   const auto* from = reinterpret_cast<const float*>(weights.bytes().data());
-  auto* to = reinterpret_cast<float*>(filters.transformed.bytes().data());
+  auto* to = reinterpret_cast<float*>(filters.stored.bytes().data());
   double growth = least_growth;
   for (int64_t pair = 0; pair < pairs; ++pair) {
     std::array<float, taps> g{};
@@ -95,8 +117,9 @@ std::optional<Filters> filters_of(const Array& weights) {
       const std::byte sign{static_cast<uint8_t>(g[tap] < 0 ? 0 : g[tap] == 0 ? 1 : 2)};
       filters.signs.bytes()[tap / 3 * pairs + pair] |= sign << tap % 3 * 2;
     }
-    const std::array columns = {transform_taps(g[0], g[3], g[6]), transform_taps(g[1], g[4], g[7]),
-                                transform_taps(g[2], g[5], g[8])};
+    const std::array columns = {transform_taps<double>(g[0], g[3], g[6]),
+                                transform_taps<double>(g[1], g[4], g[7]),
+                                transform_taps<double>(g[2], g[5], g[8])};
     for (int64_t i = 0; i < 4; ++i) {
       const auto row = transform_taps(columns[0][i], columns[1][i], columns[2][i]);
       for (int64_t j = 0; j < 4; ++j) {
@@ -112,25 +135,37 @@ std::optional<Filters> filters_of(const Array& weights) {
   return filters;
 }
 
+Tensor transformed_filters(Graph& graph, const Filters& filters) {
+  const Tensor stored = prim::constant(graph, filters.stored);
+  const auto transform = [](const Tensors& g) {
+    const std::array line = transform_taps(g[0], g[1], g[2]);
+    return Tensors(line.begin(), line.end());
+  };
+  return is_half(stored.dtype()) ? transform_tiles(stored, {0, 1}, transform, {0, 1}) : stored;
+}
+
 Tensor is_moderate(Tensor image, const Filters& filters) {
   return is_moderate_along(image, filters, {0, 1, 2, 3});
 }
 
-Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
-  return convolve_tiles(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), filters, height,
-                        width);
+Tensor convolve_moderate(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,
+                         const Dim& width) {
+  return convolve_tiles(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), filters, transformed,
+                        height, width);
 }
 
 // The finite elements of each image are scaled to moderate ones. For the others, only the signs of the
 // weights matter.
-Tensor convolve_any(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
+Tensor convolve_any(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,
+                    const Dim& width) {
   const Tensor stays = is_moderate_along(finite_part(image, true), filters, {1, 2, 3});
   const Tensor growth = spread(prim::constant(image.graph(), filters.growth), stays.shape());
   const Tensor scale = prim::elementwise(ScalarOp::where, {stays, like(growth, 1), growth});
   const Tensor finite = finite_part(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), true);
-  const Tensor scaled = convolve_tiles(finite / spread(scale, finite.shape()), filters, height, width);
+  const Tensor scaled =
+      convolve_tiles(finite / spread(scale, finite.shape()), filters, transformed, height, width);
   return scaled * spread(scale, scaled.shape()) +
-         convolve_with_signs(finite_part(patches(image, height, width, 3, 1), false), filters.signs);
+         convolve_with_signs(finite_part(patches(image, height, width, 3, 1), false), filters);
 }
 
 }  // namespace primfuse::winograd

@@ -9,21 +9,27 @@ namespace primfuse::winograd {
 
 /// Constant weights, in the forms that the convolutions read.
 struct Filters {
-  Array transformed;  ///< f32[4, 4, inputs, outputs]
-  Array signs;        ///< u8[3, inputs, outputs], with two bits for each tap of a row.
+  Array stored;  ///< Transformed, as f32[4, 4, inputs, outputs]. Halves are only put in packed order.
+  Array signs;   ///< u8[3, inputs, outputs], with two bits for each tap of a row. Halves do without.
   Array growth;  ///< f32[]: a power of two. No value on the way is more than this times the image's largest.
+  int64_t outputs;
 };
 
-/// From f32[3, 3, inputs, outputs]. Declines weights that are not finite, or are nearly too large to be.
+/// From [3, 3, inputs, outputs] of f32 or halves. Declines weights that are not finite, or nearly too large.
 std::optional<Filters> filters_of(const Array& weights);
+
+/// A constant, or for halves what each call computes from one.
+Tensor transformed_filters(Graph& graph, const Filters& filters);
 
 /// One bool: whether no element is so large that a transform could overflow. A NaN does no harm, since it
 /// reaches just the results that it would in a plain convolution.
 Tensor is_moderate(Tensor image, const Filters& filters);
 
 /// Each gives the first `height` by `width` results.
-Tensor convolve_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width);
+Tensor convolve_moderate(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,
+                         const Dim& width);
 /// Slower. It has the infinities and NaNs of the plain convolution.
-Tensor convolve_any(Tensor image, const Filters& filters, const Dim& height, const Dim& width);
+Tensor convolve_any(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,
+                    const Dim& width);
 
 }  // namespace primfuse::winograd

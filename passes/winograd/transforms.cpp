@@ -1,7 +1,10 @@
 #include "passes/winograd/transforms.h"
 
+#include <algorithm>
+
 #include "decomp/elementwise.h"
 #include "ir/prim.h"
+#include "machine/target_machine.h"
 
 namespace primfuse::winograd {
 namespace {
@@ -23,7 +26,7 @@ Tensor element_of(Tensor tiles, const std::vector<std::pair<int, int>>& coordina
     shape.erase(shape.begin() + axis - dropped++);
   }
   const Tensor value = prim::reshape(prim::append(one, {tiles}), shape);
-  return byte_size(value.dtype()) == 1 ? prim::cast(value, DType::i16) : value;
+  return byte_size(value.dtype()) == 1 ? prim::cast(value, DType::i16) : widened(value);
 }
 
 Tensors transformed(Transform transform, const Dim& count, const std::function<Tensor(int)>& at) {
@@ -62,6 +65,42 @@ Tensor untiled(Tensor tiles, const Dim& height, const Dim& width) {
   const Shape shape = tiles.shape();
   const Tensor whole = prim::reshape(tiles, {shape[0], shape[1] * shape[2], shape[3] * shape[4], shape[5]});
   return prim::slice(whole, Shape(4), Ints(4, 1), {shape[0], height, width, shape[5]});
+}
+
+bool repays_transforming(const Dim& positions, int64_t tile) {
+  constexpr int64_t least_tiles = 36;
+  return !provably_at_most(positions, least_tiles * tile * tile - 1);
+}
+
+Array in_packed_order(const Array& weights) {
+  const int64_t inputs = weights.shape()[2];
+  const int64_t outputs = weights.shape()[3];
+  const int bytes = byte_size(weights.dtype());
+  const int run = bytes == 1 ? 2 : 1;
+  const auto [width, multiple] = cache_line_panels;
+  // The filters are written side by side. A power of two apart, they would all share one set of the cache.
+  constexpr int64_t stagger = 96;
+  const int64_t length = inputs * ((outputs + multiple - 1) / multiple * multiple) + stagger;
+  Array packed(weights.dtype(), {3, 3, length});
+  for (int64_t row = 0; row < weights.size() / outputs; ++row) {
+    const int64_t k = row % inputs;
+    for (int64_t n = 0; n < outputs; ++n) {
+      const int64_t place =
+          row / inputs * length + n / width * inputs * width + (k / run * width + n % width) * run + k % run;
+      std::ranges::copy(weights.bytes().subspan((row * outputs + n) * bytes, bytes),
+                        packed.bytes().begin() + place * bytes);
+    }
+  }
+  return packed;
+}
+
+Tensor packed_products(Tensor inputs, Tensor filters, const Dim& outputs) {
+  const Shape places = subshape(filters.shape(), 0, 2);
+  const Tensor used =
+      prim::slice(filters, Shape(3), Ints(3, 1), concatenated(places, {inputs.dim(-1) * outputs}));
+  const auto accumulator = is_real(inputs.dtype()) ? std::nullopt : std::optional(DType::i32);
+  return prim::append(Dot{2, 1, accumulator, /*is_packed=*/true},
+                      {inputs, prim::reshape(used, concatenated(places, {inputs.dim(-1), outputs}))});
 }
 
 }  // namespace primfuse::winograd

@@ -8,7 +8,7 @@
 
 namespace primfuse::winograd {
 
-/// Maps the few elements of a tile along one axis to some others. Bytes come to it as i16.
+/// Maps the few elements of a tile along one axis to some others. Bytes come to it as i16, and halves as f32.
 using Transform = Tensors (*)(const Tensors&);
 
 // Those of F(2, 3).
@@ -26,5 +26,18 @@ Tensor patches(Tensor image, const Dim& rows, const Dim& columns, int size, int 
 
 /// From tiles of that shape to the first `height` by `width` positions of the image that they make up.
 Tensor untiled(Tensor tiles, const Dim& height, const Dim& width);
+
+// Narrow weights are transformed in each call, since storing the result would take several times their room.
+// A transform treats each pair of channels alike, so weights in packed order give filters that are packed.
+
+/// Whether so many results, in tiles with this side, save more products than that costs.
+bool repays_transforming(const Dim& positions, int64_t tile);
+
+/// Makes each matrix of [3, 3, inputs, outputs] a vector, in the order that its filters will be packed in.
+/// Those of bytes are pairs of i16, and those of halves are f32.
+Array in_packed_order(const Array& weights);
+
+/// The dot of transformed inputs with such filters.
+Tensor packed_products(Tensor inputs, Tensor filters, const Dim& outputs);
 
 }  // namespace primfuse::winograd

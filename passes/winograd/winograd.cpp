@@ -9,6 +9,7 @@
 #include "passes/rewrites/uses.h"
 #include "passes/winograd/bytes.h"
 #include "passes/winograd/reals.h"
+#include "passes/winograd/transforms.h"
 
 namespace primfuse {
 namespace {
@@ -78,12 +79,23 @@ struct Convolution {
   Shape extra_padding;                       ///< After the image, to make whole tiles.
 };
 
-std::optional<Convolution> convolution_at(Graph& graph, NodeId id, DType dtype) {
+/// The constant weights of a dot, as they are stored: of its own type, or halves that it widens.
+std::optional<Tensor> stored_weights(Tensor x) {
+  const bool widens = x.node().is<Cast>() && x.dtype() == DType::f32 && is_half(x.operand(0).dtype());
+  if (!x.node().facts.widens_weights)
+    return x.graph()[beneath_views(x.graph(), x.id())].is<Constant>() ? std::optional(x) : std::nullopt;
+  const auto source = widens || is_view(x.node().op) ? stored_weights(x.operand(0)) : std::nullopt;
+  return source && !widens ? prim::append(x.node().op, {*source}) : source;
+}
+
+std::optional<Convolution> convolution_at(Graph& graph, NodeId id, const std::vector<DType>& dtypes) {
   const Node& node = graph[id];
-  if (!node.is<Dot>() || node.type.dtype != dtype || node.as<Dot>()->contracted_rank != 3)
-    return std::nullopt;
-  const bool of_bytes = dtype == DType::i32;
-  if (of_bytes && graph[node.operands[1]].type.dtype != DType::i8) return std::nullopt;
+  if (!node.is<Dot>() || node.as<Dot>()->contracted_rank != 3) return std::nullopt;
+  const Graph::Trial trial(graph);
+  const auto stored = stored_weights({graph, node.operands[1]});
+  if (!stored || std::ranges::count(dtypes, stored->dtype()) == 0) return std::nullopt;
+  const bool of_bytes = stored->dtype() == DType::i8;
+  if (node.type.dtype != (of_bytes ? DType::i32 : DType::f32)) return std::nullopt;
   const auto image = image_beneath(graph, node.operands[0]);
   const auto axes =
       image && graph[*image].type.rank() == 4 ? axes_over(graph, *image, node.operands[0]) : std::nullopt;
@@ -91,14 +103,15 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id, DType dtype) 
   const Shape& shape = graph[*image].type.shape;
   const Dim height = shape[1] - 2;
   const Dim width = shape[2] - 2;
-  const Tensor weights(graph, node.operands[1]);
+  const Tensor weights = *stored;
   const Dim outputs = weights.dim(-1);
   if (without_units(*axes) !=
           without_units({{0, shape[0]}, {1, height}, {2, width}, {1, 3}, {2, 3}, {3, shape[3]}}) ||
-      !graph[beneath_views(graph, weights.id())].is<Constant>() || !constant_values(weights.shape()) ||
+      !constant_values(weights.shape()) ||
       weights.shape() != concatenated(Shape(node.as<Dot>()->batch_rank, 1), {3, 3, shape[3], outputs}) ||
       !provably_at_most(least_channels, min(shape[3], outputs)) ||
-      provably_at_most(shape[0] * height * width, least_positions - 1)) {
+      provably_at_most(shape[0] * height * width, least_positions - 1) ||
+      (is_half(weights.dtype()) && !winograd::repays_transforming(shape[0] * height * width, 2))) {
     return std::nullopt;
   }
   // The transformed tiles are stored, with 16 values for each channel. That must not exceed a tensor's limit.
@@ -115,16 +128,16 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id, DType dtype) 
                               : std::nullopt;
   if (!tile) return std::nullopt;
   const auto to_whole = [&](const Dim& extent) { return *tile * ceil_div(extent, *tile) - extent; };
-  return Convolution{*image, height,  width, of_bytes ? taps : Array(dtype, {}),
+  return Convolution{*image, height,  width, of_bytes ? taps : Array(DType::i8, {}),
                      *tile,  filters, {id},  {0, to_whole(height), to_whole(width), 0}};
 }
 
 class Rewriter {
  public:
-  Rewriter(Graph simple, DType dtype) : graph_(std::move(simple)), uses_(graph_) {
+  Rewriter(Graph simple, const std::vector<DType>& dtypes) : graph_(std::move(simple)), uses_(graph_) {
     // Where two convolutions meet, the later takes what follows.
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      auto convolution = uses_.is_live(id) ? convolution_at(graph_, id, dtype) : std::nullopt;
+      auto convolution = uses_.is_live(id) ? convolution_at(graph_, id, dtypes) : std::nullopt;
       if (!convolution) continue;
       if (convolution->filters)
         convolution->nodes = uses_.take_epilogue(id, [&](NodeId node, bool) { return role_of(node); });
@@ -176,9 +189,11 @@ class Rewriter {
                                                      convolution.height, convolution.width);
         return prim::reshape(sums, graph_[dot].type.shape);
       }
+      const Tensor transformed = winograd::transformed_filters(into, *convolution.filters);
       const auto branch = [&](auto convolve) {
         return [&, convolve] {
-          const Tensor result = convolve(image, *convolution.filters, convolution.height, convolution.width);
+          const Tensor result =
+              convolve(image, *convolution.filters, transformed, convolution.height, convolution.width);
           return Tensors{followed(prim::reshape(result, graph_[dot].type.shape), convolution.nodes)};
         };
       };
@@ -208,6 +223,8 @@ class Rewriter {
 
 }  // namespace
 
-Graph use_winograd(Graph simple, DType dtype) { return Rewriter(std::move(simple), dtype).run(); }
+Graph use_winograd(Graph simple, const std::vector<DType>& dtypes) {
+  return Rewriter(std::move(simple), dtypes).run();
+}
 
 }  // namespace primfuse
