@@ -232,6 +232,12 @@ class Composer {
   }
 
   Func define(const Cast& conversion, StepId id) {
+    if (const auto found = options_.quick_forms ? quantizing_at(kernel_, id) : std::nullopt) {
+      return use("quantize")
+          .set("to", conversion.to)
+          .set("scale", found->scale)
+          .set("zero", static_cast<int>(found->zero))(arranged(operand_value(found->value), varying_[id]));
+    }
     return cast(operand(id, 0), kernel_.steps[kernel_.steps[id].operands[0]].dtype, conversion.to);
   }
 
@@ -339,7 +345,7 @@ class Composer {
       for (const int axis : options_.joined) rows.strides[axis] = store.address.strides[axis];
       const Expr distance =
           arranged(strided(use("iota")(), rows), axes)(at) - Halide::Var(axis_name(options_.joined.back()));
-      stored = call_extern(stored.type(), displaced, {stored, distance});
+      stored = ir::Call::make(stored.type(), displaced, {stored, distance}, ir::Call::PureExtern);
     }
     result_.output = {Func("output"), axes};
     result_.output.func(at) = Halide::Tuple(values);

@@ -45,7 +45,7 @@ struct ComposeOptions {
   Axes joined;
   int terms_per_word = 1;  ///< 2 or 4 for a dot that multiplies words (see words.h).
   RowEnds row_ends = RowEnds::whole;
-  bool quick_forms = true;  ///< Whether `generator_for` chooses the generators of elementwise steps.
+  bool quick_forms = true;  ///< Whether `generator_for` and `quantizing_at` have a say.
 };
 
 /// The sizes of a kernel, as arguments of its pipelines.
@@ -93,6 +93,13 @@ ComposedKernel compose(const Kernel& kernel, const ComposeOptions& options, cons
 /// The name of the generator for an Elementwise step: that of its op, or of a quicker form whose difference
 /// the kernel cannot show.
 std::string_view generator_for(const Kernel& kernel, StepId id);
+
+/// cast(round(value / scale) + zero), for which `quantize` is one quicker generator.
+struct Quantizing {
+  StepId value;
+  double scale = 1, zero = 0;
+};
+std::optional<Quantizing> quantizing_at(const Kernel& kernel, StepId cast);
 
 /// One step's generators, inlined into one expression. It serves a back end that writes its own loops.
 class StepFormula {

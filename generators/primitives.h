@@ -38,6 +38,9 @@ Expr power(const Expr& base, double exponent, const Halide::Target& target);
 /// Reals round to nearest even. Real to integer truncates and saturates, and NaN gives 0.
 Expr convert(const Expr& value, DType from, DType to, const Halide::Target& target);
 
+/// The `quantize` generator takes a scale from this to its inverse.
+inline constexpr double least_quantizing_scale = 0x1p-60;
+
 /// first + sum(at * strides), with the outermost dimension first.
 Expr element_number(Expr first, const Exprs& at, const Exprs& strides);
 

@@ -1,4 +1,4 @@
-// cast and bitcast.
+// cast, bitcast, and quantize, which is a quicker form of a cast and the steps before it.
 
 #include <cmath>
 
@@ -124,6 +124,35 @@ struct Bitcast : Pointwise<Bitcast> {
   Expr value(const Expr& x) { return reinterpret(halide_type(to), x); }
 };
 
+/// cast(round(a / scale) + zero) of f32, to at most 16 bits, with the bits that those steps give.
+struct Quantize : Pointwise<Quantize> {
+  GeneratorParam<DType> to{"to", DType::u8, dtypes_by_name()};
+  GeneratorParam<double> scale{"scale", 1, least_quantizing_scale, 1 / least_quantizing_scale};
+  GeneratorParam<int> zero{"zero", 0};
+
+  Expr value(const Expr& x) {
+    const Type type = halide_type(to);
+    const int lowest = type.is_int() ? -(1 << (type.bits() - 1)) : 0;
+    const auto value_of = [&](int code) { return constant_like(x, (code - zero) * scale); };
+    const Expr low = value_of(lowest), high = value_of(lowest + (1 << type.bits()) - 1);
+    const Expr number = type.is_int() ? select(is_nan(x), value_of(0), x) : x;
+    const Expr raised = select(low < number, number, low);
+    // The last bit of this sum weighs 1, so it rounds, and its low bits are the integer.
+    const Expr bits = bits_of(quotient(select(raised < high, raised, high)) + 0x1.8p23f);
+    return cast(type, cast(type.with_code(Type::UInt), bits + Expr(static_cast<uint32_t>(zero))));
+  }
+
+  /// One correction by the exact remainder gives the IEEE quotient, where nothing overflows or underflows
+  /// (Brisebarre, Muller and Raina, 2004). A quotient that underflows rounds to 0 either way.
+  Expr quotient(const Expr& x) const {
+    const auto divisor = static_cast<float>(scale.value());
+    if (divisor == 1) return x;
+    if (!has_fma(get_target())) return real_divide(x, divisor);
+    const Expr inverse = 1 / divisor, estimate = x * inverse;
+    return multiply_add(multiply_add(estimate, -divisor, x, get_target()), inverse, estimate, get_target());
+  }
+};
+
 }  // namespace
 
 Expr convert(const Expr& value, DType from, DType to, const Target& target) {
@@ -143,6 +172,7 @@ Expr convert(const Expr& value, DType from, DType to, const Target& target) {
 void register_cast() {
   register_generator<Cast>("cast");
   register_generator<Bitcast>("bitcast");
+  register_generator<Quantize>("quantize");
 }
 
 }  // namespace primfuse::generators

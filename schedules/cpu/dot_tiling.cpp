@@ -21,6 +21,8 @@ constexpr int registers_per_vector = 8;
 constexpr int most_tile_rows = 8;
 /// So few weights take too little time to fetch to be worth a prefetch instruction in the loop.
 constexpr int64_t cached_weights = 1U << 15U;
+/// A tile's columns of `b` stay in the first cache, beside its rows of `a`, if they take no more.
+constexpr int panel_bytes_in_l1 = 16 * 1024;
 /// A tile of a dot this deep sums for long enough to hide the fetch of its result.
 constexpr int deep_dot = 256;
 
@@ -115,6 +117,9 @@ struct DotTiler {
     result.joined = joined;
     result.block_bytes = knobs.block_kib.value_or(machine.l2_kib / 2) * 1024;
     result.multiplier = multiplier;
+    const Dim panel_bytes = depth * (columns * byte_size(kernel.steps[roles.dot].dtype) / terms_per_word(multiplier));
+    result.fetches_steps = machine.has_widest_vectors() && height > few_rows && columns > 2 * panel_width &&
+                           knobs.prefetch.value_or(!provably_at_most(panel_bytes, panel_bytes_in_l1));
     return result;
   }
 

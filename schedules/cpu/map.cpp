@@ -38,7 +38,10 @@ void schedule(ComposedKernel& composed, const Kernel& kernel, const MapTiling& t
   }
 
   if (tiling.swept) {
-    inner.emplace_back(output.var(*tiling.swept));
+    const Var swept = output.var(*tiling.swept);
+    const Var together("together");
+    func.split(swept, swept, together, tiling.swept_together, TailStrategy::ShiftInwards).unroll(together);
+    inner = concatenated(inner, {together, swept});
     work = work_of({work, extent(*tiling.swept)});
   }
 

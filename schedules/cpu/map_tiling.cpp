@@ -121,6 +121,10 @@ Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
     tiled.transposed = dense;
     const Candidate first{tiled, {{*tiling.axis, tiling.lanes}, {*dense, transposed_run}}, tiling.axis};
     candidates.insert(candidates.begin(), first);
+  } else if (tiling.swept) {
+    MapTiling unrolled = tiling;
+    unrolled.swept_together = interleaved_vectors;
+    candidates.insert(candidates.begin(), {unrolled, {{*tiling.axis, tiling.lanes}, {*tiling.swept, unrolled.swept_together}}, tiling.axis});
   } else if (const int vectors = vectors_to_interleave(kernel, machine);
              vectors > 1 && tiling.unrolled.empty()) {
     MapTiling wide = tiling;

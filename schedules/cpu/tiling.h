@@ -23,6 +23,7 @@ struct MapTiling {
   std::optional<int> transposed;
   /// Runs within each vector, so that a window's weights stay in registers and its taps in the first cache.
   std::optional<int> swept;
+  int swept_together = 1;  ///< So many of its positions share their taps' loads. It must be that long.
 };
 
 inline constexpr int transposed_run = 8;
@@ -68,6 +69,7 @@ struct DotTiling {
   bool transposes = false;  ///< The result is contiguous along the rows, so the epilogue's vectors are too.
   /// The columns are contiguous along the depth, and are shuffled into the panel.
   bool packs_in_tiles = false;
+  bool fetches_steps = false;  ///< Each step fetches the columns of a later one into the first cache.
 
   Axes joined;  ///< The axes that count as one axis of rows, so that all of them share a widened panel.
   int block_bytes = 0;  ///< Of `a`, in the block of rows that reuses a panel.

@@ -35,14 +35,19 @@ ir::Stmt first_iterations(const ir::Stmt& body) {
   return inlined.same_as(body) ? body : first_iterations(inlined);
 }
 
+/// The values are LLVM's.
+enum class Cache : uint8_t { l2 = 2, l1 = 3 };
+
 /// Halide's own prefetch is non-temporal, so its lines are lost when they leave L1. Its runtime declares the
 /// intrinsic that this calls.
-Expr prefetch_to_l2(const std::string& buffer, const Expr& byte_offset) {
+Expr fetch_into(Cache cache, const Expr& address) {
   constexpr int for_reading = 0;
-  constexpr int locality = 2;
   constexpr int of_data = 1;
-  return call_extern(Halide::Int(32), "llvm.prefetch.p0",
-                     {byte_of(buffer, byte_offset), for_reading, locality, of_data});
+  return call_extern(Halide::Int(32), "llvm.prefetch.p0", {address, for_reading, static_cast<int>(cache), of_data});
+}
+
+Expr prefetch_to_l2(const std::string& buffer, const Expr& byte_offset) {
+  return fetch_into(Cache::l2, byte_of(buffer, byte_offset));
 }
 
 /// Replaces the body of each of a dot's loops over its tiles of rows.
@@ -255,6 +260,32 @@ ir::Stmt prefetch_panels_to_widen(const ir::Stmt& body, const Scheduled& schedul
               Halide::DeviceAPI::None, ir::Evaluate::make(prefetch_to_l2(buffer, next + done * line)));
           return ir::Block::make(fetch, tiles.body);
         }));
+  });
+}
+
+/// Makes a dot's inner loop fetch the weights of its later steps from L2. The CPU's own prefetching does not
+/// keep up with the widest tiles.
+ir::Stmt prefetch_within_panels(const ir::Stmt& body, const Scheduled& scheduled) {
+  constexpr int steps_ahead = 8;
+  const Kernel& kernel = scheduled.version.kernel;
+  const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
+  if (!tiling || !tiling->fetches_steps) return body;
+  const std::string buffer = tiling->packs ? scheduled.composed.dot_columns->func.name()
+                                           : scheduled.composed.inputs.at(second_operand(kernel).buffer).name();
+  const int element_bytes = byte_size(kernel.steps[dot_axes(kernel).dot].dtype);
+  const int64_t step = tiling->packs ? tiling->columns : panel_width;
+  const int64_t panel_stride = tiling->packs ? panel_width : second_operand(kernel).panels->stride;
+  return rewrite_each<ir::For>(body, [&](const ir::For& loop) {
+    const Expr first = first_address(loop.body, buffer);
+    if (!first.defined()) return ir::Stmt();
+    // With the mask, LLVM steps one pointer for all the panels instead of one for each.
+    const Expr line = Halide::reinterpret<int64_t>(byte_of(buffer, Halide::cast<int64_t>(first) * element_bytes)) & -scheduled.variant.cache_line;
+    std::vector<ir::Stmt> statements = {loop.body};
+    for (int column = 0; column < tiling->columns; column += tiling->lanes) {
+      const int64_t ahead = steps_ahead * step + column / panel_width * panel_stride + column % panel_width;
+      statements.push_back(ir::Evaluate::make(fetch_into(Cache::l1, reinterpret(Halide::Handle(), line + Expr(ahead * element_bytes)))));
+    }
+    return with_body(loop, ir::Block::make(statements));
   });
 }
 

@@ -90,9 +90,12 @@ constexpr LoweredRewrite* after_tasks[] = {
     prefetch_results,
     prefetch_next_panels,
     prefetch_panels_to_widen,
+    prefetch_within_panels,
     prefetch_ahead,
     // This replaces the stores to the outputs, so it follows all that look for them.
     stream_outputs,
+    // This takes the values of stores apart, so it follows all that look into them.
+    interleave_chains,
     // This places each allocation on the stack or in the workspace, so it follows all that allocate.
     [](const Stmt& body, const Scheduled& of) { return detached(body, of.composed, of.version.kernel); },
     // This is last, so that it also covers the divisions that the others add.

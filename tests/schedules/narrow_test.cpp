@@ -7,6 +7,7 @@
 #include "decomp/ops.h"
 #include "ir/prim.h"
 #include "passes/fusion/dot_axes.h"
+#include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
 #include "tests/schedules/random_narrow.h"
 #include "tests/support/arrays.h"
@@ -92,6 +93,40 @@ TEST_F(Narrow, APadOfWeightsKeepsItsValue) {
   EXPECT_EQ(make_plan(graph).launches.size(), 1U);
   expect_matches_interpreter(graph, grid({1, 7}), 1e-5);
 }
+
+const Windows padded_3x3{{3, 3}, {1, 1}, {1, 1}, {{1, 0}, {1, 2}}};
+
+TEST_F(Narrow, WinogradOfBytesTakesAnySizeAndStoresOnlyTheCodes) {
+  const Tensor codes =
+      graph.input("codes", {DType::i8, {graph.dim("n"), 34, graph.dim("d"), graph.dim("k")}});
+  const Tensor x = dequantize_linear(codes, scales({}), constant(DType::i8, {}, -9, 9));
+  const Tensor w = dequantize_linear(constant(DType::i8, {64, 34, 3, 3}, -128, 127), scales({64}), {}, 0);
+  graph.output("y", relu(conv(x, w, scales({64}), padded_3x3, 1)));
+  EXPECT_THAT(to_text(make_plan(graph, {.target = Target::x86_64})), testing::HasSubstr("dot(b0: i16"));
+  EXPECT_LT(stored_bytes(), 64 * 36 * 10);
+  expect_matches_interpreter(graph, {grid({1}, {2}, {1})[0], grid({2}, {5}, {8})[0], grid({0}, {3}, {3})[0]},
+                             1e-5);
+}
+
+class HalfWinograd : public Narrow, public testing::WithParamInterface<DType> {};
+
+TEST_P(HalfWinograd, StoresOnlyTheHalvesAndKeepsInfinities) {
+  const Tensor x = graph.input("x", {DType::f32, {1, 33, graph.dim("d"), graph.dim("k")}});
+  const Tensor w = cast(constant(GetParam(), {64, 33, 3, 3}, -0.1, 0.1), DType::f32);
+  graph.output("y", relu(conv(x, w, scales({64}), padded_3x3, 1)));
+  EXPECT_THAT(to_text(make_plan(graph)), testing::HasSubstr("if "));
+  EXPECT_LT(stored_bytes(), 2 * 64 * 33 * 10);
+
+  const Compiled compiled(graph);
+  Array input = uniform({1, 33, 6, 7}, -1, 1);
+  for (const double rare : {0.0, HUGE_VAL, std::nan("")}) {
+    input.set(17, Scalar::real(rare));
+    const Array expected = interpret(graph, {input}, {{"d", 6}, {"k", 7}})[0];
+    expect_close(expected, compiled(input).bytes().data(), 1e-5);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, HalfWinograd, testing::Values(DType::f16, DType::bf16));
 
 /// The launches that read only constants and store a large tensor, as one that widens a weight does.
 std::vector<int> launches_on_constants(const Plan& plan) {

@@ -156,7 +156,9 @@ TEST_F(Spatial, WinogradStaysWithinThePromiseAndTakesFewerProducts) {
   const Tensor exact = conv(cast(x, DType::f64), cast(w, DType::f64), {}, windows, 1);
   graph.output("error", sqrt(sum(square(cast(y, DType::f64) - exact)) / maximum(sum(square(exact)), 1)));
   const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 7}};
-  EXPECT_LT(interpret(use_winograd(simplify(graph)), random_inputs(graph, dims), dims)[0].at(0).as_real(),
+  EXPECT_LT(interpret(use_winograd(simplify(graph), {DType::f32}), random_inputs(graph, dims), dims)[0]
+                .at(0)
+                .as_real(),
             1e-5);
   const Plan plan = make_plan(graph);
   EXPECT_EQ(std::ranges::count_if(plan.kernels,

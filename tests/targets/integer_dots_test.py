@@ -21,7 +21,7 @@ MACHINES = {
     "neon": ("aarch64", "qemu-aarch64 -cpu cortex-a53"),
     "neon82": ("aarch64", "qemu-aarch64 -cpu cortex-a76"),
 }
-DEPTH, COLUMNS, BLOCK = 67, 71, 32
+DEPTH, COLUMNS, BLOCK, ZERO_POINT = 67, 71, 32, 3
 random = np.random.default_rng(0)
 
 
@@ -67,6 +67,12 @@ def exact(a, b):
     return (a.astype(np.int64) @ b.astype(np.int64)).astype(np.int32)
 
 
+def exact_convolution(image, filters):
+    padded = np.pad(image.astype(np.int64) - ZERO_POINT, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(1, 2))
+    return np.einsum("nhwcij,ocij->nhwo", windows, filters).astype(np.float32)
+
+
 def product(name, a, b):
     return f"{name} = matmul(cast({a}, i32), cast({b}, i32))"
 
@@ -93,6 +99,12 @@ class IntegerDots(unittest.TestCase):
     def constant(self, name, value):
         np.save(self.folder / f"{name}.npy", value)
         return f'load("{name}.npy")'
+
+    def convolution(self, name, image, filters):
+        one, zero = self.constant("one", np.float32(1)), self.constant("zero", np.uint8(ZERO_POINT))
+        return f"""{name} = conv2d(dequantize_linear({image}, {one}, {zero}),
+          dequantize_linear({self.constant(f"{name}_filters", filters)}, {one}),
+          paddings=[1, 1], data_format="NHWC")"""
 
     def write_model(self, inputs, lines):
         outputs = ", ".join(line.split()[0] for line in lines)
@@ -148,15 +160,8 @@ class IntegerDots(unittest.TestCase):
         # The padding is the zero point, and f32 holds these sums exactly.
         inputs["image"] = image = extremes(6, 7 * 5, np.uint8).reshape(1, 6, 7, 5).repeat(3, axis=1)
         filters = extremes(19, 5 * 3 * 3, np.int8).reshape(19, 5, 3, 3)
-        one, zero = self.constant("one", np.float32(1)), self.constant("zero", np.uint8(3))
-        lines += [
-            f"""conv = conv2d(dequantize_linear(image, {one}, {zero}),
-              dequantize_linear({self.constant("filters", filters)}, {one}),
-              paddings=[1, 1], data_format="NHWC")"""
-        ]
-        padded = np.pad(image.astype(np.int64) - 3, [(0, 0), (1, 1), (1, 1), (0, 0)])
-        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), axis=(1, 2))
-        expected["conv"] = np.einsum("nhwcij,ocij->nhwo", windows, filters).astype(np.float32)
+        lines += [self.convolution("conv", "image", filters)]
+        expected["conv"] = exact_convolution(image, filters)
 
         # Each block of x has 127 or -127, so it rounds to itself. Only the sum over the blocks rounds.
         x = extremes(7, 3 * BLOCK, np.float32, -127, 127)
@@ -184,6 +189,20 @@ class IntegerDots(unittest.TestCase):
         kernels = self.call(os.environ["PRIMFUSE"], "show", "m.pf", "--stage=kernels")
         self.assertEqual(set(re.findall(r"(\w+) = dot\(v", kernels)), {"i32"})
         self.check_each_variant(inputs, expected, tolerances)
+
+    def test_winograd_is_exact_up_to_the_largest_sums(self):
+        # With 114 channels, the scaled sums of the larger tile just fit in i32.
+        inputs, lines, expected = {}, [], {}
+        for channels in (114, 116):
+            image = extremes(5, 7 * 9 * channels, np.uint8).reshape(5, 7, 9, channels)
+            image[2] = 255 * (np.indices((7, 9, 1)).sum(0) % 2)
+            filters = extremes(33, channels * 3 * 3, np.int8).reshape(33, channels, 3, 3)
+            inputs[f"x{channels}"], expected[f"y{channels}"] = image, exact_convolution(image, filters)
+            lines += [self.convolution(f"y{channels}", f"x{channels}", filters)]
+        self.write_model([f"{name}: u8[5, h, 9, {x.shape[3]}]" for name, x in inputs.items()], lines)
+        kernels = self.call(os.environ["PRIMFUSE"], "show", "m.pf", "--stage=kernels")
+        self.assertCountEqual(re.findall(r"= dot\(b0: i16.* over i0 < (\d+),", kernels), ["36", "16"])
+        self.check_each_variant(inputs, expected)
 
     def code_of(self, name):
         """The dot's machine code for each variant."""
