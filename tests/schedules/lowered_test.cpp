@@ -127,6 +127,25 @@ TEST(Lowered, TheInnerLoopOfADotIsPackedMultiplyAddsWithNoSpills) {
   }
 }
 
+TEST(Lowered, QuantizingByAConstantDoesNotDivide) {
+  const Plan plan = plan_of("x: f32[4096]", "y = cast(round(x / 0.0173) + 3, u8)");
+  EXPECT_THAT(assembly_of(plan, variant_named("avx2")), Not(HasSubstr("vdiv")));
+}
+
+TEST(Lowered, TheLongChainsOfADotsEpilogueTakeTurns) {
+  const Plan plan = plan_of("x: f32[96, 32]", weights + "y = cast(round(matmul(x, w) / 0.0173 + 1), u8)");
+  const std::string epilogue = hottest_block(assembly_of(plan, variant_named("avx512")), "vminps");
+  EXPECT_GT(count_of(epilogue, "vminps.*\n.*vminps"), 0) << epilogue;
+}
+
+TEST(Lowered, AWideTileFetchesOnlyADeepPanelAhead) {
+  for (const int depth : {32, 512}) {
+    const Plan plan = plan_of(fmt::format("x: f32[96, {0}], w: f32[{0}, 128]", depth), "y = matmul(x, w)");
+    const std::string loop = hottest_block(assembly_of(plan, variant_named("avx512")), "vfmadd231ps");
+    EXPECT_EQ(count_of(loop, "prefetcht0") > 0, depth == 512) << loop;
+  }
+}
+
 TEST(Lowered, ADotOfI16KeepsItsSumsInRegisters) {
   Graph graph;
   const Tensor x = graph.input("x", {DType::i16, {96, 256}});

@@ -94,6 +94,28 @@ TEST_F(Narrow, APadOfWeightsKeepsItsValue) {
   expect_matches_interpreter(graph, grid({1, 7}), 1e-5);
 }
 
+class Quantizing : public Narrow, public testing::WithParamInterface<DType> {};
+
+TEST_P(Quantizing, GivesTheBitsOfDividingRoundingAndCasting) {
+  const Tensor x = graph.input("x", {DType::f32, {graph.dim("n")}});
+  std::vector<double> values = {std::nan(""), HUGE_VAL, -HUGE_VAL, 3e38, -3e38, 1e-45, -0.0};
+  for (const auto& [scale, zero] : {std::pair(0.0173, 0), {1.0 / 3, 127}, {1.0, -3}, {7e-18, 1}, {3e-30, 2}}) {
+    graph.output(fmt::format("y{}", graph.outputs().size()), cast(round(x / scale) + zero, GetParam()));
+    for (int code = -66000; code < 66000; code += std::abs(code) < 400 ? 1 : 37) {
+      const auto tie = static_cast<float>((code + 0.5) * static_cast<float>(scale));
+      values.insert(values.end(), {std::nextafter(tie, -HUGE_VALF), tie, std::nextafter(tie, HUGE_VALF)});
+    }
+  }
+  // Two integer casts wrap, so they may not become one that saturates.
+  graph.output("wrapped", cast(cast(round(x), GetParam()), GetParam() == DType::u8 ? DType::i8 : DType::u8));
+  const Array input = array_of(DType::f32, {std::ssize(values)}, values);
+  const std::vector<Array> expected = interpret(graph, {input}, {{"n", input.size()}});
+  const std::vector<Array> got = Compiled(graph).run({input});
+  for (size_t i = 0; i < got.size(); ++i) EXPECT_THAT(got[i], IsClose(expected[i], {})) << i;
+}
+
+INSTANTIATE_TEST_SUITE_P(, Quantizing, testing::Values(DType::u8, DType::i8, DType::i16, DType::u16));
+
 const Windows padded_3x3{{3, 3}, {1, 1}, {1, 1}, {{1, 0}, {1, 2}}};
 
 TEST_F(Narrow, WinogradOfBytesTakesAnySizeAndStoresOnlyTheCodes) {
