@@ -117,7 +117,8 @@ struct DotTiler {
     result.joined = joined;
     result.block_bytes = knobs.block_kib.value_or(machine.l2_kib / 2) * 1024;
     result.multiplier = multiplier;
-    const Dim panel_bytes = depth * (columns * byte_size(kernel.steps[roles.dot].dtype) / terms_per_word(multiplier));
+    const Dim panel_bytes =
+        depth * (columns * byte_size(kernel.steps[roles.dot].dtype) / terms_per_word(multiplier));
     result.fetches_steps = machine.has_widest_vectors() && height > few_rows && columns > 2 * panel_width &&
                            knobs.prefetch.value_or(!provably_at_most(panel_bytes, panel_bytes_in_l1));
     return result;

@@ -124,7 +124,9 @@ Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
   } else if (tiling.swept) {
     MapTiling unrolled = tiling;
     unrolled.swept_together = interleaved_vectors;
-    candidates.insert(candidates.begin(), {unrolled, {{*tiling.axis, tiling.lanes}, {*tiling.swept, unrolled.swept_together}}, tiling.axis});
+    candidates.insert(
+        candidates.begin(),
+        {unrolled, {{*tiling.axis, tiling.lanes}, {*tiling.swept, unrolled.swept_together}}, tiling.axis});
   } else if (const int vectors = vectors_to_interleave(kernel, machine);
              vectors > 1 && tiling.unrolled.empty()) {
     MapTiling wide = tiling;

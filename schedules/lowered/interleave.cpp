@@ -38,7 +38,8 @@ class Strand : ir::IRMutator {
     // Its arms must stay under its condition.
     if (call && call->is_intrinsic(ir::Call::if_then_else)) is_guarded_ = true;
     const Expr result = IRMutator::mutate(value);
-    return value.type().is_float() && value.type().is_vector() && !value.as<ir::Broadcast>() ? named(result) : result;
+    return value.type().is_float() && value.type().is_vector() && !value.as<ir::Broadcast>() ? named(result)
+                                                                                             : result;
   }
 
   template <typename Let>
@@ -106,8 +107,11 @@ ir::Stmt interleave_chains(const ir::Stmt& body, const Scheduled& scheduled) {
         continue;
       }
       const int registers = std::max(store->value.type().lanes() * 4 / scheduled.variant.vector_bytes, 1);
-      const auto is_read = [&](const Strand& earlier) { return strand.front().loaded.contains(lone_store(earlier.store)->name); };
-      if (std::ssize(group) * registers >= registers_side_by_side || std::ranges::any_of(group, is_read)) finish_group();
+      const auto is_read = [&](const Strand& earlier) {
+        return strand.front().loaded.contains(lone_store(earlier.store)->name);
+      };
+      if (std::ssize(group) * registers >= registers_side_by_side || std::ranges::any_of(group, is_read))
+        finish_group();
       group.splice(group.end(), strand);
     }
     finish_group();

@@ -43,7 +43,8 @@ enum class Cache : uint8_t { l2 = 2, l1 = 3 };
 Expr fetch_into(Cache cache, const Expr& address) {
   constexpr int for_reading = 0;
   constexpr int of_data = 1;
-  return call_extern(Halide::Int(32), "llvm.prefetch.p0", {address, for_reading, static_cast<int>(cache), of_data});
+  return call_extern(Halide::Int(32), "llvm.prefetch.p0",
+                     {address, for_reading, static_cast<int>(cache), of_data});
 }
 
 Expr prefetch_to_l2(const std::string& buffer, const Expr& byte_offset) {
@@ -270,8 +271,9 @@ ir::Stmt prefetch_within_panels(const ir::Stmt& body, const Scheduled& scheduled
   const Kernel& kernel = scheduled.version.kernel;
   const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
   if (!tiling || !tiling->fetches_steps) return body;
-  const std::string buffer = tiling->packs ? scheduled.composed.dot_columns->func.name()
-                                           : scheduled.composed.inputs.at(second_operand(kernel).buffer).name();
+  const std::string buffer = tiling->packs
+                                 ? scheduled.composed.dot_columns->func.name()
+                                 : scheduled.composed.inputs.at(second_operand(kernel).buffer).name();
   const int element_bytes = byte_size(kernel.steps[dot_axes(kernel).dot].dtype);
   const int64_t step = tiling->packs ? tiling->columns : panel_width;
   const int64_t panel_stride = tiling->packs ? panel_width : second_operand(kernel).panels->stride;
@@ -279,11 +281,14 @@ ir::Stmt prefetch_within_panels(const ir::Stmt& body, const Scheduled& scheduled
     const Expr first = first_address(loop.body, buffer);
     if (!first.defined()) return ir::Stmt();
     // With the mask, LLVM steps one pointer for all the panels instead of one for each.
-    const Expr line = Halide::reinterpret<int64_t>(byte_of(buffer, Halide::cast<int64_t>(first) * element_bytes)) & -scheduled.variant.cache_line;
+    const Expr line =
+        Halide::reinterpret<int64_t>(byte_of(buffer, Halide::cast<int64_t>(first) * element_bytes)) &
+        -scheduled.variant.cache_line;
     std::vector<ir::Stmt> statements = {loop.body};
     for (int column = 0; column < tiling->columns; column += tiling->lanes) {
       const int64_t ahead = steps_ahead * step + column / panel_width * panel_stride + column % panel_width;
-      statements.push_back(ir::Evaluate::make(fetch_into(Cache::l1, reinterpret(Halide::Handle(), line + Expr(ahead * element_bytes)))));
+      statements.push_back(ir::Evaluate::make(
+          fetch_into(Cache::l1, reinterpret(Halide::Handle(), line + Expr(ahead * element_bytes)))));
     }
     return with_body(loop, ir::Block::make(statements));
   });

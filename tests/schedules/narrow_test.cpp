@@ -99,7 +99,8 @@ class Quantizing : public Narrow, public testing::WithParamInterface<DType> {};
 TEST_P(Quantizing, GivesTheBitsOfDividingRoundingAndCasting) {
   const Tensor x = graph.input("x", {DType::f32, {graph.dim("n")}});
   std::vector<double> values = {std::nan(""), HUGE_VAL, -HUGE_VAL, 3e38, -3e38, 1e-45, -0.0};
-  for (const auto& [scale, zero] : {std::pair(0.0173, 0), {1.0 / 3, 127}, {1.0, -3}, {7e-18, 1}, {3e-30, 2}}) {
+  for (const auto& [scale, zero] :
+       {std::pair(0.0173, 0), {1.0 / 3, 127}, {1.0, -3}, {7e-18, 1}, {3e-30, 2}}) {
     graph.output(fmt::format("y{}", graph.outputs().size()), cast(round(x / scale) + zero, GetParam()));
     for (int code = -66000; code < 66000; code += std::abs(code) < 400 ? 1 : 37) {
       const auto tie = static_cast<float>((code + 0.5) * static_cast<float>(scale));
