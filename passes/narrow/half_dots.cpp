@@ -3,14 +3,13 @@
 #include "passes/narrow/narrow.h"
 
 namespace primfuse {
-namespace {
 
-/// The same values in the half type that they were widened from, if there is one.
-std::optional<Tensor> narrowed(const Tensor& x) {
+std::optional<Tensor> halves_beneath(const Tensor& x) {
+  if (x.dtype() != DType::f32) return std::nullopt;
   Op op = x.node().op;
   if (x.node().is<Cast>()) return is_half(x.operand(0).dtype()) ? std::optional(x.operand(0)) : std::nullopt;
   auto* pad = std::get_if<Pad>(&op);
-  const auto source = pad || is_view(op) ? narrowed(x.operand(0)) : std::nullopt;
+  const auto source = pad || is_view(op) ? halves_beneath(x.operand(0)) : std::nullopt;
   if (!source) return std::nullopt;
   if (pad) {
     const Scalar value = pad->value.cast(source->dtype());
@@ -20,14 +19,12 @@ std::optional<Tensor> narrowed(const Tensor& x) {
   return prim::append(op, {*source});
 }
 
-}  // namespace
-
 Graph use_half_dots(const Graph& graph) {
   return rebuild_with_regions(graph, [](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
     const Node& node = from[id];
     if (node.is<Dot>() && node.type.dtype == DType::f32) {
-      const auto a = narrowed(operands[0]);
-      const auto b = narrowed(operands[1]);
+      const auto a = halves_beneath(operands[0]);
+      const auto b = halves_beneath(operands[1]);
       Dot narrow = *node.as<Dot>();
       narrow.accumulator = DType::f32;
       if (a && b && a->dtype() == b->dtype()) return prim::append(narrow, {*a, *b});

@@ -7,6 +7,9 @@
 
 namespace primfuse {
 
+/// The same values of f32 in the half type that they were widened from, if there is one.
+std::optional<Tensor> halves_beneath(const Tensor& x);
+
 /// dot(view(cast(a, f32)), view(cast(b, f32))) -> dot(view(a), view(b)), where a and b have one half type.
 Graph use_half_dots(const Graph& graph);
 

@@ -15,7 +15,7 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   // These go before folding, which widens the small weights. Later passes match simple forms.
   Graph simple = options.replaceable_weights ? with_weights_hidden(graph) : graph;
   simple = machine.has_tensor_cores ? use_half_dots(simple) : compute_on_bytes(simple, machine);
-  simple = simplify(simple, options.replaceable_weights);
+  simple = simplify(simple);
   Plan plan = plan_statements(fuse_region(std::move(simple), {}, options), options);
   // A state may move its output to the workspace, so memory is planned last.
   share_states(plan, options.states);
@@ -31,10 +31,13 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   if (machine.winograd_pays) graph = use_winograd(std::move(graph), {DType::f32});
   // Only the gathers that survived simplifying need guards. The guards of constant indices then fold away.
   // They name the table as the model has it, before one gather becomes those of its codes and its scales.
-  graph = simplify(gather_narrow(guard_indices(graph)), options.replaceable_weights);
-  // Folding would store the transforms of narrow weights, so it does not run again.
-  if (machine.winograd_pays) graph = tidy(use_winograd(std::move(graph), {DType::f16, DType::bf16}));
-  if (machine.integer_winograd_pays) graph = tidy(use_winograd(std::move(graph), {DType::i8}));
+  graph = simplify(gather_narrow(guard_indices(graph)));
+  // Folding would store the transforms of narrow weights, so it does not run again. A dot must read them
+  // where they lie, which takes fusion.
+  if (options.fuse && machine.winograd_pays)
+    graph = tidy(use_winograd(std::move(graph), {DType::f16, DType::bf16}));
+  if (options.fuse && machine.integer_winograd_pays)
+    graph = tidy(use_winograd(std::move(graph), {DType::i8}));
   // The constants are final now. Fusion and chains arrange a dot differently if its operand has a layout.
   Layouts layouts = choose_layouts(graph, constant_inputs, machine);
   FusedGraph fused{fuse(std::move(graph), std::move(layouts), machine, outputs, !options.fuse)};

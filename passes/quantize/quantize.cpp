@@ -10,20 +10,21 @@
 #include "ir/evaluate.h"
 #include "ir/prim.h"
 #include "ir/regions.h"
+#include "passes/narrow/narrow.h"
 #include "passes/quantize/activations.h"
 #include "passes/quantize/codes.h"
+#include "passes/rewrites/rewrites.h"
+#include "passes/rewrites/simplify.h"
 
 namespace primfuse {
 namespace {
 
-/// A weight of fewer elements has little to save.
-constexpr int64_t least_weight = 4096;
 /// In a shorter row, the scale takes much of what integers save.
 constexpr int64_t least_integer_depth = 16;
 /// Shorter rows get int8. Those of a table are often no embeddings, but such as the sines of positions.
 constexpr int64_t least_int4_depth = 128;
 /// In a smaller dot, integers do not win back the time that rounding the activations takes.
-constexpr int64_t least_fast_depth = 64, least_fast_columns = 32, least_fast_channels = 8;
+constexpr int64_t least_fast_depth = 64, least_fast_columns = 32;
 
 bool matches_pattern(std::string_view name, std::string_view pattern) {
   const size_t first_star = pattern.find('*');
@@ -69,12 +70,6 @@ std::optional<Tensors> constants_behind(const Tensor& x) {
   return constants;
 }
 
-/// The same values in the half type that they were widened from, or else x.
-Tensor before_widening(const Tensor& x) {
-  if (x.node().is<Cast>() && x.dtype() == DType::f32 && is_half(x.operand(0).dtype())) return x.operand(0);
-  return is_view(x.node().op) ? prim::append(x.node().op, {before_widening(x.operand(0))}) : x;
-}
-
 /// How an op reads its weight. The axes from `first` to `last` are the depth, along which elements share a
 /// scale. The others count the rows of the matrix that is encoded. So a table that is gathered by its rows
 /// and also multiplied by its transpose gives the same codes for both.
@@ -104,11 +99,14 @@ std::optional<Reading> reading_of(const Op& op, const Tensors& x) {
   return Reading{left ? 0 : 1, first, first + dot->contracted_rank, !is_patches(x[left ? 1 : 0])};
 }
 
-/// Whether the node is a gather whose indices also pick codes, as in a table that is already quantized.
+/// Whether the node is a gather whose indices also pick as many codes, as in a table that is already
+/// quantized.
 bool gathers_scales(const Graph& graph, const Node& node) {
   for (NodeId id = 0; node.is<Gather>() && id < graph.size(); ++id) {
     const Node& other = graph[id];
-    if (other.is<Gather>() && other.operands[1] == node.operands[1] && byte_size(other.type.dtype) == 1)
+    if (!other.is<Gather>() || other.operands[1] != node.operands[1]) continue;
+    if (is_integer(other.type.dtype) && byte_size(other.type.dtype) == 1 &&
+        provably_at_most(element_count(node.type.shape), element_count(other.type.shape)))
       return true;
   }
   return false;
@@ -133,10 +131,7 @@ class Quantizer {
                       "`primfuse run --rank-weights` lists them",
                       quoted_text(unmatched_.front())));
     }
-    const auto copy = [&](Graph& into, NodeId id, const Tensors& operands) {
-      return into.add(graph[id].op, operands);
-    };
-    return {rebuild(graph, copy), weights_};
+    return {live_part(graph), weights_};
   }
 
  private:
@@ -191,7 +186,8 @@ class Quantizer {
   std::optional<Codes> codes_for(const Tensor& weight, const Tensors& constants,
                                  const Reading& reading) const {
     const auto size = element_count(weight.shape()).constant();
-    if (!size || *size < least_weight) return std::nullopt;
+    // Folding would widen a small weight again.
+    if (!size || *size <= rewrites::small_constant) return std::nullopt;
     // A weight that is computed from far fewer numbers is smaller as it is.
     int64_t given = 0;
     for (const Tensor& constant : constants) given += constant.producer_as<Constant>()->value.size();
@@ -206,7 +202,8 @@ class Quantizer {
                                          *weight.dim(reading.last - 1).constant() % int4_block != 0)) {
       format = WeightFormat::int8;
     }
-    const auto values = constant_value(transpose(before_widening(weight), reading.depth_last(weight.rank())));
+    const auto values =
+        constant_value(transpose(halves_beneath(weight).value_or(weight), reading.depth_last(weight.rank())));
     return values ? encode(values->reshaped({*size / depth, depth}), format) : std::nullopt;
   }
 
@@ -215,8 +212,7 @@ class Quantizer {
       return *element_count(subshape(weight.shape(), first, last)).constant();
     };
     const int64_t depth = count(reading.first, reading.last);
-    return depth >= least_fast_depth && count(dot.batch_rank, weight.rank()) >= depth * least_fast_columns &&
-           count(reading.last - 1, reading.last) >= least_fast_channels;
+    return depth >= least_fast_depth && count(dot.batch_rank, weight.rank()) >= depth * least_fast_columns;
   }
 
   /// Gives the weight's position. Equal codes are stored once, and counted once.

@@ -61,13 +61,6 @@ class Simplifier {
   std::map<std::tuple<size_t, std::vector<NodeId>, size_t>, std::vector<NodeId>> seen_;
 };
 
-/// Also drops the nodes that were replaced, and the constants that they hold.
-Graph live_part(const Graph& graph) {
-  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
-    return into.add(graph[id].op, operands);
-  });
-}
-
 Graph with_large_constants_folded(Graph graph) {
   const std::vector<bool> ends = rewrites::ends_of_constant_chains(graph);
   if (std::ranges::count(ends, true) == 0) return graph;
@@ -79,6 +72,12 @@ Graph with_large_constants_folded(Graph graph) {
 }
 
 }  // namespace
+
+Graph live_part(const Graph& graph) {
+  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    return into.add(graph[id].op, operands);
+  });
+}
 
 Graph with_weights_hidden(Graph graph) {
   graph.hide_weights();
@@ -93,11 +92,10 @@ Graph with_weights_hidden(Graph graph) {
   });
 }
 
-Graph simplify(const Graph& graph, bool replaceable_weights) {
-  Simplifier simplifier(replaceable_weights);
-  const auto hidden = replaceable_weights ? std::optional(with_weights_hidden(graph)) : std::nullopt;
-  const Graph simple = rebuild_with_regions(
-      hidden ? *hidden : graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
+Graph simplify(const Graph& graph) {
+  Simplifier simplifier(graph.hides_weights());
+  const Graph simple =
+      rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
         return simplifier.simplified(into, from[id], operands);
       });
   return with_large_constants_folded(live_part(simple));

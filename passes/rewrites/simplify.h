@@ -5,9 +5,11 @@
 namespace primfuse {
 
 /// Folds constants, merges views and shares common subexpressions in a graph of primitives. Every
-/// rewrite is exact in floating point. With `replaceable_weights`, the result hides its weights, and shares
-/// none that may match by chance.
-Graph simplify(const Graph& graph, bool replaceable_weights = false);
+/// rewrite is exact in floating point. A graph that hides its weights shares none that may match by chance.
+Graph simplify(const Graph& graph);
+
+/// Drops what nothing uses, and with it the constants that it holds.
+Graph live_part(const Graph& graph);
 
 /// Only merges views, and drops what nothing uses.
 Graph tidy(const Graph& graph);

@@ -6,6 +6,8 @@
 #include "ir/evaluate.h"
 #include "ir/prim.h"
 #include "ir/regions.h"
+#include "passes/narrow/dequantized.h"
+#include "passes/narrow/narrow.h"
 #include "passes/rewrites/uses.h"
 #include "passes/winograd/bytes.h"
 #include "passes/winograd/reals.h"
@@ -81,11 +83,8 @@ struct Convolution {
 
 /// The constant weights of a dot, as they are stored: of its own type, or halves that it widens.
 std::optional<Tensor> stored_weights(Tensor x) {
-  const bool widens = x.node().is<Cast>() && x.dtype() == DType::f32 && is_half(x.operand(0).dtype());
-  if (!x.node().facts.widens_weights)
-    return x.graph()[beneath_views(x.graph(), x.id())].is<Constant>() ? std::optional(x) : std::nullopt;
-  const auto source = widens || is_view(x.node().op) ? stored_weights(x.operand(0)) : std::nullopt;
-  return source && !widens ? prim::append(x.node().op, {*source}) : source;
+  const Tensor stored = halves_beneath(x).value_or(x);
+  return constant_beneath(stored) ? std::optional(stored) : std::nullopt;
 }
 
 std::optional<Convolution> convolution_at(Graph& graph, NodeId id, const std::vector<DType>& dtypes) {
@@ -164,16 +163,19 @@ class Rewriter {
             .must_be_last = node.is<Pad>() || uses_.is_output(id)};
   }
 
-  /// A pad that only this convolution reads also makes the tiles whole. A second pad would copy the image.
+  /// A pad that only convolutions read also makes the tiles whole. A second pad would copy the image.
   void widen_own_padding(Convolution& convolution) {
     const auto* transpose = graph_[convolution.image].as<Transpose>();
     const NodeId id = transpose ? graph_[convolution.image].operands[0] : convolution.image;
     const auto window = uses_.only_user(convolution.image);
     if (!graph_[id].is<Pad>() || !uses_.only_user(id) || !window || !uses_.only_user(*window)) return;
-    Pad& pad = widened_[id] = *graph_[id].as<Pad>();
-    for (int axis = 0; axis < 4; ++axis)
-      pad.after[transpose ? transpose->order[axis] : axis] +=
-          std::exchange(convolution.extra_padding[axis], 0);
+    const Pad& given = *graph_[id].as<Pad>();
+    Pad& pad = widened_.try_emplace(id, given).first->second;
+    for (int axis = 0; axis < 4; ++axis) {
+      const int own = transpose ? transpose->order[axis] : axis;
+      pad.after[own] =
+          max(pad.after[own], given.after[own] + std::exchange(convolution.extra_padding[axis], 0));
+    }
   }
 
   Op op_of(NodeId id) const { return widened_.contains(id) ? widened_.at(id) : graph_[id].op; }

@@ -42,6 +42,14 @@ class DotSchedule {
     return provably_at_most(kernel_.extent_of(kernel_.reduced_axes()), shallow_depth);
   }
 
+  /// Halide merges the strided stores of unrolled rows, which it takes for neighbours. Joined rows may not
+  /// be.
+  bool rows_stay_apart() const {
+    return !is_joined() || std::ranges::all_of(kernel_.stores, [&](const Store& store) {
+      return store.address.strides[*roles_.column] == 1;
+    });
+  }
+
   /// The words that one stored word of `b` becomes.
   int words_from_one() const {
     const auto& panels = second_operand(kernel_).panels;
@@ -121,7 +129,7 @@ class DotSchedule {
       func.split(row, row, row_tile_, per_block, TailStrategy::GuardWithIf);
       if (tiling_.transposes) {
         func.vectorize(in_tile);
-      } else if (is_shallow() && cost_per_element(kernel_) <= light_epilogue) {
+      } else if (is_shallow() && cost_per_element(kernel_) <= light_epilogue && rows_stay_apart()) {
         func.unroll(in_tile);
       }
       inner.insert(tiling_.transposes ? inner.begin() : inner.end(), in_tile);

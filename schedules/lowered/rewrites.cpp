@@ -47,6 +47,7 @@ Stmt move_displaced_stores(const Stmt& body, const Scheduled& scheduled) {
     Expr distance;
     const Expr value = rewrite_each<ir::Call>(store.value, [&](const ir::Call& call) {
       if (call.name != displaced) return Expr();
+      if (distance.defined() && !ir::equal(distance, call.args[1])) unreachable("one store has several rows");
       distance = call.args[1];
       return call.args[0];
     });

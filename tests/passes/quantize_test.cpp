@@ -118,23 +118,30 @@ TEST(Quantize, WhatIsNarrowOrSmallStays) {
               ElementsAre("i8[64, 128]", "f32[64]"));
   EXPECT_THAT(quantized("x: f32[n, 128]", bytes, "y = matmul(x, cast(w, f32) * 0.1)", int4).weights,
               IsEmpty());
-  EXPECT_THAT(quantized("x: f32[n, 60]", random_weight({60, 60}), product, int8).weights, IsEmpty());
+  EXPECT_THAT(quantized("x: f32[n, 64]", random_weight({64, 64}), product, int8).weights, IsEmpty());
   EXPECT_THAT(quantized("x: f64[n, 128]", half.cast(DType::f64), product, int8).weights, IsEmpty());
 }
 
 TEST(Quantize, TheScalesOfAQuantizedTensorStay) {
-  const Array scales = random_weight({256, 16});
+  const Array scales = random_weight({512, 16});
   for (const char* body : {"y = cast(gather(q, i), f32) * repeat_interleave(gather(w, i), 32, axis=1)",
                            "y = dequantize_linear(r, w, axis=1, block_size=32)"}) {
-    EXPECT_THAT(quantized("q: i8[256, 512], r: i8[256, 500], i: i64[n]", scales, body, f16).weights,
+    EXPECT_THAT(quantized("q: i8[512, 512], r: i8[512, 500], i: i64[n]", scales, body, f16).weights,
                 IsEmpty())
         << body;
   }
 }
 
+TEST(Quantize, ATableIsNarrowedBesideAGatherOfFlags) {
+  const char* body = "y = gather(w, i) * cast(gather(flags, i), f32)";
+  for (const char* inputs : {"flags: bool[256, 32], i: i64[n]", "flags: u8[256, 1], i: i64[n]"})
+    EXPECT_THAT(quantized(inputs, random_weight({256, 32}), body, int8).weights, testing::SizeIs(1))
+        << inputs;
+}
+
 TEST(Quantize, APatternMatchesWholeNames) {
   const auto keeping = [](const std::string& pattern) {
-    return quantized("x: f32[n, 64]", random_weight({64, 64}), product, int8, {pattern}).weights;
+    return quantized("x: f32[n, 64]", random_weight({64, 65}), product, int8, {pattern}).weights;
   };
   for (const char* pattern : {"w", "*", "w*", "**w", "test.pf:2:*", "t*pf*mat*l"})
     EXPECT_THAT(keeping(pattern), IsEmpty()) << pattern;

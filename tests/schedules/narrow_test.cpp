@@ -131,6 +131,35 @@ TEST_F(Narrow, WinogradOfBytesTakesAnySizeAndStoresOnlyTheCodes) {
                              1e-5);
 }
 
+TEST_F(Narrow, WinogradsOfTwoTileSizesShareOneImage) {
+  const Tensor x = cast(graph.input("codes", {DType::u8, {1, 32, graph.dim("d"), 26}}), DType::i32);
+  for (const int outputs : {544, 32}) {
+    const Tensor w = cast(constant(DType::i8, {outputs, 32, 3, 3}, -128, 127), DType::i32);
+    graph.output(fmt::format("y{}", outputs), conv(x, w, {}, padded_3x3, 1));
+  }
+  expect_matches_interpreter(graph, grid({0}, {1}), 0);
+}
+
+TEST_F(Narrow, WideFiltersOfBytesAndHalvesAreRightWithoutFusion) {
+  const Tensor x = graph.input("codes", {DType::u8, {1, 32, graph.dim("d"), 12}});
+  const Tensor bytes = cast(constant(DType::i8, {32, 32, 3, 3}, -128, 127), DType::i32);
+  const Tensor halves = cast(constant(DType::f16, {32, 32, 3, 3}, -1e-3, 1e-3), DType::f32);
+  graph.output("y", conv(cast(x, DType::i32), bytes, {}, padded_3x3, 1));
+  graph.output("z", conv(cast(x, DType::f32), halves, {}, padded_3x3, 1));
+  expect_matches_interpreter(graph, grid({0}, {2}), 1e-5, {.fuse = false});
+}
+
+// The rows of one tile lie in several matrices of the result, and its columns are strided.
+TEST_F(Narrow, JoinedRowsReachTheirPlacesInATransposedResult) {
+  for (const auto& [rows, columns] : {std::pair(2, 8), {3, 8}, {2, 16}, {3, 16}}) {
+    const std::string name = fmt::format("{}_{}", rows, columns);
+    const Tensor x = graph.input("codes" + name, {DType::u8, {graph.dim("n"), rows, 32}});
+    const Tensor w = cast(constant(DType::i8, {32, columns}, -128, 127), DType::i32);
+    graph.output("y" + name, transpose(matmul(cast(x, DType::i32), w), {0, 2, 1}));
+  }
+  expect_matches_interpreter(graph, grid({3, 4, 7}), 0);
+}
+
 class HalfWinograd : public Narrow, public testing::WithParamInterface<DType> {};
 
 TEST_P(HalfWinograd, StoresOnlyTheHalvesAndKeepsInfinities) {
