@@ -25,6 +25,8 @@ constexpr int64_t least_integer_depth = 16;
 constexpr int64_t least_int4_depth = 128;
 /// In a smaller dot, integers do not win back the time that rounding the activations takes.
 constexpr int64_t least_fast_depth = 64, least_fast_columns = 32;
+/// Fewer channels than an image has are a raw signal, such as sound, which needs more than 8 bits.
+constexpr int64_t least_rounded_channels = 3;
 
 bool matches_pattern(std::string_view name, std::string_view pattern) {
   const size_t first_star = pattern.find('*');
@@ -212,7 +214,8 @@ class Quantizer {
       return *element_count(subshape(weight.shape(), first, last)).constant();
     };
     const int64_t depth = count(reading.first, reading.last);
-    return depth >= least_fast_depth && count(dot.batch_rank, weight.rank()) >= depth * least_fast_columns;
+    return depth >= least_fast_depth && count(dot.batch_rank, weight.rank()) >= depth * least_fast_columns &&
+           count(reading.last - 1, reading.last) >= least_rounded_channels;
   }
 
   /// Gives the weight's position. Equal codes are stored once, and counted once.

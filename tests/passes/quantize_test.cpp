@@ -97,6 +97,14 @@ TEST(Quantize, AnImageHasAZeroPointUnlessItCannotBeNegative) {
     EXPECT_THAT(bytes_for(image), UnorderedElementsAre("u8[n, 9, 9, 16]", "u8[n, 1, 1, 1]")) << image;
 }
 
+TEST(Quantize, AnImageOfThreeChannelsIsRoundedButNotASignalOfOne) {
+  for (const int64_t channels : {1, 3}) {
+    const Quantized model = quantized(fmt::format("x: f32[n, {}, 20, 20]", channels),
+                                      random_weight({64, channels, 9, 9}), "y = conv2d(x, w)", int8);
+    EXPECT_EQ(bytes_of(model).empty(), channels == 1);
+  }
+}
+
 TEST(Quantize, ATiedEmbeddingHasOneSetOfCodes) {
   for (const WeightFormat format : {f16, int8, int4}) {
     const Quantized model = quantized("i: i64[n]", random_weight({100, 128}),
