@@ -1,5 +1,7 @@
 #include "decomp/quantization.h"
 
+#include <limits>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
@@ -14,9 +16,16 @@ namespace {
 Tensor spread(Tensor parameter, Tensor x, int64_t axis, int64_t block) {
   if (block < 0) fail("the block size cannot be negative, got {}", block);
   if (element_count(parameter.shape()) == 1) return reshape(parameter, {});
-  if (block == 0) return along_axis(parameter, axis, x.rank());
-
   const int along = resolve_axis(axis, x.rank());
+  if (block == 0) {
+    x.graph().constraints().require(
+        Constraint::Kind::equal_or_one, element_count(parameter.shape()), x.dim(along), [&] {
+          return fmt::format(
+              "a scale or zero point needs one element, or one for each along axis {} of {}, got {}", along,
+              x.type(), parameter.type());
+        });
+    return along_axis(parameter, axis, x.rank());
+  }
   const auto message = [&] {
     return fmt::format("{} needs an element for each block of {} along axis {} of {}", parameter.type(),
                        block, along, x.type());
@@ -61,10 +70,10 @@ Tensor round_to_int8(Tensor x, int64_t block) {
                                         x.type(), block);
   return in_f32(require_real(x), [&](Tensor wide) {
     const Tensor blocks = reshape(wide, concatenated(subshape(x.shape(), 0, x.rank() - 1), {count, block}));
-    const Tensor largest = max(abs(blocks), {-1}, keep_dims);
-    // A block of zeros gives NaN here, which the cast turns into 0.
-    const Tensor codes = cast(round(blocks * (most / largest)), DType::i8);
-    return reshape(cast(codes, wide.dtype()) * (largest * (1 / most)), x.shape());
+    // The inverse of a smaller scale would overflow.
+    const Tensor scale = maximum(max(abs(blocks), {-1}, keep_dims) / most, std::numeric_limits<float>::min());
+    const Tensor codes = cast(round(blocks * (1 / scale)), DType::i8);
+    return reshape(cast(codes, wide.dtype()) * scale, x.shape());
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "decomp/axes.h"
@@ -64,18 +65,19 @@ class SignProof {
 };
 
 /// With one scale for all the axes from `first_axis` on. That scale carries any NaN or infinity to the whole
-/// image, as NaN. An image of zeros gives NaN in the codes, which the cast turns into 0.
+/// image, as NaN.
 Tensor image_in_8_bits(const Tensor& x, int first_axis) {
   constexpr double step = 1.0 / 255;
+  constexpr float least_scale = std::numeric_limits<float>::min();  // Its inverse is finite.
   const Ints axes = axis_run(first_axis, x.rank() - first_axis);
   if (SignProof().holds(x)) {
-    const Tensor scale = max(x, axes, keep_dims) * step;
+    const Tensor scale = maximum(max(x, axes, keep_dims) * step, least_scale);
     const Tensor zero = full(x.graph(), {}, 0, DType::u8);
     const Tensor codes = cast(round(x * (1 / scale)), DType::u8);
     return cast(subtract_zero_point(codes, zero), DType::f32) * scale;
   }
   const Tensor below = minimum(min(x, axes, keep_dims), 0) * -step;
-  const Tensor scale = maximum(max(x, axes, keep_dims), 0) * step + below;
+  const Tensor scale = maximum(maximum(max(x, axes, keep_dims), 0) * step + below, least_scale);
   const Tensor inverse = 1 / scale;
   const Tensor zero = cast(round(below * inverse * 255), DType::u8);
   return cast(subtract_zero_point(quantize_steps(x * inverse, zero), zero), DType::f32) * scale;

@@ -53,35 +53,31 @@ Tensor finite_part(Tensor x, bool finite) {
   return prim::elementwise(ScalarOp::where, {is_finite, finite ? x : zeros, finite ? zeros : x});
 }
 
-/// The halves as f32[3, 3, inputs, outputs] again.
-Tensor unpacked_halves(Graph& graph, const Filters& filters, const Dim& inputs) {
-  const Dim panels = ceil_div(filters.outputs, cache_line_panels.panel_columns);
-  const Dim width = cache_line_panels.panel_columns;
-  const Tensor used = slice(prim::constant(graph, filters.stored), {2}, {0}, {panels * inputs * width});
-  const Tensor rows = move_axis(prim::reshape(used, {3, 3, panels, inputs, width}), 2, 3);
-  return widened(slice(flatten(rows, 3, 4), {3}, {0}, {filters.outputs}));
-}
-
 /// Convolves patches of 3 x 3 with the weights, or with their signs. Those are unpacked term by term, to take
-/// no memory.
+/// no memory. Halves are read in their panels, since folding would store a transposed copy.
 Tensor convolve_with_signs(Tensor patches, const Filters& filters) {
   Graph& graph = patches.graph();
-  const Shape terms = concatenated(patches.shape(), {Dim(filters.outputs)});
+  const bool has_halves = is_half(filters.stored.dtype());
+  const Dim width = has_halves ? cache_line_panels.panel_columns : filters.outputs;
+  const Dim panels = ceil_div(filters.outputs, width), inputs = patches.dim(5);
+  const Shape taps_at = subshape(patches.shape(), 0, 5);
   const auto for_terms = [&](Tensor x, const Shape& shape) {
-    return prim::expand(prim::reshape(x, shape), terms);
+    return prim::expand(prim::reshape(x, shape), concatenated(taps_at, {panels, inputs, width}));
+  };
+  const auto halves = [&] {
+    const Tensor used = slice(prim::constant(graph, filters.stored), {2}, {0}, {panels * inputs * width});
+    return widened(for_terms(used, {1, 1, 3, 1, 3, panels, inputs, width}));
   };
   const auto signs = [&] {
-    const Tensor rows = for_terms(prim::constant(graph, filters.signs), {1, 1, 3, 1, 1, terms[5], terms[6]});
-    const Tensor column = for_terms(prim::cast(prim::iota(graph, 3), DType::u8), {1, 1, 1, 1, 3, 1, 1});
+    const Tensor rows = for_terms(prim::constant(graph, filters.signs), {1, 1, 3, 1, 1, 1, inputs, width});
+    const Tensor column = for_terms(prim::cast(prim::iota(graph, 3), DType::u8), {1, 1, 1, 1, 3, 1, 1, 1});
     return prim::cast(bitwise_and(bitwise_right_shift(rows, column + column), 3), DType::f32) - 1;
   };
-  const Tensor factors =
-      is_half(filters.stored.dtype())
-          ? for_terms(unpacked_halves(graph, filters, terms[5]), {1, 1, 3, 1, 3, terms[5], terms[6]})
-          : signs();
-  const Tensor products = for_terms(patches, concatenated(patches.shape(), {Dim(1)})) * factors;
-  return prim::reshape(prim::reduce(ScalarOp::add, products, {2, 4, 5}),
-                       {terms[0], terms[1], terms[3], terms[6]});
+  const Tensor factors = has_halves ? halves() : signs();
+  const Tensor products = for_terms(patches, concatenated(taps_at, {1, inputs, 1})) * factors;
+  const Tensor sums = prim::reshape(prim::reduce(ScalarOp::add, products, {2, 4, 6}),
+                                    {taps_at[0], taps_at[1], taps_at[3], panels * width});
+  return slice(sums, {3}, {0}, {filters.outputs});
 }
 
 /// Whether no element along these axes is so large that a transform could overflow.

@@ -29,7 +29,7 @@ class Strand : ir::IRMutator {
 
   Expr named(const Expr& value) {
     if (value.as<ir::Variable>()) return value;
-    return ir::Variable::make(value.type(), steps.emplace_back(ir::unique_name('s'), value).first);
+    return ir::Variable::make(value.type(), steps.emplace_back(ir::unique_name("strand"), value).first);
   }
 
   Expr mutate(const Expr& value) override {

@@ -12,27 +12,43 @@ constexpr int most_lines_at_once = 64;
 /// Covers the latency of a busy memory.
 constexpr int bytes_ahead = 4096;
 
-/// Where code without loops first loads a vector of the buffer.
-Expr first_address(const ir::Stmt& body, const std::string& buffer) {
-  const auto unwrap = [](const ir::For& inner) { return inner.body; };
-  const bool has_loops = !rewrite_each<ir::For>(body, unwrap).same_as(body);
-  if (has_loops) return {};
+struct FirstLoad : ir::IRVisitor {
+  explicit FirstLoad(const std::string& name) : buffer(name) {}
+
+  using IRVisitor::visit;
+  void visit(const ir::For* /*loop*/) override { has_loops = true; }
+  void visit(const ir::Load* load) override {
+    const auto* ramp = load->index.as<ir::Ramp>();
+    if (load->name == buffer && ramp && !address.defined()) address = ramp->base;
+    IRVisitor::visit(load);
+  }
+  void visit(const ir::Let* let) override { visit_let(*let); }
+  void visit(const ir::LetStmt* let) override { visit_let(*let); }
+
+  void visit_let(const auto& let) {
+    let.value.accept(this);
+    const bool was_found = address.defined();
+    let.body.accept(this);
+    if (address.defined() && !was_found) address = ir::substitute(let.name, let.value, address);
+  }
+
+  const std::string& buffer;
   Expr address;
-  rewrite_each<ir::Load>(ir::substitute_in_all_lets(body), [&](const ir::Load& load) {
-    const auto* ramp = load.index.as<ir::Ramp>();
-    if (load.name == buffer && ramp && !address.defined()) address = ramp->base;
-    return Expr(&load);
-  });
-  return address;
+  bool has_loops = false;
+};
+
+/// Where code without loops first loads a vector of the buffer, with none of that code's own names.
+Expr first_address(const ir::Stmt& body, const std::string& buffer) {
+  FirstLoad finder(buffer);
+  body.accept(&finder);
+  return finder.has_loops ? Expr() : finder.address;
 }
 
-/// The first iteration of each loop, with no names of its own.
+/// The first iteration of each loop.
 ir::Stmt first_iterations(const ir::Stmt& body) {
-  const ir::Stmt straight = rewrite_each<ir::For>(
-      body, [](const ir::For& loop) { return ir::LetStmt::make(loop.name, loop.min, loop.body); });
-  const ir::Stmt inlined = rewrite_each<ir::LetStmt>(
-      straight, [](const ir::LetStmt& let) { return ir::substitute(let.name, let.value, let.body); });
-  return inlined.same_as(body) ? body : first_iterations(inlined);
+  return rewrite_each<ir::For>(body, [](const ir::For& loop) {
+    return ir::LetStmt::make(loop.name, loop.min, first_iterations(loop.body));
+  });
 }
 
 /// The values are LLVM's.

@@ -111,10 +111,10 @@ find_package(primfuse REQUIRED)
 primfuse_add_library(sums MODEL sums.pf CONSTS rounded=w.npy exact=w.npy QUANTIZE bf16 KEEP_WIDE ex* TARGET host)
 add_executable(app main.c)
 target_link_libraries(app PRIVATE sums))");
-  write_file(source / "sums.pf", R"(func f(i: i64[1], rounded: f32[64, 64], exact: f32[64, 64]) -> (y) {
+  write_file(source / "sums.pf", R"(func f(i: i64[1], rounded: f32[65, 64], exact: f32[65, 64]) -> (y) {
   y = concat([max(gather(rounded, i), axis=[1]), max(gather(exact, i), axis=[1])])
 })");
-  Array weights(DType::f32, {64, 64});
+  Array weights(DType::f32, {65, 64});
   weights.set(0, Scalar::real(257));
   write_npy(source / "w.npy", weights);
   write_file(source / "main.c", R"(

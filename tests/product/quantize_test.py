@@ -110,6 +110,19 @@ class Quantize(UserTest):
         y = self.result(MATMUL, "int8", x=x)
         self.assertTrue(np.isnan(y[:2]).all() and np.isfinite(y[3]).all() and not y[2].any())
 
+    def test_tiny_activations_are_rounded_like_any_others(self):
+        w, x = normal(256, 48), normal(4, 256) * np.float32(1e-37)
+        self.save(w=w * np.float32(1e20))
+        self.assertLess(
+            error(self.result(MATMUL, "int8", x=x) * np.float64(1e17), x * np.float64(1e37) @ w), 0.05
+        )
+
+    def test_columns_and_rows_that_fill_no_tile_compile_for_every_variant(self):
+        self.save(w=normal(384, 40))
+        model = self.write("m.pf", 'func m(x: f32[5, 384]) -> (y) { y = matmul(x, load("w.npy")) + 1 }')
+        self.primfuse("compile", model, "-o", "out", "--quantize", "int8", "--target", "x86-64")
+        self.assertTrue((self.folder / "out/libm.a").exists())
+
     def test_a_weight_that_does_not_fit_stays_wide(self):
         w, x = normal(256, 48), normal(3, 256)
         for form, value in (("f16", 1e5), ("int4", 1e7), ("int8", np.inf), ("bf16", np.nan)):

@@ -133,7 +133,7 @@ TEST(Lowered, QuantizingByAConstantDoesNotDivide) {
 }
 
 TEST(Lowered, TheLongChainsOfADotsEpilogueTakeTurns) {
-  const Plan plan = plan_of("x: f32[96, 32]", weights + "y = cast(round(matmul(x, w) / 0.0173 + 1), u8)");
+  const Plan plan = plan_of("x: f32[96, 32]", weights + "y = tanh(matmul(x, w))");
   const std::string epilogue = hottest_block(assembly_of(plan, variant_named("avx512")), "vminps");
   EXPECT_GT(count_of(epilogue, "vminps.*\n.*vminps"), 0) << epilogue;
 }

@@ -94,6 +94,12 @@ TEST_F(Narrow, APadOfWeightsKeepsItsValue) {
   expect_matches_interpreter(graph, grid({1, 7}), 1e-5);
 }
 
+TEST_F(Narrow, BlocksOfOneWordAreFetchedAheadOfAPartlyEmptyPanel) {
+  const Tensor w = dequantize_linear(constant(DType::u8, {257, 128}, 0, 3), scales({257, 8}), {}, 1, 16);
+  graph.output("y", matmul(graph.input("x", {DType::f32, {graph.dim("n"), 128}}), w, false, true));
+  expect_matches_interpreter(graph, grid({1, 13}), 1e-5);
+}
+
 class Quantizing : public Narrow, public testing::WithParamInterface<DType> {};
 
 TEST_P(Quantizing, GivesTheBitsOfDividingRoundingAndCasting) {

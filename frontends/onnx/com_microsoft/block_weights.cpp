@@ -88,7 +88,7 @@ std::optional<Tensor> block_order(Tensor groups, int64_t features, int64_t block
   Array indices(DType::i64, {features});
   for (int64_t i = 0; i < features; ++i) {
     if (group[order[i]] != i / block)
-      fail("g_idx needs to put {} features into each group but the last", block);
+      fail("g_idx needs to number the groups from 0, and to put {} features into each but the last", block);
     indices.set(i, literal(order[i]));
   }
   return std::ranges::is_sorted(order) ? std::nullopt
