@@ -295,7 +295,9 @@ ir::Stmt prefetch_within_panels(const ir::Stmt& body, const Scheduled& scheduled
   const int64_t panel_stride = tiling->packs ? panel_width : second_operand(kernel).panels->stride;
   return rewrite_each<ir::For>(body, [&](const ir::For& loop) {
     const Expr first = first_address(loop.body, buffer);
-    if (!first.defined()) return ir::Stmt();
+    // A loop that fetches the next panels has no register to spare.
+    const auto* block = loop.body.as<ir::Block>();
+    if (!first.defined() || (block && block->first.as<ir::Evaluate>())) return ir::Stmt();
     // With the mask, LLVM steps one pointer for all the panels instead of one for each.
     const Expr line =
         Halide::reinterpret<int64_t>(byte_of(buffer, Halide::cast<int64_t>(first) * element_bytes)) &
