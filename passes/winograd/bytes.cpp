@@ -74,11 +74,14 @@ Tensor convolve_bytes(Tensor image, const Array& weights, int tile, const Dim& h
   const Tensor codes = prim::constant(image.graph(), in_packed_order(weights));
   const Dim rows = ceil_div(height, tile);
   const Dim columns = ceil_div(width, tile);
+  const Dim outputs = weights.shape()[3];
+  const auto products_of = [&](Tensor inputs, Tensor filters) {
+    return packed_products(inputs, with_room_for_tiles(filters, inputs.dim(-1), outputs), outputs);
+  };
   if (tile == 2) {
     const Tensor inputs =
         transform_tiles(patches(image, rows, columns, 4, 2), {2, 4}, transform_inputs, {0, 1});
-    const Tensor products =
-        packed_products(inputs, transform_tiles(codes, {0, 1}, codes_for_2, {0, 1}), weights.shape()[3]);
+    const Tensor products = products_of(inputs, transform_tiles(codes, {0, 1}, codes_for_2, {0, 1}));
     return bitwise_right_shift(
         untiled(transform_tiles(products, {0, 1}, transform_products, {2, 4}), height, width), 2);
   }
@@ -86,8 +89,7 @@ Tensor convolve_bytes(Tensor image, const Array& weights, int tile, const Dim& h
   const Tensor filters = transform_axis(transform_axis(codes, 0, codes_for_4, 0), 1, codes_for_4, 1);
   const Tensor bands = transform_axis(prim::window(image, 1, rows, 6, 4, 1), 2, inputs_for_4, 0);
   const Tensor inputs = transform_axis(prim::window(bands, 3, columns, 6, 4, 1), 4, inputs_for_4, 1);
-  const Tensor halfway =
-      transform_axis(packed_products(inputs, filters, weights.shape()[3]), 0, products_for_4, 3);
+  const Tensor halfway = transform_axis(products_of(inputs, filters), 0, products_for_4, 3);
   const Tensor sums = untiled(transform_axis(halfway, 0, products_for_4, 4), height, width);
   constexpr int32_t inverse_of_9 = 954437177;
   return bitwise_right_shift(sums * inverse_of_9, 6);

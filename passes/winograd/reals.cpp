@@ -131,13 +131,15 @@ std::optional<Filters> filters_of(const Array& weights) {
   return filters;
 }
 
-Tensor transformed_filters(Graph& graph, const Filters& filters) {
+Tensor transformed_filters(Graph& graph, const Filters& filters, const Dim& inputs) {
   const Tensor stored = prim::constant(graph, filters.stored);
   const auto transform = [](const Tensors& g) {
     const std::array line = transform_taps(g[0], g[1], g[2]);
     return Tensors(line.begin(), line.end());
   };
-  return is_half(stored.dtype()) ? transform_tiles(stored, {0, 1}, transform, {0, 1}) : stored;
+  return is_half(stored.dtype()) ? with_room_for_tiles(transform_tiles(stored, {0, 1}, transform, {0, 1}),
+                                                       inputs, filters.outputs)
+                                 : stored;
 }
 
 Tensor is_moderate(Tensor image, const Filters& filters) {

@@ -19,7 +19,7 @@ struct Filters {
 std::optional<Filters> filters_of(const Array& weights);
 
 /// A constant, or for halves what each call computes from one.
-Tensor transformed_filters(Graph& graph, const Filters& filters);
+Tensor transformed_filters(Graph& graph, const Filters& filters, const Dim& inputs);
 
 /// One bool: whether no element is so large that a transform could overflow. A NaN does no harm, since it
 /// reaches just the results that it would in a plain convolution.

@@ -77,10 +77,10 @@ Array in_packed_order(const Array& weights) {
   const int64_t outputs = weights.shape()[3];
   const int bytes = byte_size(weights.dtype());
   const int run = bytes == 1 ? 2 : 1;
-  const auto [width, multiple] = cache_line_panels;
+  const int64_t width = cache_line_panels.panel_columns;
   // The filters are written side by side. A power of two apart, they would all share one set of the cache.
   constexpr int64_t stagger = 96;
-  const int64_t length = inputs * ((outputs + multiple - 1) / multiple * multiple) + stagger;
+  const int64_t length = inputs * ((outputs + width - 1) / width * width) + stagger;
   Array packed(weights.dtype(), {3, 3, length});
   for (int64_t row = 0; row < weights.size() / outputs; ++row) {
     const int64_t k = row % inputs;
@@ -92,6 +92,14 @@ Array in_packed_order(const Array& weights) {
     }
   }
   return packed;
+}
+
+Tensor with_room_for_tiles(Tensor filters, const Dim& inputs, const Dim& outputs) {
+  const auto [width, multiple] = cache_line_panels;
+  const Dim missing = ceil_div(outputs, multiple) * multiple - ceil_div(outputs, width) * width;
+  return missing == 0
+             ? filters
+             : prim::pad(filters, Shape(3), {0, 0, inputs * missing}, Scalar::integer(0, filters.dtype()));
 }
 
 Tensor packed_products(Tensor inputs, Tensor filters, const Dim& outputs) {

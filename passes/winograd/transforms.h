@@ -37,6 +37,10 @@ bool repays_transforming(const Dim& positions, int64_t tile);
 /// Those of bytes are pairs of i16, and those of halves are f32.
 Array in_packed_order(const Array& weights);
 
+/// A dot's last tile may read beyond the last panel. The stored weights have no padding for that, so filters
+/// get it.
+Tensor with_room_for_tiles(Tensor filters, const Dim& inputs, const Dim& outputs);
+
 /// The dot of transformed inputs with such filters.
 Tensor packed_products(Tensor inputs, Tensor filters, const Dim& outputs);
 

@@ -191,7 +191,7 @@ class Rewriter {
                                                      convolution.height, convolution.width);
         return prim::reshape(sums, graph_[dot].type.shape);
       }
-      const Tensor transformed = winograd::transformed_filters(into, *convolution.filters);
+      const Tensor transformed = winograd::transformed_filters(into, *convolution.filters, image.dim(3));
       const auto branch = [&](auto convolve) {
         return [&, convolve] {
           const Tensor result =

@@ -129,10 +129,10 @@ TEST_F(Narrow, WinogradOfBytesTakesAnySizeAndStoresOnlyTheCodes) {
   const Tensor codes =
       graph.input("codes", {DType::i8, {graph.dim("n"), 34, graph.dim("d"), graph.dim("k")}});
   const Tensor x = dequantize_linear(codes, scales({}), constant(DType::i8, {}, -9, 9));
-  const Tensor w = dequantize_linear(constant(DType::i8, {64, 34, 3, 3}, -128, 127), scales({64}), {}, 0);
-  graph.output("y", relu(conv(x, w, scales({64}), padded_3x3, 1)));
+  const Tensor w = dequantize_linear(constant(DType::i8, {96, 34, 3, 3}, -128, 127), scales({96}), {}, 0);
+  graph.output("y", relu(conv(x, w, scales({96}), padded_3x3, 1)));
   EXPECT_THAT(to_text(make_plan(graph, {.target = Target::x86_64})), testing::HasSubstr("dot(b0: i16"));
-  EXPECT_LT(stored_bytes(), 64 * 36 * 10);
+  EXPECT_LT(stored_bytes(), 96 * 36 * 10);
   expect_matches_interpreter(graph, {grid({1}, {2}, {1})[0], grid({2}, {5}, {8})[0], grid({0}, {3}, {3})[0]},
                              1e-5);
 }
@@ -170,10 +170,10 @@ class HalfWinograd : public Narrow, public testing::WithParamInterface<DType> {}
 
 TEST_P(HalfWinograd, StoresOnlyTheHalvesAndKeepsInfinities) {
   const Tensor x = graph.input("x", {DType::f32, {1, 33, graph.dim("d"), graph.dim("k")}});
-  const Tensor w = cast(constant(GetParam(), {64, 33, 3, 3}, -0.1, 0.1), DType::f32);
-  graph.output("y", relu(conv(x, w, scales({64}), padded_3x3, 1)));
+  const Tensor w = cast(constant(GetParam(), {79, 33, 3, 3}, -0.1, 0.1), DType::f32);
+  graph.output("y", relu(conv(x, w, scales({79}), padded_3x3, 1)));
   EXPECT_THAT(to_text(make_plan(graph)), testing::HasSubstr("if "));
-  EXPECT_LT(stored_bytes(), 2 * 64 * 33 * 10);
+  EXPECT_LT(stored_bytes(), 2 * 80 * 33 * 10);
 
   const Compiled compiled(graph);
   Array input = uniform({1, 33, 6, 7}, -1, 1);
