@@ -35,7 +35,8 @@ void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
   }
   for (const Version& version : plan_versions(job.kernel, machine))
     module.add(Author::us, {schedule_for_cpu(version, machine, target), version, machine});
-  if (what == Emit::statement) return write_text(path, module.text());
+  if (what == Emit::loops || what == Emit::statement)
+    return write_text(path, module.text(what == Emit::statement));
   const auto format =
       what == Emit::object ? Halide::OutputFileType::object : Halide::OutputFileType::assembly;
   std::move(module).finish().compile({{format, path}});
@@ -53,7 +54,8 @@ void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
     module.add_our_versions(machine.knobs);
   }
   if (what != Emit::object)
-    return write_text(path, what == Emit::statement ? module.text() : module.device_code());
+    return write_text(path,
+                      what == Emit::assembly ? module.device_code() : module.text(what == Emit::statement));
   std::move(module).host_code().compile({{Halide::OutputFileType::object, path}});
 }
 

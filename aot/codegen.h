@@ -25,7 +25,8 @@ inline std::string fallback_symbol(const std::string& symbol) { return symbol + 
 enum class Emit {
   object,     ///< Position-independent ELF.
   assembly,   ///< For CUDA, the PTX.
-  statement,  ///< The scheduled loop nest, as Halide prints it.
+  loops,      ///< The scheduled loop nest, for a reader.
+  statement,  ///< The same, as Halide prints it.
 };
 
 /// Writes the job's function to `path`. Its C type is

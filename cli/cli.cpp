@@ -79,7 +79,9 @@ int run_cli(int argc, const char* const* argv, const Extensions& extensions) {
     return done;
   } catch (const Error& error) {
     // It starts with its own place, for editors to jump to.
-    return report(model_at_fault, "", error.what());
+    report(model_at_fault, "", error.what());
+    std::fwrite(error.excerpt().data(), 1, error.excerpt().size(), stderr);
+    return model_at_fault;
   } catch (const UsageError& error) {
     return report(usage_at_fault, "primfuse: ", error.what());
   } catch (const std::bad_alloc&) {

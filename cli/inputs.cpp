@@ -61,7 +61,7 @@ Workload workload_for(const Program& program, const Request& request) {
   }
   Workload workload = make_workload(plan_for(decompose(program.graph, program.rules), request.options), given,
                                     request.options.hints);
-  bind_dims(interface, workload.inputs, origins);
+  bind_dims(interface, workload.inputs, origins, workload.dims);
   return workload;
 }
 

@@ -282,6 +282,8 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
   add_list(*show, "--only", "OP,...", raw.only, "Decompose no composites but these")->delimiter(',');
   add_text(*show, "-o", "DIR", raw.output, "Also save the text, with its large constants");
   show->add_flag("--dot", request.dot, "Draw input, primitives or kernels for Graphviz");
+  show->add_flag("--halide-ir", request.halide_ir,
+                 "Print the schedule as Halide's own code, with all its arithmetic");
 
   CLI::App* bench = add_command(Action::bench, "bench", "Time each kernel and the whole", bench_examples);
   bench->add_flag("--json", request.json, "In the form of Google Benchmark's");

@@ -50,6 +50,7 @@ struct Request {
 
   // For show.
   Stage stage = Stage::kernels;
+  bool halide_ir = false;
   std::set<std::string> keep, only;
   bool dot = false;
 };

@@ -75,7 +75,7 @@ class Composer {
   }
 
   ComposedKernel run() && {
-    kernel_.updates() ? define_updates() : define_output();
+    kernel_.kind() == KernelKind::scatter ? define_updates() : define_output();
     lay_out_stores();
     return std::move(result_);
   }
@@ -103,6 +103,7 @@ class Composer {
     return all;
   }
 
+  int dimension_of(StepId id, int axis) const { return Value{{}, varying_[id]}.dimension(axis); }
   bool is_joined(int axis) const { return std::ranges::count(options_.joined, axis) != 0; }
 
   Axes with_rows_joined(const Axes& axes) const {
@@ -246,8 +247,7 @@ class Composer {
   Func define(const step::Concat& concat, StepId id) {
     std::vector<Func> pieces;
     for (size_t i = 0; i < kernel_.steps[id].operands.size(); ++i) pieces.push_back(operand(id, i));
-    const int dimension = Value{{}, varying_[id]}.dimension(concat.axis);
-    return use("concat").set("dimension", dimension)(pieces, Exprs(pieces.size(), 1));
+    return use("concat").set("dimension", dimension_of(id, concat.axis))(pieces, Exprs(pieces.size(), 1));
   }
 
   /// A sum of products is a dot, which rounds once for each term.
@@ -307,7 +307,56 @@ class Composer {
     return total;
   }
 
-  static Func define(const step::Scan& /*step*/, StepId /*id*/) { unreachable("a scan is stored"); }
+  /// It varies along every axis, so that Halide cannot lift it out of a loop.
+  Func define(const step::Scan& scan, StepId id) {
+    const Axes all = concatenated(kernel_.kept_axes(), kernel_.reduced_axes());
+    Value totals{arranged(value(kernel_.steps[id].operands[0]), all), all};
+    Instance generator = use("scan");
+    generator.set("op", scan.op)
+        .set("leaves_call", true)
+        .set("across", options_.across ? totals.dimension(*options_.across) : 0);
+    totals.func = generator(totals.func, extents(kernel_.reduced_axes()));
+    return arranged(totals, varying_[id]);
+  }
+
+  Func define(const step::Sort& /*sort*/, StepId id) {
+    const SortAxes roles = sort_axes(kernel_);
+    Axes rows = kernel_.kept_axes();
+    std::erase(rows, roles.rank);
+    const Expr length = extents({roles.along})[0];
+    if (!result_.sorting) {
+      const Func keys =
+          use("expand").set("added", "")(arranged(value(roles.key), concatenated(rows, {roles.along})));
+      result_.sorting = {keys, use("sort")(keys, length)};
+    }
+    Value positions{result_.sorting->second, rows};
+    if (roles.rank) {
+      positions.axes.push_back(*roles.rank);
+    } else {
+      positions.func = Func("least");
+      const std::vector<Halide::Var> at = axis_vars(rows);
+      positions.func(at) = result_.sorting->second(concatenated(Exprs{0}, Exprs(at.begin(), at.end())));
+    }
+    const Func values =
+        arranged(value(kernel_.steps[id].operands[1]), concatenated(varying_[id], {roles.along}));
+    return use("gather")(values, arranged(positions, varying_[id]), length);
+  }
+
+  Func define(const step::Shift& shift, StepId id) {
+    Exprs starts(varying_[id].size(), 0), strides(varying_[id].size(), 1);
+    starts[dimension_of(id, shift.axis)] = size(shift.start);
+    strides[dimension_of(id, shift.axis)] = size(shift.stride);
+    return use("slice")(operand(id, 0), starts, strides);
+  }
+
+  Func define(const step::Inside& inside, StepId /*id*/) const { return use("inside")(size(inside.extent)); }
+
+  Func define(const step::Edge& edge, StepId id) {
+    return use("edge")
+        .set("dimension", dimension_of(id, edge.axis))
+        .set("may_be_empty", edge.is_guard && options_.may_be_empty)(operand(id, 0), size(edge.extent));
+  }
+
   static Func define(const step::Scatter& /*step*/, StepId /*id*/) { unreachable("a scatter is stored"); }
   static Func define(const step::Scores& /*step*/, StepId /*id*/) { unreachable("only a GPU has attention"); }
   static Func define(const step::Attend& /*step*/, StepId /*id*/) { unreachable("only a GPU has attention"); }
@@ -357,10 +406,6 @@ class Composer {
     const Axes reduced = kernel_.reduced_axes();
     const Axes all = concatenated(kernel_.kept_axes(), reduced);
     const Func terms = arranged(value(step.operands[0]), all);
-    if (const auto* scan = step.as<step::Scan>()) {
-      result_.output = {use("scan").set("op", scan->op)(terms, extents(reduced)), all};
-      return;
-    }
     const step::Scatter& scatter = *step.as<step::Scatter>();
     const std::string_view op = scatter.combine ? to_text(*scatter.combine) : "replace";
     const Func indices = arranged(value(step.operands[1]), reduced);

@@ -45,7 +45,9 @@ struct ComposeOptions {
   Axes joined;
   int terms_per_word = 1;  ///< 2 or 4 for a dot that multiplies words (see words.h).
   RowEnds row_ends = RowEnds::whole;
-  bool quick_forms = true;  ///< Whether `generator_for` and `quantizing_at` have a say.
+  std::optional<int> across;  ///< The kept axis along which a scan keeps several totals at once.
+  bool may_be_empty = true;   ///< Whether the extent of an Edge may be 0.
+  bool quick_forms = true;    ///< Whether `generator_for` and `quantizing_at` have a say.
 };
 
 /// The sizes of a kernel, as arguments of its pipelines.
@@ -81,7 +83,9 @@ struct ComposedKernel {
   std::map<StepId, Value> steps;               ///< Those that the stores need.
   std::map<StepId, ReductionStages> reductions;
   std::optional<Value> dot_columns;  ///< A dot's second operand, as the dot reads it.
-  std::optional<Value> dot_rows;     ///< The elements of the first, if it multiplies words.
+  std::optional<std::pair<Halide::Func, Halide::Func>>
+      sorting;                    ///< The keys of a row, and their positions in order.
+  std::optional<Value> dot_rows;  ///< The elements of the first, if it multiplies words.
 };
 
 /// A call of (value, distance) in what a kernel with joined axes stores. The value belongs that many elements

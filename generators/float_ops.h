@@ -21,10 +21,10 @@ inline Expr opaque(const Expr& x) { return x * constant_like(x, 1); }
 /// Halide refuses a divisor that it can fold to 0.
 inline Expr real_divide(const Expr& a, const Expr& b) { return a / opaque(b); }
 
-inline Expr bits_of(const Expr& x) { return Halide::reinterpret(Halide::UInt(x.type().bits()), x); }
+inline Expr bits_of(const Expr& x) { return Halide::reinterpret(x.type().with_code(halide_type_uint), x); }
 
 inline Expr from_bits(const Expr& bits) {
-  return Halide::reinterpret(Halide::Float(bits.type().bits()), bits);
+  return Halide::reinterpret(bits.type().with_code(halide_type_float), bits);
 }
 
 inline Expr sign_mask(const Expr& x) {
@@ -54,6 +54,11 @@ inline Expr at_most(const Expr& x, const Expr& limit, const Target& target) {
 /// max(x, limit) in one instruction. NaN if `x` is; `limit` must not be.
 inline Expr at_least(const Expr& x, const Expr& limit, const Target& target) {
   return max_keeps_nan(target) ? Halide::max(x, limit) : Halide::select(x < limit, limit, x);
+}
+
+/// NaN stays.
+inline Expr clamped(const Expr& x, double low, double high, const Target& target) {
+  return at_least(at_most(x, constant_like(x, high), target), constant_like(x, low), target);
 }
 
 inline bool has_fma(const Target& target) {

@@ -38,6 +38,16 @@ Expr power(const Expr& base, double exponent, const Halide::Target& target);
 /// Reals round to nearest even. Real to integer truncates and saturates, and NaN gives 0.
 Expr convert(const Expr& value, DType from, DType to, const Halide::Target& target);
 
+/// A call of (term, position, slot) that the `scan` generator may leave. Its value combines the terms of that
+/// slot since position 0. So a schedule must reach each position once and in order, and a rewrite must carry
+/// the totals.
+inline constexpr const char* running_total = "pf_running_total";
+inline constexpr int running_slots = 512;
+
+/// A call of (first key, last key, rank) that the `sort` generator leaves. A rewrite has the runtime sort
+/// instead.
+inline constexpr const char* sorted_position = "pf_sorted_position";
+
 /// The `quantize` generator takes a scale from this to its inverse.
 inline constexpr double least_quantizing_scale = 0x1p-60;
 

@@ -32,10 +32,6 @@ Expr polynomial(const Expr& x, const T (&terms)[count], const Target& target) {
   return sum;
 }
 
-Expr clamped(const Expr& x, double low, double high, const Target& target) {
-  return at_least(at_most(x, constant_like(x, high), target), constant_like(x, low), target);
-}
-
 /// 2^n from a number whose low nine bits hold n + 127.
 Expr power_of_two(const Expr& biased) { return from_bits(cast<uint32_t>(biased) << mantissa_bits); }
 

@@ -244,6 +244,12 @@ Dim truncating_div(const Dim& a, const Dim& b) {
 Dim min(const Dim& a, const Dim& b) { return extremum(Atom::Kind::min, a, b); }
 Dim max(const Dim& a, const Dim& b) { return extremum(Atom::Kind::max, a, b); }
 
+Dim if_positive(const Dim& dim) {
+  const Atom* atom = dim.atom();
+  if (!atom || atom->kind != Atom::Kind::max || std::ranges::count(atom->operands, 0) == 0) return dim;
+  return atom->operands[0] + atom->operands[1];
+}
+
 Dim broadcast(const Dim& a, const Dim& b) {
   if (a == b || b == 1 || provably_different(a, 1)) return a;
   if (a == 1 || provably_different(b, 1)) return b;

@@ -189,7 +189,8 @@ struct Evaluator {
           return static_cast<uint64_t>(in[0].at(i / shape.back() * length + position).as_integer());
         });
       }
-      return Scalar::integer(order[i % shape.back()]);
+      const int64_t position = order[i % shape.back()];
+      return in.size() == 2 ? in[1].at(i / shape.back() * length + position) : Scalar::integer(position);
     });
   }
 

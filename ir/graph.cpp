@@ -87,6 +87,7 @@ Graph::Graph(std::string name, Bindings bindings) : name_(std::move(name)), bind
 Graph Graph::empty_like(const Graph& other) {
   Graph graph(other.name_, other.bindings_);
   graph.dim_names_ = other.dim_names_;
+  graph.input_dims_ = other.input_dims_;
   graph.constraints_ = other.constraints_;
   graph.hides_weights_ = other.hides_weights_;
   for (const auto& [name, value] : other.bindings_.constants) {
@@ -112,6 +113,12 @@ Dim Graph::dim(const std::string& name) {
   if (std::ranges::count(dim_names_, name) == 0) dim_names_.push_back(name);
   const auto bound = bindings_.dims.find(name);
   return Dim::symbol(name, bound == bindings_.dims.end() ? Range{} : bound->second);
+}
+
+Dim Graph::input_dim(const std::string& name) {
+  Dim value = dim(name);
+  if (!value.constant()) input_dims_.emplace(inputs_.size(), value);
+  return value;
 }
 
 Tensor Graph::input(const std::string& name, const TensorType& type) {
@@ -209,8 +216,11 @@ std::vector<Dim> Graph::free_dims() const {
     if (atom.atom()->kind == Atom::Kind::symbol && seen.insert(atom).second) symbols.push_back(atom);
     return std::nullopt;
   };
-  for (const Port& port : inputs_) {
-    for (const Dim& extent : port.type.shape) substitute(extent, collect);
+  for (size_t i = 0; i <= inputs_.size(); ++i) {
+    for (auto [given, end] = input_dims_.equal_range(i); given != end; ++given)
+      substitute(with_pinned_dims({DType::i64, {given->second}}, bindings_).shape[0], collect);
+    for (const Dim& extent : i < inputs_.size() ? inputs_[i].type.shape : Shape{})
+      substitute(extent, collect);
   }
   return symbols;
 }

@@ -134,7 +134,7 @@ TensorType Slice::infer(OperandTypes operands, Constraints& shapes) const {
   require_extents(shape, shapes);
   for (size_t axis = 0; axis < rank; ++axis) {
     if (steps[axis] == 0) fail("the step of a slice cannot be 0");
-    const Dim last = starts[axis] + (shape[axis] - 1) * steps[axis];
+    const Dim last = starts[axis] + (if_positive(shape[axis]) - 1) * steps[axis];
     const Dim low = steps[axis] > 0 ? starts[axis] : last;
     const Dim end = (steps[axis] > 0 ? last : starts[axis]) + 1;
     if (provably_at_most(0, low) && provably_at_most(end, x.shape[axis])) continue;
@@ -231,14 +231,18 @@ TensorType Scan::infer(OperandTypes operands, Constraints& /*shapes*/) const {
 }
 
 TensorType Sort::infer(OperandTypes operands, Constraints& shapes) const {
-  TensorType result = only(name, operands);
+  if (operands.empty() || operands.size() > 2)
+    fail("sort takes keys and perhaps values, got {} operands", operands.size());
+  TensorType result = operands[0];
+  if (result.shape != operands.back().shape)
+    fail("sort needs a value for each key, got {} and {}", result, operands.back());
   if (result.rank() == 0 || (result.dtype != DType::u32 && result.dtype != DType::u64))
     fail("sort needs rows of u32 or u64 keys, got {}", result);
   require_extents({count}, shapes);
   shapes.require_at_most(count, result.shape.back(), "cannot take {} elements of a row of {}", count,
                          result.shape.back());
   result.shape.back() = count;
-  return {DType::i64, result.shape};
+  return {operands.size() == 2 ? operands[1].dtype : DType::i64, result.shape};
 }
 
 TensorType Reduce::infer(OperandTypes operands, Constraints& /*shapes*/) const {

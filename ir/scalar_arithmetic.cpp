@@ -30,6 +30,7 @@ double apply_real(ScalarOp op, double a, double b, double c) {
     case ScalarOp::log1p: return std::log1p(a);
     case ScalarOp::tanh: return std::tanh(a);
     case ScalarOp::erf: return std::erf(a);
+    case ScalarOp::erfc: return std::erfc(a);
     case ScalarOp::sin: return std::sin(a);
     case ScalarOp::cos: return std::cos(a);
     case ScalarOp::equal: return a == b;

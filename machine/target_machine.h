@@ -69,6 +69,8 @@ struct TargetMachine {
   bool winograd_pays = true;
   bool integer_winograd_pays = true;
   bool chains_pay = true;
+  /// A kernel may be a stencil or a sort, follow a scan with maps, and store where it reads.
+  bool has_ordered_loops = true;
   int longest_fused_head = 0;  ///< Attention is one kernel if no query or value has more elements than this.
 };
 
@@ -85,7 +87,8 @@ inline constexpr TargetMachine target_machines[] = {
      .has_tensor_cores = true,
      .winograd_pays = false,  // The host would have to wait for the choice between the two branches.
      .integer_winograd_pays = false,
-     .chains_pay = false,         // A strip is too little work to fill a GPU.
+     .chains_pay = false,  // A strip is too little work to fill a GPU.
+     .has_ordered_loops = false,
      .longest_fused_head = 128},  // A thread keeps its part of a head in registers.
 };
 

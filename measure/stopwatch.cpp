@@ -9,10 +9,11 @@ namespace primfuse {
 namespace {
 
 /// In NAME_clocks.
-size_t pair_count(const Plan& plan) { return plan.launches.size() + plan.kernels.size(); }
+size_t pair_count(const Plan& plan) { return clock_of(plan, {}) + std::size(chore_names); }
 
 Harness with_clocks(const Workload& workload, CompileOptions options, int threads) {
   options.clocks = true;
+  options.hints = workload.dims;
   return {compile(workload.plan, options), options, workload.inputs, threads, pair_count(workload.plan)};
 }
 
@@ -39,7 +40,10 @@ Stopwatch::Stopwatch(const Workload& workload, const CompileOptions& options, in
   const Ints readings = harness_.read_clocks({});
   const size_t launches = workload.plan.launches.size();
   for (size_t i = 0; i < launches; ++i) launch_counts_.push_back(readings[2 * i + 1]);
-  for (size_t i = launches; i < pair_count(workload.plan); ++i) fallbacks_.push_back(readings[2 * i] != 0);
+  const size_t first_chore = clock_of(workload.plan, {});
+  for (size_t i = launches; i < first_chore; ++i) fallbacks_.push_back(readings[2 * i] != 0);
+  for (size_t i = first_chore; i < pair_count(workload.plan); ++i)
+    launch_counts_.push_back(readings[2 * i + 1]);
 }
 
 Timing Stopwatch::round(Seconds duration) {
@@ -47,14 +51,15 @@ Timing Stopwatch::round(Seconds duration) {
   const Ints wholes = harness_.time_calls(half);
   Timing timing{median(wholes), {}, std::ssize(wholes)};
   const std::vector<Launch>& launches = workload_.plan.launches;
-  if (launches.empty()) return timing;
   const Ints readings = harness_.read_clocks(half);
   const size_t pairs = pair_count(workload_.plan);
   const size_t runs = readings.size() / 2 / pairs;
-  std::vector<Ints> samples(workload_.plan.kernels.size(), Ints(runs));
+  std::vector<Ints> samples(pairs - launches.size(), Ints(runs));
   for (size_t run = 0; run < runs; ++run) {
     for (size_t i = 0; i < launches.size(); ++i)
       samples[launches[i].kernel][run] += readings[2 * (run * pairs + i)];
+    for (size_t i = clock_of(workload_.plan, {}); i < pairs; ++i)
+      samples[i - launches.size()][run] = readings[2 * (run * pairs + i)];
   }
   for (const Ints& own : samples) timing.kernels.push_back(median(own));
   return timing;

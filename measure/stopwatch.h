@@ -12,7 +12,8 @@ using Seconds = std::chrono::duration<double>;
 /// Times within one call of a model.
 struct Timing {
   Seconds whole{};
-  std::vector<Seconds> kernels;  ///< For each of the plan's kernels, the sum over its calls.
+  std::vector<Seconds>
+      kernels;  ///< For each of the plan's kernels and then each Chore, the sum over its calls.
   int64_t runs = 0;
 
   /// Keeps the lesser of each time: the noise of a machine only ever adds.
@@ -28,7 +29,7 @@ class Stopwatch {
   const std::vector<Array>& outputs() const { return harness_.outputs(); }
   const Variant& variant() const { return harness_.variant(); }
   int threads() const { return harness_.threads(); }
-  /// For each launch, how often one call of the model makes it.
+  /// For each launch and then each Chore, how often one call of the model makes it.
   const Ints& launch_counts() const { return launch_counts_; }
   /// Whether our schedule ran, for all or some of the kernel's calls, where one of Halide's was asked for.
   bool fell_back(size_t kernel) const { return fallbacks_[kernel]; }

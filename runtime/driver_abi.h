@@ -60,10 +60,6 @@ PF_V1_HIDDEN pf_status pf_v2_close(pf_v1_call* call, pf_status status);
 /* Stands in for an empty tensor, whose element 0 a kernel may load and ignore. */
 PF_V1_HIDDEN void* pf_v1_nothing(void);
 
-/* For each row of `length` keys, the positions of the `count` least, least first and equals in order. */
-PF_V1_HIDDEN void pf_v2_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
-                             int64_t rows, int64_t length, int64_t count);
-
 enum { PF_V1_STRIP_RANK = 4 };
 
 /* Kernels that one thread runs in turn on a strip: one coordinate of each axis but the last, and a run of

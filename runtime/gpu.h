@@ -48,7 +48,7 @@ PF_V1_HIDDEN bool pf_v2_gpu_report(pf_v1_worker* worker, void* flag);
 PF_V1_HIDDEN bool pf_v2_gpu_read_flag(pf_v1_call* call, const void* flag);
 PF_V1_HIDDEN void pf_v2_gpu_set_index(pf_v1_call* call, void* index, int64_t value);
 PF_V1_HIDDEN void pf_v2_gpu_copy(pf_v1_call* call, void* to, const void* from, int64_t bytes);
-/* As pf_v2_sort. Takes eight bytes of scratch for each key. */
+/* pf_v2_sort_row for each of `rows`, with positions in int64. Takes eight bytes of scratch for each key. */
 PF_V1_HIDDEN void pf_v2_gpu_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
                                  int64_t rows, int64_t length, int64_t count);
 /* For `primfuse bench`, on one thread. With -1 it gives 0; with 1 it waits, and gives the GPU's nanoseconds

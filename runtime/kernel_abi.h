@@ -22,6 +22,13 @@ int pf_v2_threads(void* worker);
 void* pf_v1_allocate(void* worker, uint64_t bytes);
 int pf_v1_release(void* worker, void* block);
 
+/* Gives the positions of the `count` least of `length` keys, least first. Equal keys keep their order. Keys
+   are unsigned, of 4 or 8 bytes. For a count above PF_V2_MOST_IN_HEAP it may allocate 16 bytes for each key.
+ */
+#define PF_V2_MOST_IN_HEAP 32
+int pf_v2_sort_row(const void* keys, int key_bytes, int32_t length, int32_t* positions, int32_t count,
+                   void* worker);
+
 /* On x86-64: copy a positive multiple of 64 bytes to any address, past the caches. Other threads may see
    them only after this one's fence. */
 int pf_v1_stream_avx2(char* to, const char* from, int bytes);

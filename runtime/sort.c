@@ -1,16 +1,9 @@
-/* Selection and sorting of rows of keys, by a heap of positions that lives in the result. */
+/* Selection and sorting of one row of keys. */
 #include "driver_abi.h"
 #include "kernel_abi.h"
 
-/* About as much work as repays a task. */
-enum { KEYS_PER_TASK = 4096 };
-
-typedef struct {
-  const char* keys;
-  int64_t* positions;
-  int64_t rows, length, count, rows_per_task;
-  int key_bytes;
-} sort_job;
+/* Most blocks of a long row hold no key that is among the least, and one vector comparison shows that. */
+enum { block_keys = 32, digit_bits = 8, digit_values = 1 << digit_bits };
 
 typedef struct {
   const void* keys;
@@ -21,14 +14,14 @@ static inline uint64_t key_at(key_row row, int64_t position) {
   return row.wide ? ((const uint64_t*)row.keys)[position] : ((const uint32_t*)row.keys)[position];
 }
 
-static inline bool precedes(key_row row, int64_t a, int64_t b) {
+static inline bool precedes(key_row row, int32_t a, int32_t b) {
   const uint64_t x = key_at(row, a);
   const uint64_t y = key_at(row, b);
   return x < y || (x == y && a < b);
 }
 
 /* Puts `position` into the hole, or below it. No child in the heap comes after its parent. */
-static void sift_down(key_row row, int64_t* heap, int64_t size, int64_t hole, int64_t position) {
+static void sift_down(key_row row, int32_t* heap, int64_t size, int64_t hole, int32_t position) {
   for (int64_t child = 2 * hole + 1; child < size; child = 2 * hole + 1) {
     child += child + 1 < size && precedes(row, heap[child], heap[child + 1]);
     if (precedes(row, heap[child], position)) break;
@@ -38,35 +31,66 @@ static void sift_down(key_row row, int64_t* heap, int64_t size, int64_t hole, in
   heap[hole] = position;
 }
 
-static void sort_row(key_row row, int64_t length, int64_t* heap, int64_t count) {
-  for (int64_t i = count - 1; i >= 0; --i) sift_down(row, heap, count, i, i);
+static bool has_key_below(const uint32_t* block, uint32_t limit) {
+  int found = 0;
+  for (int i = 0; i < block_keys; ++i) found |= block[i] < limit;
+  return found;
+}
+
+static void select_by_heap(key_row row, int32_t length, int32_t* heap, int32_t count) {
+  for (int32_t i = count - 1; i >= 0; --i) sift_down(row, heap, count, i, i);
   uint64_t worst = key_at(row, heap[0]);
-  for (int64_t i = count; i < length; ++i) {
-    if (key_at(row, i) >= worst) continue;
-    sift_down(row, heap, count, 0, i);
-    worst = key_at(row, heap[0]);
+  for (int32_t i = count; i < length;) {
+    const int32_t end = length - i < block_keys ? length : i + block_keys;
+    if (!row.wide && end - i == block_keys && !has_key_below((const uint32_t*)row.keys + i, (uint32_t)worst))
+      i = end;
+    for (; i < end; ++i) {
+      if (key_at(row, i) >= worst) continue;
+      sift_down(row, heap, count, 0, i);
+      worst = key_at(row, heap[0]);
+    }
   }
-  for (int64_t size = count - 1; size > 0; --size) {
-    const int64_t last = heap[size];
+  for (int32_t size = count - 1; size > 0; --size) {
+    const int32_t last = heap[size];
     heap[size] = heap[0];
     sift_down(row, heap, size, 0, last);
   }
 }
 
-static int sort_rows(void* worker, int task, uint8_t* closure) { /* NOLINT(readability-non-const-parameter) */
-  (void)worker;
-  const sort_job* job = (const sort_job*)closure;
-  const int64_t first = task * job->rows_per_task;
-  for (int64_t i = first; i < job->rows && i < first + job->rows_per_task; ++i) {
-    const key_row row = {job->keys + i * job->length * job->key_bytes, job->key_bytes == 8};
-    sort_row(row, job->length, job->positions + i * job->count, job->count);
+/* An entry has 32 bits of a key above a position. Sorts stably by those bits, a digit at a time, and returns
+   the array that has the result. */
+static uint64_t* sort_by_digits(uint64_t* entries, uint64_t* spare, int32_t length) {
+  for (int shift = 32; shift < 64; shift += digit_bits) {
+    int32_t starts[digit_values + 1] = {0};
+    for (int32_t i = 0; i < length; ++i) ++starts[(entries[i] >> shift) % digit_values + 1];
+    if (starts[(entries[0] >> shift) % digit_values + 1] == length) continue;
+    for (int digit = 0; digit < digit_values; ++digit) starts[digit + 1] += starts[digit];
+    for (int32_t i = 0; i < length; ++i) spare[starts[(entries[i] >> shift) % digit_values]++] = entries[i];
+    uint64_t* sorted = spare;
+    spare = entries;
+    entries = sorted;
   }
-  return 0;
+  return entries;
 }
 
-PF_V1_DEFINE void pf_v2_sort(pf_v1_worker* worker, const void* keys, int key_bytes, void* positions,
-                             int64_t rows, int64_t length, int64_t count) {
-  if (rows == 0 || count == 0) return;
-  sort_job job = {keys, positions, rows, length, count, KEYS_PER_TASK / length + 1, key_bytes};
-  pf_v2_parallel_for(worker, sort_rows, 0, (int)((rows - 1) / job.rows_per_task + 1), (uint8_t*)&job);
+PF_V1_DEFINE int pf_v2_sort_row(const void* keys, int key_bytes, int32_t length, int32_t* positions,
+                                int32_t count, void* worker) {
+  const key_row row = {keys, key_bytes == 8};
+  if (count <= PF_V2_MOST_IN_HEAP || count < length / PF_V2_MOST_IN_HEAP) {
+    select_by_heap(row, length, positions, count);
+    return 0;
+  }
+  uint64_t* both = pf_v1_allocate(worker, 2 * sizeof(uint64_t) * (uint64_t)length);
+  if (!both) return 0;
+  uint64_t* entries = both;
+  for (int32_t i = 0; i < length; ++i) entries[i] = (uint64_t)i;
+  for (int low_bit = 0; low_bit < 8 * key_bytes; low_bit += 32) {
+    for (int32_t i = 0; i < length; ++i) {
+      const uint32_t position = (uint32_t)entries[i];
+      entries[i] = key_at(row, position) >> low_bit << 32 | position;
+    }
+    entries = sort_by_digits(entries, entries == both ? both + length : both, length);
+  }
+  for (int32_t i = 0; i < count; ++i) positions[i] = (int32_t)(uint32_t)entries[i];
+  return pf_v1_release(worker, both);
 }

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "schedules/cpu/tiling.h"
+#include "schedules/loop_text.h"
 
 namespace primfuse {
 namespace {
@@ -52,10 +53,10 @@ void KernelModule::add(Author author, const Scheduled& scheduled) {
     task.body = rewritten(task.body, scheduled);
     module_.append(task);
   }
-  if (scheduled.version.streams) text_ += "// The next version stores past the caches.\n";
   add(author, guards_hold(scheduled.version.guards, sizes),
       rewritten(with_derived_counts(sizes, lowered.get_function_by_name(name).body), scheduled),
       with_derived_counts(sizes, lowered.get_conceptual_stmt()));
+  listings_.back() = {listings_.back().loops, scheduled.composed, scheduled.version.streams};
 }
 
 void KernelModule::add(Author author, const Expr& guard, const Stmt& body, const Stmt& loops) {
@@ -64,9 +65,19 @@ void KernelModule::add(Author author, const Expr& guard, const Stmt& body, const
                                  reports ? ir::Block::make(run_extern(report_, {}), body) : body,
                                  Halide::LinkageType::Internal));
   guards_.push_back(ir::simplify(guard));
+  listings_.push_back({loops});
+}
+
+std::string KernelModule::text(bool as_halide_ir) const {
   std::ostringstream text;
-  text << (guards_.size() > 1 ? "otherwise, where " : "where ") << guards_.back() << ":\n" << loops << '\n';
-  text_ += text.str();
+  for (size_t i = 0; i < listings_.size(); ++i) {
+    const auto& [loops, composed, streams] = listings_[i];
+    if (i > 0) text << "otherwise, ";
+    text << (ir::is_const_one(guards_[i]) ? "at any size" : "where " + guard_text(guards_[i]))
+         << (streams ? ", with stores past the caches:\n" : ":\n");
+    as_halide_ir ? text << loops << '\n' : text << loop_text(loops, composed ? &*composed : nullptr);
+  }
+  return text.str();
 }
 
 std::string KernelModule::version_name(size_t number) const {

@@ -23,12 +23,19 @@ class KernelModule {
 
   Halide::Module finish() &&;
   /// The loop nests added so far, under their guards.
-  const std::string& text() const { return text_; }
+  std::string text(bool as_halide_ir) const;
 
  private:
   std::string version_name(size_t number) const;
 
-  std::string symbol_, report_, text_;
+  struct Listing {
+    ir::Stmt loops;
+    std::optional<ComposedKernel> composed;
+    bool streams = false;
+  };
+
+  std::string symbol_, report_;
+  std::vector<Listing> listings_;  ///< Of each version.
   Halide::Module module_;
   std::vector<ir::LoweredArgument> arguments_;
   std::vector<Expr> guards_;  ///< Of each version.

@@ -51,13 +51,16 @@ std::vector<StepId> transposed_loads(const Kernel& kernel, int wanted, int dense
 
 int cost_per_element(const Kernel& kernel) {
   int cost = static_cast<int>(kernel.stores.size());
-  for (const Step& step : kernel.steps) cost += is_costly(step) ? 8 : step.is<step::Literal>() ? 0 : 1;
+  for (const Step& step : kernel.steps)
+    cost += is_costly(step)                                                                ? 8
+            : step.is<step::Literal>() || step.is<step::Edge>() || step.is<step::Inside>() ? 0
+                                                                                           : 1;
   return cost;
 }
 
 bool has_polynomials(const Kernel& kernel) {
   return std::ranges::any_of(kernel.steps, [](const Step& step) {
-    if (step.dtype != DType::f32 || !is_costly(step)) return false;
+    if (!is_real(step.dtype) || !is_costly(step)) return false;
     // A division is one instruction, and a remainder is a call for each lane.
     const auto* scalar = step.as<Elementwise>();
     return scalar ? scalar->op != ScalarOp::divide && scalar->op != ScalarOp::truncated_mod

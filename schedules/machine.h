@@ -16,9 +16,10 @@ struct Machine : Variant {
 };
 
 /// An update in place leaves a scheduler nothing to choose, and cannot run again if it declines halfway.
-/// Attention has no form in Halide's language that stores no scores.
+/// A sort has no form in Halide's language, and attention none that stores no scores.
 inline bool can_be_autoscheduled(const Kernel& kernel) {
-  return !kernel.updates() && kernel.kind() != KernelKind::attention;
+  return !kernel.updates() && kernel.in_place.empty() && kernel.kind() != KernelKind::attention &&
+         kernel.kind() != KernelKind::sort;
 }
 
 /// Those of Halide's that make schedules for this kind of machine.

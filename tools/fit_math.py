@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits the polynomials of generators/vector_math.cpp and writes generators/math_coefficients.h."""
+"""Fits the polynomials of generators/vector_math.cpp and f64_math.cpp, and writes their headers."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import mpmath as mp
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-HEADER = Path(__file__).resolve().parents[1] / "generators" / "math_coefficients.h"
+FOLDER = Path(__file__).resolve().parents[1] / "generators"
 HALF_LN2 = math.log(2) / 2 + 1e-4  # The margin covers a quotient that was rounded twice.
 
 
@@ -164,6 +165,100 @@ def split_inverse_two_pi() -> Table:
     return Table("inverse_two_pi", comment, "double", values)
 
 
+@dataclass(frozen=True)
+class Fit:
+    """A polynomial for f64. `weight` is what its error is multiplied by, as a share of the result."""
+
+    name: str
+    comment: str
+    count: int
+    interval: tuple[float, float]
+    function: Callable[[mp.mpf], mp.mpf]
+    weight: Callable[[mp.mpf], mp.mpf]
+
+
+def fit_f64(fit: Fit) -> Table:
+    """Like minimax_f32. The residual is exact, so each round also mends the errors of the one before."""
+    x = nodes(*fit.interval, count=400)
+    points = [mp.mpf(value) for value in x]
+    wanted = [fit.function(point) for point in points]
+    tolerance = np.array([float(1 / abs(fit.weight(point))) for point in points])
+    values = np.zeros(fit.count)
+
+    def residual() -> Array:
+        return np.array(
+            [float(y - mp.polyval(list(values[::-1]), at)) for at, y in zip(points, wanted, strict=True)]
+        )
+
+    for column in [0, 0, *range(fit.count)]:
+        values[column:] += minimax(powers(x, fit.count)[:, column:], residual(), tolerance)
+    print(f"{fit.name}: {np.abs(residual() / tolerance).max() * 2**53:.4f} of a last place")
+    return Table(fit.name, fit.comment, "double", values)
+
+
+def pieces_of(name: str, what: str, value: mp.mpf, bits: int, count: int) -> Table:
+    pieces = []
+    for index in range(1, count):
+        pieces.append(mp.floor(value * 2 ** (index * bits)) / 2 ** (index * bits))
+        value -= pieces[-1]
+    comment = f"Sums to {what}. All but the last are short, for exact products with a whole number."
+    return Table(name, comment, "double", np.array([float(piece) for piece in [*pieces, value]]))
+
+
+def f64_tables() -> list[Table]:
+    mp.mp.prec = 200
+    tanh_turn, erf_centre, erf_limit, erfc_centre, erfc_limit = 0.625, 1.5, 6.0, 2.0, 27.5
+    ratio = (math.sqrt(2) - 1) / (math.sqrt(2) + 1) + 1e-4
+
+    def of_root(function: Callable[[mp.mpf], mp.mpf]) -> Callable[[mp.mpf], mp.mpf]:
+        return lambda square: function(mp.sqrt(square))
+
+    def log_erfcx(a: mp.mpf) -> mp.mpf:
+        return mp.log(mp.erfc(a)) + a * a
+
+    def erfc_rest(t: mp.mpf) -> mp.mpf:
+        a = erfc_centre * (1 + t) / (1 - t)
+        return log_erfcx(a) + mp.log(1 + 2 * a)
+
+    # fmt: off
+    fits = [
+        Fit("exp", "e^r = 1 + r + r^2 P(r), where e^|r| <= sqrt(2).", 11, (-HALF_LN2, HALF_LN2),
+            lambda r: (mp.expm1(r) - r) / r**2, lambda r: r),
+        Fit("log", "2 atanh(s) = 2 s + s^3 P(s^2).", 7, (0, ratio**2),
+            of_root(lambda s: (2 * mp.atanh(s) - 2 * s) / s**3), lambda z: z / 2),
+        Fit("precise_log", "2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2).", 8, (0, ratio**2),
+            of_root(lambda s: (2 * mp.atanh(s) - 2 * s - 2 * s**3 / 3) / s**5), lambda z: 709 * z * z / 2),
+        Fit("tanh", "tanh(a) = a + a^3 P(a^2), up to the turn.", 12, (0, tanh_turn**2),
+            of_root(lambda a: (mp.tanh(a) - a) / a**3), lambda z: z),
+        Fit("erf_near", "erf(a) = a + a P(a^2), up to 1.", 12, (0, 1),
+            of_root(lambda a: mp.erf(a) / a - 1), lambda z: 1),
+        Fit("erf_far", "erfc(a) = e^(P(a - centre) - a^2), from 1 to the limit.", 17,
+            (1 - erf_centre, erf_limit - erf_centre),
+            lambda t: log_erfcx(t + erf_centre), lambda t: max(mp.erfc(t + erf_centre), 1e-15)),
+        Fit("erfc", "erfc(a) = e^(P(t) - a^2) / (1 + 2 a), where t = (a - centre) / (a + centre).", 25,
+            ((0.5 - erfc_centre) / (0.5 + erfc_centre), (erfc_limit - erfc_centre) / (erfc_limit + erfc_centre)),
+            erfc_rest, lambda t: 1),
+        Fit("sine", "sin(r) = r + r^3 P(r^2), where |r| <= pi / 4.", 6, (0, 0.786**2),
+            of_root(lambda r: (mp.sin(r) - r) / r**3), lambda z: z),
+        Fit("cosine", "cos(r) = 1 - r^2 / 2 + r^4 P(r^2).", 6, (0, 0.786**2),
+            of_root(lambda r: (mp.cos(r) - 1 + r * r / 2) / r**4), lambda z: z * z),
+    ]
+    constants = [
+        ("tanh_turn", "Beyond it, tanh comes from exp.", tanh_turn),
+        ("erf_centre", "Near the start of its interval, where errors count most.", erf_centre),
+        ("erf_limit", "Where erf is 1.", erf_limit),
+        ("erfc_centre", "Where t is 0.", erfc_centre),
+        ("erfc_limit", "Where erfc is 0.", erfc_limit),
+    ]
+    # fmt: on
+    return [
+        pieces_of("ln2", "ln(2)", mp.ln(2), 42, 2),
+        pieces_of("half_pi", "pi / 2", mp.pi / 2, 32, 4),
+        *map(fit_f64, fits),
+        *(Table(name, comment, "double", np.array([value])) for name, comment, value in constants),
+    ]
+
+
 def declaration(table: Table) -> str:
     def literal(value: float) -> str:
         return f"{value:.8e}f" if table.c_type == "float" else f"{value:.16e}"
@@ -175,9 +270,20 @@ def declaration(table: Table) -> str:
     return f"{head}[] = {{\n{rows}}};\n"
 
 
+def write_header(path: Path, namespace: str, tables: list[Table]) -> None:
+    path.write_text(
+        "// Generated by tools/fit_math.py. Do not edit.\n#pragma once\n\n"
+        "/// Polynomials list their constant term first.\n"
+        f"namespace primfuse::{namespace} {{\n\n// clang-format off\n"
+        + "\n".join(map(declaration, tables))
+        + f"// clang-format on\n\n}}  // namespace primfuse::{namespace}\n"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-o", "--output", type=Path, default=HEADER)
+    parser.add_argument("-o", "--folder", type=Path, default=FOLDER)
+    folder = parser.parse_args().folder
     tables = [
         fit_exp("exp", "e", 1, 5),
         fit_exp("exp2", "2", math.log(2), 5),
@@ -189,13 +295,8 @@ def main() -> None:
         *fit_saturating(Saturating("erf", math.erf, 2 / math.sqrt(math.pi), 3.94, (6, 6), 1.5)),
         *fit_saturating(Saturating("tanh", math.tanh, 1, 9.1, (6, 5), 1.75)),
     ]
-    parser.parse_args().output.write_text(
-        "// Generated by tools/fit_math.py. Do not edit.\n#pragma once\n\n"
-        "/// Polynomials list their constant term first.\n"
-        "namespace primfuse::coefficients {\n\n// clang-format off\n"
-        + "\n".join(map(declaration, tables))
-        + "// clang-format on\n\n}  // namespace primfuse::coefficients\n"
-    )
+    write_header(folder / "math_coefficients.h", "coefficients", tables)
+    write_header(folder / "f64_coefficients.h", "f64_coefficients", f64_tables())
 
 
 if __name__ == "__main__":

@@ -158,15 +158,25 @@ class StatementWriter {
     line("}}");
   }
 
+  /// One statement that makes the call.
+  std::string timed(Chore chore, const std::string& call) const {
+    if (!clocks_) return call + ';';
+    return fmt::format("read_clock(call, {0}, -1), {1}, read_clock(call, {0}, 1), count_launch({0});",
+                       clock_of(plan_, chore), call);
+  }
+
   void write(const statement::Sort& sort) {
     const std::string sizes[] = {size_(sort.rows), size_(sort.length), size_(sort.count)};
-    line("{}_sort(&worker, {}, {}, {}, {});", machine_.is_gpu ? "pf_v2_gpu" : "pf_v2", address_of(sort.keys),
-         byte_size(plan_.buffers[sort.keys].dtype), address_of(sort.positions), joined(sizes));
+    line("{}",
+         timed(Chore::sort, fmt::format("pf_v2_gpu_sort(&worker, {}, {}, {}, {})", address_of(sort.keys),
+                                        byte_size(plan_.buffers[sort.keys].dtype), address_of(sort.positions),
+                                        joined(sizes))));
   }
 
   std::string copy_call(int from, int to) {
-    return fmt::format("{}{}, {}, {});", machine_.is_gpu ? "pf_v2_gpu_copy(call, " : "memcpy(",
-                       address_of(to), address_of(from), bytes_of(to));
+    return timed(Chore::copy,
+                 fmt::format("{}{}, {}, {})", machine_.is_gpu ? "pf_v2_gpu_copy(call, " : "memcpy(",
+                             address_of(to), address_of(from), bytes_of(to)));
   }
 
   void write(const statement::Copy& copy) { line("{}", copy_call(copy.from, copy.to)); }

@@ -45,7 +45,7 @@ DimValues solve_all(const Interface& interface, std::span<const Array> arrays) {
 }  // namespace
 
 Ints bind_dims(const Interface& interface, std::span<const Array> inputs,
-               std::span<const std::string> origins) {
+               std::span<const std::string> origins, const DimValues& hints) {
   if (inputs.size() != interface.inputs.size()) {
     fail("the model takes {} inputs, but got {}", interface.inputs.size(), inputs.size());
   }
@@ -60,7 +60,8 @@ Ints bind_dims(const Interface& interface, std::span<const Array> inputs,
     const TensorType& type = interface.inputs[i].type;
     if (inputs[i].dtype() != type.dtype || inputs[i].type().rank() != type.rank()) reject(i, "");
   }
-  const DimValues values = solve_all(interface, inputs);
+  DimValues values = solve_all(interface, inputs);
+  values.insert(hints.begin(), hints.end());
   Ints dims;
   for (const Interface::Size& dim : interface.dims) {
     if (!values.contains(dim.name)) {

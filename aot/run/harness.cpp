@@ -43,13 +43,13 @@ Array array_for(const TensorType& type, const DimValues& dims) {
 Harness::Harness(const Library& library, const CompileOptions& options, std::span<const Array> inputs,
                  int threads, size_t clock_pairs)
     : runner_(options.runner), program_(link_program(library, options, folder_)) {
-  send_request(library.interface, inputs, threads, clock_pairs);
+  send_request(library.interface, bind_dims(library.interface, inputs, {}, options.hints), inputs, threads,
+               clock_pairs);
   receive_results(options.target);
 }
 
-void Harness::send_request(const Interface& interface, std::span<const Array> inputs, int threads,
-                           size_t clock_pairs) {
-  const Ints dims = bind_dims(interface, inputs);
+void Harness::send_request(const Interface& interface, const Ints& dims, std::span<const Array> inputs,
+                           int threads, size_t clock_pairs) {
   DimValues values;
   for (size_t i = 0; i < dims.size(); ++i) values[interface.dims[i].name] = dims[i];
   write_word(threads);

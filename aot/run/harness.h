@@ -28,7 +28,7 @@ class Harness {
   Ints read_clocks(std::chrono::nanoseconds duration);
 
  private:
-  void send_request(const Interface& interface, std::span<const Array> inputs, int threads,
+  void send_request(const Interface& interface, const Ints& dims, std::span<const Array> inputs, int threads,
                     size_t clock_pairs);
   void receive_results(Target target);
   Ints measure(std::chrono::nanoseconds duration, bool clocks);

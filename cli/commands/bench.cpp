@@ -61,6 +61,13 @@ std::vector<BenchReport::Row> rows_of(const Workload& workload, const std::vecto
       row->least_time += least_time * calls;
     }
   }
+  for (size_t i = 0; i < std::size(chore_names); ++i) {
+    BenchReport::Row chore{std::string(chore_names[i]), "driver"};
+    chore.calls = launch_counts[plan.launches.size() + i];
+    for (const Timing& timing : timings)
+      chore.cells.push_back({timing.kernels[plan.kernels.size() + i], false});
+    if (chore.calls > 0) rows.insert(rows.end() - 1, chore);
+  }
   return rows;
 }
 
@@ -72,14 +79,14 @@ void bench_model(const Program& program, const Request& request) {
   CompileOptions plain = request.options;
   plain.scheduler = Scheduler::automatic;
   plain.tuning = {};
+  plain.hints = workload.dims;
   const std::vector<Array> expected =
       Harness(compile(workload.plan, plain), plain, workload.inputs, 1).outputs();
 
   BenchReport report{workload.plan.name, dims_text(workload)};
   std::deque<Stopwatch> stopwatches;
   std::vector<Stopwatch*> runners;
-  for (Entrant& entrant : entrants_of(request)) {
-    entrant.options.hints = workload.dims;
+  for (const Entrant& entrant : entrants_of(request)) {
     runners.push_back(&stopwatches.emplace_back(workload, entrant.options, request.threads));
     if (!results_agree(runners.back()->outputs(), expected))
       throw InternalError(

@@ -69,7 +69,7 @@ void run_model(const Program& program, const Request& request) {
   std::vector<Array> inputs;
   for (size_t i = 0; i < files.size(); ++i) inputs.push_back(read_input(interface.inputs[i], files[i]));
   // Before the slow part, so that a wrong file is reported at once.
-  bind_dims(interface, inputs, files);
+  bind_dims(interface, inputs, files, request.options.hints);
   const std::vector<Reference> references = read_references(interface, request.references);
   Paths destinations;
   for (const Interface::Tensor& output : interface.outputs) {

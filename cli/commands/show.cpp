@@ -20,6 +20,8 @@ void check_flags(const Request& request) {
   if (request.dot && request.stage > Stage::kernels) {
     throw UsageError(fmt::format("--dot draws input, primitives or kernels, not {}", request.stage));
   }
+  if (request.halide_ir && request.stage != Stage::schedule)
+    throw UsageError(fmt::format("--halide-ir is for --stage schedule, not {}", request.stage));
   if ((!request.keep.empty() || !request.only.empty()) && request.stage != Stage::primitives) {
     throw UsageError(fmt::format("{} is for --stage primitives, not {}",
                                  request.keep.empty() ? "--only" : "--keep", request.stage));
@@ -69,7 +71,8 @@ std::string stage_text(const Program& program, const std::string& name, const Re
   if (request.stage == Stage::driver) {
     return driver_text(plan, interface_of(plan, options), options);
   }
-  return code_text(plan, name, request.stage == Stage::schedule ? Emit::statement : Emit::assembly, options);
+  const Emit loops = request.halide_ir ? Emit::statement : Emit::loops;
+  return code_text(plan, name, request.stage == Stage::schedule ? loops : Emit::assembly, options);
 }
 
 std::string_view extension_for(const Request& request) {

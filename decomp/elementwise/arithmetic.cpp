@@ -1,9 +1,13 @@
+#include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "decomp/elementwise.h"
+#include "decomp/elementwise/pairs.h"
 #include "decomp/families.h"
 #include "decomp/operands.h"
 #include "decomp/shapes.h"
+#include "ir/evaluate.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -20,8 +24,33 @@ TensorLike as_bound(const TensorLike& bound, Tensor x) {
   return number->as_real() > highest.as_real() ? highest : bound;
 }
 
-Tensor log_to_base(Tensor x, double per_nat) {
-  return in_f32(x, [&](Tensor wide) { return log(wide) * per_nat; });
+/// `per_nat` and `per_octave` are the logarithms of e and of 2, each as two f64.
+Tensor log_to_base(Tensor x, std::pair<double, double> per_nat, std::pair<double, double> per_octave) {
+  return in_f32(require_real(x), [&](Tensor wide) {
+    // The nearest power of two is taken out, so that its part is exact. Its inverse is made from its bits.
+    const bool is_f64 = wide.dtype() == DType::f64;
+    const int bias = is_f64 ? 1023 : 127, mantissa_bits = is_f64 ? 52 : 23;
+    const DType bits = is_f64 ? DType::i64 : DType::i32;
+    const Tensor field =
+        bitcast(clip(wide * std::numbers::sqrt2, std::ldexp(1, 2 - bias), std::ldexp(1, bias - 1)), bits) >>
+        mantissa_bits;
+    const Tensor inverse = bitcast((2 * bias - field) << mantissa_bits, wide.dtype());
+    const Tensor octaves = cast(cast(field - bias, DType::i32), wide.dtype());
+    const Pair whole = pair_product(octaves, pair_like(wide, per_octave.first, per_octave.second));
+    const Pair total =
+        pair_sum(whole, pair_product(log(wide * inverse), pair_like(wide, per_nat.first, per_nat.second)));
+    return total.low ? where(isinf(total.high), total.high, total.rounded()) : total.high;
+  });
+}
+
+/// Paddle's takes only a number as the exponent, and NumPy's also a tensor.
+Tensor pow_rule(Tensor x, const TensorLike& y) {
+  const Tensor* exponents = y.tensor();
+  const auto known = exponents && exponents->rank() <= x.rank() && element_count(exponents->shape()) == 1
+                         ? constant_value(*exponents)
+                         : std::nullopt;
+  if (known) return pow(x, known->at(0));
+  return exponents ? elementwise_pow(x, y) : in_f32(x, [&](Tensor wide) { return elementwise_pow(wide, y); });
 }
 
 }  // namespace
@@ -77,14 +106,33 @@ Tensor scale(Tensor x, const TensorLike& factor, Scalar bias, bool bias_after_sc
   });
 }
 
-Tensor log2(Tensor x) { return log_to_base(x, std::numbers::log2e); }
-Tensor log10(Tensor x) { return log_to_base(x, std::numbers::log10e); }
+Tensor hypot(const TensorLike& x, const TensorLike& y) {
+  const Tensors sides = broadcast_together({x, y});
+  return in_f32(require_real(sides[0]), [&](Tensor wide) {
+    const Tensor a = abs(wide), b = abs(widened(sides[1]));
+    const bool is_f64 = wide.dtype() == DType::f64;
+    const double large = is_f64 ? 0x1p400 : 0x1p40, lift = is_f64 ? 0x1p600 : 0x1p90;
+    const Tensor longer = maximum(a, b);
+    const Tensor unless_large = where(longer < 1 / large, full_like(a, lift), 1);
+    const Tensor scale = where(longer > large, 1 / lift, unless_large);
+    const Tensor u = a * scale, v = b * scale;
+    const Tensor length = sqrt(multiply_add(u, u, v * v)) / scale;
+    const Tensor infinite = isinf(a);
+    return where(infinite | isinf(b), std::numeric_limits<double>::infinity(), length);
+  });
+}
+
+Tensor log2(Tensor x) { return log_to_base(x, {std::numbers::log2e, 2.0355273740931033e-17}, {1, 0}); }
+Tensor log10(Tensor x) {
+  return log_to_base(x, {std::numbers::log10e, 1.098319650216765e-17},
+                     {0.3010299956639812, -2.8037281277851704e-18});
+}
 Tensor fmax(Tensor x, Tensor y) { return where(isnan(x), y, where(isnan(y), x, maximum(x, y))); }
 Tensor fmin(Tensor x, Tensor y) { return where(isnan(x), y, where(isnan(y), x, minimum(x, y))); }
 
 void add_arithmetic_rules(Rules& rules) {
   rules.add("add_n", add_n, "inputs");
-  rules.add("pow", pow, "x", arg("y") = 1.0);
+  rules.add("pow", pow_rule, "x", arg("y") = 1.0);
   rules.add("sqrt", sqrt, "x");
   rules.add("rsqrt", rsqrt, "x");
   rules.add("square", square, "x");
@@ -93,6 +141,7 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("heaviside", heaviside, "x", "y");
   rules.add("lerp", lerp, "x", "y", "weight");
   rules.add("scale", scale, "x", arg("scale") = 1.0, arg("bias") = 0.0, arg("bias_after_scale") = true);
+  rules.add("hypot", hypot, "x", "y");
   rules.add("log2", log2, "x");
   rules.add("log10", log10, "x");
   rules.add("fmax", fmax, "x", "y");

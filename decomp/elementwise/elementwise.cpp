@@ -109,6 +109,7 @@ Tensor log(Tensor x) { return unary(ScalarOp::log, require_real(x)); }
 Tensor log1p(Tensor x) { return unary(ScalarOp::log1p, require_real(x)); }
 Tensor tanh(Tensor x) { return unary(ScalarOp::tanh, require_real(x)); }
 Tensor erf(Tensor x) { return unary(ScalarOp::erf, require_real(x)); }
+Tensor erfc(Tensor x) { return unary(ScalarOp::erfc, require_real(x)); }
 Tensor sin(Tensor x) { return unary(ScalarOp::sin, require_real(x)); }
 Tensor cos(Tensor x) { return unary(ScalarOp::cos, require_real(x)); }
 
@@ -222,6 +223,7 @@ void add_elementwise_rules(Rules& rules) {
   rules.add("log1p", log1p, "x");
   rules.add("tanh", tanh, "x");
   rules.add("erf", erf, "x");
+  rules.add("erfc", erfc, "x");
   rules.add("sin", sin, "x");
   rules.add("cos", cos, "x");
   rules.add("isnan", isnan, "x");

@@ -9,15 +9,10 @@
 #include "ir/prim.h"
 
 namespace primfuse {
-namespace {
 
-/// The indices in [0, extent). Gathering checks them against their own axis, which a flat offset could
-/// overrun unnoticed.
 Tensor checked_indices(Tensor index, const Dim& extent) {
   return gather(prim::iota(index.graph(), extent), index);
 }
-
-}  // namespace
 
 Tensor unless_column(Tensor index) {
   return index.rank() == 2 && index.dim(1) == 1 ? squeeze(index, {1}) : index;

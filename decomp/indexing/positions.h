@@ -17,6 +17,9 @@ Tensor source_of(Tensor position, const Dim& extent, Border border);
 /// Indices of the shape [n, 1] become a vector, as in Paddle. Any others stay.
 Tensor unless_column(Tensor index);
 
+/// The indices as i64 in [0, extent). They are checked against their own axis, which a flat offset could
+/// overrun unnoticed.
+Tensor checked_indices(Tensor index, const Dim& extent);
 /// Where gather_elements reads in the flattened x.
 Tensor element_offsets(Tensor x, Tensor index, int64_t axis);
 /// x with the axes that gather_nd indexes merged into its first, and where it reads along that axis.

@@ -30,8 +30,8 @@ ArgValue::List elements_of(const SliceBounds& bounds) {
 }
 
 /// Python's `x[...]`. A dropped axis keeps only the element at its start.
-Tensor subscript(Tensor x, const Ints& axes, const SliceBounds& start_list, const SliceBounds& end_list,
-                 const Ints& steps, const Ints& dropped) {
+Tensor slice_rule(Tensor x, const Ints& axes, const SliceBounds& start_list, const SliceBounds& end_list,
+                  const Ints& steps, const Ints& dropped) {
   const auto dims = [&](const char* name, const ArgValue& bounds) {
     return glue::unpack<Shape>(x.graph(), {name, bounds});
   };
@@ -70,14 +70,14 @@ Tensor set_value_rule(Tensor x, const SliceBounds& starts, const SliceBounds& en
 Tensor set_value(Tensor x, Tensor values, const SliceBounds& starts, const SliceBounds& ends,
                  const Ints& steps, const Ints& axes, const Ints& dropped, const Ints& added) {
   const Tensor places = reshape(arange(x.graph(), 0, element_count(x.shape())), x.shape(), true);
-  const Tensor targets = unsqueeze(subscript(places, axes, starts, ends, steps, dropped), added);
+  const Tensor targets = unsqueeze(slice_rule(places, axes, starts, ends, steps, dropped), added);
   while (values.rank() > targets.rank()) values = squeeze(values, {0});
   return reshape(scatter(flatten(x, 0, -1), targets, broadcast_to(values, targets.shape()), 0), x.shape(),
                  true);
 }
 
 void add_slice_rules(Rules& rules) {
-  rules.add("slice", subscript, "input", "axes", "starts", "ends", arg("strides") = Ints{},
+  rules.add("slice", slice_rule, "input", "axes", "starts", "ends", arg("strides") = Ints{},
             arg("decrease_axis") = Ints{});
   rules.add("set_value", set_value_rule, "x", "starts", "ends", "steps", "axes", "decrease_axes", "none_axes",
             "shape", "values");

@@ -49,8 +49,8 @@ std::tuple<Tensor, Tensor> topk_rule(Tensor x, const Dim& k, int64_t axis, bool 
   return topk(x, k, axis, largest);
 }
 
-std::tuple<Tensor, Tensor> argsort(Tensor x, int axis, bool descending, bool /*stable*/) {
-  return topk(x, x.dim(axis), axis, descending);
+Tensor argsort_rule(Tensor x, int axis, bool descending, bool /*stable*/) {
+  return argsort(x, axis, descending);
 }
 
 }  // namespace
@@ -65,9 +65,17 @@ Tensor cumprod(Tensor x, int64_t axis, bool exclusive, bool reverse) {
 
 std::tuple<Tensor, Tensor> topk(Tensor x, const Dim& k, int64_t axis, bool largest) {
   const int along = resolve_axis(axis, x.rank());
-  const Tensor keys = order_keys(move_axis(x, along, -1));
-  const Tensor indices = move_axis(prim::sort(largest ? bitwise_not(keys) : keys, k), -1, along);
-  return {gather_elements(x, indices, along), indices};
+  const Tensor rows = move_axis(x, along, -1), ascending = order_keys(rows);
+  const Tensor keys = largest ? bitwise_not(ascending) : ascending;
+  const Tensor values = move_axis(prim::append(Sort{k}, {keys, rows}), -1, along);
+  return {values, move_axis(prim::sort(keys, k), -1, along)};
+}
+
+Tensor sort(Tensor x, int axis, bool descending) {
+  return std::get<0>(topk(x, x.dim(axis), axis, descending));
+}
+Tensor argsort(Tensor x, int axis, bool descending) {
+  return std::get<1>(topk(x, x.dim(axis), axis, descending));
 }
 
 // No one shift suits every prefix, so this is a loop and not a scan of exponentials.
@@ -92,7 +100,8 @@ void add_ordered_rules(Rules& rules) {
   rules.add("logcumsumexp", logcumsumexp, "x", arg("axis") = -1);
   rules.add("topk", topk_rule, "x", arg("k") = 1, arg("axis") = -1, arg("largest") = true,
             arg("sorted") = true);
-  rules.add("argsort", argsort, "x", arg("axis") = -1, arg("descending") = false, arg("stable") = false);
+  rules.add("sort", sort, "x", arg("axis") = -1, arg("descending") = false);
+  rules.add("argsort", argsort_rule, "x", arg("axis") = -1, arg("descending") = false, arg("stable") = false);
 }
 
 }  // namespace primfuse

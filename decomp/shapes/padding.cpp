@@ -41,14 +41,15 @@ Tensor filled(Tensor x, const Padding& added, const TensorLike& value) {
 
 /// The amounts before and after each axis alternate.
 Tensor pad_rule(Tensor x, const Shape& amounts, const TensorLike& value, const std::string& mode) {
-  require_choice("mode", mode, {"constant", "reflect", "replicate", "circular"});
+  require_choice("mode", mode, {"constant", "reflect", "symmetric", "replicate", "edge", "circular", "wrap"});
   Padding padding;
   for (size_t i = 0; i < amounts.size(); ++i) (i % 2 ? padding.after : padding.before).push_back(amounts[i]);
   if (mode == "constant") return pad(x, padding, value);
   return pad(x, padding,
-             mode == "reflect"     ? Border::reflect
-             : mode == "replicate" ? Border::edge
-                                   : Border::wrap);
+             mode == "reflect"                       ? Border::reflect
+             : mode == "symmetric"                   ? Border::symmetric
+             : mode == "replicate" || mode == "edge" ? Border::edge
+                                                     : Border::wrap);
 }
 
 /// The amounts start with the last spatial axis.

@@ -29,6 +29,22 @@ Dim clamped_bound(const Dim& bound, const Dim& extent, int64_t low) {
   return min(max(bound + is_negative * extent, low), extent + low);
 }
 
+/// The start and the end of a slice that runs forwards. They are clamped only where its length needs that, as
+/// an empty slice may start anywhere. So x[:-2], x[1:-1] and x[2:] get one length and constant starts.
+std::pair<Dim, Dim> forward_bounds(const Dim& start, const Dim& end, const Dim& extent) {
+  const auto is_moderate = [](const Dim& bound) {
+    return bound.range().low >= -max_extent && bound.range().high <= max_extent;
+  };
+  const bool start_stays = !extent.constant() && is_moderate(start) && start.constant() >= 0;
+  const Dim first = start_stays ? start : clamped_bound(start, extent, 0);
+  if (!is_moderate(end)) return {first, clamped_bound(end, extent, 0)};
+  if (provably_at_most(end, -1)) return {first, end + extent};
+  // Where n - 1 is negative, it would count from the end. That changes nothing if the slice stays empty.
+  const auto short_by = (extent - end).constant();
+  return {first,
+          short_by >= 0 && provably_at_most(*short_by - 2, first) ? end : clamped_bound(end, extent, 0)};
+}
+
 /// How many of start, start + step, ... come before `end`.
 Dim step_count(const Dim& start, const Dim& end, int64_t step) {
   if (step == 0) fail("the step cannot be 0");
@@ -156,9 +172,11 @@ Tensor slice(Tensor x, const Ints& axes, const std::vector<Dim>& starts, const s
   for (size_t i = 0; i < count; ++i) {
     const int axis = resolve_axis(axes[i], x.rank());
     if (!strides.empty()) steps[axis] = std::clamp(strides[i], -max_extent, max_extent);
-    const int64_t low = steps[axis] > 0 ? 0 : -1;
-    first[axis] = clamped_bound(shapes.canonical(starts[i]), shape[axis], low);
-    const Dim end = clamped_bound(shapes.canonical(ends[i]), shape[axis], low);
+    Dim end = shapes.canonical(ends[i]);
+    first[axis] = shapes.canonical(starts[i]);
+    std::tie(first[axis], end) = steps[axis] > 0 ? forward_bounds(first[axis], end, shape[axis])
+                                                 : std::pair(clamped_bound(first[axis], shape[axis], -1),
+                                                             clamped_bound(end, shape[axis], -1));
     shape[axis] = step_count(first[axis], end, steps[axis]);
   }
   return prim::slice(x, first, steps, shape);

@@ -115,6 +115,10 @@ Graph::Results call_op(Graph& graph, const Rules& rules, const Op& op, ArgValue:
   if (index && index->rank() == 2 && index->dim(1) == 1) operands[1] = call("squeeze", *index, 1);
   Graph::Results results = call_rule(graph, rules, rule, attributes, operands);
   if (name == "shape") results[0] = call("cast", *results[0], DType::i32);
+  if (name == "argsort") {  // Paddle's op gives the values first.
+    const ArgValue* axis = op.attribute("axis");
+    results.insert(results.begin(), call("take_along_axis", operands[0], *results[0], axis ? *axis : -1));
+  }
   return results;
 }
 

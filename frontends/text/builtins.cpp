@@ -62,6 +62,10 @@ Tensor scan_primitive(Tensor x, const std::string& op, int axis) {
   return prim::scan(scalar_op_named(op), x, axis);
 }
 
+Tensor sort_primitive(Tensor keys, const Dim& count, const std::optional<Tensor>& values) {
+  return values ? prim::append(Sort{count}, {keys, *values}) : prim::sort(keys, count);
+}
+
 Tensor scatter_primitive(Tensor data, Tensor indices, Tensor updates, int axis,
                          const std::optional<std::string>& op) {
   return prim::scatter(data, indices, updates, axis, op ? std::optional(scalar_op_named(*op)) : std::nullopt);
@@ -98,7 +102,7 @@ Rules make_builtin_ops() {
   ops.add("prim.bitcast", prim::bitcast, "x", "dtype");
   ops.add("prim.scatter", scatter_primitive, "data", "indices", "updates", "axis", "op");
   ops.add("prim.scan", scan_primitive, "x", "op", "axis");
-  ops.add("prim.sort", prim::sort, "keys", "count");
+  ops.add("prim.sort", sort_primitive, "keys", "count", "values");
   ops.add("prim.reduce", reduce_primitive, "x", "op", "axes");
   ops.add("prim.dot", prim::dot, "a", "b", "batch_rank", "contracted_rank");
   for (const ScalarOpInfo& row : scalar_ops) ops.add(elementwise_primitive(row));
@@ -130,6 +134,7 @@ std::optional<ArgValue> compute_now(std::string_view op, const ArgValue& a, cons
   const DimFunction function = dim_function(op == "floor_divide" ? to_text(Atom::Kind::floor_div) : op);
   const auto x = as_dim(a), y = as_dim(b);
   if (function) return x && y ? std::optional<ArgValue>(function(*x, *y)) : std::nullopt;
+  if (op != "add" && op != "subtract" && op != "multiply" && op != "divide") return std::nullopt;
   const ScalarOp operation = scalar_op_named(op);
   if (x && y) {
     if (operation == ScalarOp::add) return *x + *y;

@@ -34,7 +34,7 @@ class Call {
     for (size_t i = 0; i < arguments.size(); ++i) {
       const std::string& type = rule.parameters[parameter_position(rule, arguments[i].name, i)].type;
       const bool beside_reals = result_dtype_ ? is_real(*result_dtype_) : has_reals_ || real_tensor_;
-      if (type.find("real") != type.npos ||
+      if (type == any_type || type.find("real") != type.npos ||
           (beside_reals && type.find("number") != type.npos && !type.starts_with("Tensor")))
         arguments[i].value.require_exact();
     }
@@ -70,7 +70,9 @@ class Call {
     if (type.starts_with("[Tensor") && named.value.held.as<ArgValue::List>()) {
       for (size_t i = 0; i < named.value.items.size(); ++i)
         add_operand({&named.value.items[i], argument, parameter, i});
-    } else if (type.find("Tensor") != type.npos && !named.value.held.as<ArgValue::None>()) {
+    } else if (type == any_type
+                   ? named.value.held.as<Tensor>() || named.value.is_untyped()
+                   : type.find("Tensor") != type.npos && !named.value.held.as<ArgValue::None>()) {
       add_operand({&named.value, argument, parameter});
     }
   }
@@ -86,7 +88,8 @@ class Call {
   }
 
   bool takes_numbers(const Operand& operand) const {
-    return rule_.parameters[operand.parameter].type.find("|number") != std::string::npos;
+    const std::string& type = rule_.parameters[operand.parameter].type;
+    return type == any_type || type.find("|number") != std::string::npos;
   }
 
   /// An op that takes a number as such fits it to its tensors by itself.
@@ -100,7 +103,9 @@ class Call {
     const DType own = operand.value->own_dtype();
     if (typing != Typing::meet) return typing == Typing::own || own == DType::boolean ? own : DType::f64;
     if (const Func* func = func_of(rule_)) {
-      const DType declared = func->parameters[operand.parameter].dtype;
+      const Parameter& parameter = func->parameters[operand.parameter];
+      if (parameter.kind == Parameter::Kind::any) return is_real(own) ? real_tensor_.value_or(own) : own;
+      const DType declared = parameter.dtype;
       return is_real(own) && !is_real(declared) ? own : declared;
     }
     if (result_dtype_) return is_real(own) && result_dtype_ != own ? DType::f64 : own;

@@ -22,7 +22,10 @@ void collect_names(const std::vector<Expression>& expressions, std::set<std::str
 
 std::set<std::string> dim_names(const Func& func) {
   std::set<std::string> names;
-  for (const Parameter& parameter : func.parameters) collect_names(parameter.shape, names);
+  for (const Parameter& parameter : func.parameters) {
+    collect_names(parameter.shape, names);
+    if (parameter.kind == Parameter::Kind::dim) names.insert(parameter.name.local);
+  }
   return names;
 }
 
@@ -30,46 +33,47 @@ void check_header(const Func& func) {
   std::set<std::string> labels;
   std::set<std::string> locals;
   for (const Parameter& parameter : func.parameters) {
-    const auto& [label, local, line] = parameter.name;
+    const auto& [label, local, place] = parameter.name;
     const bool label_is_new = labels.insert(label).second;
     if (label_is_new && locals.insert(local).second) continue;
-    throw Error(location(func.file, line),
-                fmt::format("two inputs are called {}", quoted_if_needed(label_is_new ? local : label)));
+    func.text->reject(
+        place, fmt::format("two inputs are called {}", quoted_if_needed(label_is_new ? local : label)));
   }
   const std::set<std::string> dims = dim_names(func);
   for (const DimBound& bound : func.bounds) {
     if (dims.contains(bound.dim)) continue;
-    throw Error(location(func.file, bound.line),
-                fmt::format("no input has a dim {}", quoted_if_needed(bound.dim)));
+    func.text->reject(bound.place, fmt::format("no input has a dim {}", quoted_if_needed(bound.dim)));
   }
 }
 
 /// The user's bindings, narrowed to the bounds that the func states.
 Bindings within_bounds(Bindings bindings, const Func& func) {
-  for (const auto& [dim, stated, line] : func.bounds) {
+  for (const auto& [dim, stated, place] : func.bounds) {
     Range& range = bindings.dims[dim];
     const Range both{std::max(range.low, stated.low), std::min(range.high, stated.high)};
     if (both.low > both.high) {
-      throw Error(location(func.file, line),
-                  fmt::format("the dim {} must be in {}..{}, but is bound to {}..{}", quoted_if_needed(dim),
-                              stated.low, stated.high, range.low, range.high));
+      func.text->reject(
+          place, fmt::format("the dim {} must be in {}..{}, but is bound to {}..{}", quoted_if_needed(dim),
+                             stated.low, stated.high, range.low, range.high));
     }
     range = both;
   }
   return bindings;
 }
 
+/// The tensors for the parameters that declare their types.
+using TypedOperands = std::vector<std::pair<const Parameter*, Tensor>>;
+
 /// Gives each dim the first extent that stands under its bare name.
-void infer_dims(Interpreter& interpreter, const Func& func, const Tensors& operands) {
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const Parameter& parameter = func.parameters[i];
-    if (operands[i].dtype() != parameter.dtype || operands[i].rank() != std::ssize(parameter.shape)) {
-      fail("{} must be {} of rank {}, got {}", quoted_if_needed(parameter.name.label), parameter.dtype,
-           parameter.shape.size(), operands[i].type());
+void infer_dims(Interpreter& interpreter, const Func& func, const TypedOperands& operands) {
+  for (const auto& [parameter, x] : operands) {
+    if (x.dtype() != parameter->dtype || x.rank() != std::ssize(parameter->shape)) {
+      fail("{} must be {} of rank {}, got {}", quoted_if_needed(parameter->name.label), parameter->dtype,
+           parameter->shape.size(), x.type());
     }
-    for (int axis = 0; axis < operands[i].rank(); ++axis) {
-      const Expression& extent = parameter.shape[axis];
-      if (is_name(extent)) interpreter.define_dim(extent.text, operands[i].dim(axis));
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const Expression& extent = parameter->shape[axis];
+      if (is_name(extent)) interpreter.define_dim(extent.text, x.dim(axis));
     }
   }
   for (const std::string& name : dim_names(func)) {
@@ -78,20 +82,37 @@ void infer_dims(Interpreter& interpreter, const Func& func, const Tensors& opera
   }
 }
 
+Value value_of(const ArgValue& argument) {
+  const auto* list = argument.as<ArgValue::List>();
+  if (!list) return argument;
+  std::vector<Value> items;
+  for (const ArgValue& item : *list) items.push_back(value_of(item));
+  return Value::list(std::move(items));
+}
+
 Graph::Results run_as_rule(const Func& func, Graph& graph, const Rules& rules,
                            std::span<const Arg> arguments) {
-  Tensors operands;
-  for (const Arg& argument : arguments) operands.push_back(glue::unpack<Tensor>(graph, argument));
   Interpreter interpreter(func, graph, rules);
-  infer_dims(interpreter, func, operands);
-  for (size_t i = 0; i < operands.size(); ++i) {
+  TypedOperands operands;
+  for (size_t i = 0; i < arguments.size(); ++i) {
     const Parameter& parameter = func.parameters[i];
-    const TensorType type = interpreter.declared_type(parameter);
+    if (parameter.kind == Parameter::Kind::tensor)
+      operands.emplace_back(&parameter, glue::unpack<Tensor>(graph, arguments[i]));
+    if (parameter.kind == Parameter::Kind::dim)
+      interpreter.define_dim(parameter.name.local, glue::unpack<Dim>(graph, arguments[i]));
+  }
+  infer_dims(interpreter, func, operands);
+  for (const auto& [parameter, x] : operands) {
+    const TensorType type = interpreter.declared_type(*parameter);
     for (int axis = 0; axis < type.rank(); ++axis) {
-      graph.constraints().require_equal(type.shape[axis], operands[i].dim(axis), "{} must be {}, got {}",
-                                        quoted_if_needed(parameter.name.label), type, operands[i].type());
+      graph.constraints().require_equal(type.shape[axis], x.dim(axis), "{} must be {}, got {}",
+                                        quoted_if_needed(parameter->name.label), type, x.type());
     }
-    interpreter.define(parameter.name.local, {operands[i]});
+    interpreter.define(parameter->name.local, {x});
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (func.parameters[i].kind == Parameter::Kind::any)
+      interpreter.define(func.parameters[i].name.local, value_of(arguments[i].value));
   }
   for (const DimBound& bound : func.bounds) {
     const Dim& dim = interpreter.dim(bound.dim);
@@ -134,11 +155,19 @@ Graph func_as_graph(const Func& func, const Bindings& bindings, const Rules& rul
   for (const std::string& name : dims) interpreter.define_dim(name, graph.dim(name));
   for (const Parameter& parameter : func.parameters) {
     const PortName& name = parameter.name;
-    interpreter.at(name.line, "", [&] {
-      interpreter.define(name.local, {graph.input(name.label, interpreter.declared_type(parameter))});
+    interpreter.at(name.place, "", [&] {
+      if (parameter.kind == Parameter::Kind::any) {
+        fail("the last func is the one that is compiled, so its input {0} needs a type, as in {0}: f32[n]",
+             quoted_if_needed(name.label));
+      }
+      if (parameter.kind == Parameter::Kind::dim) {
+        graph.input_dim(name.local);
+      } else {
+        interpreter.define(name.local, {graph.input(name.label, interpreter.declared_type(parameter))});
+      }
     });
   }
-  interpreter.at(func.line, "", [&] { check_dims_are_supplied(graph, dims); });
+  interpreter.at(func.place, "", [&] { check_dims_are_supplied(graph, dims); });
   const Tensors results = interpreter.run();
   for (size_t i = 0; i < results.size(); ++i) graph.output(func.results[i].label, results[i]);
   return graph;
@@ -151,7 +180,9 @@ Rule func_as_rule(Func func) {
   for (const Parameter& parameter : func.parameters) {
     Rule::Parameter& declared = rule.parameters.emplace_back("");
     declared.name = parameter.name.label;
-    declared.type = tensor;
+    declared.type = parameter.kind == Parameter::Kind::any   ? any_type
+                    : parameter.kind == Parameter::Kind::dim ? glue::Unpack<Dim>::name()
+                                                             : tensor;
   }
   for (const Func::Callee& callee : func.callees) rule.callees.push_back(callee.name);
   rule.body = FuncBody{std::make_shared<const Func>(std::move(func))};

@@ -7,6 +7,9 @@
 
 namespace primfuse::text {
 
+/// Of a parameter that declares no type. It takes a tensor, a number, a list, a dtype, a string or none.
+inline constexpr const char* any_type = "any";
+
 /// A graph whose inputs are the func's parameters, and whose dims are the names in their types.
 Graph func_as_graph(const Func& func, const Bindings& bindings, const Rules& rules);
 

@@ -24,6 +24,12 @@ bool holds_type(std::string_view parameter_type) {
   return parameter_type.find(glue::Unpack<T>::name()) != std::string_view::npos;
 }
 
+Tensor fitted(const Value& untyped, Graph& graph, DType dtype) {
+  if (is_real(untyped.own_dtype()) && !is_real(dtype) && !untyped.held.as<Scalar>())
+    fail("cannot assign reals to a tensor of {}: cast them", dtype);
+  return untyped.to_tensor(graph, dtype);
+}
+
 }  // namespace
 
 Interpreter::Interpreter(const Func& func, Graph& graph, const Rules& rules)
@@ -52,9 +58,9 @@ Tensors Interpreter::run() {
   execute(func_.body);
   Tensors results;
   for (const PortName& result : func_.results) {
-    results.push_back(at(result.line, "", [&] {
+    results.push_back(at(result.place, "", [&] {
       if (!knows(result.local)) fail("the output {} is never assigned", quoted_if_needed(result.local));
-      return as_tensor(graph_, result.label, look_up({Kind::word, result.line, result.local}, ""));
+      return as_tensor(graph_, result.label, look_up({Kind::word, result.place, result.local}, ""));
     }));
   }
   return results;
@@ -74,7 +80,18 @@ void Interpreter::assign(const std::vector<std::string>& names, const std::vecto
 void Interpreter::execute(const Assignment& assignment) {
   const Expression& value = assignment.value;
   const std::vector<Value> results = evaluate_all(value);
-  at(value.line, value.kind == Kind::call ? value.text : "", [&] { assign(assignment.names, results); });
+  at(value.place, value.kind == Kind::call ? value.text : "", [&] { assign(assignment.names, results); });
+}
+
+void Interpreter::execute(const PartAssignment& assignment) {
+  const Expression& name = assignment.part.items[0];
+  const Value value = evaluate(assignment.value);
+  at(assignment.part.place, "[]", [&] {
+    const Tensor whole = evaluate_tensor(name, name.text);
+    const Tensor values =
+        value.is_untyped() ? fitted(value, graph_, whole.dtype()) : as_tensor(graph_, "the value", value);
+    define(name.text, {with_assigned(whole, subscripts_of(assignment.part), values)});
+  });
 }
 
 Tensor Interpreter::evaluate_tensor(const Expression& expression, const std::string& role) {
@@ -92,7 +109,7 @@ Tensors Interpreter::run_block(const Block& block, const std::function<void()>& 
 }
 
 void Interpreter::execute(const Conditional& conditional) {
-  at(conditional.condition.line, "if", [&] {
+  at(conditional.condition.place, "if", [&] {
     const auto branch = [&](const Block& block) { return [&] { return run_block(block, [] {}); }; };
     const Tensors results = if_else(evaluate_tensor(conditional.condition, "the condition"),
                                     branch(conditional.then), branch(conditional.otherwise));
@@ -101,7 +118,7 @@ void Interpreter::execute(const Conditional& conditional) {
 }
 
 void Interpreter::execute(const Repetition& repetition) {
-  at(repetition.line, "for", [&] {
+  at(repetition.place, "for", [&] {
     LoopControl control{std::nullopt, repetition.condition, repetition.reversed};
     if (repetition.trips) control.trips = evaluate_dim(*repetition.trips);
     Tensors initial;
@@ -120,7 +137,7 @@ void Interpreter::execute(const Repetition& repetition) {
 }
 
 void Interpreter::execute(const Requirement& requirement) {
-  at(requirement.a.line, "require", [&] {
+  at(requirement.a.place, "require", [&] {
     const Constraint written{requirement.kind, evaluate_dim(requirement.a), evaluate_dim(requirement.b)};
     const auto record = [&] {
       graph_.constraints().require(written.kind, written.a, written.b, [&] {
@@ -138,11 +155,15 @@ Value Interpreter::evaluate(const Expression& expression, std::string_view type)
     case Kind::number: return {expression.number};
     case Kind::word:
     case Kind::quoted: return look_up(expression, type);
-    case Kind::negation: return operate(expression.line, "neg", {{"", evaluate(expression.items[0])}});
+    case Kind::unary:
+      return operate(expression.place, expression.text, {{"", evaluate(expression.items[0])}});
+    case Kind::subscript: return part_of(expression);
+    case Kind::span:
+    case Kind::ellipsis: unreachable("only a subscript has these");
     case Kind::chain: return chain(expression);
     case Kind::call: return call(expression).front();
     case Kind::constant:
-      return {at(expression.line, "load", [&] { return prim::constant(graph_, *expression.array); })};
+      return {at(expression.place, "load", [&] { return prim::constant(graph_, *expression.array); })};
     case Kind::list: break;
   }
   std::vector<Value> items;
@@ -174,8 +195,8 @@ Value Interpreter::look_up(const Expression& name, std::string_view type) {
   std::vector<std::string> known;
   for (const auto& [value_name, value] : values_) known.push_back(value_name);
   for (const auto& [dim_name, value] : dims_) known.push_back(dim_name);
-  throw Error(caller_ + location(func_.file, name.line),
-              fmt::format("no value or dim is called {}{}", name.text, suggestion(name.text, known)));
+  const std::string hint = name.text == "None" ? "; write none" : suggestion(name.text, known);
+  return at(name.place, "", [&]() -> Value { fail("no value or dim is called {}{}", name.text, hint); });
 }
 
 std::vector<Value> Interpreter::call(const Expression& call) {
@@ -184,17 +205,55 @@ std::vector<Value> Interpreter::call(const Expression& call) {
   for (const Expression& item : call.items) {
     arguments.push_back({item.label, evaluate(item, parameter_type(rule, item.label, arguments.size()))});
   }
-  return at(call.line, call.text, [&] { return call_op(graph_, rules_, call.text, arguments, false); });
+  return at(call.place, call.text, [&] { return call_op(graph_, rules_, call.text, arguments, false); });
 }
 
-Value Interpreter::operate(int line, const std::string& op, const std::vector<NamedValue>& operands) {
-  return at(line, op, [&] { return call_op(graph_, rules_, op, operands, true).front(); });
+std::vector<Subscript> Interpreter::subscripts_of(const Expression& subscript) {
+  std::vector<Subscript> items;
+  for (const Expression& item : std::span(subscript.items).subspan(1)) {
+    items.push_back(at(item.place, "[]", [&]() -> Subscript {
+      if (item.kind == Kind::ellipsis) return ellipsis;
+      if (item.kind == Kind::span) {
+        const auto bound = [&](const char* name, size_t i) {
+          return glue::unpack<std::optional<Dim>>(graph_, {name, evaluate(item.items[i]).held});
+        };
+        return Span{bound("the start", 0), bound("the stop", 1),
+                    glue::unpack<std::optional<int64_t>>(graph_, {"the step", evaluate(item.items[2]).held})
+                        .value_or(1)};
+      }
+      const Value index = evaluate(item);
+      if (index.held.as<ArgValue::None>()) return new_axis;
+      if (const auto dim = as_dim(index.held)) return *dim;
+      return as_tensor(graph_, "an index", index);
+    }));
+  }
+  return items;
+}
+
+Value Interpreter::part_of(const Expression& expression) {
+  const Value whole = evaluate(expression.items[0]);
+  const std::vector<Subscript> items = subscripts_of(expression);
+  return at(expression.place, "[]", [&]() -> Value {
+    const auto position =
+        items.size() == 1 && items[0].as<Dim>() ? items[0].as<Dim>()->constant() : std::nullopt;
+    if (const int64_t count = std::ssize(whole.items); position >= -count && position < count)
+      return whole.items[*position < 0 ? *position + count : *position];
+    if (!whole.is_untyped()) return {subscript(as_tensor(graph_, "what is indexed", whole), items)};
+    const DType own = whole.own_dtype();
+    Value part(subscript(whole.to_tensor(graph_, is_real(own) ? DType::f64 : own), items), true);
+    part.truncation = whole.truncation;
+    return part;
+  });
+}
+
+Value Interpreter::operate(Place place, const std::string& op, const std::vector<NamedValue>& operands) {
+  return at(place, op, [&] { return call_op(graph_, rules_, op, operands, true).front(); });
 }
 
 Value Interpreter::chain(const Expression& chain) {
   Value total = evaluate(chain.items[0]);
   for (const Expression& item : std::span(chain.items).subspan(1))
-    total = operate(item.line, item.label, {{"", total}, {"", evaluate(item)}});
+    total = operate(item.label_place, item.label, {{"", total}, {"", evaluate(item)}});
   return total;
 }
 

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "decomp/rules.h"
+#include "decomp/subscript.h"
 #include "frontends/text/calls.h"
-#include "frontends/text/lexer.h"
 #include "frontends/text/syntax.h"
 
 namespace primfuse::text {
@@ -25,11 +25,16 @@ class Interpreter {
   /// Runs the body, and gives the func's results.
   Tensors run();
 
-  /// Runs `build` with the line, and the op if there is one, as its origin.
+  /// Runs `build` with the line, and the op if there is one, as its origin. An Error gets a caret at the
+  /// place.
   template <typename Build>
-  auto at(int line, std::string_view op, Build&& build) {
-    const std::string place = caller_ + location(func_.file, line);
-    return graph_.with_origin(op.empty() ? place : fmt::format("{}: {}", place, op), build);
+  auto at(Place place, std::string_view op, Build&& build) {
+    const std::string line = caller_ + func_.text->location(place);
+    try {
+      return graph_.with_origin(op.empty() ? line : fmt::format("{}: {}", line, op), build);
+    } catch (Error& error) {
+      throw std::move(error).showing(func_.text->excerpt(place));
+    }
   }
 
  private:
@@ -37,6 +42,7 @@ class Interpreter {
   void execute(const Conditional& conditional);
   void execute(const Repetition& repetition);
   void execute(const Assignment& assignment);
+  void execute(const PartAssignment& assignment);
   void execute(const Requirement& requirement);
 
   void assign(const std::vector<std::string>& names, const std::vector<Value>& results);
@@ -51,7 +57,10 @@ class Interpreter {
   Value look_up(const Expression& name, std::string_view type);
   std::vector<Value> call(const Expression& call);
   Value chain(const Expression& chain);
-  Value operate(int line, const std::string& op, const std::vector<NamedValue>& operands);
+  /// The items between the brackets.
+  std::vector<Subscript> subscripts_of(const Expression& subscript);
+  Value part_of(const Expression& subscript);
+  Value operate(Place place, const std::string& op, const std::vector<NamedValue>& operands);
 
   const Func& func_;
   Graph& graph_;

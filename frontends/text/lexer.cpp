@@ -21,17 +21,17 @@ bool read_number(std::string_view digits, T& value, Base... base) {
 
 class Lexer {
  public:
-  Lexer(std::string_view source, const std::string& file) : source_(source), file_(file) {
+  explicit Lexer(const SourceText& text) : text_(text), source_(text.contents) {
     constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    if (source.starts_with(byte_order_mark)) at_ = byte_order_mark.size();
+    if (source_.starts_with(byte_order_mark)) at_ = byte_order_mark.size();
   }
 
   Token next() {
-    const int previous_line = line_;
+    const Place after_previous{line_, at_};
     skip_blanks();
     start_ = at_;
     // A cut-off file is reported where its text stops, not on a blank line after that.
-    if (at_end()) return {Token::Kind::end, "", {}, previous_line, at_, at_};
+    if (at_end()) return {Token::Kind::end, "", {}, after_previous, at_};
     if (starts_word(peek())) return word();
     if (is_digit(peek()) || (peek() == '.' && is_digit(peek(1)))) return number();
     return peek() == '"' ? quoted() : symbol();
@@ -47,10 +47,10 @@ class Lexer {
   }
 
   Token token(Token::Kind kind, std::string_view text, Scalar number = {}) const {
-    return {kind, std::string(text), number, line_, start_, at_};
+    return {kind, std::string(text), number, {line_, start_}, at_};
   }
 
-  [[noreturn]] void reject(const std::string& message) const { throw Error(location(file_, line_), message); }
+  [[noreturn]] void reject(const std::string& message) const { text_.reject({line_, start_}, message); }
 
   void skip_blanks() {
     while (peek() == ' ' || peek() == '\t' || peek() == '\r' || peek() == '\n' || peek() == '#') {
@@ -110,8 +110,9 @@ class Lexer {
   }
 
   Token symbol() {
-    for (const std::string_view known : {"->", "==", "<=", "..", "//", "(", ")", "[", "]", "{", "}", ",", ":",
-                                         "=", "+", "-", "*", "/", "."}) {
+    for (const std::string_view known :
+         {"...", "->", "==", "!=", "<=", ">=", "<<", ">>", "..", "//", "**", "(", ")", "[", "]", "{", "}",
+          ",",   ":",  "=",  "+",  "-",  "*",  "/",  "%",  "@",  "<",  ">",  "&", "|", "^", "~", "."}) {
       if (!source_.substr(at_).starts_with(known)) continue;
       at_ += known.size();
       return token(Token::Kind::symbol, known);
@@ -121,23 +122,21 @@ class Lexer {
     reject(fmt::format("unexpected byte 0x{:02x}; a name that is no identifier needs double quotes", code));
   }
 
+  const SourceText& text_;
   std::string_view source_;
-  const std::string& file_;
   size_t start_ = 0, at_ = 0;
   int line_ = 1;
 };
 
 }  // namespace
 
-std::vector<Token> tokenize(std::string_view source, const std::string& file) {
-  Lexer lexer(source, file);
+std::vector<Token> tokenize(const SourceText& source) {
+  Lexer lexer(source);
   std::vector<Token> tokens;
   do {
     tokens.push_back(lexer.next());
   } while (tokens.back().kind != Token::Kind::end);
   return tokens;
 }
-
-std::string location(const std::string& file, int line) { return fmt::format("{}:{}", file, line); }
 
 }  // namespace primfuse::text

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "frontends/text/source_text.h"
 #include "ir/scalar.h"
 
 namespace primfuse::text {
@@ -14,14 +15,11 @@ struct Token {
   Kind kind;
   std::string text;  ///< Of a quoted token, what its escapes stand for.
   Scalar number;     ///< i64, u64 if only that holds it, or f64.
-  int line;
-  size_t begin, end;  ///< Offsets in the source.
+  Place place;
+  size_t end;  ///< The offset after it.
 };
 
-/// The tokens of `source`, and then one of the kind `end`. Throws Error, led by `file` and the line.
-std::vector<Token> tokenize(std::string_view source, const std::string& file);
-
-/// `file:line`
-std::string location(const std::string& file, int line);
+/// The tokens of `source`, and then one of the kind `end`. Throws Error.
+std::vector<Token> tokenize(const SourceText& source);
 
 }  // namespace primfuse::text

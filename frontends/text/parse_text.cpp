@@ -6,7 +6,6 @@
 
 #include "frontends/text/builtins.h"
 #include "frontends/text/funcs.h"
-#include "frontends/text/lexer.h"
 #include "frontends/text/parser.h"
 #include "frontends/text/spelling.h"
 #include "frontends/text/text.h"
@@ -15,10 +14,6 @@ namespace primfuse {
 namespace {
 
 using text::Func;
-
-[[noreturn]] void reject(const Func& func, int line, std::string_view message) {
-  throw Error(text::location(func.file, line), message);
-}
 
 bool is_built_in(const std::string& name) {
   return text::builtin_ops().find(name) || text::dim_function(name) || name == to_text(Atom::Kind::formula);
@@ -37,16 +32,17 @@ std::string hint_for(const std::string& name, const Rules& rules, std::span<cons
 void check_name_is_free(const Func& func, const Rules& rules) {
   const std::string name = quoted_if_needed(func.name);
   if (func.name == "load" || is_built_in(func.name)) {
-    reject(func, func.line, fmt::format("{} is part of the language, so a func cannot have that name", name));
+    func.text->reject(func.place,
+                      fmt::format("{} is part of the language, so a func cannot have that name", name));
   }
   const Rule* existing = rules.find(func.name);
   if (!existing) return;
-  if (!existing->source.empty()) reject(func, func.line, fmt::format("two funcs are called {}", name));
+  if (!existing->source.empty()) func.text->reject(func.place, fmt::format("two funcs are called {}", name));
   const auto calls_it = [&](const Rule* rule) { return std::ranges::count(rule->callees, func.name) != 0; };
   if (std::ranges::count(func.callees, func.name, &Func::Callee::name) != 0 ||
       std::ranges::any_of(rules.list(), calls_it)) {
-    reject(func, func.line,
-           fmt::format("the func {0} would replace the op {0}, which is already in use", name));
+    func.text->reject(func.place,
+                      fmt::format("the func {0} would replace the op {0}, which is already in use", name));
   }
 }
 
@@ -54,17 +50,19 @@ void check_name_is_free(const Func& func, const Rules& rules) {
 void resolve_ops(const std::vector<Func>& funcs, size_t count, Rules& rules) {
   std::set<std::string> unknown;
   std::vector<std::string> reports;
+  std::string excerpt;  // Of the last report, which it follows.
   for (auto func = funcs.begin(); func != funcs.end(); ++func) {
-    for (const auto& [name, line] : func->callees) {
+    for (const auto& [name, place] : func->callees) {
       if (is_op(name, rules) || !unknown.insert(name).second) continue;
-      reports.push_back(fmt::format("{}: unknown op {}{}", text::location(func->file, line), name,
+      reports.push_back(fmt::format("{}: unknown op {}{}", func->text->location(place), name,
                                     hint_for(name, rules, {func, funcs.end()})));
+      excerpt = func->text->excerpt(place);
     }
     if (func == funcs.begin() + count) break;
     check_name_is_free(*func, rules);
     rules.add(text::func_as_rule(*func));
   }
-  if (!reports.empty()) throw Error(joined(reports, "\n"));
+  if (!reports.empty()) throw Error(joined(reports, "\n")).showing(excerpt);
 }
 
 /// Funcs that each call the one before twice grow exponentially, and each level of calls takes stack.
@@ -78,15 +76,15 @@ void check_expansion(const std::vector<Func>& funcs) {
   std::map<std::string, Size> sizes;
   for (const Func& func : funcs) {
     Size size;
-    for (const auto& [name, line] : func.callees) {
+    for (const auto& [name, place] : func.callees) {
       const auto callee = sizes.find(name);
       if (callee == sizes.end()) continue;
       size = {std::max(size.depth, callee->second.depth + 1), size.calls + callee->second.calls};
       if (size.depth > max_depth)
-        reject(func, line, fmt::format("calls of funcs may nest {} deep", max_depth));
+        func.text->reject(place, fmt::format("calls of funcs may nest {} deep", max_depth));
       if (size.calls > max_inlined_calls) {
-        reject(func, line,
-               fmt::format("the funcs called here expand to more than {} ops", max_inlined_calls));
+        func.text->reject(place,
+                          fmt::format("the funcs called here expand to more than {} ops", max_inlined_calls));
       }
     }
     sizes[func.name] = {size.depth, size.calls + func.callees.size()};

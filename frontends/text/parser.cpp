@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "frontends/npy.h"
 #include "frontends/text/lexer.h"
@@ -16,11 +17,24 @@ using Kind = Expression::Kind;
 constexpr int max_nesting = 64;
 constexpr int max_block_nesting = 16;
 
+/// As in Python, a higher level binds tighter. The unary operators and `**` bind tighter than all of these.
 struct Operator {
   std::string_view symbol, op;
+  int level;
 };
-constexpr Operator sums[] = {{"+", "add"}, {"-", "subtract"}};
-constexpr Operator products[] = {{"*", "multiply"}, {"/", "divide"}, {"//", "floor_divide"}};
+constexpr int comparisons = 0, sums = 5;
+// clang-format off
+constexpr Operator operators[] = {
+    {"==", "equal", 0}, {"!=", "not_equal", 0}, {"<", "less_than", 0}, {"<=", "less_equal", 0},
+    {">", "greater_than", 0}, {">=", "greater_equal", 0},
+    {"|", "bitwise_or", 1},
+    {"^", "bitwise_xor", 2},
+    {"&", "bitwise_and", 3},
+    {"<<", "bitwise_left_shift", 4}, {">>", "bitwise_right_shift", 4},
+    {"+", "add", 5}, {"-", "subtract", 5},
+    {"*", "multiply", 6}, {"/", "divide", 6}, {"//", "floor_divide", 6}, {"%", "remainder", 6}, {"@", "matmul", 6},
+};
+// clang-format on
 
 std::optional<Scalar> named_number(std::string_view word) {
   if (word == "true" || word == "false") return Scalar::integer(word == "true", DType::boolean);
@@ -32,7 +46,9 @@ std::optional<Scalar> named_number(std::string_view word) {
 class Parser {
  public:
   Parser(std::string_view source, const std::filesystem::path& file)
-      : source_(source), file_(file), tokens_(tokenize(source, file.string())) {}
+      : text_(std::make_shared<const SourceText>(SourceText{file.string(), std::string(source)})),
+        file_(file),
+        tokens_(tokenize(*text_)) {}
 
   Module parse() {
     if (accept("version")) {
@@ -65,16 +81,14 @@ class Parser {
     if (!accept(text)) expected(fmt::format("'{}'", text));
   }
 
-  [[noreturn]] void reject(int line, std::string_view message) const {
-    throw Error(location(file_.string(), line), message);
-  }
+  [[noreturn]] void reject(Place place, std::string_view message) const { text_->reject(place, message); }
 
   [[noreturn]] void expected(std::string_view what) const {
     const Token& got = peek();
     const std::string shown = got.kind == Token::Kind::end      ? "the end of the file"
                               : got.kind == Token::Kind::quoted ? quoted_text(got.text)
                                                                 : fmt::format("'{}'", got.text);
-    reject(got.line, fmt::format("expected {}, got {}", what, shown));
+    reject(got.place, fmt::format("expected {}, got {}", what, shown));
   }
 
   /// Items between commas, up to and including `close`. A comma may follow the last.
@@ -117,38 +131,44 @@ class Parser {
   }
 
   PortName parse_port_name(std::string_view what) {
-    const int line = peek().line;
+    const Place place = peek().place;
     const std::string label = parse_name(what);
-    return {label, accept("as") ? parse_name("a name") : label, line};
+    return {label, accept("as") ? parse_name("a name") : label, place};
   }
 
   Parameter parse_parameter() {
-    PortName name = parse_port_name("an input's name");
-    expect(":");
-    Parameter parameter{std::move(name), parse_dtype(), {}};
+    Parameter parameter{parse_port_name("an input's name")};
+    if (!accept(":")) return parameter;
+    parameter.kind = accept("dim") ? Parameter::Kind::dim : Parameter::Kind::tensor;
+    if (parameter.kind == Parameter::Kind::dim) {
+      if (parameter.name.label != parameter.name.local)
+        reject(parameter.name.place, "a dim has only one name");
+      return parameter;
+    }
+    parameter.dtype = parse_dtype();
     expect("[");
     parse_items("]", [&] { parameter.shape.push_back(parse_expression()); });
     return parameter;
   }
 
   DimBound parse_bound() {
-    const int line = peek().line;
-    DimBound bound{parse_name("a dim's name"), {}, line};
+    const Place place = peek().place;
+    DimBound bound{parse_name("a dim's name"), {}, place};
     expect("in");
     bound.range.low = parse_extent();
     expect("..");
     bound.range.high = parse_extent();
     if (bound.range.low > bound.range.high) {
-      reject(line, fmt::format("the range {}..{} is empty", bound.range.low, bound.range.high));
+      reject(place, fmt::format("the range {}..{} is empty", bound.range.low, bound.range.high));
     }
     return bound;
   }
 
   void parse_func() {
-    copied_to_ = peek().begin;
-    const int line = peek().line;
+    copied_to_ = peek().place.offset;
+    const Place place = peek().place;
     expect("func");
-    module_.funcs.push_back({parse_name("the func's name"), file_.string(), line});
+    module_.funcs.push_back({parse_name("the func's name"), text_, place});
     expect("(");
     parse_items(")", [&] { func().parameters.push_back(parse_parameter()); });
     expect("->");
@@ -162,14 +182,19 @@ class Parser {
   }
 
   void copy_source_to(size_t end) {
-    func().source += source_.substr(copied_to_, end - copied_to_);
+    func().source += text_->contents.substr(copied_to_, end - copied_to_);
     copied_to_ = end;
   }
 
   Statement parse_statement() {
-    if (sees("require") && !sees("=", 1) && !sees(",", 1)) {
+    if (sees("require") && !sees("=", 1) && !sees(",", 1) && !sees("[", 1)) {
       take();
       return {parse_requirement()};
+    }
+    if (sees_name() && sees("[", 1)) {
+      Expression part = parse_subscript(parse_primary());
+      expect("=");
+      return {PartAssignment{std::move(part), parse_expression()}};
     }
     std::vector<std::string> names = {
         parse_name(depth_ > 0 ? "a statement or 'yield'" : "a statement or '}'")};
@@ -184,7 +209,7 @@ class Parser {
   }
 
   Repetition parse_repetition(std::vector<std::string> names) {
-    Repetition loop{std::move(names), peek().line, parse_name("the name of the index")};
+    Repetition loop{std::move(names), peek().place, parse_name("the name of the index")};
     if (accept("in")) {
       loop.trips = parse_expression();
       loop.reversed = accept("reversed");
@@ -195,7 +220,7 @@ class Parser {
         return std::ranges::count(all, name, &Repetition::Variable::name);
       };
       if (name == loop.index || count_in(loop.carried) + count_in(loop.sliced) > 0)
-        reject(peek().line, fmt::format("the loop has two values called {}", quoted_if_needed(name)));
+        reject(peek().place, fmt::format("the loop has two values called {}", quoted_if_needed(name)));
       if (!sees("=") && !sees("in")) expected("'=' or 'in'");
       auto& variables = take().text == "=" ? loop.carried : loop.sliced;
       variables.push_back({std::move(name), parse_expression()});
@@ -212,7 +237,7 @@ class Parser {
 
   Block parse_block() {
     if (++depth_ > max_block_nesting)
-      reject(peek().line, fmt::format("blocks may nest {} deep", max_block_nesting));
+      reject(peek().place, fmt::format("blocks may nest {} deep", max_block_nesting));
     Block block;
     expect("{");
     while (!accept("yield")) block.statements.push_back(parse_statement());
@@ -222,7 +247,7 @@ class Parser {
   }
 
   Requirement parse_requirement() {
-    Requirement requirement{Constraint::Kind::equal, parse_expression()};
+    Requirement requirement{Constraint::Kind::equal, parse_operators(sums)};
     if (accept("in")) {
       requirement.kind = Constraint::Kind::equal_or_one;
       expect("[");
@@ -237,41 +262,92 @@ class Parser {
     return requirement;
   }
 
-  Expression parse_expression() { return parse_chain(sums, &Parser::parse_product); }
-  Expression parse_product() { return parse_chain(products, &Parser::parse_factor); }
+  Expression parse_expression() { return parse_operators(comparisons); }
 
-  /// A chain is flat, so that a long sum needs no deep recursion.
-  Expression parse_chain(std::span<const Operator> operators, Expression (Parser::*parse_operand)()) {
-    Expression chain{Kind::chain, peek().line};
-    chain.items.push_back((this->*parse_operand)());
-    while (true) {
-      const auto next =
-          std::ranges::find_if(operators, [&](const Operator& each) { return sees(each.symbol); });
-      if (next == operators.end()) break;
-      func().callees.push_back({std::string(next->op), take().line});
-      chain.items.push_back((this->*parse_operand)());
-      chain.items.back().label = next->op;
+  const Operator* next_operator() const {
+    const auto* found =
+        std::ranges::find_if(operators, [&](const Operator& each) { return sees(each.symbol); });
+    return found == std::end(operators) ? nullptr : found;
+  }
+
+  /// Takes the operator, and the operand that `parse_operand` finds after it.
+  template <typename ParseOperand>
+  void extend(Expression& chain, std::string_view op, ParseOperand parse_operand) {
+    const Place place = take().place;
+    func().callees.push_back({std::string(op), place});
+    Expression& operand = chain.items.emplace_back(parse_operand());
+    operand.label = op;
+    operand.label_place = place;
+  }
+
+  /// An expression whose operators have this level or a higher one. A chain is flat, so that a long sum needs
+  /// no deep recursion. Its levels never rise, so it is right from left to right.
+  Expression parse_operators(int least_level) {
+    Expression chain{Kind::chain, peek().place};
+    chain.items.push_back(parse_factor());
+    bool has_compared = false;
+    for (const Operator* next = nullptr; (next = next_operator()) && next->level >= least_level;) {
+      if (next->level == comparisons && std::exchange(has_compared, true))
+        reject(peek().place, "comparisons do not chain, and & and | bind tighter: write (a < x) & (x < b)");
+      extend(chain, next->op, [&] { return parse_operators(next->level + 1); });
     }
     return chain.items.size() == 1 ? std::move(chain.items[0]) : std::move(chain);
   }
 
+  void descend() {
+    if (++depth_ > max_nesting)
+      reject(peek().place, fmt::format("expressions may nest {} deep", max_nesting));
+  }
+
   Expression parse_factor() {
-    if (++depth_ > max_nesting) reject(peek().line, fmt::format("expressions may nest {} deep", max_nesting));
-    Expression factor = parse_primary();
-    --depth_;
+    const int outer_depth = depth_;
+    descend();
+    Expression factor{Kind::unary, peek().place};
+    if (sees("-") || sees("~")) {
+      factor.text = take().text == "-" ? "neg" : "bitwise_not";
+      func().callees.push_back({factor.text, factor.place});
+      factor.items.push_back(parse_factor());
+    } else if (accept("+")) {
+      factor = parse_factor();
+    } else {
+      for (factor = parse_primary(); sees("["); descend()) factor = parse_subscript(std::move(factor));
+      if (sees("**")) {
+        Expression power{Kind::chain, factor.place};
+        power.items.push_back(std::move(factor));
+        extend(power, "elementwise_pow", [&] { return parse_factor(); });
+        factor = std::move(power);
+      }
+    }
+    depth_ = outer_depth;
     return factor;
   }
 
+  Expression parse_subscript(Expression value) {
+    Expression result{Kind::subscript, take().place};
+    result.items.push_back(std::move(value));
+    if (sees("]")) expected("an index");
+    parse_items("]", [&] { result.items.push_back(parse_index()); });
+    return result;
+  }
+
+  Expression parse_index() {
+    Expression span{Kind::span, peek().place};
+    if (accept("...")) return {Kind::ellipsis, span.place};
+    do {
+      const bool is_left_out = sees(":") || (!span.items.empty() && (sees(",") || sees("]")));
+      span.items.push_back(is_left_out ? Expression{} : parse_expression());
+    } while (span.items.size() < 3 && accept(":"));
+    if (span.items.size() == 1) return std::move(span.items[0]);
+    span.items.resize(3);
+    return span;
+  }
+
   Expression parse_primary() {
-    Expression result{Kind::none, peek().line};
+    Expression result{Kind::none, peek().place};
     const auto word_value = peek().kind == Token::Kind::word ? named_number(peek().text) : std::nullopt;
     if (word_value || peek().kind == Token::Kind::number) {
       result.kind = Kind::number;
       result.number = word_value.value_or(take().number);
-    } else if (accept("-")) {
-      result.kind = Kind::negation;
-      func().callees.push_back({"neg", result.line});
-      result.items.push_back(parse_factor());
     } else if (accept("(")) {
       result = parse_expression();
       expect(")");
@@ -296,7 +372,7 @@ class Parser {
 
   void parse_arguments(Expression& call) {
     call.kind = Kind::call;
-    func().callees.push_back({call.text, call.line});
+    func().callees.push_back({call.text, call.place});
     expect("(");
     parse_items(")", [&] {
       std::string label;
@@ -314,7 +390,7 @@ class Parser {
     expect("(");
     const Token& name = peek();
     const std::filesystem::path path = file_.parent_path() / parse_string("a file's name in double quotes");
-    copy_source_to(name.begin);
+    copy_source_to(name.place.offset);
     func().source += quoted_text(std::filesystem::absolute(path).string());
     copied_to_ = name.end;
     std::optional<DType> dtype;
@@ -327,13 +403,13 @@ class Parser {
       const Array array = read_npy(path);
       constant.array = array.cast(dtype.value_or(array.dtype()));
     } catch (const Error& error) {
-      reject(constant.line, fmt::format("load: {}", error.what()));
+      reject(constant.place, fmt::format("load: {}", error.what()));
     }
     constant.kind = Kind::constant;
     if (std::ranges::count(module_.loaded, path) == 0) module_.loaded.push_back(path);
   }
 
-  std::string_view source_;
+  std::shared_ptr<const SourceText> text_;
   std::filesystem::path file_;
   std::vector<Token> tokens_;
   size_t at_ = 0;

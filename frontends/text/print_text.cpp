@@ -110,8 +110,12 @@ class Printer {
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     std::vector<std::string> bounds;
-    for (const Port& port : graph_.inputs())
-      inputs.push_back(fmt::format("{}: {}", names_.port(port), port.type));
+    for (size_t i = 0; i <= graph_.inputs().size(); ++i) {
+      for (auto [dim, end] = graph_.input_dims().equal_range(i); dim != end; ++dim)
+        inputs.push_back(fmt::format("{}: dim", dim->second));
+      if (i < graph_.inputs().size())
+        inputs.push_back(fmt::format("{}: {}", names_.port(graph_.inputs()[i]), graph_.inputs()[i].type));
+    }
     for (const Port& port : graph_.outputs()) outputs.push_back(names_.port(port));
     for (const Dim& dim : graph_.free_dims()) {
       const Range range = dim.range();
@@ -237,7 +241,8 @@ class Printer {
   }
 
   std::string spell(const Sort& op, const Node& node) const {
-    return primitive(node, fmt::format("count={}", canonical(op.count)));
+    return fmt::format("prim.sort({}, count={}{})", names_[node.operands[0]], canonical(op.count),
+                       node.operands.size() == 2 ? ", values=" + names_[node.operands[1]] : "");
   }
 
   std::string block(const Graph& region, const text::ValueNames& names) const {

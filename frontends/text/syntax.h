@@ -1,11 +1,13 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "frontends/text/source_text.h"
 #include "ir/array.h"
 #include "ir/constraints.h"
 
@@ -20,17 +22,21 @@ struct Expression {
     quoted,  ///< A value, a dim or a string.
     list,
     call,
-    negation,
+    unary,      ///< `text` names its op.
+    subscript,  ///< A value, and then the items between its brackets.
+    span,       ///< start:stop:step, each of which may be none.
+    ellipsis,
     chain,     ///< Operands of one precedence, combined from left to right.
     constant,  ///< What `load` read.
   };
 
   Kind kind = Kind::none;
-  int line = 0;
+  Place place;
   std::string text;  ///< The name, the string, or the op that is called.
   std::vector<Expression> items;
   /// Of an item: its argument's name in a call, or in a chain the op that joins it to those before.
   std::string label;
+  Place label_place;  ///< Of that op.
   Scalar number;
   std::optional<Array> array;
 };
@@ -38,6 +44,11 @@ struct Expression {
 struct Assignment {
   std::vector<std::string> names;
   Expression value;
+};
+
+/// `x[1:-1] = value`
+struct PartAssignment {
+  Expression part, value;
 };
 
 struct Requirement {
@@ -67,7 +78,7 @@ struct Repetition {
   };
 
   std::vector<std::string> names;
-  int line;
+  Place place;
   std::string index;
   std::optional<Expression> trips;
   bool reversed = false;
@@ -77,32 +88,35 @@ struct Repetition {
 };
 
 struct Statement {
-  std::variant<Assignment, Requirement, Conditional, Repetition> action;
+  std::variant<Assignment, PartAssignment, Requirement, Conditional, Repetition> action;
 };
 
 /// An input or output.
 struct PortName {
   std::string label;  ///< What callers know it by.
   std::string local;  ///< What the func's body does.
-  int line;
+  Place place;
 };
 
 struct Parameter {
+  enum class Kind { tensor, dim, any };
+
   PortName name;
-  DType dtype;
+  Kind kind = Kind::any;
+  DType dtype = DType::f32;  ///< Of a tensor, like the shape.
   std::vector<Expression> shape;
 };
 
 struct DimBound {
   std::string dim;
   Range range;
-  int line;
+  Place place;
 };
 
 struct Func {
   std::string name;
-  std::string file;
-  int line;
+  std::shared_ptr<const SourceText> text;
+  Place place;
   std::vector<Parameter> parameters;
   std::vector<PortName> results;
   std::vector<DimBound> bounds;
@@ -111,7 +125,7 @@ struct Func {
   /// An op that the func calls, by name or through an operator.
   struct Callee {
     std::string name;
-    int line;
+    Place place;
   };
   std::vector<Callee> callees;
   /// The func's text, with the paths that it loads made absolute so that it can be put in another file.

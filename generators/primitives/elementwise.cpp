@@ -1,5 +1,6 @@
 // A generator for each row of `scalar_ops`. Its operands have one rank.
 
+#include "generators/f64_math.h"
 #include "generators/float_ops.h"
 #include "generators/primitives/generator.h"
 #include "generators/vector_math.h"
@@ -76,9 +77,14 @@ Expr real_remainder(const Expr& a, const Expr& b, const Target& target) {
 }
 
 Expr apply_to_reals(ScalarOp op, const Exprs& x, const Target& target) {
-  const bool is_f32 = x[0].type().bits() == 32;
-  const auto math = [&](Expr (*f32_version)(const Expr&, const Target&)) {
-    return is_f32 ? f32_version(x[0], target) : call_libm(to_text(op), x, target);
+  using Function = Expr (*)(const Expr&, const Target&);
+  const auto in_f64 = [&](Function function) {
+    const Expr wide = Halide::cast<double>(x[0]);
+    return cast(x[0].type(), target.has_feature(Target::CUDA) ? call_libm(to_text(op), {wide}, target)
+                                                              : function(wide, target));
+  };
+  const auto math = [&](Function of_f32, Function of_f64) {
+    return x[0].type().bits() == 32 ? of_f32(x[0], target) : in_f64(of_f64);
   };
   switch (op) {
     case ScalarOp::add: return x[0] + x[1];
@@ -92,14 +98,15 @@ Expr apply_to_reals(ScalarOp op, const Exprs& x, const Target& target) {
     case ScalarOp::floor: return rounds_through_llvm(target) ? llvm_intrinsic("floor", x) : floor(x[0]);
     case ScalarOp::ceil: return rounds_through_llvm(target) ? llvm_intrinsic("ceil", x) : ceil(x[0]);
     case ScalarOp::round: return nearest_whole(x[0], target);
-    case ScalarOp::exp: return math(vector_math::exp);
-    case ScalarOp::expm1: return math(vector_math::expm1);
-    case ScalarOp::log: return math(vector_math::log);
-    case ScalarOp::log1p: return math(vector_math::log1p);
-    case ScalarOp::tanh: return math(vector_math::tanh);
-    case ScalarOp::erf: return math(vector_math::erf);
-    case ScalarOp::sin: return math(vector_math::sin);
-    case ScalarOp::cos: return math(vector_math::cos);
+    case ScalarOp::exp: return math(vector_math::exp, f64_math::exp);
+    case ScalarOp::expm1: return math(vector_math::expm1, f64_math::expm1);
+    case ScalarOp::log: return math(vector_math::log, f64_math::log);
+    case ScalarOp::log1p: return math(vector_math::log1p, f64_math::log1p);
+    case ScalarOp::tanh: return math(vector_math::tanh, f64_math::tanh);
+    case ScalarOp::erf: return math(vector_math::erf, f64_math::erf);
+    case ScalarOp::erfc: return in_f64(f64_math::erfc);
+    case ScalarOp::sin: return math(vector_math::sin, f64_math::sin);
+    case ScalarOp::cos: return math(vector_math::cos, f64_math::cos);
     case ScalarOp::equal: return x[0] == x[1];
     case ScalarOp::less_than: return x[0] < x[1];
     // On x86, Halide's <= is true for NaN.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "generators/f64_math.h"
 #include "generators/float_ops.h"
 #include "generators/primitives/generator.h"
 #include "generators/vector_math.h"
@@ -59,8 +60,9 @@ struct ConstantPow : Pointwise<ConstantPow> {
 
 Expr elementwise_pow(const Expr& base, const Expr& exponent, const Target& target) {
   if (!base.type().is_float()) return integer_power(base, exponent);
-  return base.type().bits() == 32 ? vector_math::pow(base, exponent, target)
-                                  : call_libm("pow", {base, exponent}, target);
+  if (base.type().bits() == 32) return vector_math::pow(base, exponent, target);
+  return target.has_feature(Target::CUDA) ? call_libm("pow", {base, exponent}, target)
+                                          : f64_math::pow(base, exponent, target);
 }
 
 Expr power(const Expr& base, double exponent, const Target& target) {

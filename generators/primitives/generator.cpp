@@ -9,9 +9,9 @@ namespace primfuse::generators {
 void register_all() {
   static std::once_flag once;
   std::call_once(once, [] {
-    for (const auto add :
-         {register_cast, register_concat, register_elementwise, register_elementwise_pow, register_full,
-          register_gather, register_reduction, register_reshape, register_updates, register_views})
+    for (const auto add : {register_cast, register_concat, register_elementwise, register_elementwise_pow,
+                           register_full, register_gather, register_pad, register_reduction, register_reshape,
+                           register_sort, register_updates, register_views})
       add();
   });
 }

@@ -73,6 +73,7 @@ void register_generator(const std::string& name) {
 
 // One for each file. register_all calls them.
 void register_cast(), register_concat(), register_elementwise(), register_elementwise_pow(), register_full(),
-    register_gather(), register_reduction(), register_reshape(), register_updates(), register_views();
+    register_gather(), register_pad(), register_reduction(), register_reshape(), register_sort(),
+    register_updates(), register_views();
 
 }  // namespace primfuse::generators

@@ -8,12 +8,20 @@ namespace {
 /// Element i of dimension 0 combines the operand's elements 0 to i.
 struct Scan : Generator<Scan> {
   GeneratorParam<std::string> op{"op", "add"};
+  GeneratorParam<bool> leaves_call{"leaves_call", false};  ///< Of `running_total`.
+  GeneratorParam<int> across{"across", 0};  ///< The dimension whose coordinates have slots, if not 0.
   Input<Func> operand{"operand"};
   Input<int32_t> extent{"extent"};
   Output<Func> result{"result"};
 
   void generate() {
     const Exprs vars = coordinates(operand.dimensions());
+    if (leaves_call) {
+      const Expr slot = across == 0 ? Expr(0) : vars.at(across) % running_slots;
+      result(vars) = Halide::Internal::Call::make(
+          operand.type(), running_total, {operand(vars), vars[0], slot}, Halide::Internal::Call::PureExtern);
+      return;
+    }
     result(vars) = Halide::undef(operand.type());
     const RDom along(0, extent);
     Exprs at = vars;

@@ -41,7 +41,7 @@ void split_axis(Kernel& kernel, int axis, const Dim& outer, const Dim& inner) {
   for_each_affine(kernel, [&](Affine& address) {
     address.strides.insert(address.strides.begin() + axis, address.strides[axis] * inner);
   });
-  for_each_concat_axis(kernel, [&](int& other) { other += other > axis ? 1 : 0; });
+  for_each_named_axis(kernel, [&](int& other) { other += other > axis ? 1 : 0; });
 }
 
 }  // namespace

@@ -7,12 +7,35 @@
 namespace primfuse {
 namespace {
 
+/// A longer axis has vectors of its own.
+constexpr int64_t most_channels = 7;
+
+/// Makes the steps that count along `outer` count along the merged axis.
+void move_named_axis(Kernel& kernel, int outer, int inner) {
+  for (Step& step : kernel.steps) {
+    if (!named_axis(step) || *named_axis(step) != outer) continue;
+    const Dim& factor = kernel.axes[inner].extent;
+    if (auto* shift = std::get_if<step::Shift>(&step.action)) *shift = {inner, shift->start * factor, 1};
+    if (auto* inside = std::get_if<step::Inside>(&step.action)) *inside = {inner, inside->extent * factor};
+    if (auto* edge = std::get_if<step::Edge>(&step.action)) *edge = {inner, edge->extent * factor, true};
+  }
+}
+
 bool can_merge(Kernel& kernel, int outer, int inner) {
   // Merging across another axis would change the order of the updates.
   if (kernel.updates() && inner != outer + 1) return false;
   bool contiguous = kernel.axes[outer].reduced == kernel.axes[inner].reduced &&
                     kernel.axes[outer].counts_blocks == kernel.axes[inner].counts_blocks;
-  if (counts_pieces(kernel, outer) || counts_pieces(kernel, inner)) return false;
+  // A shift by a pixel is one by its channels, but no other step can count along a part of an axis.
+  for (const Step& step : kernel.steps) {
+    const int* axis = named_axis(step);
+    const auto* shift = step.as<step::Shift>();
+    const auto* edge = step.as<step::Edge>();
+    const bool scales = step.is<step::Inside>() || (shift && shift->stride == 1) || (edge && edge->is_guard);
+    if (axis && (*axis == inner ||
+                 (*axis == outer && !(scales && provably_at_most(kernel.axes[inner].extent, most_channels)))))
+      return false;
+  }
   for_each_affine(kernel, [&](const Affine& affine) {
     contiguous = contiguous && affine.strides[outer] == affine.strides[inner] * kernel.axes[inner].extent;
   });
@@ -67,6 +90,7 @@ void merge_contiguous_axes(Kernel& kernel) {
   for (int outer = kernel.rank() - 2; outer >= 0; --outer) {
     for (int inner = outer + 1; inner < kernel.rank(); ++inner) {
       if (!can_merge(kernel, outer, inner)) continue;
+      move_named_axis(kernel, outer, inner);
       kernel.axes[inner].extent *= kernel.axes[outer].extent;
       erase_axis(kernel, outer);
       break;
@@ -78,6 +102,7 @@ void finish_kernel(BoundKernel& bound, const Layouts& layouts) {
   merge_contiguous_axes(bound.kernel);
   if (bound.kernel.kind() == KernelKind::dot) arrange_dot(bound, layouts);
   unroll_taps(bound.kernel);
+  narrow_lanes(bound.kernel);
 }
 
 }  // namespace primfuse

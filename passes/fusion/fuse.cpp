@@ -18,7 +18,7 @@ Cuts cut_outputs(Fusion& fusion, size_t count) {
           return graph.add(Reshape{graph[node].type.shape}, {{Tensor(graph, node)}}).id();
         });
       }
-      cuts.reasons[node] = "it is an output";
+      cuts.reasons[node] = is_an_output;
       fusion.outputs.push_back(node);
     } else if (const auto fails = graph[node].facts.uniform) {
       if (fails->as_integer()) throw Error(port.name);
@@ -32,9 +32,9 @@ Cuts cut_outputs(Fusion& fusion, size_t count) {
 
 /// Lowers every root, last first. A refusal adds a cut, which may change the best partition, so then the
 /// round has failed. It still goes on, to find all its cuts at once.
-bool lower_all(Fusion& fusion, Cuts& cuts) {
+bool lower_all(Fusion& fusion, Cuts& cuts, const TargetMachine& machine) {
   const Graph& graph = fusion.graph;
-  Partition attempt = partition(graph, cuts);
+  Partition attempt = partition(graph, cuts, machine);
   const size_t known_cuts = cuts.alone.size();
   fusion.kernels.clear();
   for (NodeId root = graph.size() - 1; root >= 0;) {
@@ -73,7 +73,7 @@ Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t o
       fusion.wanted_whole.insert(beneath_reshapes(fusion.graph, operand));
   }
   add_structural_cuts(fusion.graph, machine, cuts);
-  while (!lower_all(fusion, cuts)) {
+  while (!lower_all(fusion, cuts, machine)) {
   }
   for (BoundKernel& kernel : fusion.kernels) finish_kernel(kernel, fusion.layouts);
   return fusion;

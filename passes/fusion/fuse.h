@@ -36,10 +36,10 @@ struct Refusal : std::exception {
 };
 
 /// The kernel that computes `root` and the nodes that it stores in passing. An assembled root gets one kernel
-/// for each piece, and a scan or a scatter one more for its updates. Throws Refusal.
+/// for each piece, and a scatter one more for its updates. Throws Refusal.
 std::vector<BoundKernel> lower(const Graph& graph, const Partition& partition, NodeId root);
 
-/// Brings a kernel from `lower` to the form that schedules expect, by the two steps below. Between them, a
+/// Brings a kernel from `lower` to the form that schedules expect, by the steps below. After the first, a
 /// dot that is too thin for register tiles becomes a row kernel.
 void finish_kernel(BoundKernel& bound, const Layouts& layouts);
 
@@ -49,6 +49,9 @@ void merge_contiguous_axes(Kernel& kernel);
 /// Makes a map of a row kernel whose rows are a few taps that lie apart in memory, as in pooling and
 /// depthwise convolution. Its vectors then run across the rows with every term in registers.
 void unroll_taps(Kernel& kernel);
+
+/// Computes and buffers a stencil's integers in 16 bits, where their ranges prove that they fit.
+void narrow_lanes(Kernel& kernel);
 
 /// A link is a kernel's root that one other kernel reads, and nothing else does. So it need not exist whole.
 struct Link {

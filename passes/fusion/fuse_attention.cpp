@@ -113,7 +113,7 @@ void renumber(Stage& stage, const Axes& axes, BoundKernel& one) {
     for (size_t axis = 0; axis < axes.size(); ++axis) strides[axes[axis]] = address.strides[axis];
     address.strides = std::move(strides);
   });
-  for_each_concat_axis(stage.kernel, [&](int& axis) { axis = axes[axis]; });
+  for_each_named_axis(stage.kernel, [&](int& axis) { axis = axes[axis]; });
 }
 
 /// Whether the dots have the form that the schedule takes.

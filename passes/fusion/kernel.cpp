@@ -66,7 +66,19 @@ std::string step_text(const Step& step) {
                                scatter.stride, scatter.extent);
           },
           [&](const step::Concat& concat) { return fmt::format("concat({}) by i{}", operands, concat.axis); },
+          [&](const step::Shift& shift) {
+            const Dim position = shift.start + shift.stride * Dim::symbol(fmt::format("i{}", shift.axis));
+            return fmt::format("{} at i{} = {}", operands, shift.axis, position);
+          },
+          [&](const step::Inside& inside) {
+            return fmt::format("0 <= i{} < {}", inside.axis, inside.extent);
+          },
+          [&](const step::Edge& edge) {
+            return fmt::format("{} {} i{} < {}", operands, edge.is_guard ? "guarded to" : "clamped to",
+                               edge.axis, edge.extent);
+          },
           [&](const step::Reduce& reduce) { return fmt::format("reduce({}, {})", reduce.op, operands); },
+          [&](const step::Sort&) { return fmt::format("sort({})", operands); },
           [&](const step::Dot&) { return fmt::format("dot({})", operands); },
           [&](const step::Scores&) { return fmt::format("scores({})", operands); },
           [&](const step::Attend&) { return fmt::format("attend({})", operands); }},
@@ -79,7 +91,11 @@ KernelKind Kernel::kind() const {
   if (std::ranges::any_of(steps, &Step::is<step::Dot>)) return KernelKind::dot;
   if (std::ranges::any_of(steps, &Step::is<step::Attend>)) return KernelKind::attention;
   if (std::ranges::any_of(steps, &Step::is<step::Scan>)) return KernelKind::scan;
+  if (std::ranges::any_of(steps, &Step::is<step::Sort>)) return KernelKind::sort;
   if (std::ranges::any_of(steps, &Step::is<step::Scatter>)) return KernelKind::scatter;
+  if (std::ranges::any_of(steps,
+                          [](const Step& step) { return named_axis(step) && !step.is<step::Concat>(); }))
+    return KernelKind::stencil;
   return reduced_axes().empty() ? KernelKind::map : KernelKind::row;
 }
 
@@ -164,15 +180,34 @@ std::vector<Axes> varying_axes(const Kernel& kernel) {
       for (const int axis : axes_of(*affine)) axes.insert(axis);
     }
     if (const auto* load = step.as<step::Load>(); load && load->panels) axes.insert(load->panels->axis);
-    if (const auto* concat = step.as<step::Concat>()) axes.insert(concat->axis);
+    if (const int* axis = named_axis(step)) axes.insert(*axis);
+    for (int axis = 0; step.is<step::Scan>() && axis < kernel.rank(); ++axis) axes.insert(axis);
     if (step.is<step::Scores>()) axes.erase(kernel.rank() - 1);
-    if (is_reduction(step) || step.is<step::Attend>()) {
+    if (is_reduction(step) || step.is<step::Attend>() || step.is<step::Sort>()) {
       const Axes left = concatenated(kernel.kept_axes(), step.is<step::Dot>() ? kernel.block_axes() : Axes{});
       axes = {left.begin(), left.end()};
     }
     all.emplace_back(axes.begin(), axes.end());
   }
   return all;
+}
+
+SortAxes sort_axes(const Kernel& kernel) {
+  const Step& sort = *std::ranges::find_if(kernel.steps, &Step::is<step::Sort>);
+  const Axes rank = axes_of(*affine_of(kernel.steps[sort.operands[2]]));
+  return {kernel.reduced_axes()[0], rank.empty() ? std::nullopt : std::optional(rank[0]),
+          kernel.extent_of(rank), sort.operands[0]};
+}
+
+bool shares_work(const Kernel& kernel, int axis, int hot) {
+  if (kernel.axes[axis].extent.constant().value_or(max_extent) > most_shared_copies) return false;
+  const std::vector<Axes> varying = varying_axes(kernel);
+  for (size_t id = 0; id < varying.size(); ++id) {
+    const bool is_expensive = is_costly(kernel.steps[id]) || kernel.steps[id].is<step::Shift>();
+    if (is_expensive && std::ranges::count(varying[id], hot) > std::ranges::count(varying[id], axis))
+      return true;
+  }
+  return false;
 }
 
 bool counts_pieces(const Kernel& kernel, int axis) {
@@ -228,12 +263,21 @@ std::optional<std::pair<StepId, StepId>> summed_bytes(const Kernel& kernel, Step
 void erase_axis(Kernel& kernel, int axis) {
   kernel.axes.erase(kernel.axes.begin() + axis);
   for_each_affine(kernel, [&](Affine& affine) { affine.strides.erase(affine.strides.begin() + axis); });
-  for_each_concat_axis(kernel, [&](int& other) { other -= other > axis ? 1 : 0; });
+  for_each_named_axis(kernel, [&](int& other) { other -= other > axis ? 1 : 0; });
 }
 
-void for_each_concat_axis(Kernel& kernel, const std::function<void(int&)>& visit) {
+const int* named_axis(const Step& step) {
+  return std::visit(
+      [](const auto& action) -> const int* {
+        if constexpr (requires { action.axis; }) return &action.axis;
+        return nullptr;
+      },
+      step.action);
+}
+
+void for_each_named_axis(Kernel& kernel, const std::function<void(int&)>& visit) {
   for (Step& step : kernel.steps) {
-    if (auto* concat = std::get_if<step::Concat>(&step.action)) visit(concat->axis);
+    if (const int* axis = named_axis(step)) visit(const_cast<int&>(*axis));
   }
 }
 
@@ -251,18 +295,19 @@ void for_each_dim(Kernel& kernel, const std::function<void(Dim&)>& visit) {
     std::ranges::for_each(affine.strides, visit);
   });
   for (Step& step : kernel.steps) {
-    if (auto* gather = std::get_if<step::Gather>(&step.action)) {
-      visit(gather->stride);
-      visit(gather->extent);
-    } else if (auto* scatter = std::get_if<step::Scatter>(&step.action)) {
-      visit(scatter->stride);
-      visit(scatter->extent);
-    }
+    std::visit(
+        [&](auto& action) {
+          if constexpr (requires { action.start; }) visit(action.start);
+          if constexpr (requires { action.stride; }) visit(action.stride);
+          if constexpr (requires { action.extent; }) visit(action.extent);
+        },
+        step.action);
   }
 }
 
 std::string_view to_text(KernelKind kind) {
-  constexpr std::string_view names[] = {"map", "row", "dot", "scan", "scatter", "attention"};
+  constexpr std::string_view names[] = {"map",     "row",  "dot",     "scan",
+                                        "scatter", "sort", "stencil", "attention"};
   return names[static_cast<int>(kind)];
 }
 
@@ -293,6 +338,7 @@ std::string to_text(const Kernel& kernel) {
   for (const Store& store : kernel.stores) {
     text += fmt::format("  b{}[{}] = v{}\n", store.buffer, affine_text(store.address), store.step);
   }
+  for (const auto& [read, stored] : kernel.in_place) text += fmt::format("  b{} may be b{}\n", stored, read);
   return text;
 }
 

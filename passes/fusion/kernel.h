@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -75,6 +76,28 @@ struct Concat {
   bool operator==(const Concat&) const = default;
 };
 
+/// Gives the operand where the coordinate c of `axis` is start + stride * c instead. See stencil.h.
+struct Shift {
+  int axis;
+  Dim start, stride;
+  bool operator==(const Shift&) const = default;
+};
+
+/// Whether the coordinate of `axis` is in [0, extent). A pad is a `where` on this.
+struct Inside {
+  int axis;
+  Dim extent;
+  bool operator==(const Inside&) const = default;
+};
+
+/// Gives the operand at the nearest coordinate of `axis` in [0, extent).
+struct Edge {
+  int axis;
+  Dim extent;
+  bool is_guard = false;  ///< It only keeps a read within its tensor. No result shows its value outside.
+  bool operator==(const Edge&) const = default;
+};
+
 /// Combines the operand over all reduced axes. After a dot, it sums over the axes that count blocks.
 struct Reduce {
   ScalarOp op;
@@ -97,10 +120,16 @@ struct Attend {
   bool operator==(const Attend&) const = default;
 };
 
-/// Combines the operand from the start of the one reduced axis up to each coordinate. Only a store uses it.
+/// Combines the operand from the start of the one reduced axis up to each coordinate.
 struct Scan {
   ScalarOp op;
   bool operator==(const Scan&) const = default;
+};
+
+/// Of (key, value, rank), where `rank` is an Index. Gives the value where the key is the least but `rank`
+/// along the one reduced axis. All sorts of a kernel have the same key and rank.
+struct Sort {
+  bool operator==(const Sort&) const = default;
 };
 
 /// Of (update, index). The update goes to the store's address + index * stride, in the order of the reduced
@@ -117,9 +146,10 @@ using StepId = int;
 
 /// Half types appear only where they are loaded, moved or cast: arithmetic is on wide values.
 struct Step {
-  using Action = std::variant<step::Load, step::Gather, step::Literal, step::Index, Elementwise, step::Power,
-                              Cast, Bitcast, step::Concat, step::Reduce, step::Dot, step::Scores,
-                              step::Attend, step::Scan, step::Scatter>;
+  using Action =
+      std::variant<step::Load, step::Gather, step::Literal, step::Index, Elementwise, step::Power, Cast,
+                   Bitcast, step::Concat, step::Reduce, step::Dot, step::Scores, step::Attend, step::Scan,
+                   step::Scatter, step::Sort, step::Shift, step::Inside, step::Edge>;
 
   Action action;
   std::vector<StepId> operands;
@@ -157,6 +187,8 @@ enum class KernelKind {
   dot,  ///< One dot, perhaps a sum over its blocks, and the maps after it.
   scan,
   scatter,
+  sort,
+  stencil,    ///< A map with shifts or pads.
   attention,  ///< Two dots with a softmax between them. Only for a GPU.
 };
 
@@ -170,6 +202,9 @@ struct Kernel {
   std::vector<Dim> sizes;      ///< Symbols, whose values fit in int32.
   /// The sizes that are 0 where a dynamic dim is 1 and is broadcast, and otherwise 1.
   std::vector<Dim> broadcast_flags;
+  /// From a buffer that it reads to one that it stores, where the two may be one. Each element is then read
+  /// before it is stored, and never again.
+  std::map<int, int> in_place;
 
   KernelKind kind() const;
   /// Whether the reduced axes run in order and update the result in place, as in a scan or a scatter.
@@ -209,6 +244,19 @@ std::optional<std::pair<StepId, StepId>> factors_of(const Step& step);
 /// The two loads, if the step sums the products of bytes of one type in i32 or i64.
 std::optional<std::pair<StepId, StepId>> summed_bytes(const Kernel& kernel, StepId id);
 
+struct SortAxes {
+  int along;
+  std::optional<int> rank;  ///< Nothing if only the least is wanted.
+  Dim count;
+  StepId key;
+};
+SortAxes sort_axes(const Kernel& kernel);
+
+inline constexpr int64_t most_shared_copies = 4;
+/// Whether a kept axis is that short, and an expensive step that varies along `hot` does not vary along it.
+/// Once a schedule unrolls the axis, that step is computed once.
+bool shares_work(const Kernel& kernel, int axis, int hot);
+
 /// Whether a concat counts its pieces along the axis.
 bool counts_pieces(const Kernel& kernel, int axis);
 
@@ -219,8 +267,10 @@ std::vector<Dim> flags_along(Kernel kernel, int axis);
 
 /// Leaves what the kernel does at coordinate 0 of the axis.
 void erase_axis(Kernel& kernel, int axis);
-/// Visits the `axis` of each concat, for a pass that renumbers the axes.
-void for_each_concat_axis(Kernel& kernel, const std::function<void(int&)>& visit);
+/// The `axis` of a Concat, Shift, Inside or Edge; otherwise null.
+const int* named_axis(const Step& step);
+/// For a pass that renumbers the axes.
+void for_each_named_axis(Kernel& kernel, const std::function<void(int&)>& visit);
 void for_each_affine(Kernel& kernel, const std::function<void(Affine&)>& visit);
 /// Visits the extents and the dims of steps and stores, but not `sizes` and `broadcast_flags`.
 void for_each_dim(Kernel& kernel, const std::function<void(Dim&)>& visit);

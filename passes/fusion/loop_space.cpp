@@ -65,6 +65,17 @@ LoopSpace::Loop LoopSpace::add_unordered_loop(const Dim& extent) {
   return static_cast<Loop>(all_.size()) - 1;
 }
 
+LoopSpace::Loop LoopSpace::with_extent(Loop loop, const Dim& extent) {
+  const Loop own = all_[loop].stands_for.value_or(loop);
+  pin(own);
+  if (all_[own].extent == extent) return own;
+  const auto found = std::ranges::find_if(
+      all_, [&](const Info& each) { return each.stands_for == own && each.extent == extent; });
+  if (found != all_.end()) return static_cast<Loop>(found - all_.begin());
+  all_.push_back({.extent = extent, .pinned = true, .stands_for = own});
+  return static_cast<Loop>(all_.size()) - 1;
+}
+
 LoopSpace::Position LoopSpace::position_of(const std::vector<Loop>& some) const {
   Position position;
   for (const Loop loop : some) {
@@ -171,7 +182,7 @@ std::vector<LoopAxis> LoopSpace::axes() const {
 }
 
 int LoopSpace::axis_of(Loop loop) const {
-  return static_cast<int>(std::ranges::find(order_, loop) - order_.begin());
+  return static_cast<int>(std::ranges::find(order_, all_[loop].stands_for.value_or(loop)) - order_.begin());
 }
 
 Affine LoopSpace::affine(const Linear& linear) const {
@@ -179,6 +190,12 @@ Affine LoopSpace::affine(const Linear& linear) const {
   Affine affine{resolved.offset, std::vector<Dim>(order_.size())};
   for (const auto& [loop, stride] : resolved.strides) affine.strides[axis_of(loop)] = stride;
   return affine;
+}
+
+Shape LoopSpace::extents_in(const Linear& linear) const {
+  Shape extents(order_.size());
+  for (const auto& [loop, stride] : resolve(linear).strides) extents[axis_of(loop)] = extent(loop);
+  return extents;
 }
 
 }  // namespace primfuse

@@ -33,6 +33,8 @@ class LoopSpace {
   Position add_loops(const Shape& shape, bool reduced);
   /// A variable below `extent` that is no part of the nest, and never splits.
   Loop add_unordered_loop(const Dim& extent);
+  /// The loop's coordinate beneath a stencil's shift, where it is below `extent`. Neither splits any more.
+  Loop with_extent(Loop loop, const Dim& extent);
   /// Visits all coordinates of the given loops.
   Position position_of(const std::vector<Loop>& some) const;
 
@@ -58,6 +60,8 @@ class LoopSpace {
   std::vector<LoopAxis> axes() const;
   int axis_of(Loop loop) const;
   Affine affine(const Linear& linear) const;
+  /// For each axis, the extent of the loop that stands for it there.
+  Shape extents_in(const Linear& linear) const;
 
  private:
   struct Info {
@@ -66,6 +70,7 @@ class LoopSpace {
     bool counts_blocks = false;
     bool pinned = false;
     std::optional<Linear> parts;
+    std::optional<Loop> stands_for;  ///< For one from `with_extent`.
   };
 
   void split(Loop loop, const Dim& outer_extent, const Dim& inner_extent);

@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "passes/fusion/fuse.h"
 #include "passes/fusion/loop_space.h"
+#include "passes/fusion/stencil.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {
@@ -21,6 +24,8 @@ constexpr int max_nodes = 192;
 constexpr int64_t max_concat_combinations = 16;
 /// A cheap node may be computed this often, once for each view that reads it. A costly one is computed once.
 constexpr size_t max_cheap_repeats = 3;
+/// A reduction of so few terms is unrolled within a kernel that reduces over other axes.
+constexpr int64_t most_nested_terms = 4;
 
 template <typename T>
 std::vector<T> part(const std::vector<T>& items, size_t first, size_t last) {
@@ -40,7 +45,18 @@ class Lowering {
     for (size_t axis = 0; axis < strides.size(); ++axis) address.add(all.index[axis], strides[axis]);
 
     const auto* source = std::get_if<NodeId>(&piece.source);
+    std::vector<NodeId> siblings;
+    for (auto [next, end] = partition_.siblings.equal_range(result_.root); next != end; ++next) {
+      if (is_ours(next->second)) siblings.push_back(next->second);
+    }
+    const auto wants_shifts = [&](NodeId id) {
+      return is_stencil(graph_, id, [&](NodeId x) { return in_memory(x); });
+    };
+    shifts_ = source && partition_.has_stencils &&
+              (wants_shifts(*source) || std::ranges::any_of(siblings, wants_shifts));
+    updates_ = partition_.roots_with_scans.contains(result_.root);
     const StepId stored = source ? value(*source, all) : literal(std::get<Scalar>(piece.source));
+    for (const NodeId id : siblings) value(id, all);
     for (const auto& [id, visits] : visits_) {
       if (id != result_.root && is_ours(id)) store_in_passing(id, visits);
     }
@@ -48,29 +64,19 @@ class Lowering {
     return finish();
   }
 
-  /// The kernel that runs a scan, or a scatter's updates.
-  BoundKernel run_updates() && {
+  /// The kernel that runs a scatter's updates.
+  BoundKernel run_updates(const Scatter& op) && {
     const Node& node = graph_[result_.root];
     updates_ = true;
     const Position all = space_.add_loops(shape_of(node.operands.back()), false);
-    const auto* scatter = node.as<Scatter>();
-    const int axis = scatter ? scatter->axis : node.as<Scan>()->axis;
-    for (const auto& [loop, stride] : all.index[axis].strides) {
-      space_.mark_reduced(loop);
-      if (!scatter) space_.pin(loop);
-    }
+    for (const auto& [loop, stride] : all.index[op.axis].strides) space_.mark_reduced(loop);
     const StepId term = converted(value(node.operands.back(), all), node.type.dtype);
+    const StepId index =
+        converted(value(node.operands[1], {{all.shape[op.axis]}, {all.index[op.axis]}}), DType::i64);
     Position target{node.type.shape, all.index};
-    StepId stored = term;
-    if (scatter) {
-      const StepId index =
-          converted(value(node.operands[1], {{all.shape[axis]}, {all.index[axis]}}), DType::i64);
-      const step::Scatter update{scatter->combine, dense_strides(target.shape)[axis], target.shape[axis]};
-      stored = add(update, {term, index}, node.type.dtype);
-      target.index[axis] = {};
-    } else if (all.shape[axis] != 1) {
-      stored = add(step::Scan{node.as<Scan>()->op}, {term}, node.type.dtype);
-    }
+    const step::Scatter update{op.combine, dense_strides(target.shape)[op.axis], target.shape[op.axis]};
+    const StepId stored = add(update, {term, index}, node.type.dtype);
+    target.index[op.axis] = {};
     store(result_.root, stored, space_.flatten(target));
     return finish();
   }
@@ -132,6 +138,8 @@ class Lowering {
     StepId step = 0;
     if (in_memory(id)) {
       step = add(step::Load{buffer(id)}, {}, node.type.dtype, element);
+    } else if (const auto shifted = shifts_ ? shifted_value(id, at) : std::nullopt) {
+      return *shifted;
     } else {
       check_budget(id);
       step = std::visit([&](const auto& op) { return compute(op, id, at); }, node.op);
@@ -140,12 +148,151 @@ class Lowering {
     return step;
   }
 
+  /// The loop, if the index is start + stride * loop with a small stride, and no other index has that loop.
+  std::optional<Loop> own_loop(const Position& at, size_t axis) const {
+    const Linear index = space_.resolve(at.index[axis]);
+    if (index.strides.size() != 1) return std::nullopt;
+    const auto& [loop, stride] = *index.strides.begin();
+    const auto has_it = [&](const Linear& other) {
+      return space_.affine(other).strides[space_.axis_of(loop)] != 0;
+    };
+    const bool is_small = stride.range().low >= 0 && stride.range().high <= longest_halo;
+    return is_small && std::ranges::count_if(at.index, has_it) == 1 ? std::optional(loop) : std::nullopt;
+  }
+
+  /// In a stencil, a node is computed at the loops' plain coordinates, and shifts lead there from each use.
+  /// Nothing if `at` is that position already.
+  std::optional<StepId> shifted_value(NodeId id, const Position& at) {
+    const Node& node = graph_[id];
+    auto plain =
+        node.operands.empty() || is_view(node.op) ? std::nullopt : space_.regroup(at, node.type.shape);
+    if (!plain) return std::nullopt;
+    std::vector<step::Shift> shifts;
+    for (size_t axis = 0; axis < plain->shape.size(); ++axis) {
+      const auto loop = own_loop(*plain, axis);
+      if (!loop) continue;
+      Linear index = space_.resolve(plain->index[axis]);
+      if (index.offset != 0 || index.strides[*loop] != 1) {
+        shifts.push_back({*loop, index.offset, index.strides[*loop]});
+      } else if (space_.extent(*loop) == plain->shape[axis]) {
+        continue;
+      }
+      plain->index[axis] = {0, {{space_.with_extent(*loop, plain->shape[axis]), 1}}};
+    }
+    if (shifts.empty() && space_.flatten(*plain) == space_.flatten(at)) return std::nullopt;
+    StepId step = value(id, *plain);
+    for (const step::Shift& shift : shifts) step = add_once(shift, step);
+    return step;
+  }
+
+  StepId add_once(const Step::Action& action, StepId operand) {
+    const DType dtype = steps()[operand].dtype;
+    const auto found = std::ranges::find(steps(), Step{action, {operand}, dtype});
+    return found != steps().end() ? static_cast<StepId>(found - steps().begin())
+                                  : add(action, {operand}, dtype);
+  }
+
+  /// For a node with a border along the axis: puts its operand's own coordinate into `at`, and gives the
+  /// loop. One kernel has only one kind of border, or a buffer could have to reach from an edge far into a
+  /// pad.
+  Loop enter_border(NodeId id, Position& at, size_t axis) {
+    const auto loop = own_loop(at, axis);
+    const bool is_pad = graph_[id].is<Pad>();
+    if (!shifts_ || !loop || border_is_pad_.value_or(is_pad) != is_pad)
+      throw Refusal{id, "only a stencil computes a border where it is read"};
+    border_is_pad_ = is_pad;
+    const Dim& extent = shape_of(graph_[id].operands[0])[axis];
+    const Loop inner = space_.with_extent(*loop, extent);
+    at.index[axis] = extent == 1 ? Linear{} : Linear{0, {{inner, 1}}};
+    at.shape[axis] = extent;
+    return inner;
+  }
+
+  StepId compute(const Pad& op, NodeId id, const Position& at) {
+    Position inner = regrouped(id, at, shape_of(id));
+    std::map<size_t, Loop> loops;
+    for (size_t axis = 0; axis < inner.shape.size(); ++axis) {
+      if (op.before[axis] != 0 || op.after[axis] != 0) loops[axis] = enter_border(id, inner, axis);
+    }
+    StepId step = wide_value(graph_[id].operands[0], inner);
+    for (const auto& [axis, loop] : loops) {
+      const StepId inside = add(step::Inside{loop, inner.shape[axis]}, {}, DType::boolean);
+      step = add(Elementwise{ScalarOp::where}, {inside, step, literal(op.value)}, steps()[step].dtype);
+    }
+    for (const auto& [axis, loop] : loops) step = shifted_back(step, loop, op.before[axis]);
+    return step;
+  }
+
+  StepId shifted_back(StepId step, Loop loop, const Dim& distance) {
+    return distance == 0 ? step : add_once(step::Shift{loop, -distance, 1}, step);
+  }
+
+  StepId with_repeated_edge(NodeId id, const Position& at, int axis, int64_t before) {
+    Position inner = regrouped(id, at, shape_of(id));
+    const Loop loop = enter_border(id, inner, axis);
+    return shifted_back(add_once(step::Edge{loop, inner.shape[axis]}, value(graph_[id].operands[0], inner)),
+                        loop, before);
+  }
+
+  StepId compute(const Scan& op, NodeId id, const Position& at) {
+    const Position own = regrouped(id, at, shape_of(id));
+    const Linear along = space_.resolve(own.index[op.axis]);
+    if (along.strides.size() > 1 || !idle_loops(at).empty() || !space_.loops(true).empty())
+      throw Refusal{id, "no one loop of the kernel runs along this scan"};
+    for (const auto& [loop, stride] : along.strides) {
+      space_.mark_reduced(loop);
+      space_.pin(loop);
+    }
+    const StepId term = converted(value(graph_[id].operands[0], own), graph_[id].type.dtype);
+    return along.strides.empty() ? term : add(step::Scan{op.op}, {term}, graph_[id].type.dtype);
+  }
+
+  /// Only at the root, or for a sibling of it.
+  StepId compute(const Sort& /*op*/, NodeId id, const Position& at) {
+    const Node& node = graph_[id];
+    Position row{shape_of(node.operands[0]), at.index};
+    if (!sorted_) sorted_ = space_.add_loops({row.shape.back()}, true).index[0];
+    for (const auto& [loop, stride] : sorted_->strides) space_.pin(loop);
+    row.index.back() = *sorted_;
+    if (row.shape.back() == 1) return value(node.operands[1], row);
+    const StepId key = converted(value(node.operands[0], row), graph_[node.operands[0]].type.dtype);
+    const StepId picked = value(node.operands[1], row);
+    const StepId rank = add(step::Index{}, {}, DType::i64, at.index.back());
+    return add(step::Sort{}, {key, picked, rank}, steps()[picked].dtype);
+  }
+
+  /// A few terms, each at a fixed position. A sum of products rounds once for each term, as a dot does.
+  StepId unrolled(const Reduce& op, NodeId id, Position element) {
+    const Node& terms = graph_[graph_[id].operands[0]];
+    const DType dtype = graph_[id].type.dtype;
+    const bool fuses = op.op == ScalarOp::add && terms.op == Op(Elementwise{ScalarOp::multiply}) &&
+                       !partition_.stored.contains(graph_[id].operands[0]);
+    const int64_t count = *terms_of(graph_, graph_[id]);
+    extra_repeats_ += count;
+    StepId total = literal(identity_of(op.op, dtype));
+    for (int64_t term = 0; term < count; ++term) {
+      const int nodes_before = nodes_;
+      int64_t rest = term;
+      for (const int axis : reversed(op.axes)) {
+        const int64_t extent = *element.shape[axis].constant();
+        element.index[axis] = {rest % extent, {}};
+        rest /= extent;
+      }
+      const auto factor = [&](size_t i) { return wide_value(terms.operands[i], element); };
+      total = fuses ? add(Elementwise{ScalarOp::multiply_add}, {factor(0), factor(1), total}, dtype)
+                    : add(Elementwise{op.op}, {total, wide_value(graph_[id].operands[0], element)}, dtype);
+      if (term > 0) nodes_ = nodes_before + 1;
+    }
+    return total;
+  }
+
   void check_budget(NodeId id) {
     const Node& node = graph_[id];
     if (node.operands.empty()) return;
     if (++nodes_ > max_nodes) throw Refusal{id, "the kernel would be too large"};
     if (is_view(node.op)) return;
-    if (visits_[id].size() >= (is_cheap(node.op) ? max_cheap_repeats : 1))
+    const bool is_border = shifts_ && (node.is<Pad>() || repeated_edge(graph_, node));
+    if (visits_[id].size() >= (is_cheap(node.op) || is_border ? max_cheap_repeats : 1) + extra_repeats_)
       throw Refusal{id, "it would be computed once for each of several views"};
   }
 
@@ -202,6 +349,10 @@ class Lowering {
   StepId compute(const Other& /*op*/, NodeId id, const Position& at) {
     invariant(is_view(graph_[id].op), "only primitives are lowered");
     const NodeId source = graph_[id].operands[0];
+    if (graph_[id].is<Window>() && !shifts_) {
+      const NodeId image = beneath_views(graph_, id);
+      if (!in_memory(image) && !graph_[image].facts.uniform) throw Refusal{image, read_by_windows};
+    }
     const bool broadcasts = graph_[id].is<Expand>();
     const Position from = through_view(id, at);
     if (broadcasts) broadcast_sources_.push_back(source);
@@ -255,7 +406,8 @@ class Lowering {
       return value(pieces.at(*piece.offset.constant()), within);
 
     const Loop loop = piece.strides.empty() ? -1 : piece.strides.begin()->first;
-    if (piece != Linear{0, {{loop, 1}}} || space_.extent(loop) != std::ssize(pieces)) {
+    if (piece != Linear{0, {{loop, 1}}} || space_.extent(loop) != std::ssize(pieces) ||
+        std::ranges::count(space_.loops(), loop) == 0) {
       throw Refusal{id, "no one loop counts through the pieces of this concat"};
     }
     if (concat_loops_.insert(loop).second) combinations_ *= std::ssize(pieces);
@@ -273,6 +425,9 @@ class Lowering {
   }
 
   StepId compute(const Gather& op, NodeId id, const Position& at) {
+    if (const auto before = shifts_ ? repeated_edge(graph_, graph_[id]) : std::nullopt;
+        before && own_loop(regrouped(id, at, shape_of(id)), op.axis) && border_is_pad_ != true)
+      return with_repeated_edge(id, at, op.axis, *before);
     const NodeId data = graph_[id].operands[0];
     const NodeId indices = graph_[id].operands[1];
     const std::vector<Linear> own = regrouped(id, at, shape_of(id)).index;
@@ -290,6 +445,16 @@ class Lowering {
     location.address.strides.erase(stand_in);
     return add(step::Gather{location.buffer, {}, stride, extent}, {index}, graph_[id].type.dtype,
                location.address);
+  }
+
+  bool reduces_within(NodeId id) const {
+    for (std::set<NodeId> pending = {id}; !pending.empty();) {
+      const NodeId next = pending.extract(std::prev(pending.end())).value();
+      if (in_memory(next)) continue;
+      if (graph_[next].is<Reduce>()) return true;
+      pending.insert(graph_[next].operands.begin(), graph_[next].operands.end());
+    }
+    return false;
   }
 
   /// The loops that the element does not depend on.
@@ -310,12 +475,14 @@ class Lowering {
         return sum_of_blocks(id, at);
       throw Refusal{cut, "a dot's kernel has no other reduction"};
     }
-    if (updates_) throw Refusal{cut, "a scan or a scatter has no other reduction"};
+    if (updates_) throw Refusal{cut, "a scan, a scatter or a sort has no other reduction"};
 
     Position element{shape_of(source), regrouped(id, at, shape_of(id)).index};
+    if (shifts_) return unrolled(op, id, element);
     Shape extents;
     for (const int axis : op.axes) extents.push_back(element.shape[axis]);
-    if (space_.loops(true).empty()) {
+    const bool is_first = space_.loops(true).empty();
+    if (is_first) {
       const std::vector<Loop> idle = idle_loops(at);
       if (idle.empty()) space_.add_loops(extents, true);
       for (const Loop loop : idle) space_.mark_reduced(loop);
@@ -324,6 +491,10 @@ class Lowering {
     const bool same_rows =
         idle_loops(at) == space_.loops(true) && element_count(row.shape) == element_count(extents);
     const auto within = same_rows ? space_.regroup(row, extents) : std::nullopt;
+    // As the three squares of a distance, within a sum over all points.
+    if (!within && !is_first && terms_of(graph_, graph_[id]).value_or(max_extent) <= most_nested_terms &&
+        !reduces_within(source))
+      return unrolled(op, id, element);
     if (!within) throw Refusal{cut, "it reduces over other axes than the kernel that uses it"};
     for (size_t i = 0; i < op.axes.size(); ++i) element.index[op.axes[i]] = within->index[i];
 
@@ -379,7 +550,8 @@ class Lowering {
   /// As for layer norm's mean. All loops, or the kept ones, must visit the node's elements once and in order.
   void store_in_passing(NodeId id, const std::vector<Visit>& visits) {
     const bool whole_root = !is_assembled(graph_, graph_[result_.root]);
-    if (whole_root && !partition_.roots_with_dots.contains(result_.root)) {
+    if (whole_root && (!updates_ || graph_[id].is<Sort>()) &&
+        !partition_.roots_with_dots.contains(result_.root)) {
       for (const std::vector<Loop>& loops : {space_.loops(), space_.loops(false)}) {
         const Position dense = space_.position_of(loops);
         if (element_count(dense.shape) != element_count(shape_of(id))) continue;
@@ -403,10 +575,28 @@ class Lowering {
     for (size_t i = 0; i < kernel.steps.size(); ++i) {
       if (Affine* affine = affine_of(kernel.steps[i])) *affine = space_.affine(linears_[i]);
     }
-    for_each_concat_axis(kernel, [&](int& loop) { loop = space_.axis_of(loop); });
+    for_each_named_axis(kernel, [&](int& loop) { loop = space_.axis_of(loop); });
     for (size_t i = 0; i < kernel.stores.size(); ++i)
       kernel.stores[i].address = space_.affine(store_addresses_[i]);
+    if (shifts_) {
+      refuse_scattered_uses();
+      guard_reads(kernel, [&](StepId id) { return space_.extents_in(linears_[id]); });
+    }
     return std::move(result_);
+  }
+
+  /// A stencil can buffer a node only if its uses stay close to one another.
+  void refuse_scattered_uses() const {
+    const std::vector<std::optional<Reaches>> reaches = reaches_of(result_.kernel);
+    for (const auto& [id, visits] : std::views::reverse(visits_)) {
+      if (in_memory(id) || graph_[id].operands.empty() || is_view(graph_[id].op) || id == result_.root)
+        continue;
+      for (const Visit& visit : visits) {
+        const auto is_near = [](const Reach& reach) { return reach.halo <= longest_halo; };
+        if (!reaches[visit.step] || !std::ranges::all_of(*reaches[visit.step], is_near))
+          throw Refusal{id, "it is read at places that lie far apart"};
+      }
+    }
   }
 
   const Graph& graph_;
@@ -419,7 +609,11 @@ class Lowering {
   std::set<Loop> concat_loops_;
   int64_t combinations_ = 1;
   int nodes_ = 0;
+  size_t extra_repeats_ = 0;  ///< For the terms of unrolled reductions.
+  std::optional<Linear> sorted_;
   bool updates_ = false;
+  bool shifts_ = false;  ///< The kernel is a stencil.
+  std::optional<bool> border_is_pad_;
 };
 
 }  // namespace
@@ -428,8 +622,8 @@ std::vector<BoundKernel> lower(const Graph& graph, const Partition& partition, N
   std::vector<BoundKernel> kernels;
   for (const Piece& piece : pieces_of(graph, root))
     kernels.push_back(Lowering(graph, partition, root).run(piece));
-  if (graph[root].is<Scan>() || graph[root].is<Scatter>())
-    kernels.push_back(Lowering(graph, partition, root).run_updates());
+  if (const auto* scatter = graph[root].as<Scatter>())
+    kernels.push_back(Lowering(graph, partition, root).run_updates(*scatter));
   return kernels;
 }
 

@@ -1,7 +1,9 @@
 #include "passes/fusion/partition.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "passes/fusion/stencil.h"
 #include "passes/rewrites/uses.h"
 
 namespace primfuse {
@@ -43,10 +45,16 @@ void cut_operands(const Graph& graph, const TargetMachine& machine, Cuts& cuts) 
         if (graph[operand].facts.widens_weights && !machine.has_tensor_cores) continue;
         cut(graph, stored_dot_operand(graph, operand), "a dot reads each element many times", cuts);
       }
+    } else if (machine.has_ordered_loops &&
+               (node.is<Pad>() || node.is<Scan>() || repeated_edge(graph, node))) {
+      continue;  // Its user's kernel may compute it.
     } else if (node.is<Gather>()) {
       cut(graph, beneath_views(graph, node.operands[0]), "a gather reads it at any index", cuts);
     } else if (node.is<Window>()) {
-      cut(graph, beneath_views(graph, id), "windows read its elements several times", cuts);
+      if (!machine.has_ordered_loops || !reads_narrow_windows(graph, id))
+        cut(graph, beneath_views(graph, id), read_by_windows, cuts);
+    } else if (node.is<Sort>() && !is_run_by_driver(node)) {
+      cuts.reasons.try_emplace(id, "it is sorted in memory");
     } else if (node.is<Scan>() || node.is<Scatter>()) {
       cut(graph, id, "it is updated in place", cuts);
     } else if (is_run_by_driver(node)) {
@@ -61,15 +69,20 @@ void cut_operands(const Graph& graph, const TargetMachine& machine, Cuts& cuts) 
 }
 
 /// x * expand(exp(b)) would compute exp for each element of x, so exp(b) is stored. A row's statistic, such
-/// as rsqrt(variance), is exempt: its kernel computes it once a row.
-void cut_costly_broadcasts(const Graph& graph, Cuts& cuts) {
+/// as rsqrt(variance), is exempt: its kernel computes it once a row. So is a broadcast to a few
+/// channels, which a schedule unrolls.
+void cut_costly_broadcasts(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
   std::vector<bool> costly(graph.size());
   std::vector<bool> statistic(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     if (node.is<Expand>()) {
       const NodeId source = node.operands[0];
-      if (costly[source] && !statistic[source] && element_count(graph[source].type.shape) != 1) {
+      const Dim elements = element_count(graph[source].type.shape);
+      const auto repeats = exact_quotient(element_count(node.type.shape), elements);
+      const bool unrolls = machine.has_ordered_loops && repeats &&
+                           repeats->constant().value_or(max_extent) <= most_shared_copies;
+      if (costly[source] && !statistic[source] && !unrolls && elements != 1) {
         cut(graph, beneath_views(graph, source), "a broadcast would repeat costly math", cuts);
       }
       continue;
@@ -166,12 +179,19 @@ bool is_narrow_dot(const Graph& graph, const Node& dot) {
          std::ranges::any_of(dot.operands, [&](NodeId id) { return graph[id].facts.widens_weights; });
 }
 
-/// Stores the end of each dot's epilogue. Where two dots meet, the later takes what follows.
+/// Stores the end of each dot's epilogue, and of each scan's. Where two dots meet, the later takes what
+/// follows.
 void cut_epilogues(const Graph& graph, Cuts& cuts) {
   Uses uses(graph);
   const std::vector<bool> widened = widened_bytes(graph);
   const std::vector<bool> unrolls = unrolls_pieces(graph, cuts);
   for (NodeId dot = graph.size() - 1; dot >= 0; --dot) {
+    if (graph[dot].is<Scan>()) {
+      const auto role_of = [&](NodeId id, bool /*alone*/) {
+        return Uses::Role{is_pointwise(graph[id].op), true, cuts.reasons.contains(id)};
+      };
+      cuts.store_alone(uses.take_epilogue(dot, role_of).back(), "only pointwise ops follow a scan");
+    }
     if (!graph[dot].is<Dot>()) continue;
     bool transposed = false;
     bool pointwise = true;
@@ -188,7 +208,7 @@ void cut_epilogues(const Graph& graph, Cuts& cuts) {
       return {.joins = is_pointwise(node.op) || node.is<Reshape>() || id == block_sum ||
                        (alone && (node.is<Transpose>() || node.is<Pad>())),
               .may_be_last = stored || (!transposed && !node.is<Reshape>() && !widened[id]),
-              .must_be_last = stored};
+              .must_be_last = stored || node.is<Pad>()};
     };
     const std::vector<NodeId> epilogue = uses.take_epilogue(dot, role_of);
     cuts.store_alone(epilogue.back(), "only pointwise ops on all of its result follow a dot");
@@ -214,6 +234,81 @@ std::vector<bool> free_to_repeat(const Graph& graph) {
   return free;
 }
 
+/// Finds outputs that can share a map's loops, and sorts that can share their keys.
+class Siblings {
+ public:
+  Siblings(const Graph& graph, const Cuts& cuts) : graph_(graph), cuts_(cuts) {}
+
+  /// For stored nodes, from the last to the first: the root that is to compute it, ahead of its first user.
+  NodeId root_for(NodeId id, NodeId first_user) {
+    if (graph_[id].is<Sort>()) {
+      const NodeId later = last_sorts_.try_emplace(graph_[id].operands[0], id).first->second;
+      return later < first_user && graph_[later].op == graph_[id].op ? later : id;
+    }
+    const auto sources = first_user == graph_.size() ? sources_of(id) : std::nullopt;
+    if (!sources) return id;
+    const auto is_shared = [&](const Group& group) {
+      return std::ranges::any_of(*sources, [&](NodeId source) {
+        return group.sources.contains(source) &&
+               (!graph_[source].operands.empty() || graph_[source].is<Input>()) &&
+               graph_[source].type.rank() >= graph_[id].type.rank();
+      });
+    };
+    for (Group& group : groups_ | std::views::reverse | std::views::take(most_groups_tried)) {
+      if (graph_[group.root].type.shape != graph_[id].type.shape || group.stores == most_stores ||
+          group.sources.size() + sources->size() > most_sources || !is_shared(group))
+        continue;
+      group.sources.insert(sources->begin(), sources->end());
+      ++group.stores;
+      return group.root;
+    }
+    groups_.push_back({id, *sources});
+    return id;
+  }
+
+ private:
+  static constexpr size_t most_sources = 160, most_groups_tried = 8;
+  static constexpr int most_stores = 8;
+
+  struct Group {
+    NodeId root;
+    std::set<NodeId> sources;
+    int stores = 1;
+  };
+
+  /// What its kernel would compute and read. Nothing unless that is a small map.
+  std::optional<std::set<NodeId>> sources_of(NodeId id) const {
+    std::set<NodeId> sources;
+    for (std::vector<NodeId> pending = {id}; !pending.empty();) {
+      const NodeId next = pending.back();
+      pending.pop_back();
+      const Node& node = graph_[next];
+      if (node.facts.uniform || !sources.insert(next).second) continue;
+      if (is_given(node) || (next != id && cuts_.alone.contains(next))) continue;
+      const bool maps = is_pointwise(node.op) || is_view(node.op) || node.operands.empty() ||
+                        (next != id && node.is<Pad>());
+      if (!maps || sources.size() > most_sources) return std::nullopt;
+      pending = concatenated(pending, node.operands);
+    }
+    return sources;
+  }
+
+  const Graph& graph_;
+  const Cuts& cuts_;
+  std::vector<Group> groups_;
+  std::map<NodeId, NodeId> last_sorts_;  ///< By their keys.
+};
+
+/// Why a node has several kernels that need it: the first of them stores something.
+std::string several_kernels(const Graph& graph, const Cuts& cuts, NodeId first) {
+  const auto found = cuts.reasons.find(first);
+  const std::string why = found == cuts.reasons.end()     ? "several kernels use that too"
+                          : found->second == is_an_output ? "that is an output with loops of its own"
+                                                          : found->second;
+  return fmt::format("several kernels use it, as one ends at {} {}: {}", name_of(graph[first].op),
+                     graph[first].type, why);
+}
+
 }  // namespace
 
 NodeId beneath_reshapes(const Graph& graph, NodeId id) {
@@ -223,14 +318,15 @@ NodeId beneath_reshapes(const Graph& graph, NodeId id) {
 
 void add_structural_cuts(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
   cut_operands(graph, machine, cuts);
-  cut_costly_broadcasts(graph, cuts);
+  cut_costly_broadcasts(graph, machine, cuts);
   cut_epilogues(graph, cuts);
   cut_reduced_pieces(graph, cuts);
 }
 
-Partition partition(const Graph& graph, const Cuts& cuts) {
+Partition partition(const Graph& graph, const Cuts& cuts, const TargetMachine& machine) {
   const std::vector<bool> free = free_to_repeat(graph);
-  Partition result{.block_sums = cuts.block_sums};
+  Partition result{.block_sums = cuts.block_sums, .has_stencils = machine.has_ordered_loops};
+  Siblings siblings(graph, cuts);
   std::vector<std::set<NodeId>> kernels(graph.size());  // The roots whose kernels need each node.
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph[id];
@@ -240,13 +336,18 @@ Partition partition(const Graph& graph, const Cuts& cuts) {
 
     if (forced != cuts.reasons.end() || (needing.size() > 1 && !free[id])) {
       // The first kernel that needs the node stores it in passing, for those that run later.
-      const bool in_passing = !needing.empty() && !cuts.alone.contains(id) && !is_view(node.op);
-      const NodeId root = in_passing ? *needing.begin() : id;
-      result.stored[id] = {root, forced != cuts.reasons.end() ? forced->second : "several kernels use it"};
-      if (in_passing) result.in_passing.emplace_hint(result.in_passing.lower_bound(root), root, id);
+      const bool is_alone = cuts.alone.contains(id);
+      const bool in_passing = !needing.empty() && !is_alone && !is_view(node.op) && !node.is<Sort>();
+      const NodeId first_user = needing.empty() ? graph.size() : *needing.begin();
+      const NodeId root = in_passing ? first_user : is_alone ? id : siblings.root_for(id, first_user);
+      result.stored[id] = {
+          root, forced != cuts.reasons.end() ? forced->second : several_kernels(graph, cuts, first_user)};
+      if (root != id) result.in_passing.emplace_hint(result.in_passing.lower_bound(root), root, id);
+      if (root != id && !in_passing) result.siblings.emplace(root, id);
       needing = {root};
     }
     if (node.is<Dot>()) result.roots_with_dots.insert(needing.begin(), needing.end());
+    if (node.is<Scan>() || node.is<Sort>()) result.roots_with_scans.insert(needing.begin(), needing.end());
     for (const NodeId operand : node.operands) kernels[operand].insert(needing.begin(), needing.end());
   }
   return result;

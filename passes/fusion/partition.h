@@ -11,6 +11,9 @@
 
 namespace primfuse {
 
+inline constexpr const char* is_an_output = "it is an output";
+inline constexpr const char* read_by_windows = "windows read its elements several times";
+
 /// The nodes that must be stored, whatever the partition.
 struct Cuts {
   std::map<NodeId, std::string> reasons;
@@ -40,18 +43,24 @@ struct Partition {
   std::map<NodeId, Stored> stored;
   /// From a root to the other nodes that its kernel is to store. A refusal may since have moved some.
   std::multimap<NodeId, NodeId> in_passing;
-  std::set<NodeId> roots_with_dots;
+  /// Those among them that the root does not need: outputs of its shape that share work with it.
+  std::multimap<NodeId, NodeId> siblings;
+  std::set<NodeId> roots_with_dots, roots_with_scans;  ///< Or with sorts.
   std::set<NodeId> block_sums;
+  bool has_stencils = false;
 };
 
-Partition partition(const Graph& graph, const Cuts& cuts);
+Partition partition(const Graph& graph, const Cuts& cuts, const TargetMachine& machine);
 
 /// Whether the driver computes the node, from operands in memory.
-inline bool is_run_by_driver(const Node& node) { return node.is<Sort>() || node.is<If>() || node.is<Loop>(); }
+inline bool is_run_by_driver(const Node& node) {
+  return (node.is<Sort>() && node.operands.size() == 1) || node.is<If>() || node.is<Loop>();
+}
 
 /// Whether the node's elements are in memory without a kernel of this graph.
 inline bool is_given(const Node& node) {
-  return node.is<Input>() || node.is<Constant>() || node.is<Sort>() || node.is<Result>();
+  return node.is<Input>() || node.is<Constant>() || (node.is<Sort>() && is_run_by_driver(node)) ||
+         node.is<Result>();
 }
 
 /// The node whose memory is also this one's.
@@ -65,10 +74,10 @@ struct Piece {
 };
 
 /// Whether a kernel for each piece puts the node together: a pad, or a concat of many or unequal pieces.
-/// A scan and a scatter count too. After their pieces, one more kernel updates them in place.
+/// A scatter counts too. After its piece, one more kernel updates it in place.
 bool is_assembled(const Graph& graph, const Node& node);
 
-/// Together they cover the node once. A scan has none, and a node that is not assembled is its only piece.
+/// Together they cover the node once. A node that is not assembled is its only piece.
 std::vector<Piece> pieces_of(const Graph& graph, NodeId id);
 
 }  // namespace primfuse

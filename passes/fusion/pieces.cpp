@@ -44,7 +44,7 @@ std::vector<Piece> pad_pieces(const Graph& graph, const Node& node, const Pad& p
 
 bool is_assembled(const Graph& graph, const Node& node) {
   const auto* concat = node.as<Concat>();
-  if (!concat) return node.is<Pad>() || node.is<Scan>() || node.is<Scatter>();
+  if (!concat) return node.is<Pad>() || node.is<Scatter>();
   const auto length = [&](NodeId piece) { return graph[piece].type.shape[concat->axis]; };
   return node.operands.size() > max_even_pieces || std::ranges::any_of(node.operands, [&](NodeId piece) {
            return length(piece) != length(node.operands[0]);
@@ -54,7 +54,6 @@ bool is_assembled(const Graph& graph, const Node& node) {
 std::vector<Piece> pieces_of(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   if (!is_assembled(graph, node)) return {{id, node.type.shape, 0}};
-  if (node.is<Scan>()) return {};
   if (node.is<Scatter>()) return {{node.operands[0], node.type.shape, 0}};
   if (const auto* pad = node.as<Pad>()) return pad_pieces(graph, node, *pad);
   return concat_pieces(graph, node, node.as<Concat>()->axis);

@@ -50,6 +50,15 @@ bool find_strip_axes(Member& member, NodeId node, const std::vector<Digit>& digi
   return true;
 }
 
+/// Whether one dot feeds a kernel that keeps only a little of each row. Its matrix may dwarf all else, so it
+/// is never stored, however large the weights are.
+bool condenses(const Members& members) {
+  const Kernel& last = members.back().kernel;
+  const bool selects = last.kind() == KernelKind::sort ||
+                       (last.kind() == KernelKind::row && stored_axes(last) == last.kept_axes());
+  return selects && members.size() == 2;
+}
+
 class ChainFinder {
  public:
   ChainFinder(FusedGraph& fused, const TargetMachine& machine) : fused_(fused), machine_(machine) {
@@ -76,21 +85,19 @@ class ChainFinder {
 
  private:
   /// The reader may be one piece of a concat or a pad. The chain then runs after the other pieces, which is
-  /// harmless. But the updates of a scan or a scatter must come last.
+  /// harmless. But the updates of a scatter must come last. A stencil
+  /// counts from the start of each axis, which a strip would move.
   bool can_chain(const Link& link) const {
     const BoundKernel& writer = kernels_[link.writer];
     const Node& result = graph_[kernels_[link.reader].root];
-    return writer.kernel.stores.size() == 1 && !is_packed_result(writer.root) &&
-           !is_assembled(graph_, graph_[writer.root]) && !result.is<Scan>() && !result.is<Scatter>();
+    return writer.kernel.stores.size() == 1 && !is_packed_result(fused_, writer.root) &&
+           !is_assembled(graph_, graph_[writer.root]) && !result.is<Scatter>() &&
+           writer.kernel.kind() != KernelKind::stencil && writer.kernel.kind() != KernelKind::sort &&
+           kernels_[link.reader].kernel.kind() != KernelKind::stencil;
   }
 
-  bool is_packed_result(NodeId node) const {
-    return fused_.layouts.contains(node) && !fused_.layouts.at(node).value;
-  }
-
-  /// Whether each dot keeps its register tiles, and the weights of all stay in the cache from strip to strip.
+  /// Whether each dot keeps its register tiles, and its weights are worth reading for each strip.
   bool suits_its_dots(const Members& members) const {
-    int64_t weights = 0;
     for (const Member& member : members) {
       if (member.kernel.kind() != KernelKind::dot) continue;
       for (const int axis : member.strip_axes) {
@@ -100,14 +107,8 @@ class ChainFinder {
             (moves_operand && member.has_packed_operand(fused_.layouts)))
           return false;
       }
-      for (const NodeId node : member.buffers)
-        weights +=
-            graph_[node].is<Constant>() || is_packed_result(node) ? *bytes_of(graph_[node]).constant() : 0;
     }
-    const int64_t room = machine_.cache_bytes - strip_bytes(machine_);
-    // So that a layer whose matrix just fits is not refused for its bias.
-    const int64_t slack_for_biases = room / 16;
-    return weights <= room + slack_for_biases;
+    return weights_stay_in_cache(members, fused_, machine_) || condenses(members);
   }
 
   /// The two kernels of a link. Their strips take its axes from the outside in, until what is left fits.

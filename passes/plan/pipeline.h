@@ -47,9 +47,10 @@ std::vector<Dim> take_offsets(Kernel& kernel, int alignment);
 using Timeline = std::vector<std::vector<int>>;
 Timeline timeline_of(const Plan& plan);
 
-/// Lets each named output share its input's buffer. If the input is still needed once the output is begun,
-/// the output is made in the workspace and copied last. Throws UsageError if the names are wrong.
-void share_states(Plan& plan, const std::map<std::string, std::string>& names);
+/// Lets each named output share its input's buffer. A map that reads the input only where it stores the
+/// output works in place. If the input is needed in any other way once the output is begun, the output is
+/// made in the workspace and copied last. Throws UsageError if the names are wrong.
+void share_states(Plan& plan, const std::map<std::string, std::string>& names, const TargetMachine& machine);
 
 /// Gives each workspace buffer a slot, shared with those that are never live with it. Drops unused constants.
 void plan_memory(Plan& plan);

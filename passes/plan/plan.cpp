@@ -16,9 +16,10 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   Graph simple = options.replaceable_weights ? with_weights_hidden(graph) : graph;
   simple = machine.has_tensor_cores ? use_half_dots(simple) : compute_on_bytes(simple, machine);
   simple = simplify(simple);
+  if (options.fuse && machine.has_ordered_loops) simple = unroll_stencil_loops(std::move(simple));
   Plan plan = plan_statements(fuse_region(std::move(simple), {}, options), options);
   // A state may move its output to the workspace, so memory is planned last.
-  share_states(plan, options.states);
+  share_states(plan, options.states, machine);
   plan_memory(plan);
   return plan;
 }
@@ -29,6 +30,8 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   // A batch norm must be in the weights before Winograd transforms them.
   graph = fold_scales_into_weights(std::move(graph));
   if (machine.winograd_pays) graph = use_winograd(std::move(graph), {DType::f32});
+  graph = place_sorts(graph, machine.has_ordered_loops);
+  if (options.fuse && machine.has_ordered_loops) graph = filters_as_sums(graph);
   // Only the gathers that survived simplifying need guards. The guards of constant indices then fold away.
   // They name the table as the model has it, before one gather becomes those of its codes and its scales.
   graph = simplify(gather_narrow(guard_indices(graph)));

@@ -67,6 +67,7 @@ struct RunChain {
   int chain;
 };
 
+/// Only on a GPU. A CPU sorts in a kernel.
 struct Sort {
   int keys, positions;
   Dim rows, length, count;
@@ -138,6 +139,15 @@ struct Plan {
   int cursors = 0;
   statement::Block body;
 };
+
+/// What takes time in a driver, apart from its launches.
+enum class Chore { sort, copy };
+inline constexpr std::string_view chore_names[] = {"sort", "copy"};
+
+/// A library with clocks has one for each launch, then one for each kernel, and then one for each chore.
+inline size_t clock_of(const Plan& plan, Chore chore) {
+  return plan.launches.size() + plan.kernels.size() + static_cast<size_t>(chore);
+}
 
 struct PlanOptions {
   bool fuse = true;  ///< Otherwise each primitive is a kernel of its own.

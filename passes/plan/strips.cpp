@@ -60,6 +60,21 @@ std::vector<Digit> Member::digits_in(NodeId node) {
   return digits;
 }
 
+bool weights_stay_in_cache(const Members& members, const Fusion& fusion, const TargetMachine& machine) {
+  int64_t weights = 0;
+  for (const Member& member : members) {
+    for (const NodeId node : member.buffers) {
+      const bool is_fixed = fusion.graph[node].is<Constant>() || is_packed_result(fusion, node);
+      if (is_fixed && member.kernel.kind() == KernelKind::dot)
+        weights += *bytes_of(fusion.graph[node]).constant();
+    }
+  }
+  const int64_t room = machine.cache_bytes - strip_bytes(machine);
+  // So that a layer whose matrix just fits is not refused for its bias.
+  const int64_t slack_for_biases = room / 16;
+  return weights <= room + slack_for_biases;
+}
+
 BoundChain cut_into_strips(Members members, const Fusion& fusion, const TargetMachine& machine) {
   BoundChain chain;
   Strips& strips = chain.strips;
@@ -72,7 +87,9 @@ BoundChain cut_into_strips(Members members, const Fusion& fusion, const TargetMa
     chain.links[members[i].root] = elements_per_row;
     bytes_per_row += elements_per_row * byte_size(type.dtype);
   }
+  // Fetching the weights anew costs about as much as packing.
   const bool packs =
+      !weights_stay_in_cache(members, fusion, machine) ||
       std::ranges::any_of(members, [&](const Member& m) { return packs_for_each_strip(m, fusion.layouts); });
   const auto rows_for = [&](int64_t bytes, int tiles_if_packing) {
     return max(floor_div(bytes, bytes_per_row), packs ? tiles_if_packing * machine.tile_rows : 1);

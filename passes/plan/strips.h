@@ -24,6 +24,14 @@ struct Member : BoundKernel {
 };
 using Members = std::deque<Member>;
 
+/// Whether a kernel writes the node as a dot's packed weights.
+inline bool is_packed_result(const Fusion& fusion, NodeId node) {
+  return fusion.layouts.contains(node) && !fusion.layouts.at(node).value;
+}
+
+/// Those of all its dots, from one strip to the next.
+bool weights_stay_in_cache(const Members& members, const Fusion& fusion, const TargetMachine& machine);
+
 /// Chooses how long a strip is, and rewrites each kernel to compute one strip.
 BoundChain cut_into_strips(Members members, const Fusion& fusion, const TargetMachine& machine);
 

@@ -14,4 +14,16 @@ Graph fold_scales_into_weights(Graph simple);
 /// output's name is the error. It is computed before the indices are used, so kernels need only clamp.
 Graph guard_indices(const Graph& graph);
 
+/// A sort with values is a kernel, and the driver runs one without. This gives every sort the one form or the
+/// other.
+Graph place_sorts(const Graph& graph, bool in_kernels);
+
+/// dot(patches, filter) -> sum(patches * filter), where one small filter slides over an image of few
+/// channels.
+Graph filters_as_sums(const Graph& graph);
+
+/// for i in n { a = f(a) } -> for i in n / 4 { a = f(f(f(f(a)))) } and the rest, where f is a small stencil.
+/// Its steps then share one pass over memory.
+Graph unroll_stencil_loops(Graph graph);
+
 }  // namespace primfuse

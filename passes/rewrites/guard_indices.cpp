@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "ir/prim.h"
+#include "passes/fusion/stencil.h"
 #include "passes/rewrites/graph_passes.h"
 
 namespace primfuse {
@@ -26,7 +27,13 @@ Graph guard_indices(const Graph& graph) {
       const int axis = node.is<Gather>() ? node.as<Gather>()->axis : node.as<Scatter>()->axis;
       const std::string message = fmt::format("{}{}an index is out of range for axis {} of {}", node.origin,
                                               node.origin.empty() ? "" : ": ", axis, operands[0].type());
-      guards.emplace_back(message, any_out_of_range(operands[1], operands[0].dim(axis)).id());
+      const Dim extent = operands[0].dim(axis);
+      if (repeated_edge(graph, node)) {
+        into.constraints().require_at_most(min(operands[1].dim(0), 1), extent,
+                                           "axis {} of {} has no edge to repeat", axis, operands[0].type());
+      } else {
+        guards.emplace_back(message, any_out_of_range(operands[1], extent).id());
+      }
     }
     return into.add(node.op, operands);
   });

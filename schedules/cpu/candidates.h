@@ -13,13 +13,20 @@ struct Candidate {
   std::optional<int> vector_axis;
   std::vector<Dim> guards;  ///< Beyond those of `least_extents`.
   bool streams = false;
+  bool needs_flags = false;  ///< It is only for where no dim is broadcast.
 };
 using Candidates = std::vector<Candidate>;
 
 Candidates map_candidates(const Kernel& kernel, const Machine& machine);
+/// Unlike the others, this takes the kernel with its broadcast flags.
+Candidates stencil_candidates(const Kernel& kernel, const Machine& machine);
+/// Keeps the length of a line. The vectors at a border are slow, so a result with borders is buffered in
+/// narrow ones.
+void widen_result(const Kernel& kernel, StencilTiling& tiling, int lanes);
 Candidates row_candidates(const Kernel& kernel, const Machine& machine);
 Candidates dot_candidates(const Kernel& kernel, const Machine& machine);
-/// Where streaming can pay, puts a streaming form of the first candidate in front. For maps and rows.
+/// Where streaming can pay, puts a streaming form of the first candidate in front. For maps, stencils and
+/// rows.
 Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates);
 
 /// No kernel this small waits long for a cache.

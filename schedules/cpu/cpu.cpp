@@ -73,6 +73,9 @@ namespace {
 
 ComposeOptions options_for(const Version& version) {
   if (const auto* row = std::get_if<RowTiling>(&version.tiling)) return {row->layout, row->first_reduced};
+  if (const auto* scan = std::get_if<ScanTiling>(&version.tiling)) return {.across = scan->across};
+  if (const auto* stencil = std::get_if<StencilTiling>(&version.tiling))
+    return {.may_be_empty = stencil->may_be_empty};
   if (!std::holds_alternative<DotTiling>(version.tiling)) return {};
   const Kernel& kernel = version.kernel;
   const auto& tiling = std::get<DotTiling>(version.tiling);

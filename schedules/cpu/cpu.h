@@ -52,9 +52,15 @@ void schedule(ComposedKernel& composed, const Kernel& kernel, const MapTiling& t
               const Machine& machine);
 void schedule(ComposedKernel& composed, const Kernel& kernel, const RowTiling& tiling,
               const Machine& machine);
-void schedule(ComposedKernel& composed, const Kernel& kernel, const UpdateTiling& tiling,
+void schedule(ComposedKernel& composed, const Kernel& kernel, const ScatterTiling& tiling,
+              const Machine& machine);
+void schedule(ComposedKernel& composed, const Kernel& kernel, const ScanTiling& tiling,
+              const Machine& machine);
+void schedule(ComposedKernel& composed, const Kernel& kernel, const StencilTiling& tiling,
               const Machine& machine);
 void schedule(ComposedKernel& composed, const Kernel& kernel, const DotTiling& tiling,
+              const Machine& machine);
+void schedule(ComposedKernel& composed, const Kernel& kernel, const SortTiling& tiling,
               const Machine& machine);
 
 }  // namespace primfuse::cpu

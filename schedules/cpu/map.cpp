@@ -15,8 +15,8 @@ void schedule(ComposedKernel& composed, const Kernel& kernel, const MapTiling& t
   Expr work = cost_per_element(kernel);
 
   // Unrolled axes inside the vector's axis interleave with it; those outside it run side by side.
-  if (tiling.axis)
-    inner.emplace_back(vectorize(func, output.var(*tiling.axis), tiling.lanes, TailStrategy::ShiftInwards));
+  const TailStrategy tail = kernel.in_place.empty() ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf;
+  if (tiling.axis) inner.emplace_back(vectorize(func, output.var(*tiling.axis), tiling.lanes, tail));
   for (const int axis : reversed(tiling.unrolled)) {
     func.unroll(output.var(axis));
     inner.emplace_back(output.var(axis));

@@ -107,6 +107,10 @@ MapTiling map_tiling(const Kernel& kernel, const Machine& machine) {
     tiling.axis = denser;
     tiling.lanes = fitting_lanes(kernel.axes[*denser].extent, native_lanes(kernel, machine));
   }
+  for (const int axis : axes) {
+    if (tiling.axis && tiling.unrolled.empty() && shares_work(kernel, axis, *tiling.axis))
+      tiling.unrolled = {axis};
+  }
   std::ranges::sort(tiling.unrolled);
   return tiling;
 }
@@ -114,6 +118,7 @@ MapTiling map_tiling(const Kernel& kernel, const Machine& machine) {
 Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
   MapTiling tiling = map_tiling(kernel, machine);
   if (!tiling.axis) return {{tiling}};
+  if (!kernel.in_place.empty()) return {{tiling, {}, tiling.axis}};
   if (!axis_to_transpose(kernel, tiling)) tiling.swept = axis_to_sweep(kernel, tiling);
   Candidates candidates = {{tiling, {{*tiling.axis, tiling.lanes}}, tiling.axis}, {MapTiling{}}};
   if (const auto dense = axis_to_transpose(kernel, tiling)) {

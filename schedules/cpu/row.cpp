@@ -35,7 +35,8 @@ class RowSchedule {
   void by_rows() {
     const Value& output = composed_.output;
     const Expr work =
-        work_of({cost_per_element(kernel_), tiling_.tile, size(kernel_.extent_of(kernel_.reduced_axes()))});
+        work_of({cost_per_element(kernel_), tiling_.tile,
+                 size(kernel_.extent_of(concatenated(kernel_.reduced_axes(), tiling_.unrolled)))});
     const Tasks tasks = share_rows(output, tiling_.tile, within_row_loops(output), {}, work);
     const LoopLevel row(output.func, tasks.item);
 
@@ -132,6 +133,16 @@ class RowSchedule {
                               : Vars{};
   }
 
+  Vars unroll_short_axes(Stage stage, const Value& value) const {
+    Vars loops;
+    for (const int axis : tiling_.unrolled) {
+      if (!value.has(axis)) continue;
+      stage.unroll(var_of(value, axis));
+      loops.emplace_back(var_of(value, axis));
+    }
+    return loops;
+  }
+
   Vars vectorize_lanes(Stage stage, const ReductionStages& stages, int lanes) const {
     return layout_.lanes > 1 ? vectorize_all(stage, stages.lane, lanes, lanes) : Vars{};
   }
@@ -171,8 +182,10 @@ class RowSchedule {
       outer.push_back({var, ceil_div(extent(*tiling_.across), tile)});
     }
     outer = concatenated(outer, blocks);
+    inner = concatenated(inner, unroll_short_axes(func, value));
     for (const int axis : reversed(value.axes)) {
-      if (!kernel_.axes[axis].reduced && axis != tiling_.across)
+      if (!kernel_.axes[axis].reduced && axis != tiling_.across &&
+          std::ranges::count(tiling_.unrolled, axis) == 0)
         outer.push_back({var_of(value, axis), extent(axis)});
     }
     for (const Loop& loop : outer) inner.emplace_back(loop.var);
@@ -193,7 +206,9 @@ class RowSchedule {
     Stage update = partial.update();
     const Vars inner = concatenated(vectorize_across(update, value, tiling_.tile),
                                     vectorize_lanes(update, stages, layout_.lanes));
-    move_inwards(update, concatenated(inner, {stages.steps.x}));
+    unroll_short_axes(partial, value);
+    move_inwards(update,
+                 concatenated(concatenated(inner, unroll_short_axes(update, value)), {stages.steps.x}));
     update.never_partition_all();
   }
 
@@ -207,7 +222,7 @@ class RowSchedule {
       Stage update = total.update(i);
       Vars loops =
           concatenated(vectorize_across(update, value, rows), vectorize_lanes(update, stages, layout_.lanes));
-      move_inwards(update, loops);
+      move_inwards(update, concatenated(loops, unroll_short_axes(update, value)));
       update.never_partition_all();
     }
     int lanes = layout_.lanes;

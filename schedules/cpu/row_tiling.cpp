@@ -98,6 +98,18 @@ int contiguous_accesses(Kernel kernel, int axis) {
   return count;
 }
 
+/// A long kept axis whose elements each meet all of a row: no access moves along both.
+std::optional<int> paired_axis(Kernel kernel) {
+  for (const int axis : reversed(kernel.kept_axes())) {
+    bool pairs = longest(kernel.axes[axis].extent) >= shortest_vector_row;
+    for_each_affine(kernel, [&](const Affine& address) {
+      pairs = pairs && (address.strides[axis] == 0 || !any_reduced(kernel, axes_of(address)));
+    });
+    if (pairs) return axis;
+  }
+  return std::nullopt;
+}
+
 /// Whether some access has an element for each point. The limit on a buffer then bounds the points too.
 bool spans_a_buffer(const Kernel& kernel) {
   const auto spans = [&](const Affine& address) {
@@ -120,11 +132,13 @@ class RowCandidates {
 
   Candidates all() const {
     const int reduced = *best_axis(kernel_.reduced_axes(), shortest_vector_row);
-    const std::optional<int> kept = best_axis(kernel_.kept_axes(), 4);
+    // With no dense load along a row, a lane for each row makes those loads broadcasts.
+    const auto pairing = contiguous_accesses(kernel_, reduced) == 0 ? paired_axis(kernel_) : std::nullopt;
+    const std::optional<int> kept = pairing ? pairing : best_axis(kernel_.kept_axes(), 4);
     const Candidates along = along_rows(reduced);
     const Candidates across = kept ? across_rows(reduced, *kept) : Candidates{};
     const bool along_first =
-        !kept || contiguous_accesses(kernel_, reduced) >= contiguous_accesses(kernel_, *kept);
+        !kept || (!pairing && contiguous_accesses(kernel_, reduced) >= contiguous_accesses(kernel_, *kept));
     Candidates candidates = along_first ? concatenated(along, across) : concatenated(across, along);
     if (!spans_a_buffer(kernel_)) {
       for (Candidate& candidate : candidates) limit_scratch(candidate);
@@ -143,8 +157,10 @@ class RowCandidates {
   void limit_scratch(Candidate& candidate) const {
     const auto& tiling = std::get<RowTiling>(candidate.tiling);
     if (tiling.split_rows) candidate.guards.push_back(max_extent + 1 - elements_of(kernel_));
-    if (!tiling.cached.empty() && tiling.tile > 1)
-      candidate.guards.push_back(max_extent + 1 - kernel_.extent_of(kernel_.reduced_axes()) * tiling.tile);
+    if (!tiling.cached.empty() && (tiling.tile > 1 || !tiling.unrolled.empty()))
+      candidate.guards.push_back(max_extent + 1 -
+                                 kernel_.extent_of(kernel_.reduced_axes()) * tiling.tile *
+                                     kernel_.extent_of(tiling.unrolled));
   }
 
   /// The most contiguous of the axes that can be `needed` long; the last among equals.
@@ -159,6 +175,11 @@ class RowCandidates {
     const std::optional<int> vector_axis = tiling.layout.lanes > 1 ? tiling.first_reduced : tiling.across;
     tiling.statistics = row_statistics(kernel_);
     if (tiling.split_rows) return tiling;
+    for (const int axis : kernel_.kept_axes()) {
+      if (tiling.unrolled.empty() && axis != tiling.across &&
+          shares_work(kernel_, axis, tiling.first_reduced))
+        tiling.unrolled = {axis};
+    }
     tiling.cached = steps_worth_caching(kernel_, vector_axis);
     tiling.prefetches = vector_axis && machine_.knobs.prefetch.value_or(
                                            !provably_at_most(elements_of(kernel_), cached_elements()));

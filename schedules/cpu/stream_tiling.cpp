@@ -5,7 +5,8 @@ namespace {
 
 /// The candidate with vectors that are wide enough to stream, if they fill whole cache lines.
 std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
-  auto* map = std::get_if<MapTiling>(&candidate.tiling);
+  auto* stencil = std::get_if<StencilTiling>(&candidate.tiling);
+  auto* map = stencil ? &stencil->result : std::get_if<MapTiling>(&candidate.tiling);
   auto* row = std::get_if<RowTiling>(&candidate.tiling);
   if (!candidate.vector_axis || (map ? map->transposed || map->swept : row->across || row->split_rows))
     return std::nullopt;
@@ -23,6 +24,11 @@ std::optional<Candidate> streaming(const Kernel& kernel, Candidate candidate) {
   const int wanted = std::min(2 * least_streamed_bytes / bytes, most);
   const int lanes = fitting_lanes(extent, std::max(present, wanted));
   if (lanes * bytes % least_streamed_bytes != 0) return std::nullopt;
+  // A stencil's rows seldom start at a cache line. Streams that take turns would leave half-written lines.
+  const bool has_planes =
+      stencil && std::ranges::any_of(map->unrolled, [&](int axis) { return axis < *map->axis; });
+  if (stencil && (has_planes || kernel.stores.size() > 1)) return std::nullopt;
+  if (stencil) widen_result(kernel, *stencil, lanes);
   if (map) {
     map->lanes = lanes;
   } else {
@@ -46,9 +52,14 @@ Dim stored_bytes(const Kernel& kernel) {
 
 Candidates with_streaming(const Kernel& kernel, const Machine& machine, Candidates candidates) {
   // ARM's cores find out by themselves when to stream, and a general power is slower than memory.
+  // What is updated in place is in the cache already.
+  if (!kernel.in_place.empty()) return candidates;
   if (!machine.streams() || !machine.knobs.stream.value_or(!has_general_power(kernel))) return candidates;
   if (auto first = streaming(kernel, candidates[0])) {
-    if (!machine.knobs.stream) first->guards = {stored_bytes(kernel) - machine.last_cache_bytes};
+    // A stencil's streaming form also fetches its input, which pays once the two no longer fit.
+    const int share = kernel.kind() == KernelKind::stencil ? 2 : 1;
+    if (!machine.knobs.stream)
+      first->guards.push_back(stored_bytes(kernel) * share - machine.last_cache_bytes);
     candidates.insert(candidates.begin(), *first);
   }
   return candidates;

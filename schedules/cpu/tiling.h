@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "generators/reduction_layout.h"
+#include "passes/fusion/stencil.h"
 #include "schedules/kernel_traits.h"
 #include "schedules/machine.h"
 
@@ -13,7 +14,8 @@
 
 namespace primfuse {
 
-/// A last vector that would pass the end shifts inwards, so `axis` must hold at least `lanes`.
+/// A last vector that would pass the end shifts inwards, so `axis` must hold at least `lanes`. In a kernel
+/// that works in place, it is cut short instead.
 struct MapTiling {
   std::optional<int> axis;  ///< Of the vectors; none for scalar code.
   int lanes = 1;
@@ -28,6 +30,39 @@ struct MapTiling {
 
 inline constexpr int transposed_run = 8;
 
+/// A step of a stencil that is computed once for each element, into a buffer that holds a part of a tile.
+struct BufferedStep {
+  StepId id;
+  Axes axes;
+  Reaches reaches;
+  bool joins_previous = false;  ///< In one loop.
+};
+
+/// A *line* is a tile's part of the axis of the vectors.
+struct StencilTiling {
+  MapTiling result;
+  int lanes = 1;    ///< Of the buffered steps.
+  int vectors = 1;  ///< The most in a line.
+  /// A thread runs along this axis, and its buffers keep only the lines that are still needed.
+  std::optional<int> slid;
+  int warm_up = 0;  ///< The most lines that a buffer needs before a run's first.
+  Axes tiled;       ///< The other axes with a halo. A tile has `lines` of each.
+  int lines = 1;
+  std::vector<BufferedStep> buffered;
+  bool may_be_empty = false;  ///< What a pad surrounds.
+};
+
+/// The name of the loop along the slid axis.
+inline constexpr const char* run_loop = "run";
+/// In elements. Each line of a buffer starts at a multiple of this.
+inline constexpr int buffer_alignment = 16;
+/// Covers the rounding of an allocation, and the padding that Halide may add to it.
+inline constexpr int64_t allocation_slack = 256;
+
+/// Along the slid axis. It is a power of two, so that a mask finds a line's place.
+int kept_lines(const Reach& reach);
+Dim buffer_bytes(const Kernel& kernel, const StencilTiling& tiling);
+
 struct RowTiling {
   /// Along a row, the vectors are the layout's lanes. Otherwise each lane has a row of its own.
   ReductionLayout layout;
@@ -35,6 +70,7 @@ struct RowTiling {
   std::optional<int> across;  ///< The kept axis of the vectors.
   int lanes = 1;              ///< Of a vector across.
   int tile = 1;               ///< The rows that advance together: a multiple of `lanes`.
+  Axes unrolled;              ///< Short kept axes whose rows advance together, since they share costly steps.
   int interleave = 1;         ///< Vectors along a row that go through its maps side by side.
   bool prefetches = false;    ///< The last cached step fetches the next row.
   bool fetches_down = false;  ///< A tile of split rows fetches its later steps.
@@ -86,8 +122,16 @@ inline constexpr int copied_row_multiple = 16;
 /// The terms of a dot, with each run along the last axis of its depth filled up to a multiple.
 Dim padded_depth(const Kernel& kernel, int multiple);
 
-/// For a scan or a scatter.
-struct UpdateTiling {
+struct ScanTiling {
+  std::optional<int> across;  ///< The kept axis of the vectors. Without one, they run along the scan.
+  int lanes = 1;
+};
+
+struct SortTiling {
+  int lanes = 1;  ///< Of the keys.
+};
+
+struct ScatterTiling {
   std::optional<int> axis;  ///< Of the vectors: a kept axis that is contiguous in the result.
   int lanes = 1;
 };
@@ -96,7 +140,7 @@ struct UpdateTiling {
 struct Version {
   std::vector<Dim> guards;
   Kernel kernel;  ///< With what the guards imply filled in.
-  std::variant<MapTiling, RowTiling, DotTiling, UpdateTiling> tiling;
+  std::variant<MapTiling, StencilTiling, RowTiling, DotTiling, ScanTiling, ScatterTiling, SortTiling> tiling;
   bool streams = false;  ///< The results are too large to stay in cache, so they bypass it.
 };
 

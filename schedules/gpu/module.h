@@ -23,7 +23,7 @@ class Module {
   /// The entries that the runtime itself launches, for a module with nothing else.
   void add_runtime_entries();
 
-  const std::string& text() const { return host_.text(); }
+  std::string text(bool as_halide_ir) const { return host_.text(as_halide_ir); }
   /// The PTX. Only one of these two may be called.
   std::string device_code();
   Halide::Module host_code() &&;

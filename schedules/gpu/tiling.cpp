@@ -30,6 +30,8 @@ class Planner {
       not_empty_.push_back(kernel_.axes[axis].extent);
     }
     switch (kernel_.kind()) {
+      case KernelKind::sort:
+      case KernelKind::stencil: unreachable("only a CPU has such kernels");
       case KernelKind::map: plan_map(); break;
       case KernelKind::row: plan_rows({}, accesses_within_rows()); break;
       case KernelKind::dot: plan_dot(); break;

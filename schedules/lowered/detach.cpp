@@ -23,6 +23,8 @@ struct BufferFacts {
 
 /// One more than the greatest address that the kernel reads in the buffer.
 Expr flat_extent(const Kernel& kernel, const Sizes& sizes, int buffer) {
+  // Beneath a shift, the coordinates have other bounds than the loops.
+  if (kernel.kind() == KernelKind::stencil) return static_cast<int>(max_extent);
   Expr extent = 0;
   const auto reach = [&](const Dim& stride, const Dim& count) { return max(sizes(stride * (count - 1)), 0); };
   for (const Step& step : kernel.steps) {

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "passes/fusion/dot_axes.h"
 #include "schedules/cpu/tiling.h"
 #include "schedules/lowered/rewrites.h"
@@ -76,6 +78,13 @@ ir::Stmt rewrite_row_tiles(const ir::Stmt& body, const std::function<ir::Stmt(co
 
 Expr iterations_done(const ir::For& loop) {
   return Halide::cast<int64_t>(ir::Variable::make(Halide::Int(32), loop.name) - loop.min);
+}
+
+Expr offset_named(const std::string& name) { return ir::Variable::make(Halide::Int(64), name); }
+
+bool fetches_lines(const Version& version) {
+  const auto* stencil = std::get_if<StencilTiling>(&version.tiling);
+  return version.streams && stencil && stencil->slid && stencil->tiled.empty() && !stencil->buffered.empty();
 }
 
 /// Makes each dense load of a buffer in `distances` fetch the bytes that lie so far ahead of it.
@@ -183,7 +192,7 @@ ir::Stmt prefetch_ahead(const ir::Stmt& body, const Scheduled& scheduled) {
   const Kernel& kernel = scheduled.version.kernel;
   const auto* row = std::get_if<RowTiling>(&scheduled.version.tiling);
   const Axes kept = kernel.kept_axes();
-  if (!scheduled.version.streams || kept.empty()) return body;
+  if (!scheduled.version.streams || kept.empty() || fetches_lines(scheduled.version)) return body;
   std::map<std::string, Expr> distances;
   for (const auto& [id, value] : composed.steps) {
     const auto* load = kernel.steps[id].as<step::Load>();
@@ -228,7 +237,6 @@ ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) 
   const Expr stride(weights.panels->stride);
   const int element_bytes = byte_size(kernel.buffers[weights.buffer]);
   const int panels = tiling->columns / panel_width;
-  const auto variable = [](const char* name) { return ir::Variable::make(Halide::Int(64), name); };
   return rewrite_row_tiles(body, [&](const ir::For& tiles) {
     const Expr fetching_tiles = min(tiles.extent, most_row_tiles);
     const Expr tiles_done = iterations_done(tiles) - (tiles.extent - fetching_tiles);
@@ -242,7 +250,7 @@ ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) 
       const Expr steps_done = tiles_done * (stride / panel_width) + first % stride / panel_width;
       const Expr start = (first / stride + panels) * stride * element_bytes + steps_done * pace;
       const Expr fetch =
-          prefetch_to_l2(buffer, variable("next_panels") + iterations_done(loop) * variable("pace"));
+          prefetch_to_l2(buffer, offset_named("next_panels") + iterations_done(loop) * offset_named("pace"));
       const ir::Stmt fetching = with_body(loop, ir::Block::make(ir::Evaluate::make(fetch), loop.body));
       return ir::IfThenElse::make(
           tiles_done >= 0, ir::LetStmt::make("pace", pace, ir::LetStmt::make("next_panels", start, fetching)),
@@ -309,6 +317,78 @@ ir::Stmt prefetch_within_panels(const ir::Stmt& body, const Scheduled& scheduled
           fetch_into(Cache::l1, reinterpret(Halide::Handle(), line + Expr(ahead * element_bytes)))));
     }
     return with_body(loop, ir::Block::make(statements));
+  });
+}
+
+/// How far each part of a buffer that a stencil streams through, such as a colour's plane, lies from the
+/// first.
+std::vector<Dim> planes_of(const Kernel& kernel, int buffer, int slid) {
+  constexpr size_t most_planes = 4;
+  std::vector<Dim> planes;
+  std::optional<Dim> first;
+  for (const Step& step : kernel.steps) {
+    const auto* load = step.as<step::Load>();
+    if (!load || load->buffer != buffer || planes.size() == most_planes) continue;
+    if (!first) first = load->address.offset;
+    const Dim distance = load->address.offset - *first,
+              near = longest_halo * (load->address.strides[slid] + 1);
+    const auto is_near = [&](const Dim& plane) {
+      return provably_at_most(distance - plane, near) && provably_at_most(plane - distance, near);
+    };
+    if (std::ranges::none_of(planes, is_near)) planes.push_back(distance);
+  }
+  return planes;
+}
+
+/// A stencil's first stage would wait for memory, which then idles through the others. So each stage fetches
+/// its share of a later line of each input.
+ir::Stmt prefetch_next_lines(const ir::Stmt& body, const Scheduled& scheduled) {
+  if (!fetches_lines(scheduled.version)) return body;
+  const auto& tiling = std::get<StencilTiling>(scheduled.version.tiling);
+  const auto stages =
+      static_cast<int>(std::ranges::count(tiling.buffered, false, &BufferedStep::joins_previous)) + 1;
+  const int cache_line = scheduled.variant.cache_line;
+  const auto fetching = [&](const ir::For& run, const ir::Stmt& step, int buffer) {
+    const Halide::ImageParam& input = scheduled.composed.inputs.at(buffer);
+    const Expr first = first_address(first_iterations(run.body), input.name());
+    if (!first.defined() || !ir::expr_uses_var(first, run.name)) return step;
+    const int bytes = input.type().bytes();
+    const auto byte_at = [&](int lines) {
+      const Expr later = ir::Variable::make(Halide::Int(32), run.name) + tiling.warm_up + lines;
+      return Halide::cast<int64_t>(ir::substitute(run.name, later, first)) * bytes;
+    };
+    const std::string start = input.name() + ".ahead", share = input.name() + ".share",
+                      pace = input.name() + ".pace";
+    // A stage may have several loops, for its borders. Their names start alike.
+    std::vector<std::string> seen;
+    const ir::Stmt result = rewrite_each<ir::For>(step, [&](const ir::For& line) {
+      const std::string func = line.name.substr(0, line.name.find('.'));
+      if (std::ranges::count(seen, func) == 0) seen.push_back(func);
+      const auto stage = static_cast<int>(std::ranges::find(seen, func) - seen.begin());
+      const int lanes = func == scheduled.composed.output.func.name() ? tiling.result.lanes : tiling.lanes;
+      const int lines = (lanes * bytes - 1) / stages / cache_line + 1;
+      const Expr next =
+          offset_named(start) + offset_named(share) * stage + iterations_done(line) * offset_named(pace);
+      std::vector<ir::Stmt> statements;
+      for (const Dim& plane : planes_of(scheduled.version.kernel, buffer, *tiling.slid)) {
+        for (int i = 0; i < lines; ++i) {
+          const Expr offset =
+              scheduled.composed.sizes(plane * bytes + int64_t{i} * cache_line, Halide::Int(64));
+          statements.push_back(ir::Evaluate::make(prefetch_to_l2(input.name(), next + offset)));
+        }
+      }
+      statements.push_back(line.body);
+      return ir::LetStmt::make(pace, min(offset_named(share) / max(line.extent, 1), lines * cache_line),
+                               with_body(line, ir::Block::make(statements)));
+    });
+    return ir::LetStmt::make(start, byte_at(3),
+                             ir::LetStmt::make(share, (byte_at(4) - byte_at(3)) / stages, result));
+  };
+  return rewrite_each<ir::For>(body, [&](const ir::For& run) {
+    if (run.name.find(fmt::format(".i{}.{}", *tiling.slid, run_loop)) == std::string::npos) return ir::Stmt();
+    ir::Stmt step = run.body;
+    for (const int buffer : std::views::keys(scheduled.composed.inputs)) step = fetching(run, step, buffer);
+    return with_body(run, step);
   });
 }
 

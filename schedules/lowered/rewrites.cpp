@@ -63,6 +63,23 @@ Stmt move_displaced_stores(const Stmt& body, const Scheduled& scheduled) {
   });
 }
 
+/// Has the runtime fill the buffer of sorted positions.
+Stmt sort_in_runtime(const Stmt& body, const Scheduled& scheduled) {
+  if (!scheduled.composed.sorting) return body;
+  const Kernel& kernel = scheduled.version.kernel;
+  const SortAxes roles = sort_axes(kernel);
+  const Sizes& sizes = scheduled.composed.sizes;
+  const Halide::Func &keys = scheduled.composed.sorting->first,
+                     &positions = scheduled.composed.sorting->second;
+  return rewrite_each<ir::ProducerConsumer>(body, [&](const ir::ProducerConsumer& stage) {
+    if (!stage.is_producer || stage.name != positions.name()) return Stmt();
+    return run_extern(
+        "pf_v2_sort_row",
+        {pointer_named(keys.name()), keys.type().bytes(), sizes(kernel.axes[roles.along].extent),
+         pointer_named(positions.name()), sizes(roles.count), pointer_named(worker_name)});
+  });
+}
+
 // The list of rewrites has two parts: before and after Halide makes a function of each parallel loop.
 
 /// These come before, because they change which values a task is handed.
@@ -84,6 +101,8 @@ constexpr LoweredRewrite* after_tasks[] = {
     // These finish what the pipeline left as calls, so that the others see plain loads and stores.
     move_displaced_stores,
     multiply_words,
+    carry_totals,
+    sort_in_runtime,
     // These look for the loops, loads and stores that Halide made, so they go next.
     transpose_in_rounds,
     prefetch_outputs_too,
@@ -93,10 +112,14 @@ constexpr LoweredRewrite* after_tasks[] = {
     prefetch_panels_to_widen,
     prefetch_within_panels,
     prefetch_ahead,
+    prefetch_next_lines,
+    test_lines_once,
     // This replaces the stores to the outputs, so it follows all that look for them.
     stream_outputs,
     // This takes the values of stores apart, so it follows all that look into them.
     interleave_chains,
+    // This hides which buffer a load reads.
+    read_before_storing,
     // This places each allocation on the stack or in the workspace, so it follows all that allocate.
     [](const Stmt& body, const Scheduled& of) { return detached(body, of.composed, of.version.kernel); },
     // This is last, so that it also covers the divisions that the others add.

@@ -33,9 +33,10 @@ struct Scheduled {
 /// Returns the body as it is where the version or the variant has no use for it.
 using LoweredRewrite = ir::Stmt(const ir::Stmt& body, const Scheduled& scheduled);
 
-LoweredRewrite multiply_words, transpose_in_rounds, stream_outputs, interleave_chains;
+LoweredRewrite multiply_words, transpose_in_rounds, stream_outputs, interleave_chains, carry_totals,
+    test_lines_once, read_before_storing;
 LoweredRewrite prefetch_outputs_too, prefetch_down_columns, prefetch_results, prefetch_next_panels,
-    prefetch_panels_to_widen, prefetch_within_panels, prefetch_ahead;
+    prefetch_panels_to_widen, prefetch_within_panels, prefetch_ahead, prefetch_next_lines;
 
 /// Runs all the rewrites on one function of lower_pipeline's module.
 LoweredRewrite rewritten;

@@ -63,6 +63,21 @@ INSTANTIATE_TEST_SUITE_P(Kernels, Autoscheduled,
                          testing::Values(KernelCase{"silu", silu_f64}, KernelCase{"softmax", softmax_f64}),
                          [](const auto& test) { return test.param.op; });
 
+TEST(Autoschedulers, TakeStencils) {
+  const Program program = parse_text(R"(func f(x: f32[40, 70]) -> (y) {
+    p = pad(x * x, [1, 1, 1, 1])
+    a = p[:, :-2] + p[:, 2:]
+    y = a[:-2] + a[2:]
+  })",
+                                     "f.pf");
+  const Array x = uniform({40, 70}, -1, 1), expected = Compiled(program)(x);
+  CompileOptions options = test_options();
+  for (const Scheduler scheduler : {Scheduler::adams2019, Scheduler::mullapudi2016}) {
+    options.scheduler = scheduler;
+    EXPECT_EQ(Compiled(program, options)(x), expected);
+  }
+}
+
 TEST(Mullapudi2016, SchedulesDotsOfPackedWords) {
   Graph graph;
   const Tensor weights = prim::constant(graph, uniform({256, 70}, -1, 1));

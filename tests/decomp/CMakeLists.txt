@@ -10,3 +10,10 @@ primfuse_use_precompiled(rule_cases tests)
 primfuse_tests(decomp SOURCES dropout_test.cpp examples_test.cpp ops_test.cpp paddle_test.cpp rules_test.cpp
   USES primfuse_text rule_cases)
 primfuse_python_test(decomp.Loops loops_test.py)
+
+primfuse_tests(accuracy SOURCES accuracy_test.cpp USES primfuse_test_support)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_test(NAME accuracy.WithoutFma COMMAND accuracy_tests)
+  set_tests_properties(accuracy.WithoutFma PROPERTIES
+    ENVIRONMENT "PRIMFUSE_ISA=sse41;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
+endif()

@@ -62,6 +62,7 @@ Cases elementwise_cases() {
       unary("log1p", reals, {-0.9, 9}, std::log1p, {4}),
       unary("tanh", reals, small, std::tanh, {4}),
       unary("erf", reals, {-4, 4}, std::erf, {4}),
+      unary("erfc", reals, {-4, 4}, std::erfc, {4}),
       unary("sin", reals, small, std::sin, {4}),
       unary("cos", reals, small, std::cos, {4}),
       {"isnan",

@@ -104,6 +104,7 @@ Real real_result(ScalarOp op, Real a, Real b, Real c) {
     case ScalarOp::log1p: return std::log1p(a);
     case ScalarOp::tanh: return std::tanh(a);
     case ScalarOp::erf: return std::erf(a);
+    case ScalarOp::erfc: return std::erfc(a);
     case ScalarOp::sin: return std::sin(a);
     case ScalarOp::cos: return std::cos(a);
     default: unreachable("not an op on reals");

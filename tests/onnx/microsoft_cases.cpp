@@ -46,7 +46,7 @@ std::vector<Case> block_weight_cases() {
      n_bits(32), "f32[1] 5360"},
     {"MatMulNBits", 1, {ones({16}), packed({1, 1, 8}), reals({0}), bytes({1}, {0})}, n_bits(16), "f32[1] 0"},
     {"MatMulNBits", 1, {ones({32}), packed({1, 2, 8}), ones({2}), none, filled(DType::i32, {32}, 7)}, n_bits(32),
-     "error: g_idx needs to put 16 features into each group"},
+     "error: to put 16 features into each but the last"},
     {"MatMulNBits", 1, {ones({32}), packed({1, 2, 8}), ones({2}), none, i32({1}, {0})}, n_bits(32), "error: g_idx needs 32"},
     {"MatMulNBits", 1, {ones({16}), packed({1, 1, 7}), ones({1})}, n_bits(16), "error: packed weights must have the shape [1, 1, 8]"},
     {"MatMulNBits", 1, {ones({16}), ones({1, 1, 8}), ones({1})}, n_bits(16), "error: must be u8"},

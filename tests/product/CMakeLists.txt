@@ -3,6 +3,9 @@ foreach(topic IN ITEMS embed files interface layout quantize survive)
   primfuse_python_test(product.${topic} ${topic}_test.py)
 endforeach()
 primfuse_python_test(product.install install_test.py "${CMAKE_COMMAND}" "${PROJECT_BINARY_DIR}")
+if(PRIMFUSE_BUILD_EXAMPLES)
+  primfuse_python_test(product.image image_test.py $<TARGET_FILE:primfuse_image>)
+endif()
 
 # The tests compile their own copies. These are for the compiler's warnings and the linter.
 primfuse_add_library(block MODEL block.pf DIMS n=1..70 TARGET host)

@@ -23,8 +23,8 @@ class Installed(UserTest):
         self.assertGreaterEqual(self.follow_page("README.md", self.env), 3)
         self.assertIn(str(self.folder / "moved"), (self.folder / "build/CMakeCache.txt").read_text())
 
-    def test_the_pages_on_the_compiler_show_real_output(self):
-        for page in ("architecture", "sizes"):
+    def test_the_other_pages_show_real_output(self):
+        for page in ("architecture", "sizes", "tutorial"):
             self.assertGreater(self.follow_page(f"docs/{page}.md", self.env), 0, page)
 
     def test_only_the_public_headers_are_installed(self):

@@ -72,7 +72,8 @@ void on_the_promised_stack(std::function<void()> call) {
 }
 
 void run_guarded(const Executable& library, const Ints& dims, const std::vector<Array>& inputs,
-                 const std::vector<Array>& expected, double tolerance, Guard guard) {
+                 const std::vector<Array>& expected, const std::vector<State>& states, double tolerance,
+                 Guard guard) {
   std::list<GuardedMemory> memory;
   std::vector<void*> sources;
   std::vector<void*> results;
@@ -82,6 +83,7 @@ void run_guarded(const Executable& library, const Ints& dims, const std::vector<
   }
   for (const Array& output : expected)
     results.push_back(memory.emplace_back(output.bytes().size(), guard).data());
+  for (const State& state : states) results[state.output] = sources[state.input];
   pf_options options{.struct_size = sizeof(pf_options), .threads = guard == Guard::after ? 1 : 2};
   options.workspace_bytes =
       library.function<Executable::WorkspaceBytes>("workspace_bytes")(dims.data(), &options);
@@ -131,6 +133,7 @@ void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>
                                 const PlanOptions& options, const Knobs& knobs, Target target) {
   CompileOptions settings{.name = "test",
                           .target = target,
+                          .states = options.states,
                           .fuse = options.fuse,
                           .replaceable_weights = options.replaceable_weights};
   const Plan plan = make_plan(graph, plan_options(settings));
@@ -148,8 +151,10 @@ void expect_matches_interpreter(const Graph& graph, const std::vector<DimValues>
       for (size_t i = 0; i < expected.size(); ++i)
         expect_close(expected[i], results[i].bytes().data(), tolerance);
     } else {
-      for (const Guard guard : {Guard::after, Guard::before})
-        run_guarded(library, dims, inputs, expected, tolerance, guard);
+      for (const Guard guard : {Guard::after, Guard::before}) {
+        run_guarded(library, dims, inputs, expected, {}, tolerance, guard);
+        if (!plan.states.empty()) run_guarded(library, dims, inputs, expected, plan.states, tolerance, guard);
+      }
     }
     if (::testing::Test::HasFailure()) return;
   }

@@ -107,6 +107,51 @@ TEST(Lowered, DynamicDimsGetDenseVectorsAndThreads) {
   }
 }
 
+TEST(Lowered, InterleavedChannelsAndScansTakeWholeVectors) {
+  const std::pair<std::string, std::string> programs[] = {
+      {"x: f32[n, 3]", "y = x[:, 0] * 0.3 + x[:, 1] * 0.6 + x[:, 2] * 0.1"},
+      {"x: f32[n, 2]", "y = stack([x[:, 0] * x[:, 0] - x[:, 1] * x[:, 1], 2 * x[:, 0] * x[:, 1]], axis=-1)"},
+      {"x: f32[n, d, 3]", "e = exp(x)\n y = e[1:, 1:] + e[:-1, :-1]"},
+  };
+  for (const auto& [inputs, body] : programs) {
+    for (const Variant& variant : {variant_named("avx512"), variant_named("avx2")}) {
+      const std::string loop = hottest_block(assembly_of(plan_of(inputs, body), variant), "ps\t.*[yz]mm");
+      EXPECT_EQ(count_of(loop, "vinsertps|vextractps|vmovss|gather"), 0)
+          << body << " on " << variant.name << loop;
+    }
+  }
+  const std::string scan =
+      assembly_of(plan_of("x: f32[n, d]", "y = cumsum(x, axis=1)"), variant_named("avx2"));
+  EXPECT_GT(count_of(scan, "vaddpd.*ymm"), 2);
+}
+
+TEST(Lowered, TheInsideOfAPaddedStencilHasNoTest) {
+  const Plan plan =
+      plan_of("u: f32[n, d]",
+              "p = pad(u, [1, 1, 1, 1])\n y = p[:-2, 1:-1] + p[2:, 1:-1] + p[1:-1, :-2] + p[1:-1, 2:]");
+  const std::pair<const Variant&, const char*> machines[] = {{variant_named("avx2"), "vaddps.*\\(.*ymm"},
+                                                             {variant_named("neon"), "fadd\tv"}};
+  for (const auto& [variant, add] : machines) {
+    const std::string loop = hottest_block(assembly_of(plan, variant), add);
+    EXPECT_GE(count_of(loop, add), 6) << loop;
+    EXPECT_EQ(count_of(loop, "blend|mask|pcmp|\tbsl|\tbi[tf]\t"), 0) << loop;
+  }
+}
+
+TEST(Lowered, AnImageOfBytesStaysInNarrowLanes) {
+  const Plan plan = plan_of("codes: u8[n, d]",
+                            "x = cast(codes, i32)\n a = x[:, :-2] + 2 * x[:, 1:-1] + x[:, 2:]\n"
+                            "y = cast((a[:-2] + 2 * a[1:-1] + a[2:] + 8) >> 4, u8)");
+  const std::string assembly = assembly_of(plan, variant_named("avx2"));
+  EXPECT_GT(count_of(assembly, "vpaddw.*ymm"), 0);
+  EXPECT_EQ(count_of(assembly, "vpaddd.*ymm"), 0);
+}
+
+TEST(Lowered, MathInF64CallsNoLibm) {
+  const Plan plan = plan_of("x: f64[n]", "y = erf(log(x)) * exp(x) + tanh(x) ** x + atan(x)");
+  EXPECT_EQ(count_of(assembly_of(plan, variant_named("avx2")), "call.*(exp|log|erf|tanh|pow)"), 0);
+}
+
 TEST(Lowered, ASmallKernelStaysOnOneThread) {
   EXPECT_EQ(accesses_of(plan_of("x: f32[4, 96]", "y = softmax(x)"), variant_named("avx2")).parallel_loops, 0);
 }

@@ -32,8 +32,19 @@ class Maker {
       if (next.rank() <= 5 && evaluate(element_count(next.shape()), {{"n", 20}, {"d", 20}}) <= 20000)
         pool_.push_back(next);
     }
-    graph_.output("y", pool_.back());
-    for (int i = below(3); i > 0; --i) graph_.output(fmt::format("extra{}", i), pick(pool_));
+    add_outputs();
+  }
+
+  void make_stencil() {
+    pool_.push_back(
+        input(pick<Shape>({{n_, d_}, {n_, d_}, {d_}, {n_, d_, 3}, {2, n_, d_}, {n_, 37}, {9, 40}})));
+    const std::vector<Tensor (Maker::*)(Tensor)> moves = {
+        &Maker::mix_neighbours, &Maker::mix_neighbours, &Maker::mix_neighbours, &Maker::surround,
+        &Maker::surround,       &Maker::pointwise,      &Maker::combine,        &Maker::cut,
+        &Maker::add_positions};
+    for (int count = 3 + below(6); count > 0; --count) pool_.push_back((this->*pick(moves))(pool_.back()));
+    pool_.push_back(mix_neighbours(pool_.back()));
+    add_outputs();
   }
 
  private:
@@ -41,6 +52,11 @@ class Maker {
   template <typename T>
   T pick(const std::vector<T>& items) {
     return items[below(static_cast<int>(items.size()))];
+  }
+
+  void add_outputs() {
+    graph_.output("y", pool_.back());
+    for (int i = below(3); i > 0; --i) graph_.output(fmt::format("extra{}", i), pick(pool_));
   }
 
   Tensor input(const Shape& shape) {
@@ -113,6 +129,36 @@ class Maker {
     }
   }
 
+  Tensor mix_neighbours(Tensor x) {
+    Ints halos;
+    for (const Dim& extent : x.shape()) halos.push_back(provably_at_most(extent, 3) ? 0 : below(3));
+    const int stride = below(6) == 0 ? 2 : 1;
+    const auto neighbour = [&] {
+      std::vector<Subscript> spans;
+      for (const int64_t halo : halos) {
+        const int start = below(static_cast<int>(halo) + 1);
+        spans.emplace_back(
+            Span{start, start == halo ? std::nullopt : std::optional<Dim>(start - halo), stride});
+      }
+      return subscript(x, spans);
+    };
+    Tensor total = neighbour();
+    for (int count = 1 + below(3); count > 0; --count) total = total * 0.5 - neighbour() * 0.25;
+    return total;
+  }
+
+  Tensor surround(Tensor x) {
+    Padding padding;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      padding.before.emplace_back(below(3));
+      padding.after.emplace_back(below(3));
+    }
+    const Tensor filled = pad(x, padding, 0.5 * below(2));
+    const auto has_edges = [](const Dim& extent) { return provably_at_most(1, extent); };
+    return std::ranges::all_of(x.shape(), has_edges) && below(2) == 0 ? pad(x, padding, Border::edge)
+                                                                      : filled;
+  }
+
   Tensor join(Tensor x) {
     const int axis = below(x.rank());
     const Tensor other = pointwise(x);
@@ -178,6 +224,12 @@ class Maker {
 Graph random_graph(unsigned seed) {
   Graph graph;
   Maker(graph, seed).make();
+  return graph;
+}
+
+Graph random_stencil(unsigned seed) {
+  Graph graph;
+  Maker(graph, seed).make_stencil();
   return graph;
 }
 

@@ -79,6 +79,18 @@ class Platforms : public testing::TestWithParam<Platform> {
   CompileOptions options_ = test_options();
 };
 
+TEST_P(Platforms, RunStencilsScansAndSorts) {
+  expect_right(primitives_of("x: f32[n, d], w: f64[d]", R"(
+    p = pad(x * x, [1, 1, 1, 1])
+    h = p[:, :-2] + p[:, 1:-1] + p[:, 2:]
+    a = h[:-2] + h[1:-1] + h[2:]
+    b = cumsum(x, axis=1)
+    c = argsort(x)
+    e = erfc(w) + log(w * w) + atan2(w, sin(w)))",
+                             "a, b, c, e"),
+               {{"n", 21}, {"d", 75}}, 1e-5);
+}
+
 TEST_P(Platforms, RunTheCoreRules) {
   expect_right(primitives_of("x: f32[n, 72], g: f32[72], h: f16[n, 72], p: i8[n, 150], q: u8[n, 150]", R"(
     a = rsqrt(abs(x) + 1) + silu(x) + gelu(x) + add_n([x, x, relu(x)])

@@ -115,7 +115,7 @@ TEST_F(Parse, ErrorsGiveTheLineTheOpAndWhatCame) {
       {"n = x", "n names a dim"},
       {"y = relu(x", "expected ',' or ')', got '}'"},
       {"y x", "expected '=', got 'x'"},
-      {"y = x % 2", "unexpected character '%'"},
+      {"y = x $ 2", "unexpected character '$'"},
       {"y = 1e", "1e is not a number"},
       {"y = 99999999999999999999", "the integer 99999999999999999999 does not fit"},
       {"y = \"open", "a string needs its closing"},

@@ -58,6 +58,7 @@ Tensor log(Tensor x);
 Tensor log1p(Tensor x);
 Tensor tanh(Tensor x);
 Tensor erf(Tensor x);
+Tensor erfc(Tensor x);
 Tensor sin(Tensor x);
 Tensor cos(Tensor x);
 
@@ -91,6 +92,28 @@ inline Tensor operator-(const TensorLike& x, const TensorLike& y) { return subtr
 inline Tensor operator*(const TensorLike& x, const TensorLike& y) { return multiply(x, y); }
 inline Tensor operator/(const TensorLike& x, const TensorLike& y) { return divide(x, y); }
 inline Tensor operator-(Tensor x) { return negate(x); }
+inline Tensor operator~(Tensor x) { return bitwise_not(x); }
+
+/// One must be a tensor. Otherwise the operators below would also compare two dims, and give no bool.
+template <typename X, typename Y>
+concept TensorOperands = std::convertible_to<X, TensorLike> && std::convertible_to<Y, TensorLike> &&
+                         (std::same_as<X, Tensor> || std::same_as<Y, Tensor>);
+
+// As in NumPy. `==` compares the elements, where Tensor::same_as compares the handles.
+// clang-format off
+template <typename X, TensorOperands<X> Y> Tensor operator==(const X& x, const Y& y) { return equal(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator!=(const X& x, const Y& y) { return not_equal(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator<(const X& x, const Y& y) { return less_than(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator<=(const X& x, const Y& y) { return less_equal(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator>(const X& x, const Y& y) { return greater_than(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator>=(const X& x, const Y& y) { return greater_equal(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator%(const X& x, const Y& y) { return remainder(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator&(const X& x, const Y& y) { return bitwise_and(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator|(const X& x, const Y& y) { return bitwise_or(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator^(const X& x, const Y& y) { return bitwise_xor(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator<<(const X& x, const Y& y) { return bitwise_left_shift(x, y); }
+template <typename X, TensorOperands<X> Y> Tensor operator>>(const X& x, const Y& y) { return bitwise_right_shift(x, y); }
+// clang-format on
 
 /// The sum of tensors of one shape, from left to right.
 Tensor add_n(const Tensors& inputs);
@@ -108,6 +131,8 @@ Tensor heaviside(Tensor x, const TensorLike& y);
 Tensor lerp(Tensor x, Tensor y, const TensorLike& weight);
 /// x * factor + bias, or (x + bias) * factor. Both are cast to the dtype that x is computed in.
 Tensor scale(Tensor x, const TensorLike& factor, Scalar bias, bool bias_after_scale = true);
+/// sqrt(x * x + y * y), with no overflow or underflow on the way.
+Tensor hypot(const TensorLike& x, const TensorLike& y);
 Tensor log2(Tensor x);
 Tensor log10(Tensor x);
 /// Where one operand is NaN, these give the other.
@@ -119,6 +144,8 @@ Tensor tan(Tensor x);
 Tensor asin(Tensor x);
 Tensor acos(Tensor x);
 Tensor atan(Tensor x);
+/// The angle of the point (x, y), from -pi to pi.
+Tensor atan2(const TensorLike& y, const TensorLike& x);
 Tensor sinh(Tensor x);
 Tensor cosh(Tensor x);
 Tensor asinh(Tensor x);

@@ -15,3 +15,4 @@
 #include "decomp/shapes.h"
 #include "decomp/signal.h"
 #include "decomp/spatial.h"
+#include "decomp/subscript.h"

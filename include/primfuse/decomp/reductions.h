@@ -50,5 +50,8 @@ Tensor logcumsumexp(Tensor x, int64_t axis = -1);
 /// The `k` greatest or least elements along an axis, best first, and their i64 indices. Equal elements keep
 /// their order. NaN is greater than every number, and -0 equals 0.
 std::tuple<Tensor, Tensor> topk(Tensor x, const Dim& k, int64_t axis = -1, bool largest = true);
+/// All the elements along an axis in that order, or their indices.
+Tensor sort(Tensor x, int axis = -1, bool descending = false);
+Tensor argsort(Tensor x, int axis = -1, bool descending = false);
 
 }  // namespace primfuse

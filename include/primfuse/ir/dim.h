@@ -104,6 +104,9 @@ Dim max(const Dim& a, const Dim& b);
 /// The extent that a and b broadcast to, given that they do. Constraints::broadcast also checks it.
 Dim broadcast(const Dim& a, const Dim& b);
 
+/// A simpler form that equals the dim wherever that is above 0: max(n - 2, 0) gives n - 2.
+Dim if_positive(const Dim& dim);
+
 /// False means "not proved".
 bool provably_at_most(const Dim& a, const Dim& b);
 bool provably_different(const Dim& a, const Dim& b);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -19,8 +20,17 @@ class Error : public std::runtime_error {
 
   bool has_origin() const { return has_origin_; }
 
+  /// For an error in a text: the line at fault, and under it a caret. Both lines end in a newline.
+  std::string_view excerpt() const { return excerpt_ ? std::string_view(*excerpt_) : ""; }
+  /// The innermost place is the one to show, so an excerpt that is there already stays.
+  Error&& showing(std::string excerpt) && {
+    if (!excerpt_) excerpt_ = std::make_shared<const std::string>(std::move(excerpt));
+    return std::move(*this);
+  }
+
  private:
   bool has_origin_ = false;
+  std::shared_ptr<const std::string> excerpt_;  ///< Shared, so that a copy cannot throw.
 };
 
 /// The options are at fault.

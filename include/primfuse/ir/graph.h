@@ -61,6 +61,7 @@ struct Node {
 };
 
 class Graph;
+struct Subscript;
 
 /// A handle to a node. It is valid until its graph moves or is destroyed.
 class Tensor {
@@ -89,6 +90,12 @@ class Tensor {
     return node().as<T>();
   }
   Tensor operand(int position) const { return {*graph_, node().operands[position]}; }
+
+  /// NumPy's indexing, as in `x[0]` or `x[{Span{1, -1}, new_axis}]`. It needs decomp/subscript.h.
+  template <typename Items = std::vector<Subscript>>
+  Tensor operator[](const Items& items) const {
+    return subscript(*this, items);
+  }
 
   /// Identity of the node, not equality of elements.
   bool same_as(const Tensor& other) const { return graph_ == other.graph_ && id_ == other.id_; }
@@ -124,6 +131,9 @@ class Graph {
 
   /// The symbol of this name, with its bounds, or its value if it is pinned.
   Dim dim(const std::string& name);
+  /// A dim that the caller gives, though it need not be an extent of any input: a count of steps, for
+  /// example.
+  Dim input_dim(const std::string& name);
   /// Gives a constant if the bindings hold one of this name, whose extents then pin the dims of `type`.
   Tensor input(const std::string& name, const TensorType& type);
   void output(const std::string& name, Tensor value);
@@ -183,7 +193,9 @@ class Graph {
   Constraints& constraints() { return constraints_; }
   const Constraints& constraints() const { return constraints_; }
 
-  /// The symbols of the inputs' types, in order of first appearance: what a caller must supply.
+  /// Those from `input_dim` that are not pinned, each with the number of inputs before it.
+  const std::multimap<size_t, Dim>& input_dims() const { return input_dims_; }
+  /// Those and the symbols of the inputs' types, in order of first appearance: what a caller must supply.
   std::vector<Dim> free_dims() const;
   /// Throws UsageError if a binding names a dim or an input that the graph never asked for.
   void check_bindings_used() const;
@@ -208,6 +220,7 @@ class Graph {
   std::string name_;
   Bindings bindings_;
   std::vector<std::string> dim_names_, input_names_;
+  std::multimap<size_t, Dim> input_dims_;
   std::deque<Node> nodes_;
   int nodes_made_ = 0;  ///< With those that were only traced.
   bool hides_weights_ = false;

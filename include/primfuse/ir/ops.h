@@ -180,7 +180,7 @@ struct Scan {
 };
 
 /// The i64 positions of the `count` least keys along the last axis, least first. Equal keys keep their order.
-/// Keys are u32 or u64.
+/// Keys are u32 or u64. With a second operand of their shape, the result is its elements at those positions.
 struct Sort {
   static constexpr std::string_view name = "sort";
   Dim count;

@@ -1,0 +1,136 @@
+#include "decomp/subscript.h"
+
+#include <algorithm>
+
+#include "decomp/axes.h"
+#include "decomp/elementwise.h"
+#include "decomp/indexing.h"
+#include "decomp/indexing/positions.h"
+#include "decomp/shapes.h"
+#include "ir/prim.h"
+
+namespace primfuse {
+namespace {
+
+using Subscripts = std::vector<Subscript>;
+
+bool takes_an_axis(const Subscript& item) { return !item.as<NewAxis>() && !item.as<Ellipsis>(); }
+bool is_an_index(const Subscript& item) { return item.as<Dim>() || item.as<Tensor>(); }
+
+/// With whole spans in the place of the ellipsis, or else at the end.
+Subscripts for_each_axis(Tensor x, Subscripts items) {
+  const auto is_ellipsis = [](const Subscript& item) { return item.as<Ellipsis>() != nullptr; };
+  const int64_t taken = std::ranges::count_if(items, takes_an_axis);
+  if (taken > x.rank()) fail("{} has {} axes, and got indices for {}", x.type(), x.rank(), taken);
+  if (std::ranges::count_if(items, is_ellipsis) > 1) fail("an index may have only one ...");
+  auto place = std::ranges::find_if(items, is_ellipsis);
+  if (place != items.end()) place = items.erase(place);
+  items.insert(place, x.rank() - taken, Span{});
+  return items;
+}
+
+Dim position_on(Tensor x, int axis, const Dim& index) {
+  Constraints& shapes = x.graph().constraints();
+  const Dim extent = x.dim(axis);
+  for (const auto& [low, high] : {std::pair(-extent, index), {index + 1, extent}})
+    shapes.require_at_most(low, high, "the index {} is out of range for axis {} of {}", index, axis,
+                           x.type());
+  return index + min(max(-index, 0), 1) * extent;
+}
+
+/// The spans and the dims as one slice, which keeps each axis.
+Slice box_of(Tensor x, const Subscripts& items) {
+  Slice box{Shape(x.rank()), Ints(x.rank(), 1), x.shape()};
+  constexpr int64_t beyond = 2 * max_extent;
+  int axis = 0;
+  for (const Subscript& item : items) {
+    if (const auto* span = item.as<Span>()) {
+      const bool forwards = span->step > 0;
+      const Tensor part = slice(x, {axis}, {span->start.value_or(forwards ? 0 : -1)},
+                                {span->stop.value_or(forwards ? beyond : -beyond)}, {span->step});
+      box.starts[axis] = part.producer_as<Slice>()->starts[axis];
+      box.steps[axis] = part.producer_as<Slice>()->steps[axis];
+      box.shape[axis] = part.dim(axis);
+    } else if (const auto* index = item.as<Dim>()) {
+      box.starts[axis] = position_on(x, axis, *index);
+      box.shape[axis] = 1;
+    }
+    axis += takes_an_axis(item) ? 1 : 0;
+  }
+  return box;
+}
+
+/// Of the box, without the axes that a dim picks from, and with the new ones. Notes where the tensors apply.
+Shape shape_after(const Shape& box, const Subscripts& items, Ints& indexed) {
+  Shape shape;
+  auto extent = box.begin();
+  for (const Subscript& item : items) {
+    if (item.as<Tensor>()) indexed.push_back(std::ssize(shape));
+    if (!item.as<Dim>()) shape.push_back(item.as<NewAxis>() ? 1 : *extent);
+    if (takes_an_axis(item)) ++extent;
+  }
+  return shape;
+}
+
+/// The axes of the broadcast indices take the place `first` in the result.
+Tensor gathered(Tensor x, const Ints& axes, const Tensors& indices, int64_t first) {
+  Ints order = axis_run(0, x.rank());
+  std::erase_if(order, [&](int64_t axis) { return std::ranges::count(axes, axis) != 0; });
+  order.insert(order.begin() + first, axes.begin(), axes.end());
+  if (!std::ranges::is_sorted(order)) x = transpose(x, order);
+  if (indices.size() == 1) return gather(x, indices[0], first);
+  Tensor offset = checked_indices(indices[0], x.dim(static_cast<int>(first)));
+  for (size_t i = 1; i < indices.size(); ++i) {
+    const Dim extent = x.dim(static_cast<int>(first + i));
+    offset = offset * extent + checked_indices(indices[i], extent);
+  }
+  return gather(flatten(x, first, first + std::ssize(axes) - 1), offset, first);
+}
+
+}  // namespace
+
+Tensor subscript(Tensor x, const Subscripts& items) {
+  Tensors indices;
+  for (const Subscript& item : items) {
+    const auto* index = item.as<Tensor>();
+    if (index && index->dtype() == DType::boolean)
+      fail("a mask would give a shape that depends on data: use where(mask, x, 0)");
+    if (index && !is_integer(index->dtype())) fail("indices must be integers, got {}", index->type());
+    if (index) indices.push_back(*index);
+  }
+  const Subscripts each = for_each_axis(x, items);
+  const Slice box = box_of(x, each);
+  Ints indexed;
+  const Shape shape = shape_after(box.shape, each, indexed);
+  Tensor part = prim::slice(x, box.starts, box.steps, box.shape);
+  if (shape != part.shape()) part = prim::reshape(part, shape);
+  if (indices.empty()) return part;
+  // NumPy puts the axes of the indices first, unless all indices stand side by side.
+  const auto after_run = std::find_if_not(std::ranges::find_if(items, is_an_index), items.end(), is_an_index);
+  return gathered(part, indexed, indices, std::none_of(after_run, items.end(), is_an_index) ? indexed[0] : 0);
+}
+
+Tensor with_assigned(Tensor x, const Subscripts& items, Tensor values) {
+  if (values.dtype() != x.dtype()) fail("cannot assign {} to a part of {}: cast it", values.type(), x.type());
+  Graph& graph = x.graph();
+  const Tensor targets =
+      subscript(prim::reshape(prim::iota(graph, element_count(x.shape())), x.shape()), items);
+  values = broadcast_to(values, targets.shape());
+  const Slice box = box_of(x, for_each_axis(x, items));
+  const auto is_tensor = [](const Subscript& item) { return item.as<Tensor>() != nullptr; };
+  if (std::ranges::any_of(items, is_tensor) || box.steps != Ints(x.rank(), 1))
+    return prim::reshape(scatter(flatten(x, 0, -1), targets, values, 0), x.shape());
+
+  // A box needs no scatter, and so it fuses into a stencil. An empty one may start beyond the end.
+  Shape after;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    after.push_back(max(x.dim(axis) - box.starts[axis] - box.shape[axis], 0));
+  const auto placed = [&](Tensor inner) {
+    const Tensor padded = prim::pad(inner, box.starts, after, Scalar::integer(0, inner.dtype()));
+    return prim::slice(padded, Shape(x.rank()), box.steps, x.shape());
+  };
+  return where(placed(full(graph, box.shape, true, DType::boolean)), placed(prim::reshape(values, box.shape)),
+               x);
+}
+
+}  // namespace primfuse
