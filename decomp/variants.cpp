@@ -32,6 +32,11 @@ Tensor zeros_like(Tensor x, std::optional<DType> dtype) {
   return zeros(x.graph(), x.shape(), dtype.value_or(x.dtype()));
 }
 
+Tensor ones(Graph& graph, const Shape& shape, DType dtype) { return full(graph, shape, 1, dtype); }
+Tensor ones_like(Tensor x, std::optional<DType> dtype) {
+  return ones(x.graph(), x.shape(), dtype.value_or(x.dtype()));
+}
+
 Tensor expand_as(Tensor x, std::optional<Tensor> like, const Shape& shape) {
   return like ? broadcast_to(x, like->shape()) : expand(x, shape);
 }
@@ -55,6 +60,10 @@ void add_variant_rules(Rules& rules) {
   rules.add("full_with_tensor", full_with_tensor, "value", "shape", arg("dtype") = DType::f32);
   rules.add("empty", zeros, "shape", arg("dtype") = DType::f32);
   rules.add("empty_like", zeros_like, "x", "dtype");
+  rules.add("zeros", zeros, "shape", arg("dtype") = DType::f32);
+  rules.add("zeros_like", zeros_like, "x", "dtype");
+  rules.add("ones", ones, "shape", arg("dtype") = DType::f32);
+  rules.add("ones_like", ones_like, "x", "dtype");
   rules.add("expand_as", expand_as, "x", "y", arg("target_shape") = Ints{});
   rules.add("increment", increment, "x", arg("value") = 1.0);
   rules.add("hardtanh", hardtanh, "x", arg("t_min") = 0.0, arg("t_max") = 24.0);

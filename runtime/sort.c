@@ -3,7 +3,7 @@
 #include "kernel_abi.h"
 
 /* Most blocks of a long row hold no key that is among the least, and one vector comparison shows that. */
-enum { block_keys = 32, digit_bits = 8, digit_values = 1 << digit_bits };
+enum { block_keys = 32, digit_bits = 8, digit_values = 256 };
 
 typedef struct {
   const void* keys;
@@ -32,8 +32,8 @@ static void sift_down(key_row row, int32_t* heap, int64_t size, int64_t hole, in
 }
 
 static bool has_key_below(const uint32_t* block, uint32_t limit) {
-  int found = 0;
-  for (int i = 0; i < block_keys; ++i) found |= block[i] < limit;
+  unsigned found = 0;
+  for (int i = 0; i < block_keys; ++i) found |= (unsigned)(block[i] < limit);
   return found;
 }
 
@@ -60,7 +60,7 @@ static void select_by_heap(key_row row, int32_t length, int32_t* heap, int32_t c
 /* An entry has 32 bits of a key above a position. Sorts stably by those bits, a digit at a time, and returns
    the array that has the result. */
 static uint64_t* sort_by_digits(uint64_t* entries, uint64_t* spare, int32_t length) {
-  for (int shift = 32; shift < 64; shift += digit_bits) {
+  for (unsigned shift = 32; shift < 64; shift += digit_bits) {
     int32_t starts[digit_values + 1] = {0};
     for (int32_t i = 0; i < length; ++i) ++starts[(entries[i] >> shift) % digit_values + 1];
     if (starts[(entries[0] >> shift) % digit_values + 1] == length) continue;
@@ -84,10 +84,10 @@ PF_V1_DEFINE int pf_v2_sort_row(const void* keys, int key_bytes, int32_t length,
   if (!both) return 0;
   uint64_t* entries = both;
   for (int32_t i = 0; i < length; ++i) entries[i] = (uint64_t)i;
-  for (int low_bit = 0; low_bit < 8 * key_bytes; low_bit += 32) {
+  for (unsigned low_bit = 0; low_bit < 8U * (unsigned)key_bytes; low_bit += 32) {
     for (int32_t i = 0; i < length; ++i) {
       const uint32_t position = (uint32_t)entries[i];
-      entries[i] = key_at(row, position) >> low_bit << 32 | position;
+      entries[i] = key_at(row, position) >> low_bit << 32U | position;
     }
     entries = sort_by_digits(entries, entries == both ? both + length : both, length);
   }

@@ -10,7 +10,7 @@ Tensor low_of(const Pair& x) { return x.low ? *x.low : full_like(x.high, 0); }
 /// a * b - rounded, exactly, from halves whose products do not round (Dekker, 1971).
 Tensor lost_in_product(Tensor a, Tensor b, Tensor rounded) {
   const auto upper_half = [](Tensor x) {
-    return bitcast(bitwise_and(bitcast(x, DType::i64), -(int64_t{1} << 27U)), DType::f64);
+    return bitcast(bitwise_and(bitcast(x, DType::i64), -int64_t{1U << 27U}), DType::f64);
   };
   const Tensor a_high = upper_half(a), b_high = upper_half(b);
   const Tensor a_low = a - a_high, b_low = b - b_high;

@@ -14,6 +14,9 @@ namespace {
 
 using Subscripts = std::vector<Subscript>;
 
+/// An assignment with a longer step changes so few elements that it scatters them.
+constexpr int64_t longest_filled_step = 4;
+
 bool takes_an_axis(const Subscript& item) { return !item.as<NewAxis>() && !item.as<Ellipsis>(); }
 bool is_an_index(const Subscript& item) { return item.as<Dim>() || item.as<Tensor>(); }
 
@@ -87,6 +90,32 @@ Tensor gathered(Tensor x, const Ints& axes, const Tensors& indices, int64_t firs
   return gather(flatten(x, first, first + std::ssize(axes) - 1), offset, first);
 }
 
+/// Whether a coordinate of the axis is one of the box's. It broadcasts to x.
+Tensor is_within(const Slice& box, Tensor x, int axis) {
+  const Tensor offset = cast(coordinates(x, axis), DType::i32) - box.starts[axis];
+  const int64_t step = box.steps[axis];
+  const Tensor begun = offset >= 0, count = step == 1 ? offset : offset / step;
+  const Tensor within = begun & (count < box.shape[axis]);
+  return step == 1 ? within : within & (count * step == offset);
+}
+
+/// Puts each element at its place in the box, within a tensor of this shape. Other places get any value.
+Tensor moved_to(const Slice& box, Tensor x, Shape shape) {
+  Shape before(x.rank()), after(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.dim(axis) == 1) {
+      shape[axis] = 1;
+      continue;
+    }
+    if (box.steps[axis] != 1) x = flatten(stack(Tensors(box.steps[axis], x), axis + 1), axis, axis + 1);
+    // An empty box may start beyond the end.
+    before[axis] = box.starts[axis];
+    after[axis] = max(shape[axis] - before[axis] - x.dim(axis), 0);
+  }
+  return prim::slice(prim::pad(x, before, after, Scalar::integer(0, x.dtype())), Shape(x.rank()),
+                     Ints(x.rank(), 1), shape);
+}
+
 }  // namespace
 
 Tensor subscript(Tensor x, const Subscripts& items) {
@@ -94,7 +123,7 @@ Tensor subscript(Tensor x, const Subscripts& items) {
   for (const Subscript& item : items) {
     const auto* index = item.as<Tensor>();
     if (index && index->dtype() == DType::boolean)
-      fail("a mask would give a shape that depends on data: use where(mask, x, 0)");
+      fail("a mask would give a shape that depends on data: choose with where(mask, a, b)");
     if (index && !is_integer(index->dtype())) fail("indices must be integers, got {}", index->type());
     if (index) indices.push_back(*index);
   }
@@ -112,25 +141,30 @@ Tensor subscript(Tensor x, const Subscripts& items) {
 
 Tensor with_assigned(Tensor x, const Subscripts& items, Tensor values) {
   if (values.dtype() != x.dtype()) fail("cannot assign {} to a part of {}: cast it", values.type(), x.type());
-  Graph& graph = x.graph();
+  const Subscripts each = for_each_axis(x, items);
+  const Slice box = box_of(x, each);
   const Tensor targets =
-      subscript(prim::reshape(prim::iota(graph, element_count(x.shape())), x.shape()), items);
-  values = broadcast_to(values, targets.shape());
-  const Slice box = box_of(x, for_each_axis(x, items));
+      subscript(prim::reshape(prim::iota(x.graph(), element_count(x.shape())), x.shape()), items);
+  const Tensor all_values = broadcast_to(values, targets.shape());
   const auto is_tensor = [](const Subscript& item) { return item.as<Tensor>() != nullptr; };
-  if (std::ranges::any_of(items, is_tensor) || box.steps != Ints(x.rank(), 1))
-    return prim::reshape(scatter(flatten(x, 0, -1), targets, values, 0), x.shape());
+  if (std::ranges::any_of(items, is_tensor) ||
+      std::ranges::any_of(box.steps, [](int64_t step) { return step < 0 || step > longest_filled_step; }))
+    return prim::reshape(scatter(flatten(x, 0, -1), targets, all_values, 0), x.shape());
 
-  // A box needs no scatter, and so it fuses into a stencil. An empty one may start beyond the end.
-  Shape after;
-  for (int axis = 0; axis < x.rank(); ++axis)
-    after.push_back(max(x.dim(axis) - box.starts[axis] - box.shape[axis], 0));
-  const auto placed = [&](Tensor inner) {
-    const Tensor padded = prim::pad(inner, box.starts, after, Scalar::integer(0, inner.dtype()));
-    return prim::slice(padded, Shape(x.rank()), box.steps, x.shape());
-  };
-  return where(placed(full(graph, box.shape, true, DType::boolean)), placed(prim::reshape(values, box.shape)),
-               x);
+  // A box needs no scatter, and so it fuses into a stencil. What is broadcast needs no moving either.
+  const Shape given = concatenated(Shape(targets.rank() - values.rank(), 1), values.shape());
+  Shape shape, wanted = targets.shape();
+  size_t next = 0;
+  for (const Subscript& item : each) {
+    if (!item.as<Dim>() && given[next++] == 1) wanted[next - 1] = 1;
+    if (takes_an_axis(item)) shape.push_back(item.as<Dim>() ? 1 : wanted[next - 1]);
+  }
+  Tensor result = moved_to(box, prim::reshape(broadcast_to(values, wanted), shape), x.shape());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (box.starts[axis] != 0 || box.shape[axis] != x.dim(axis))
+      result = where(is_within(box, x, axis), result, x);
+  }
+  return broadcast_to(result, x.shape());
 }
 
 }  // namespace primfuse

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
@@ -19,6 +21,7 @@ Tensor shifted(Tensor x, int axis, Scalar first) {
 }
 
 Tensor running(ScalarOp op, Tensor x, int64_t axis, bool exclusive, bool reverse) {
+  if (x.dtype() == DType::boolean) x = cast(x, DType::i64);
   if (x.rank() == 0) return prim::reshape(running(op, prim::reshape(x, {1}), axis, exclusive, reverse), {});
   const int along = resolve_axis(axis, x.rank());
   if (reverse) return flip(running(op, flip(x, {along}), along, exclusive, false), {along});
@@ -37,6 +40,30 @@ Tensor order_keys(Tensor x) {
   const Tensor bits = bitcast(value, key);
   const Tensor ordered = where(less_than(value, 0), bitwise_not(bits), bitwise_or(bits, sign));
   return where(isnan(value), Scalar::highest(key), ordered);
+}
+
+/// So few elements, such as the taps of a median filter, are sorted by elementwise ops.
+constexpr int64_t longest_network = 9;
+
+/// NaN goes last.
+void put_in_order(Tensor& a, Tensor& b) {
+  const Tensor descends = b < a;
+  const Tensor swaps = is_real(a.dtype()) ? descends | isnan(a) : descends;
+  const Tensor first = where(swaps, b, a);
+  b = where(swaps, a, b);
+  a = first;
+}
+
+/// Batcher's merge of odd and even elements.
+void sort_by_network(Tensors& x) {
+  for (size_t run = 1; run < x.size(); run *= 2) {
+    for (size_t gap = run; gap > 0; gap /= 2) {
+      for (size_t i = gap % run; i + gap < x.size(); ++i) {
+        const bool in_one_merge = i / (2 * run) == (i + gap) / (2 * run);
+        if ((i - gap % run) / gap % 2 == 0 && in_one_merge) put_in_order(x[i], x[i + gap]);
+      }
+    }
+  }
 }
 
 Tensor cumsum_rule(Tensor x, int64_t axis, bool flat, bool exclusive, bool reverse) {
@@ -72,7 +99,12 @@ std::tuple<Tensor, Tensor> topk(Tensor x, const Dim& k, int64_t axis, bool large
 }
 
 Tensor sort(Tensor x, int axis, bool descending) {
-  return std::get<0>(topk(x, x.dim(axis), axis, descending));
+  if (x.dtype() == DType::boolean || !Range{1, longest_network}.contains(x.dim(axis).constant().value_or(0)))
+    return std::get<0>(topk(x, x.dim(axis), axis, descending));
+  Tensors elements = unbind(x, axis);
+  sort_by_network(elements);
+  if (descending) std::ranges::reverse(elements);
+  return stack(elements, axis);
 }
 Tensor argsort(Tensor x, int axis, bool descending) {
   return std::get<1>(topk(x, x.dim(axis), axis, descending));

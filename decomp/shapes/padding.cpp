@@ -39,9 +39,10 @@ Tensor filled(Tensor x, const Padding& added, const TensorLike& value) {
   return where(inside, prim::pad(x, added.before, added.after, Scalar::integer(0, x.dtype())), filler);
 }
 
-/// The amounts before and after each axis alternate.
-Tensor pad_rule(Tensor x, const Shape& amounts, const TensorLike& value, const std::string& mode) {
+/// The amounts before and after each axis alternate. A lone one is for all sides.
+Tensor pad_rule(Tensor x, Shape amounts, const TensorLike& value, const std::string& mode) {
   require_choice("mode", mode, {"constant", "reflect", "symmetric", "replicate", "edge", "circular", "wrap"});
+  if (amounts.size() == 1) amounts = Shape(size_t{2} * x.rank(), amounts[0]);
   Padding padding;
   for (size_t i = 0; i < amounts.size(); ++i) (i % 2 ? padding.after : padding.before).push_back(amounts[i]);
   if (mode == "constant") return pad(x, padding, value);
@@ -91,8 +92,15 @@ Tensor pad(Tensor x, const Padding& padding, Border border) {
   x = cut(x, cuts);
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (rest.before[axis] == 0 && rest.after[axis] == 0) continue;
-    const Tensor positions = arange(x.graph(), -rest.before[axis], x.dim(axis) + rest.after[axis]);
-    x = gather(x, source_of(positions, x.dim(axis), border), axis);
+    const Dim extent = x.dim(axis), first = -rest.before[axis], end = extent + rest.after[axis];
+    const auto taken = [&](const Dim& from, const Dim& to) {
+      return gather(x, source_of(arange(x.graph(), from, to), extent, border), axis);
+    };
+    // A gather along the last axis takes one element at a time, unless a stencil sees that it repeats the
+    // edge.
+    x = axis == x.rank() - 1 && border != Border::edge
+            ? concat({taken(first, 0), x, taken(extent, end)}, axis)
+            : taken(first, end);
   }
   return x;
 }

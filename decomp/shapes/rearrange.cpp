@@ -127,7 +127,9 @@ Tensor roll(Tensor x, const std::vector<Dim>& shifts, const Ints& axes) {
   if (shifts.size() != axes.size()) fail("needs a shift for each of {} axes, got {}", axes.size(), shifts);
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim extent = x.dim(resolve_axis(axes[i], x.rank()));
-    x = gather(x, remainder(arange(x.graph(), 0, extent) - shifts[i], extent), axes[i]);
+    const Dim period = max(extent, 1), moved = shifts[i] - floor_div(shifts[i], period) * period;
+    const Tensors parts = split(x, {extent - moved, moved}, axes[i]);
+    x = concat({parts[1], parts[0]}, axes[i]);
   }
   return x;
 }

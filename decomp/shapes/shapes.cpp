@@ -74,6 +74,10 @@ Tensor full_like_as(Tensor x, const TensorLike& value, std::optional<DType> dtyp
   return full(x.graph(), x.shape(), as_lone_value(value), dtype.value_or(x.dtype()));
 }
 
+Tensor arange_rule(Graph& graph, const Dim& start, const std::optional<Dim>& end, int64_t step, DType dtype) {
+  return arange(graph, end ? start : 0, end.value_or(start), step, dtype);
+}
+
 }  // namespace
 
 Tensor vector_of(Graph& graph, const std::vector<Dim>& dims) {
@@ -269,7 +273,7 @@ void add_shape_rules(Rules& rules) {
   rules.add("numel", numel, "x");
   rules.add("full", full, "shape", "value", arg("dtype") = DType::f32);
   rules.add("full_like", full_like_as, "x", "value", "dtype");
-  rules.add("arange", arange, "start", "end", arg("step") = 1, arg("dtype") = DType::i64);
+  rules.add("arange", arange_rule, "start", "end", arg("step") = 1, arg("dtype") = DType::i64);
   rules.add("reshape", reshape, "x", "shape", arg("allow_zero") = false);
   rules.add("flatten", &with_empty_xshape<flatten, int64_t, int64_t>, "x", arg("start_axis") = 1,
             arg("stop_axis") = 1);

@@ -216,7 +216,8 @@ std::string truncation_of(std::string_view op, const Arguments& arguments) {
                        ((op == "pow" || op == "elementwise_pow") && !(b && provably_at_most(0, *b)));
   if (!divides) return "";
   return fmt::format(
-      "{} of integers truncates, and is used as a real: write a real, as in 1.0 / 2, or round down, as in 1 "
+      "{} of integers truncates, and is used as a real: write a real, as in 1.0 / 2 or 2.0 ** -1, or round "
+      "down, as in 1 "
       "// 2",
       op);
 }

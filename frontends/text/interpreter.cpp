@@ -79,7 +79,9 @@ void Interpreter::assign(const std::vector<std::string>& names, const std::vecto
 
 void Interpreter::execute(const Assignment& assignment) {
   const Expression& value = assignment.value;
-  const std::vector<Value> results = evaluate_all(value);
+  std::vector<Value> results = evaluate_all(value);
+  if (value.kind == Kind::list && assignment.names.size() == value.items.size() && value.items.size() > 1)
+    results = std::vector(results[0].items);
   at(value.place, value.kind == Kind::call ? value.text : "", [&] { assign(assignment.names, results); });
 }
 
@@ -195,7 +197,7 @@ Value Interpreter::look_up(const Expression& name, std::string_view type) {
   std::vector<std::string> known;
   for (const auto& [value_name, value] : values_) known.push_back(value_name);
   for (const auto& [dim_name, value] : dims_) known.push_back(dim_name);
-  const std::string hint = name.text == "None" ? "; write none" : suggestion(name.text, known);
+  const std::string hint = suggestion(name.text, known);
   return at(name.place, "", [&]() -> Value { fail("no value or dim is called {}{}", name.text, hint); });
 }
 

@@ -75,9 +75,11 @@ class Lexer {
     if ((peek() == 'e' || peek() == 'E') && (peek(1) == '+' || peek(1) == '-')) at_ += 2;
     take_while(continues_word);
 
-    if (taken().size() == whole_digits) {
+    const bool is_hex = taken().starts_with("0x") &&
+                        taken().find_first_not_of("0123456789abcdefABCDEF", 2) == std::string_view::npos;
+    if (taken().size() == whole_digits || (is_hex && taken().size() > 2)) {
       uint64_t value = 0;
-      if (!read_number(taken(), value))
+      if (!read_number(taken().substr(is_hex ? 2 : 0), value, is_hex ? 16 : 10))
         reject(fmt::format("the integer {} does not fit in 64 bits", taken()));
       const DType dtype = std::in_range<int64_t>(value) ? DType::i64 : DType::u64;
       return token(Token::Kind::number, taken(), Scalar::integer(static_cast<int64_t>(value), dtype));
@@ -118,6 +120,7 @@ class Lexer {
       return token(Token::Kind::symbol, known);
     }
     const auto code = static_cast<unsigned char>(peek());
+    if (code == '\'') reject("a string needs double quotes");
     if (code > ' ' && code < 0x7f) reject(fmt::format("unexpected character '{}'", peek()));
     reject(fmt::format("unexpected byte 0x{:02x}; a name that is no identifier needs double quotes", code));
   }

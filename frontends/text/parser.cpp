@@ -6,6 +6,7 @@
 
 #include "frontends/npy.h"
 #include "frontends/text/lexer.h"
+#include "frontends/text/spelling.h"
 #include "ir/error.h"
 
 namespace primfuse::text {
@@ -23,6 +24,7 @@ struct Operator {
   int level;
 };
 constexpr int comparisons = 0, sums = 5;
+constexpr std::string_view power_op = "elementwise_pow";
 // clang-format off
 constexpr Operator operators[] = {
     {"==", "equal", 0}, {"!=", "not_equal", 0}, {"<", "less_than", 0}, {"<=", "less_equal", 0},
@@ -88,7 +90,10 @@ class Parser {
     const std::string shown = got.kind == Token::Kind::end      ? "the end of the file"
                               : got.kind == Token::Kind::quoted ? quoted_text(got.text)
                                                                 : fmt::format("'{}'", got.text);
-    reject(got.place, fmt::format("expected {}, got {}", what, shown));
+    // A keyword of Python passes for a name, so the fault shows one token later.
+    const std::string hint =
+        at_ > 0 && tokens_[at_ - 1].kind == Token::Kind::word ? python_hint(tokens_[at_ - 1].text) : "";
+    reject(got.place, fmt::format("expected {}, got {}{}", what, shown, sees(".") ? python_hint(".") : hint));
   }
 
   /// Items between commas, up to and including `close`. A comma may follow the last.
@@ -193,19 +198,47 @@ class Parser {
     }
     if (sees_name() && sees("[", 1)) {
       Expression part = parse_subscript(parse_primary());
+      if (sees_update()) return {PartAssignment{part, parse_update(part)}};
       expect("=");
       return {PartAssignment{std::move(part), parse_expression()}};
+    }
+    if (sees_name() && sees_update(1)) {
+      const Expression name = parse_primary();
+      return {Assignment{{name.text}, parse_update(name)}};
     }
     std::vector<std::string> names = {
         parse_name(depth_ > 0 ? "a statement or 'yield'" : "a statement or '}'")};
     while (accept(",")) names.push_back(parse_name("a name"));
     expect("=");
     if (accept("for")) return {parse_repetition(std::move(names))};
-    if (!accept("if")) return {Assignment{std::move(names), parse_expression()}};
+    if (!accept("if")) return {Assignment{std::move(names), parse_values()}};
     Conditional conditional{std::move(names), parse_expression(), parse_block()};
     expect("else");
     conditional.otherwise = parse_block();
     return {std::move(conditional)};
+  }
+
+  /// An operator and then "=", as in `x += 1`.
+  bool sees_update(size_t ahead = 0) const {
+    return sees("=", ahead + 1) && (next_operator(ahead) || sees("**", ahead));
+  }
+
+  Expression parse_update(const Expression& old) {
+    Expression chain{Kind::chain, old.place, "", {old}};
+    extend(chain, sees("**") ? power_op : next_operator()->op, [&] {
+      expect("=");
+      return parse_expression();
+    });
+    return chain;
+  }
+
+  /// Several make a list.
+  Expression parse_values() {
+    Expression list{Kind::list, peek().place};
+    do {
+      list.items.push_back(parse_expression());
+    } while (accept(","));
+    return list.items.size() == 1 ? std::move(list.items[0]) : std::move(list);
   }
 
   Repetition parse_repetition(std::vector<std::string> names) {
@@ -264,9 +297,9 @@ class Parser {
 
   Expression parse_expression() { return parse_operators(comparisons); }
 
-  const Operator* next_operator() const {
+  const Operator* next_operator(size_t ahead = 0) const {
     const auto* found =
-        std::ranges::find_if(operators, [&](const Operator& each) { return sees(each.symbol); });
+        std::ranges::find_if(operators, [&](const Operator& each) { return sees(each.symbol, ahead); });
     return found == std::end(operators) ? nullptr : found;
   }
 
@@ -286,7 +319,7 @@ class Parser {
     Expression chain{Kind::chain, peek().place};
     chain.items.push_back(parse_factor());
     bool has_compared = false;
-    for (const Operator* next = nullptr; (next = next_operator()) && next->level >= least_level;) {
+    for (const Operator* next = next_operator(); next && next->level >= least_level; next = next_operator()) {
       if (next->level == comparisons && std::exchange(has_compared, true))
         reject(peek().place, "comparisons do not chain, and & and | bind tighter: write (a < x) & (x < b)");
       extend(chain, next->op, [&] { return parse_operators(next->level + 1); });
@@ -314,7 +347,7 @@ class Parser {
       if (sees("**")) {
         Expression power{Kind::chain, factor.place};
         power.items.push_back(std::move(factor));
-        extend(power, "elementwise_pow", [&] { return parse_factor(); });
+        extend(power, power_op, [&] { return parse_factor(); });
         factor = std::move(power);
       }
     }

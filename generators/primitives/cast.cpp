@@ -132,9 +132,9 @@ struct Quantize : Pointwise<Quantize> {
 
   Expr value(const Expr& x) {
     const Type type = halide_type(to);
-    const int lowest = type.is_int() ? -(1 << (type.bits() - 1)) : 0;
+    const auto lowest = static_cast<int>(Scalar::lowest(to).as_integer());
     const auto value_of = [&](int code) { return constant_like(x, (code - zero) * scale); };
-    const Expr low = value_of(lowest), high = value_of(lowest + (1 << type.bits()) - 1);
+    const Expr low = value_of(lowest), high = value_of(static_cast<int>(Scalar::highest(to).as_integer()));
     const Expr number = type.is_int() ? select(is_nan(x), value_of(0), x) : x;
     const Expr raised = select(low < number, number, low);
     // The last bit of this sum weighs 1, so it rounds, and its low bits are the integer.

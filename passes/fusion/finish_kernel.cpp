@@ -33,7 +33,8 @@ bool can_merge(Kernel& kernel, int outer, int inner) {
     const auto* edge = step.as<step::Edge>();
     const bool scales = step.is<step::Inside>() || (shift && shift->stride == 1) || (edge && edge->is_guard);
     if (axis && (*axis == inner ||
-                 (*axis == outer && !(scales && provably_at_most(kernel.axes[inner].extent, most_channels)))))
+                 (*axis == outer &&
+                  !(scales && kernel.axes[inner].extent.constant().value_or(max_extent) <= most_channels))))
       return false;
   }
   for_each_affine(kernel, [&](const Affine& affine) {

@@ -74,8 +74,9 @@ std::string step_text(const Step& step) {
             return fmt::format("0 <= i{} < {}", inside.axis, inside.extent);
           },
           [&](const step::Edge& edge) {
-            return fmt::format("{} {} i{} < {}", operands, edge.is_guard ? "guarded to" : "clamped to",
-                               edge.axis, edge.extent);
+            const std::string how =
+                edge.is_guard ? "guarded" : fmt::format("clamped by up to {}", edge.margin);
+            return fmt::format("{} {} to i{} < {}", operands, how, edge.axis, edge.extent);
           },
           [&](const step::Reduce& reduce) { return fmt::format("reduce({}, {})", reduce.op, operands); },
           [&](const step::Sort&) { return fmt::format("sort({})", operands); },

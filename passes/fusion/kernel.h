@@ -95,6 +95,7 @@ struct Edge {
   int axis;
   Dim extent;
   bool is_guard = false;  ///< It only keeps a read within its tensor. No result shows its value outside.
+  int64_t margin = 0;     ///< Of any other: the furthest outside that a result needs it.
   bool operator==(const Edge&) const = default;
 };
 

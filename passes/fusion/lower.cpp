@@ -131,6 +131,10 @@ class Lowering {
   StepId value(NodeId id, const Position& at) {
     const Node& node = graph_[id];
     if (node.facts.uniform && !is_ours(id)) return literal(*node.facts.uniform);
+    // No address moves along such an axis, so no guard would stop a read where it is empty.
+    const auto is_one_or_none = [](const Dim& extent) { return extent != 1 && provably_at_most(extent, 1); };
+    if (enclosing_pad_ && std::ranges::any_of(node.type.shape, is_one_or_none))
+      throw Refusal{*enclosing_pad_, "it surrounds one element or none"};
     const Linear element = space_.flatten(at);
     for (const Visit& visit : visits_[id]) {
       if (space_.resolve(visit.element) == element) return visit.step;
@@ -214,7 +218,9 @@ class Lowering {
     for (size_t axis = 0; axis < inner.shape.size(); ++axis) {
       if (op.before[axis] != 0 || op.after[axis] != 0) loops[axis] = enter_border(id, inner, axis);
     }
+    const std::optional<NodeId> outer = std::exchange(enclosing_pad_, id);
     StepId step = wide_value(graph_[id].operands[0], inner);
+    enclosing_pad_ = outer;
     for (const auto& [axis, loop] : loops) {
       const StepId inside = add(step::Inside{loop, inner.shape[axis]}, {}, DType::boolean);
       step = add(Elementwise{ScalarOp::where}, {inside, step, literal(op.value)}, steps()[step].dtype);
@@ -230,8 +236,10 @@ class Lowering {
   StepId with_repeated_edge(NodeId id, const Position& at, int axis, int64_t before) {
     Position inner = regrouped(id, at, shape_of(id));
     const Loop loop = enter_border(id, inner, axis);
-    return shifted_back(add_once(step::Edge{loop, inner.shape[axis]}, value(graph_[id].operands[0], inner)),
-                        loop, before);
+    const int64_t after = (shape_of(id)[axis] - inner.shape[axis] - before).range().high;
+    const step::Edge edge{
+        .axis = loop, .extent = inner.shape[axis], .margin = std::min(std::max(before, after), max_extent)};
+    return shifted_back(add_once(edge, value(graph_[id].operands[0], inner)), loop, before);
   }
 
   StepId compute(const Scan& op, NodeId id, const Position& at) {
@@ -269,6 +277,7 @@ class Lowering {
                        !partition_.stored.contains(graph_[id].operands[0]);
     const int64_t count = *terms_of(graph_, graph_[id]);
     extra_repeats_ += count;
+    nodes_ += static_cast<int>(count);
     StepId total = literal(identity_of(op.op, dtype));
     for (int64_t term = 0; term < count; ++term) {
       const int nodes_before = nodes_;
@@ -281,7 +290,7 @@ class Lowering {
       const auto factor = [&](size_t i) { return wide_value(terms.operands[i], element); };
       total = fuses ? add(Elementwise{ScalarOp::multiply_add}, {factor(0), factor(1), total}, dtype)
                     : add(Elementwise{op.op}, {total, wide_value(graph_[id].operands[0], element)}, dtype);
-      if (term > 0) nodes_ = nodes_before + 1;
+      if (term > 0) nodes_ = nodes_before;
     }
     return total;
   }
@@ -614,6 +623,7 @@ class Lowering {
   bool updates_ = false;
   bool shifts_ = false;  ///< The kernel is a stencil.
   std::optional<bool> border_is_pad_;
+  std::optional<NodeId> enclosing_pad_;
 };
 
 }  // namespace

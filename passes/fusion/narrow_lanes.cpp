@@ -31,6 +31,7 @@ Range at_corners(const Range& a, const Range& b, int64_t (*op)(int64_t, int64_t)
   return {low, high};
 }
 
+// NOLINTBEGIN(bugprone-signed-bitwise): shifts of signed integers are what it bounds.
 Values values_of_op(ScalarOp op, const std::vector<Range>& x) {
   const Range a = x[0], b = x.back();
   const bool shifts_within = b.low >= 0 && b.high < 16;
@@ -60,6 +61,7 @@ Values values_of_op(ScalarOp op, const std::vector<Range>& x) {
     default: return std::nullopt;
   }
 }
+// NOLINTEND(bugprone-signed-bitwise)
 
 class LaneNarrower {
  public:
@@ -74,11 +76,13 @@ class LaneNarrower {
   /// The new step for an old one, in that dtype.
   StepId as(StepId old, DType dtype) {
     const StepId id = renamed_[old];
-    if (kernel_.steps[id].dtype == dtype) return id;
-    const Step cast{Cast{dtype}, {id}, dtype};
-    const auto found = std::ranges::find(kernel_.steps, cast);
+    const auto* literal = old_[old].as<step::Literal>();
+    if (!literal && kernel_.steps[id].dtype == dtype) return id;
+    const Step step =
+        literal ? Step{step::Literal{literal->value.cast(dtype)}, {}, dtype} : Step{Cast{dtype}, {id}, dtype};
+    const auto found = std::ranges::find(kernel_.steps, step);
     return found != kernel_.steps.end() ? static_cast<StepId>(found - kernel_.steps.begin())
-                                        : kernel_.add(cast);
+                                        : kernel_.add(step);
   }
 
   /// What the step gives if nothing wraps.
@@ -110,15 +114,15 @@ class LaneNarrower {
       narrow = narrow_type_for(all);
     }
     values_.push_back(values ? values : values_of_type(step.dtype));
+    if (step.is<step::Literal>()) return -1;  // Each use makes it in its own dtype.
     // A cast gives the same from any type that holds its operand.
     for (StepId& id : step.operands)
-      id = step.is<Cast>() ? renamed_[id]
-                           : as(id, narrow && is_wide(old_[id].dtype) ? *narrow : old_[id].dtype);
+      id = step.is<Cast>() && renamed_[id] >= 0
+               ? renamed_[id]
+               : as(id, narrow && is_wide(old_[id].dtype) ? *narrow : old_[id].dtype);
     if (narrow && !compares) {
       step.dtype = *narrow;
       if (step.is<Cast>()) step.action = Cast{*narrow};
-      if (const auto* literal = step.as<step::Literal>())
-        step.action = step::Literal{literal->value.cast(*narrow)};
     }
     return step.is<Cast>() && kernel_.steps[step.operands[0]].dtype == step.dtype ? step.operands[0]
                                                                                   : kernel_.add(step);

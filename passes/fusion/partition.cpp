@@ -286,7 +286,7 @@ class Siblings {
       if (node.facts.uniform || !sources.insert(next).second) continue;
       if (is_given(node) || (next != id && cuts_.alone.contains(next))) continue;
       const bool maps = is_pointwise(node.op) || is_view(node.op) || node.operands.empty() ||
-                        (next != id && node.is<Pad>());
+                        (next != id && (node.is<Pad>() || repeated_edge(graph_, node)));
       if (!maps || sources.size() > most_sources) return std::nullopt;
       pending = concatenated(pending, node.operands);
     }

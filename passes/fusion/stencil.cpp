@@ -152,6 +152,11 @@ std::vector<std::optional<Reaches>> reaches_of(const Kernel& kernel) {
       reach = {reach.scale * shift->stride, shift->start + reach.low * shift->stride,
                std::min(reach.halo * shift->stride.range().high, max_extent)};
     }
+    // At the border, an edge moves this use against the others.
+    if (const auto* edge = kernel.steps[id].as<step::Edge>(); edge && wanted) {
+      (*wanted)[edge->axis].low += -edge->margin;
+      (*wanted)[edge->axis].halo += 2 * edge->margin;
+    }
     for (const StepId operand : kernel.steps[id].operands) need(operand, wanted);
   }
   return reaches;

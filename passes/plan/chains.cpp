@@ -85,8 +85,8 @@ class ChainFinder {
 
  private:
   /// The reader may be one piece of a concat or a pad. The chain then runs after the other pieces, which is
-  /// harmless. But the updates of a scatter must come last. A stencil
-  /// counts from the start of each axis, which a strip would move.
+  /// harmless. But the updates of a scatter must come last. A stencil counts from the start of each axis, and
+  /// so do the ranks that a sort stores. A strip would move that start.
   bool can_chain(const Link& link) const {
     const BoundKernel& writer = kernels_[link.writer];
     const Node& result = graph_[kernels_[link.reader].root];

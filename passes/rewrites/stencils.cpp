@@ -19,6 +19,16 @@ constexpr int fused_steps = 4;
 /// So many steps of this size still fit in one kernel.
 constexpr int most_nodes_in_step = 40;
 
+/// As a boundary condition does. The step before would then be stored, or computed again for that line.
+bool takes_one_line(const Graph& graph, const Node& node) {
+  for (int axis = 0; node.is<Slice>() && axis < node.type.rank(); ++axis) {
+    if (node.type.shape[axis] == 1 &&
+        !provably_at_most(graph[node.operands[0]].type.shape[axis], most_shared_copies))
+      return true;
+  }
+  return false;
+}
+
 bool is_stencil_loop(const Node& node) {
   const auto* op = node.as<Loop>();
   if (!op || !op->control.trips || op->control.condition || op->control.reversed || op->sliced > 0)
@@ -31,7 +41,8 @@ bool is_stencil_loop(const Node& node) {
     if (each.operands.empty()) continue;
     const bool fuses =
         is_pointwise(each.op) || is_view(each.op) || each.is<Pad>() || repeated_edge(body, each);
-    if (!fuses || each.is<Window>() || ++nodes > most_nodes_in_step) return false;
+    if (!fuses || each.is<Window>() || takes_one_line(body, each) || ++nodes > most_nodes_in_step)
+      return false;
   }
   return is_stencil(body, body.outputs()[0].node, [&](NodeId id) { return body[id].is<Input>(); });
 }

@@ -215,7 +215,7 @@ class DotSchedule {
     func.compute_at(output_.func, tasks.item).align_storage(depth, copied_row_multiple);
     vectorize(func, depth, tiling_.copy_lanes, TailStrategy::ShiftInwards);
     if (const Dim& length = kernel_.axes[kernel_.depth_axes().back()].extent;
-        length.constant() && provably_at_most(length, unrolled_steps * tiling_.copy_lanes))
+        length.constant() && provably_at_most(length, int64_t{unrolled_steps} * tiling_.copy_lanes))
       func.unroll(depth);
     func.never_partition_all();
   }

@@ -41,7 +41,8 @@ class StencilSchedule {
     for (const BufferedStep& step : tiling_.buffered) {
       buffer(step, tasks);
       const Value& value = composed_.steps.at(step.id);
-      if (step.joins_previous) Func(value.func).compute_with(previous, value.var(*tiling_.result.axis));
+      if (step.joins_previous && value.has(*tiling_.result.axis))
+        Func(value.func).compute_with(previous, value.var(*tiling_.result.axis));
       previous = value.func;
     }
   }
@@ -96,14 +97,15 @@ class StencilSchedule {
   void buffer(const BufferedStep& step, const Tasks& tasks) const {
     const Value& value = composed_.steps.at(step.id);
     Func func = value.func;
-    const Var column = value.var(*tiling_.result.axis);
     func.store_at(func_, tasks.item)
         .compute_at(func_, tiling_.slid ? run_ : tasks.item)
         .store_in(Halide::MemoryType::Heap);
-    store_inwards(func, {column});
-    func.align_storage(column, buffer_alignment);
     if (tiling_.slid && value.has(*tiling_.slid))
       func.fold_storage(value.var(*tiling_.slid), kept_lines(step.reaches[*tiling_.slid]));
+    if (!value.has(*tiling_.result.axis)) return;
+    const Var column = value.var(*tiling_.result.axis);
+    store_inwards(func, {column});
+    func.align_storage(column, buffer_alignment);
     move_inwards(func, {vectorize(func, column, tiling_.lanes, TailStrategy::ShiftInwards), column});
     func.never_partition_all();
     split_borders(func, column);

@@ -101,7 +101,7 @@ class CostModel {
 };
 
 /// Starts with all that have several uses, and drops the one that saves most until none saves anything.
-std::vector<BufferedStep> steps_to_buffer(const Kernel& kernel, int axis) {
+std::vector<BufferedStep> steps_to_buffer(const Kernel& kernel) {
   const std::vector<std::optional<Reaches>> reaches = reaches_of(kernel);
   const std::vector<Axes> varying = varying_axes(kernel);
   std::vector<int> uses(kernel.steps.size());
@@ -111,7 +111,7 @@ std::vector<BufferedStep> steps_to_buffer(const Kernel& kernel, int axis) {
   for (const Store& store : kernel.stores) ++uses[store.step];
   std::set<StepId> buffered;
   for (StepId id = 0; id < std::ssize(uses); ++id) {
-    if (uses[id] > 1 && reaches[id] && std::ranges::count(varying[id], axis) != 0) buffered.insert(id);
+    if (uses[id] > 1 && reaches[id] && !varying[id].empty()) buffered.insert(id);
   }
   const CostModel cost(kernel, reaches);
   for (bool drops = true; drops;) {
@@ -143,7 +143,7 @@ int64_t halo_along(const StencilTiling& tiling, int axis) {
 StencilTiling stencil_tiling(const Kernel& kernel, const Machine& machine, const MapTiling& result,
                              bool slides) {
   StencilTiling tiling{result, result.lanes};
-  tiling.buffered = steps_to_buffer(kernel, *result.axis);
+  tiling.buffered = steps_to_buffer(kernel);
   Axes others = stored_axes(kernel);
   std::erase_if(others, [&](int axis) {
     return axis == result.axis || std::ranges::count(result.unrolled, axis) != 0;

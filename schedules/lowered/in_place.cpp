@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "schedules/cpu/tiling.h"
 #include "schedules/lowered/rewrites.h"
 
 namespace primfuse {

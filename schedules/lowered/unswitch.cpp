@@ -1,6 +1,7 @@
 // Halide splits a stencil's lines at their borders. Whether a line as a whole lies in a pad is still tested
 // for each vector, unless all the stages are split along the other axes too, which multiplies their code.
 
+#include "schedules/cpu/tiling.h"
 #include "schedules/lowered/rewrites.h"
 
 namespace primfuse {

@@ -24,6 +24,10 @@ const std::string adam =
     "m2 = 0.9 * m + 0.1 * g\n v2 = 0.99 * abs(v) + 0.01 * g * g\n w2 = w - 0.01 * m2 / (sqrt(v2) + 0.1)";
 const PlanOptions adam_states{.states = {{"w", "w2"}, {"m", "m2"}, {"v", "v2"}}};
 
+std::string repeated(const std::string& line, int count) {
+  return count == 0 ? "" : line + repeated(line, count - 1);
+}
+
 struct Case {
   std::string name, inputs, body;
   std::vector<DimValues> sizes;
@@ -37,6 +41,14 @@ const Case cases[] = {
     {"PaddedFivePoints", "u: f32[n, d]", heat, images, 1, "v"},
     {"RepeatedEdges", "x: f32[n, d]", "p = pad(exp(x), [2, 1, 1, 2], mode=\"edge\")\n y = p[3:, :-3] - p[:-3, 3:] * p[1:-2, 1:-2]",
      grid({1, 2, 9, 40}, {1, 3, 17, 70}), 1},
+    {"AnEdgeBesideOtherUses", "x: f32[n + 3, d]", "v = exp(x)\n y = v[:, 1:] + v[:, :-1] + pad(v[1:-1, 1:], [1, 1, 0, 0], mode=\"edge\")",
+     grid({0, 17}, {2, 100}), 1},
+    {"BlursOfAColumn", "x: f32[20, d], b: f32[44]", repeated("b = (b[:-2] + b[1:-1] + b[2:]) * 0.3\n", 12) + "y = b[:, none] * x", lines, 1},
+    {"TwoOutputsOfOneEdge", "x: f32[n, d]", "p = pad(x, 1, mode=\"edge\")\n a = p[1:-1, 2:] - p[1:-1, :-2]\n c = p[2:, 1:-1] - p[:-2, 1:-1]\n"
+     "y, z = hypot(a, c), atan2(c, a)", grid({1, 9}, {1, 40}), 1, "y, z"},
+    {"MedianFilter", "codes: u8[n, d]", "y = sort(stack([codes[:-2, :-2], codes[:-2, 1:-1], codes[:-2, 2:], codes[1:-1, :-2], codes[1:-1, 1:-1],"
+     "codes[1:-1, 2:], codes[2:, :-2], codes[2:, 1:-1], codes[2:, 2:]]), axis=0)[4]", images, 1},
+    {"AssignedInterior", "x: f32[n, d]", blur + "y = x\n y[1:-1, 1:-1] += b\n y[:, :1] = 0", images, 1},
     {"Pyramid", "x: f32[n, d]", blur + "h = b[::2, ::2]\n y = h[:-1, :-1] + h[1:, 1:]", images, 1},
     {"ThreeDims", "x: f32[k, n, d]", "e = tanh(x)\n y = e[2:, 1:-1, 1:-1] + e[:-2, 1:-1, 1:-1] + e[1:-1, 2:, 1:-1] + e[1:-1, :-2, 1:-1]"
      " + e[1:-1, 1:-1, 2:] + e[1:-1, 1:-1, :-2]", grid({2, 5, 37}, {3, 20, 35}, {1, 3, 20}), 1},
@@ -101,6 +113,35 @@ TEST(Stencils, TakeSeveralTimeStepsInOneKernel) {
   };
   EXPECT_EQ(make_plan(steps("4")).launches.size(), 1);
   expect_matches_interpreter(steps("k"), grid({0, 2, 23}, {1, 37}, {0, 1, 4, 11}), 1e-5);
+}
+
+TEST(Stencils, ReadNothingOfASliceThatTurnsOutEmpty) {
+  for (const char* body : {"y = pad(x[3:4], [1, 1, 0, 0]) * 2", "y = x\n y[3:4] = x[3:4] * 2",
+                           "y = pad(x[:1] + 1, [1, 1, 0, 0]) * 2"})
+    expect_matches_interpreter(primitives_of("x: f32[n, d]", body), grid({0, 1, 4}, {1, 3000}), 1e-6);
+}
+
+TEST(Stencils, TakeBoundaryConditionsAndPeriodicFields) {
+  const Graph graph = primitives_of("x: f32[n + 3, d + 3], k: dim", R"(y = for t in k with u = x {
+    u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])
+    u[0] = u[1]
+    u[:, -1] = u[:, -2]
+    yield u
+  }
+  p = pad(x, 2, mode="wrap")
+  z = p[4:, 2:-2] + p[2:-2, :-4] + roll(x, [1, -k], [0, 1])
+  z[1::2, ::2] = x[:-1:2, ::2])",
+                                    "y, z");
+  expect_matches_interpreter(graph, grid({0, 12}, {0, 30}, {0, 5}), 1e-5);
+}
+
+TEST(Stencils, StaySmallEnoughToCompile) {
+  const Plan pools = plan_of("x: f32[1, 1, n, d]", repeated("x = pool2d(x, [7, 7], [1, 1])\n", 6) + "y = x");
+  for (const Kernel& kernel : pools.kernels) EXPECT_LT(kernel.steps.size(), 400);
+  // With its channels open, a pixel's neighbours would lie no constant distance apart.
+  const Plan blurs = plan_of("x: f32[n, d, 3]", "x = x[..., :min(n, 3)] * 2\n" +
+                                                    repeated("x = x[:, :-1] + x[:, 1:]\n", 3) + "y = x");
+  EXPECT_EQ(blurs.kernels.back().rank(), 3);
 }
 
 TEST(States, AdamIsOneKernelThatNeedsNoWorkspace) {

@@ -1,5 +1,7 @@
 // NumPy's operators and indexing, funcs without types, and dims as parameters. The values are NumPy's.
 
+#include <cmath>
+
 #include "decomp/ops.h"
 #include "tests/text/text_fixture.h"
 
@@ -52,6 +54,32 @@ TEST_F(LikeNumPy, AssigningAPartLeavesOtherNamesAlone) {
   expect("z = x\n z[0] = 9\n y = x[0]", {3}, {0, 1, 2});
 }
 
+TEST_F(LikeNumPy, UpdatesAndSeveralAssignments) {
+  expect("y = x\n y[:, 1:] += x[:, :-1] * 2\n y **= 2", {2, 3}, {0, 1, 16, 9, 100, 169});
+  expect("y = i\n y <<= 1 + 1\n y &= 0xF", {3}, {4, 8, 4});
+  expect("y, z = x[0], x[1]\n y, z = z, y\n y -= z - 1", {3}, {4, 4, 4});
+  expect("y = x\n y[::2, none, 1::2] = -1\n y[:] += y[1]\n y[5:] = 0", {2, 3}, {3, 3, 7, 6, 8, 10});
+  expect("y = x\n y[::-1, ::-2] = x[:, :2]", {2, 3}, {4, 1, 3, 1, 4, 0});
+}
+
+TEST_F(LikeNumPy, ShortSpellingsOfOps) {
+  expect("y = pad(x, 1)[1] + cast(arange(5), f32) + ones([5])", {5}, {1, 2, 4, 6, 5});
+  expect("y = cumsum(x > 1, 1)", {2, 3}, {0, 0, 1, 1, 2, 3});
+  expect("y = roll(x, [n, -4], [1, 1])", {2, 3}, {2, 0, 1, 5, 3, 4});
+}
+
+// By the principle of zeros and ones, a network that sorts all of those sorts anything.
+TEST_F(LikeNumPy, ShortRowsSortEveryPatternOfBits) {
+  for (int length = 1; length <= 9; ++length) {
+    const std::string bits = fmt::format("b = (arange(512)[:, none] >> arange({})) & 1\n", length);
+    expect(bits + fmt::format(
+                      "y = all(sort(b, descending=true) == cast(arange({}) < sum(b, 1, keepdim=true), i64))",
+                      length),
+           {}, {1});
+  }
+  expect("y = sort(cast([nan, 2, nan, -inf, 1], f32))[:3]", {3}, {-HUGE_VAL, 1, 2});
+}
+
 TEST_F(LikeNumPy, OperatorsAndTheirPrecedence) {
   expect("y = -x[0] ** 2", {3}, {0, -1, -4});
   expect("y = 2 ** x[0] ** 2", {3}, {1, 2, 16});
@@ -77,6 +105,9 @@ TEST_F(LikeNumPy, MistakesAreRefused) {
   EXPECT_ERROR(program("y = x[x > 0]"), "where");
   EXPECT_ERROR(program("y = x[0.5]"), "integer");
   EXPECT_ERROR(program("y = 0 < x < 1"), "&");
+  EXPECT_ERROR(program("y = arcsin(x)"), "write asin");
+  EXPECT_ERROR(program("y = x.sum()"), "as in sum(x)");
+  EXPECT_ERROR(program("y = (x > 0) and (x < 1)"), "write &");
 }
 
 TEST_F(LikeNumPy, AnErrorShowsItsLineWithACaret) {
