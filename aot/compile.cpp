@@ -61,7 +61,7 @@ void check_hints(const Graph& graph, const DimValues& hints) {
 }
 
 Graph with_narrow_weights(Graph primitives, const CompileOptions& options) {
-  if (options.quantize.format) return quantize(primitives, options.quantize).graph;
+  if (options.quantize.format) return quantize(primitives, options.quantize, describe(options.target)).graph;
   if (!options.quantize.keep_wide.empty()) throw UsageError("--keep-wide needs --quantize");
   return primitives;
 }

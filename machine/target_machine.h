@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "ir/dtype.h"
 #include "machine/target.h"
@@ -62,8 +63,8 @@ struct TargetMachine {
   int tile_rows = 6;        ///< Of a dot's usual register tile.
   OperandLayout dot_layout = cache_line_panels;
 
-  /// Tensor cores take two operands of a half type as they are. Such a dot reads nothing but plain loads. Any
-  /// other machine's dots widen their weights, and multiply quantized operands as integers.
+  /// Tensor cores take two operands of one half type, or of bytes of either sign. They cannot scale each
+  /// block.
   bool has_tensor_cores = false;
   DType byte_activations = DType::u8;  ///< What its instructions multiply with weights of i8.
   bool winograd_pays = true;
@@ -71,6 +72,9 @@ struct TargetMachine {
   bool chains_pay = true;
   /// A kernel may be a stencil or a sort, follow a scan with maps, and store where it reads.
   bool has_ordered_loops = true;
+  /// A scatter of more updates, or of an open count, has its indices sorted. Each run of them then has a
+  /// thread.
+  std::optional<int> most_unsorted_updates;
   int longest_fused_head = 0;  ///< Attention is one kernel if no query or value has more elements than this.
 };
 
@@ -89,6 +93,7 @@ inline constexpr TargetMachine target_machines[] = {
      .integer_winograd_pays = false,
      .chains_pay = false,  // A strip is too little work to fill a GPU.
      .has_ordered_loops = false,
+     .most_unsorted_updates = 32,
      .longest_fused_head = 128},  // A thread keeps its part of a head in registers.
 };
 

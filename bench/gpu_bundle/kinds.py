@@ -14,6 +14,18 @@ def product_in(dtype: str) -> str:
     return f"y = cast(matmul(cast(a, {dtype}), cast(b, {dtype})), f32)"
 
 
+def in_bytes(name: str, dtype: str) -> str:
+    return f"dequantize_linear(cast({name} * 30, {dtype}), full([], 0.03, f32))"
+
+
+def with_weights(depth: int, columns: int, levels: int) -> str:
+    """The codes are folded, and then stay narrow."""
+    numbers = f"reshape(arange({depth * columns}), [{depth}, {columns}])"
+    scales = f"cast(1 + reshape(arange({depth // 32 * columns}), [-1, {columns}]) % 7, f32) / {64 * levels}"
+    codes = f"cast({numbers} * 7919 // 13 % {levels}, u8)"
+    return f"y = a @ dequantize_linear({codes}, {scales}, full([], {levels // 2}, u8), axis=0, block_size=32)"
+
+
 # fmt: off
 KINDS: dict[str, tuple[Shapes, str]] = {
     "map_unaligned":   ({"x": (37, 101)}, "y = exp(x) * x + 1"),
@@ -36,11 +48,20 @@ KINDS: dict[str, tuple[Shapes, str]] = {
     "dot_of_f16":      ({"a": (1290, 72), "b": (72, 1272)}, on_tensor_cores("f16", "")),
     "dot_of_odd_f16":  ({"a": (3, 301, 101), "b": (3, 101, 603)}, on_tensor_cores("f16", "")),
     "dot_of_bf16":     ({"a": (136, 72), "b": (200, 136)}, on_tensor_cores("bf16", ", true, true")),
+    "dot_of_bytes":    ({"a": (1290, 272), "b": (1272, 272)},
+                        f"y = matmul({in_bytes('a', 'u8')}, {in_bytes('b', 'i8')}, false, true)"),
+    "dot_of_odd_i8":   ({"a": (70, 101), "b": (101, 90)}, f"y = {in_bytes('a', 'i8')} @ {in_bytes('b', 'i8')}"),
+    "dot_of_4_bits":   ({"a": (70, 256)}, with_weights(256, 200, 16)),
+    "vector_by_8_bits": ({"a": (1, 2048)}, with_weights(2048, 72, 256)),
+    "causal_attention": ({"a": (3, 300, 40)}, "s = matmul(a, a, false, true) / 32\n"
+                         "y = softmax(where(arange(300) > arange(300)[:, none], -inf, s)) @ a"),
     "attention":       ({"a": (3, 150, 40)}, "y = matmul(softmax(matmul(a, a, false, true) / 32), a)"),
     "scan_of_a_warp":  ({"x": (300, 100)}, "y = prim.scan(x, \"add\", 1)"),
     "scan_of_a_block": ({"x": (3, 5000)}, "y = prim.scan(x, \"add\", 1)"),
     "scan_of_threads": ({"x": (9, 9000)}, 'y = prim.scan(x, "add", 0)'),
     "scatter":         ({"x": (50, 64), "i": (30,), "u": (30, 64)}, "y = prim.scatter(x, cast(i, i8), u, 0)"),
+    "sorted_scatter":  ({"x": (50, 3), "i": (3000,), "u": (3000, 3)},
+                        'y = prim.scatter(x, cast(i * 9, i8), u, 0, "add")'),
     "sort":            ({"x": (7, 1000)}, "y = cast(prim.sort(prim.bitcast(x, u32), 900), f32)"),
     "sort_of_64_bits": ({"x": (3, 300)}, "k = prim.bitcast(cast(x, f64), u64)\n"
                                          "y = cast(prim.sort(k, 300), f32)"),

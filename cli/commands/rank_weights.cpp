@@ -41,7 +41,8 @@ Executable on_this_machine(const Graph& graph, const CompileOptions& given) {
 
 std::string rank_weights(const Program& program, const std::vector<Array>& inputs,
                          const CompileOptions& options) {
-  const Quantized model = quantize_with_switches(decompose(program.graph, program.rules), options.quantize);
+  const Quantized model = quantize_with_switches(decompose(program.graph, program.rules), options.quantize,
+                                                 describe(options.target));
   const std::vector<NarrowedWeight>& weights = model.weights;
   if (weights.empty()) return fmt::format("--quantize {} narrows no weight\n", *options.quantize.format);
   const Executable library = on_this_machine(model.graph, options);

@@ -7,6 +7,7 @@
 #include "aot/tuning.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/dot.h"
+#include "cli/commands/occupancy.h"
 #include "cli/sources.h"
 #include "decomp/decompose.h"
 #include "frontends/files.h"
@@ -35,13 +36,24 @@ std::string graph_text(const Graph& graph, const Rules& rules, const Request& re
   return print_text(graph, options);
 }
 
-/// Of the target's best variant.
-std::string code_text(const Plan& plan, const std::string& name, Emit what, const CompileOptions& options) {
+/// Of the target's best variant. Each module of PTX also gets a file of its own, since `ptxas` takes only
+/// one.
+std::string code_text(const Program& program, const Plan& plan, const std::string& name, Emit what,
+                      const Request& request) {
+  const CompileOptions& options = request.options;
+  const bool is_ptx = what == Emit::assembly && is_gpu(options.target);
   std::string text;
   for (const KernelFile& file :
        kernel_files(plan, name, {variants_of(options.target).front()}, what, options)) {
-    text += fmt::format("// kernel {}, for {}, with the id {}\n{}\n", file.kernel, file.variant->name,
-                        kernel_id(plan.kernels[file.kernel]), file.contents);
+    const std::string code = fmt::format("// kernel {}, for {}, with the id {}\n{}{}\n", file.kernel,
+                                         file.variant->name, kernel_id(plan.kernels[file.kernel]),
+                                         is_ptx ? occupancy_text(file.contents) : "", file.contents);
+    if (is_ptx && !request.output.empty()) {
+      const std::filesystem::path module = request.output / fmt::format("{}.k{}.ptx", name, file.kernel);
+      check_destinations({module}, sources_of(program, request));
+      write_file(module, code);
+    }
+    text += code;
   }
   return text;
 }
@@ -72,7 +84,7 @@ std::string stage_text(const Program& program, const std::string& name, const Re
     return driver_text(plan, interface_of(plan, options), options);
   }
   const Emit loops = request.halide_ir ? Emit::statement : Emit::loops;
-  return code_text(plan, name, request.stage == Stage::schedule ? loops : Emit::assembly, options);
+  return code_text(program, plan, name, request.stage == Stage::schedule ? loops : Emit::assembly, request);
 }
 
 std::string_view extension_for(const Request& request) {

@@ -116,6 +116,12 @@ void renumber(Stage& stage, const Axes& axes, BoundKernel& one) {
   for_each_named_axis(stage.kernel, [&](int& axis) { axis = axes[axis]; });
 }
 
+/// Of one dtype, and so not weights that the dot widens.
+bool reads_plain_loads(const Kernel& dot) {
+  const Step &a = dot.steps[dot_axes(dot).a], &b = dot.steps[dot_axes(dot).b];
+  return a.is<step::Load>() && b.is<step::Load>() && a.dtype == b.dtype;
+}
+
 /// Whether the dots have the form that the schedule takes.
 bool suits_the_schedule(const Kernel& kernel, int longest_head) {
   const auto is_short = [&](const Dim& extent) {
@@ -151,8 +157,8 @@ std::optional<BoundKernel> merged(const BoundKernel& scores, const BoundKernel& 
   DotAxes of_scores = dot_axes(first.kernel);
   DotAxes of_sums = dot_axes(last.kernel);
   if (of_sums.b == last.load_of(last.link)) std::swap(of_sums.a, of_sums.b);
-  if (!first_axes || !row_axes || (*row_axes)[row.kernel.reduced_axes()[0]] != key ||
-      of_sums.a != last.load_of(last.link))
+  if (!reads_plain_loads(first.kernel) || !reads_plain_loads(last.kernel) || !first_axes || !row_axes ||
+      (*row_axes)[row.kernel.reduced_axes()[0]] != key || of_sums.a != last.load_of(last.link))
     return std::nullopt;
 
   BoundKernel one{.kernel = {last.kernel.axes}, .root = last.root};

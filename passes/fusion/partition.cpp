@@ -41,8 +41,7 @@ void cut_operands(const Graph& graph, const TargetMachine& machine, Cuts& cuts) 
     if (const auto* dot = node.as<Dot>()) {
       if (dot->accumulator == DType::i32) cut_transposed_image(graph, node.operands[0], cuts);
       for (const NodeId operand : node.operands) {
-        // A dot's kernel widens its weights itself, unless tensor cores need plain loads.
-        if (graph[operand].facts.widens_weights && !machine.has_tensor_cores) continue;
+        if (graph[operand].facts.widens_weights) continue;  // The dot's kernel widens them itself.
         cut(graph, stored_dot_operand(graph, operand), "a dot reads each element many times", cuts);
       }
     } else if (machine.has_ordered_loops &&

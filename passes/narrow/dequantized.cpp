@@ -124,9 +124,7 @@ Graph compute_on_bytes(const Graph& graph, const TargetMachine& machine) {
     if (x.node().is<Cast>() && is_byte(x.dtype())) return move_codes(x).value_or(x);
     if (x.node().is<Concat>()) return concat_before_widening(x);
     if (x.dtype() != DType::f32 && x.dtype() != DType::i32) return x;
-    const auto on_bytes = [&](Tensor dot) {
-      return integer_dot(dot, machine.byte_activations).value_or(dot);
-    };
+    const auto on_bytes = [&](Tensor dot) { return integer_dot(dot, machine).value_or(dot); };
     if (x.node().is<Dot>()) return dot_of_whole_blocks(x, on_bytes);
     return x.node().is<Reduce>() ? integer_window_sum(x).value_or(x) : x;
   });

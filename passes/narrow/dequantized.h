@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ir/graph.h"
+#include "machine/target_machine.h"
 
 namespace primfuse {
 
@@ -27,9 +28,8 @@ const Constant* constant_beneath(const Tensor& x);
 /// Looks through views and pads. It may append nodes, which stay unused if the caller declines.
 std::optional<Dequantized> as_dequantized(Tensor x);
 
-/// Of a dot of two quantized operands: the same values from a dot of their codes. `activations` is the dtype
-/// that the machine multiplies with weights of i8.
-std::optional<Tensor> integer_dot(Tensor dot, DType activations);
+/// Of a dot of two quantized operands: the same values from a dot of their codes.
+std::optional<Tensor> integer_dot(Tensor dot, const TargetMachine& machine);
 
 /// Of a sum over windows of a quantized image, as in a pool or a depthwise convolution: the same values from
 /// a sum of its codes.

@@ -122,17 +122,15 @@ bool reads_windows(Tensor x) {
 
 }  // namespace
 
-std::optional<Tensor> integer_dot(Tensor dot, DType activations) {
+std::optional<Tensor> integer_dot(Tensor dot, const TargetMachine& machine) {
   const Dot op = *dot.producer_as<Dot>();
   auto a = op.accumulator ? std::nullopt : as_dequantized(dot.operand(0));
   auto b = a ? as_dequantized(dot.operand(1)) : std::nullopt;
   if (!b) return std::nullopt;
   const bool has_constant_b = constant_beneath(b->codes) != nullptr;
-  if (constant_beneath(a->codes) && !has_constant_b) {
-    suit_instructions(*b, *a, activations);
-  } else {
-    suit_instructions(*a, *b, activations);
-  }
+  const bool has_weights_first = constant_beneath(a->codes) && !has_constant_b;
+  if (!machine.has_tensor_cores)
+    suit_instructions(has_weights_first ? *b : *a, has_weights_first ? *a : *b, machine.byte_activations);
 
   // Filters in the order of the dot let a row's taps and channels merge into one run of words.
   if (const auto filters = has_constant_b && op.contracted_rank > 1 ? constant_value(b->codes) : std::nullopt)
@@ -146,6 +144,7 @@ std::optional<Tensor> integer_dot(Tensor dot, DType activations) {
     if (dot.dtype() == DType::f32 && !provably_at_most(terms, most_terms_in_i32)) return std::nullopt;
     return dot_of_codes(*a, *b, op, dot.dtype());
   }
+  if (machine.has_tensor_cores) return std::nullopt;
   const bool is_matrix_product =
       op == Dot{0, 1} && has_constant_b && b->codes.rank() > 1 && b->codes.dim(-1) != 1;
   const auto count = is_matrix_product && dot.dtype() == DType::f32 ? count_blocks(*a, *b) : std::nullopt;

@@ -40,11 +40,11 @@ std::optional<Packing> packing_for(const Kernel& kernel, const step::Load& load,
   return provably_at_most(kernel.extent_of(rows), most_rows) ? std::optional(packing) : std::nullopt;
 }
 
-/// An integer dot multiplies whole words. Any other takes words only where they save room.
-std::optional<WordLayout> words_for(const Packing& packing, bool is_multiplied, bool hides_weights) {
+/// An integer dot wants words, since it multiplies them whole. Otherwise they are only to save room.
+std::optional<WordLayout> words_for(const Packing& packing, bool are_wanted, bool hides_weights) {
   if (!is_integer(packing.source.dtype())) return std::nullopt;
   const int bits = bits_to_store(packing.source, hides_weights);
-  if (bits >= 8 && !is_multiplied) return std::nullopt;
+  if (bits >= 8 && !are_wanted) return std::nullopt;
   return WordLayout{bits, bits == 8 && !hides_weights && packing.has_small_pairs()};
 }
 
@@ -100,6 +100,23 @@ void load_packed_result(Kernel& kernel) {
 
 using Copies = std::map<NodeId, std::vector<Packing>>;
 
+/// Tensor cores take bytes along the depth. So each column gets a run of its own, unless it has one.
+void pack_columns(BoundKernel& bound, const ConstantOperand& weights) {
+  const DotAxes roles = dot_axes(bound.kernel);
+  const step::Load load = second_operand(bound.kernel);
+  const PackedAxes axes = packed_axes(bound.kernel, load, *roles.column);
+  auto packing = packing_for(bound.kernel, load, axes, weights);
+  if (!packing || load.address.strides[bound.kernel.depth_axes().back()] == 1) return;
+  packing->layout = {.panel_columns = 1, .padded_columns = 1};
+  step::Load packed{buffer_for_copy(bound, load.buffer, *packing), {0, Shape(bound.kernel.rank())}};
+  Dim stride = 1;
+  for (const int axis : reversed(concatenated(concatenated(axes.outer, {axes.column}), axes.depth))) {
+    packed.address.strides[axis] = stride;
+    stride *= bound.kernel.axes[axis].extent;
+  }
+  bound.kernel.steps[roles.b].action = packed;
+}
+
 /// Packs each constant that the sums of a tile read along its columns: the weights, and their scales and zero
 /// points. It packs all or none, since a tile that overhangs needs the padding of them all.
 void pack_dot(BoundKernel& bound, const FusedGraph& fused, const TargetMachine& machine, Copies& copies) {
@@ -108,6 +125,9 @@ void pack_dot(BoundKernel& bound, const FusedGraph& fused, const TargetMachine& 
   const auto weights = fused.layouts.find(bound.buffers[second_operand(kernel).buffer]);
   if (weights == fused.layouts.end()) return;
   if (!weights->second.value) return load_packed_result(bound.kernel);
+  if (machine.has_tensor_cores && sums_narrow_integers(kernel) && kernel.steps[roles.b].is<step::Load>() &&
+      bits_to_store(*weights->second.value, fused.graph.hides_weights()) == 8)
+    return pack_columns(bound, weights->second);
   std::vector<std::tuple<StepId, NodeId, PackedAxes, Packing>> loads;
   for (const StepId id : steps_beneath(kernel, roles.sum)) {
     const auto* load = kernel.steps[id].as<step::Load>();
@@ -121,9 +141,11 @@ void pack_dot(BoundKernel& bound, const FusedGraph& fused, const TargetMachine& 
     const PackedAxes axes = packed_axes(kernel, *load, *roles.column);
     auto packing = packing_for(kernel, *load, axes, operand);
     if (!packing) return;
-    if (!machine.has_tensor_cores && load->address.strides[kernel.depth_axes().back()] != 0)
-      packing->words =
-          words_for(*packing, id == roles.b && sums_narrow_integers(kernel), fused.graph.hides_weights());
+    // A GPU's thread reads no less than a word.
+    const bool wants_words = machine.is_gpu ? byte_size(kernel.steps[id].dtype) == 1
+                                            : id == roles.b && sums_narrow_integers(kernel);
+    if (load->address.strides[kernel.depth_axes().back()] != 0)
+      packing->words = words_for(*packing, wants_words, fused.graph.hides_weights());
     loads.emplace_back(id, node, axes, *packing);
   }
   for (const auto& [id, node, axes, packing] : loads)

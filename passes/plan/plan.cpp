@@ -14,7 +14,8 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   const TargetMachine& machine = options.machine;
   // These go before folding, which widens the small weights. Later passes match simple forms.
   Graph simple = options.replaceable_weights ? with_weights_hidden(graph) : graph;
-  simple = machine.has_tensor_cores ? use_half_dots(simple) : compute_on_bytes(simple, machine);
+  simple = compute_on_bytes(simple, machine);
+  if (machine.has_tensor_cores) simple = use_half_dots(simple);
   simple = simplify(simple);
   if (options.fuse && machine.has_ordered_loops) simple = unroll_stencil_loops(std::move(simple));
   Plan plan = plan_statements(fuse_region(std::move(simple), {}, options), options);
@@ -34,7 +35,9 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   if (options.fuse && machine.has_ordered_loops) graph = filters_as_sums(graph);
   // Only the gathers that survived simplifying need guards. The guards of constant indices then fold away.
   // They name the table as the model has it, before one gather becomes those of its codes and its scales.
-  graph = simplify(gather_narrow(guard_indices(graph)));
+  graph = guard_indices(graph);
+  if (machine.most_unsorted_updates) graph = sort_updates(graph, *machine.most_unsorted_updates);
+  graph = simplify(gather_narrow(graph));
   // Folding would store the transforms of narrow weights, so it does not run again. A dot must read them
   // where they lie, which takes fusion.
   if (options.fuse && machine.winograd_pays)

@@ -114,10 +114,19 @@ bool gathers_scales(const Graph& graph, const Node& node) {
   return false;
 }
 
+/// The f32 values of x, rounded to a half type. It rounds beneath views and pads, which stay where they are.
+Tensor in_halves(const Tensor& x, DType half) {
+  if (const auto halves = halves_beneath(x); halves && halves->dtype() == half) return x;
+  const Op op = x.node().op;
+  if (x.dtype() == DType::f32 && (is_view(op) || x.node().is<Pad>()))
+    return prim::append(op, {in_halves(x.operand(0), half)});
+  return cast(cast(x, half), DType::f32);
+}
+
 class Quantizer {
  public:
-  Quantizer(const Quantization& options, bool has_switches)
-      : options_(options), has_switches_(has_switches), unmatched_(options.keep_wide) {}
+  Quantizer(const Quantization& options, const TargetMachine& machine, bool has_switches)
+      : options_(options), machine_(machine), has_switches_(has_switches), unmatched_(options.keep_wide) {}
 
   Quantized run(const Graph& primitives) {
     const Graph graph = rebuild_with_regions(primitives, [&](Graph& into, const Graph& from, NodeId id,
@@ -156,8 +165,14 @@ class Quantizer {
     const Tensor values = transpose(prim::reshape(matrix, transpose(weight, order).shape()), back);
     Tensors narrow = operands;
     narrow[reading.operand] = operand.node().is<Expand>() ? prim::expand(values, operand.shape()) : values;
-    if (const auto* dot = node.as<Dot>(); dot && codes->scales && integers_pay(*dot, weight, reading)) {
-      Tensor& x = narrow[1 - reading.operand];
+    const auto* dot = node.as<Dot>();
+    Tensor& x = narrow[1 - reading.operand];
+    if (dot && machine_.has_tensor_cores) {
+      // Codes have a scale, so only bf16 holds whatever they can.
+      const DType usual = codes->format == WeightFormat::f16 ? DType::f16 : DType::bf16;
+      const auto halves = halves_beneath(x);
+      for (Tensor& each : narrow) each = in_halves(each, halves ? halves->dtype() : usual);
+    } else if (dot && codes->scales && integers_pay(*dot, weight, reading)) {
       const int end = reading.operand == 1 ? x.rank() : dot->batch_rank + dot->contracted_rank;
       x = in_8_bits(x, end - 1, *weight.dim(reading.last - 1).constant(), codes->format);
     }
@@ -230,6 +245,7 @@ class Quantizer {
   }
 
   const Quantization& options_;
+  const TargetMachine& machine_;
   bool has_switches_;
   std::vector<std::string> unmatched_;
   std::map<const std::byte*, size_t> unnamed_;
@@ -253,13 +269,14 @@ Graph with_first_input(const Graph& graph, const std::string& name, const Tensor
 
 }  // namespace
 
-Quantized quantize(const Graph& primitives, const Quantization& options) {
-  return Quantizer(options, false).run(primitives);
+Quantized quantize(const Graph& primitives, const Quantization& options, const TargetMachine& machine) {
+  return Quantizer(options, machine, false).run(primitives);
 }
 
-Quantized quantize_with_switches(const Graph& primitives, const Quantization& options) {
-  const Dim count = std::ssize(quantize(primitives, options).weights);
-  return Quantizer(options, true)
+Quantized quantize_with_switches(const Graph& primitives, const Quantization& options,
+                                 const TargetMachine& machine) {
+  const Dim count = std::ssize(quantize(primitives, options, machine).weights);
+  return Quantizer(options, machine, true)
       .run(with_first_input(primitives, "narrow weights", {DType::boolean, {count}}));
 }
 

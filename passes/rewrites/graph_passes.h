@@ -18,6 +18,10 @@ Graph guard_indices(const Graph& graph);
 /// other.
 Graph place_sorts(const Graph& graph, bool in_kernels);
 
+/// scatter(x, i, u) -> scatter(x, i[order], u[order]), where a stable sort brings equal indices together. It
+/// leaves out a scatter with a constant count of up to `few`.
+Graph sort_updates(const Graph& graph, int few);
+
 /// dot(patches, filter) -> sum(patches * filter), where one small filter slides over an image of few
 /// channels.
 Graph filters_as_sums(const Graph& graph);

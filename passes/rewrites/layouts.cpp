@@ -60,8 +60,7 @@ Layouts choose_layouts(const Graph& graph, const std::map<int, Array>& constant_
   std::vector<bool> read(graph.size());  // By a dot's kernel, as part of an operand.
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph[id];
-    const bool is_widened = node.facts.widens_weights && !machine.has_tensor_cores;
-    if (node.is<Dot>() || (read[id] && (is_view(node.op) || is_widened))) {
+    if (node.is<Dot>() || (read[id] && (is_view(node.op) || node.facts.widens_weights))) {
       for (const NodeId operand : node.operands) read[operand] = true;
     }
     if (node.is<Dot>() && node.as<Dot>()->is_packed)

@@ -89,12 +89,19 @@ std::optional<Chunks> wide_chunks(const Kernel& kernel, int axis, const Axes& wi
   return chunks.is_wide() ? std::optional(chunks) : std::nullopt;
 }
 
+bool is_copied(const Step& operand) {
+  const auto* load = operand.as<step::Load>();
+  return load && !(load->panels && load->panels->words);
+}
+
 Chunks staged_chunks(const Kernel& kernel, StepId operand, const Axes& lines, int depth, bool wanted) {
   const Step& step = kernel.steps[operand];
+  // So many neighbours fill a word of 4-bit codes, and a wide access of halves.
+  if (!is_copied(step))
+    return {depth, static_cast<int>(std::gcd(kernel.axes[depth].extent.constant().value_or(1), most_lanes))};
   const step::Load& load = *step.as<step::Load>();
-  const bool along_lines = !lines.empty() && is_contiguous(step, lines.back());
+  const bool along_lines = !lines.empty() && is_contiguous(step, lines.back()) && byte_size(step.dtype) > 1;
   const int axis = along_lines ? lines.back() : depth;
-  if (byte_size(step.dtype) == 1) return {axis};
   Chunks wide{.axis = axis, .lanes = widest_access / byte_size(step.dtype), .wide_loads = {operand}};
   // A packed operand is padded, and no caller has a say in its alignment.
   if (load.panels) {

@@ -48,8 +48,11 @@ bool is_contiguous(const Step& step, int axis);
 /// axes do not count.
 std::optional<Chunks> wide_chunks(const Kernel& kernel, int axis, const Axes& within, bool for_epilogue);
 
+/// Whether a dot's operand can come to shared memory as it lies. Any other is computed in registers.
+bool is_copied(const Step& operand);
+
 /// How a dot's operand comes to shared memory: along the last of its `lines` or else along `depth`, and in
-/// chunks of 16 bytes if that is `wanted` and may be.
+/// chunks of 16 bytes if that is `wanted` and may be. Bytes and what is computed always go along the depth.
 Chunks staged_chunks(const Kernel& kernel, StepId operand, const Axes& lines, int depth, bool wanted);
 
 }  // namespace primfuse::gpu

@@ -9,10 +9,15 @@ namespace primfuse::gpu::ptx {
 namespace {
 
 constexpr Instruction instructions[] = {take_word,
+                                        whole_word,
                                         pair_of_f16,
                                         pair_of_bf16,
                                         multiply_f16,
                                         multiply_bf16,
+                                        multiply_bytes[0][0],
+                                        multiply_bytes[0][1],
+                                        multiply_bytes[1][0],
+                                        multiply_bytes[1][1],
                                         load_matrices,
                                         load_matrices_transposed,
                                         start_copy_of_4,
@@ -87,7 +92,8 @@ std::string finished(std::string_view code, std::span<const Blocks> entries) {
     // Left to itself, the assembler spills a tile's registers to make room for more blocks.
     constexpr int tile_bytes = 16 * 1024;
     if (entries[entry].shared_bytes > tile_bytes) text.insert(body, "\n.minnctapersm 1");
-    text.insert(body, fmt::format("\n.maxntid {}", entries[entry].most_threads));
+    text.insert(body, fmt::format("\n.maxntid {}  // with {} bytes of shared memory",
+                                  entries[entry].most_threads, entries[entry].shared_bytes));
   }
   return text;
 }

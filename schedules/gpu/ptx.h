@@ -16,6 +16,9 @@ struct Instruction {
 
 inline constexpr Instruction take_word{"pf_take_word", "mov.b32 result, word$0;"};
 
+/// Hides a word from LLVM, which would load some of its bytes a second time rather than extract them.
+inline constexpr Instruction whole_word{"pf_whole_word", "mov.b32 result, param0;"};
+
 /// Two f32, each rounded to a half, in one word. The first is its low half.
 inline constexpr Instruction pair_of_f16{"pf_pair_of_f16", "cvt.rn.f16x2.f32 result, param1, param0;"};
 inline constexpr Instruction pair_of_bf16{"pf_pair_of_bf16", "cvt.rn.bf16x2.f32 result, param1, param0;"};
@@ -30,7 +33,17 @@ inline constexpr Instruction multiply_bf16{
     "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {word0, word1, word2, word3}, "
     "{param0, param1, param2, param3}, {param4, param5}, {param6, param7, param8, param9};"};
 
-/// Four matrices of 8 x 8 halves. Each thread of a warp names one row, by its byte in shared memory.
+/// Likewise for bytes and i32 sums, by whether the rows and the columns are signed.
+#define PF_MULTIPLY_BYTES(a, b)                                                                         \
+  {"pf_multiply_" #a "_by_" #b, "mma.sync.aligned.m16n8k32.row.col.s32." #a "." #b                      \
+                                ".s32 {word0, word1, word2, word3}, {param0, param1, param2, param3}, " \
+                                "{param4, param5}, {param6, param7, param8, param9};"}
+inline constexpr Instruction multiply_bytes[2][2] = {{PF_MULTIPLY_BYTES(u8, u8), PF_MULTIPLY_BYTES(u8, s8)},
+                                                     {PF_MULTIPLY_BYTES(s8, u8), PF_MULTIPLY_BYTES(s8, s8)}};
+#undef PF_MULTIPLY_BYTES
+
+/// Four matrices of 8 x 8 halves, or of 8 x 16 bytes. Each thread of a warp names one row, by its byte in
+/// shared memory.
 inline constexpr Instruction load_matrices{
     "pf_load_matrices",
     "mov.u32 word0, shared; add.u32 param0, param0, word0; "

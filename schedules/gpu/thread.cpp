@@ -150,8 +150,8 @@ void Thread::run(const ptx::Instruction& instruction, const Exprs& operands) {
   append(run_extern(instruction.name, operands));
 }
 
-Expr Thread::compute(const ptx::Instruction& instruction, const Exprs& operands) {
-  return let(ir::Call::make(UInt(32), std::string(instruction.name), operands, ir::Call::PureExtern));
+Expr Thread::computed(const ptx::Instruction& instruction, const Exprs& operands) {
+  return ir::Call::make(UInt(32), std::string(instruction.name), operands, ir::Call::PureExtern);
 }
 
 Exprs Thread::evaluate(const ptx::Instruction& instruction, const Exprs& operands) {

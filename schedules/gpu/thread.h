@@ -65,7 +65,7 @@ class Thread {
   /// Runs one that has no result.
   void run(const ptx::Instruction& instruction, const Exprs& operands = {});
   /// Gives the word `result` of one that depends on nothing but its operands.
-  Expr compute(const ptx::Instruction& instruction, const Exprs& operands);
+  static Expr computed(const ptx::Instruction& instruction, const Exprs& operands);
   /// Gives the four words of its result.
   Exprs evaluate(const ptx::Instruction& instruction, const Exprs& operands);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "ir/error.h"
 #include "schedules/kernel_traits.h"
@@ -39,7 +40,10 @@ class Planner {
       case KernelKind::scan: plan_scan(); break;
       case KernelKind::scatter:
         not_empty_.push_back(kernel_.steps[kernel_.stores[0].step].as<step::Scatter>()->extent);
-        add({}, {}, UpdateTiling{});
+        add({}, {},
+            UpdateTiling{.has_sorted_indices =
+                             kernel_.extent_of(kernel_.reduced_axes()).constant().value_or(max_extent) >
+                             describe(Target::cuda).most_unsorted_updates});
     }
     invariant(complete_, "a kernel's last version takes every size");
     return std::move(versions_);
@@ -204,13 +208,33 @@ class Planner {
     return (wide ? wide_along(columns.lines.back(), {}, true) : std::nullopt).value_or(Chunks{});
   }
 
+  /// Narrow weights that meet just one line of the other operand need no shared memory. Neighbouring threads
+  /// take neighbouring columns, and where those are few, several blocks divide the depth.
+  void plan_one_line(const Matrices::Side& weights, const Matrices::Side& other) {
+    constexpr int group = block_threads / warp_threads, terms_in_turn = 32;
+    constexpr int64_t long_sum = 2048, few_columns = 16384;
+    if (is_copied(kernel_.steps[weights.step]) || weights.lines.empty()) return;
+    const Chunks words = staged_chunks(kernel_, weights.step, weights.lines, weights.depth.back(), false);
+    const bool is_divided = provably_at_most(long_sum, kernel_.extent_of(weights.depth)) &&
+                            provably_at_most(kernel_.extent_of(weights.lines), few_columns);
+    const RowTiling tiling{weights.lines.back(), group, std::min(terms_in_turn / words.lanes, 8), false,
+                           is_divided ? group : 1};
+    const Dim is_one_line = 2 - kernel_.extent_of(other.lines);
+    Chunks wide = staged_chunks(kernel_, other.step, {}, other.depth.back(), true);
+    if (wide.is_wide() && words.lanes % std::exchange(wide.lanes, words.lanes) == 0)
+      add({is_one_line}, wide, tiling);
+    add({is_one_line}, words, tiling);
+  }
+
   void plan_dot() {
     const Matrices matrices = matrices_of(kernel_);
     const Dim rows = kernel_.extent_of(matrices.a.lines);
     const Dim columns = kernel_.extent_of(matrices.b.lines);
     if (provably_at_most(columns, thin) && !provably_at_most(rows, thin))
-      return plan_rows({}, {matrices.a.load});
+      return plan_rows({}, {matrices.a.step});
 
+    plan_one_line(matrices.b, matrices.a);
+    plan_one_line(matrices.a, matrices.b);
     for (const bool wide : {true, false}) {
       for (const auto& [needs, tiling] : dot_choices(kernel_, knobs_, wide))
         add(needs, epilogue_along(matrices.b, wide), tiling);

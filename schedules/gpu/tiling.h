@@ -30,7 +30,8 @@ struct RowTiling {
 };
 
 struct UpdateTiling {
-  int group = 1;  ///< The threads that scan one row.
+  int group = 1;                    ///< The threads that scan one row.
+  bool has_sorted_indices = false;  ///< So each run of equal ones can have a thread.
 };
 
 /// One way to run a kernel, which is valid where every guard is above 0 and its chunks are aligned.

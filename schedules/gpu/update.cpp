@@ -16,6 +16,33 @@ class UpdateSchedule {
         values_(thread_, kernel_, version.chunks),
         length_(values_.count_of(kernel_.reduced_axes())) {}
 
+  /// Each update has a thread. That of a run's first makes all the updates of the run.
+  Grid run_sorted() && {
+    const Expr rows = values_.count_of(kernel_.kept_axes());
+    const Expr number = thread_.let(Thread::block() * block_threads + Thread::index());
+    thread_.when(number < rows * length_, [&] {
+      const Point row = values_.located({}, kernel_.kept_axes(), remainder(number, rows));
+      const Expr first = thread_.let(quotient(number, rows)), own = index_at(row, first);
+      const auto is_in_run = [&](const Expr& other) {
+        return other < length_ && index_at(row, min(other, length_ - 1)) == own;
+      };
+      // Before the first update, the number wraps to one beyond the last.
+      thread_.when(!is_in_run(first - 1), [&] {
+        const Memory last = thread_.variable(first);
+        thread_.when(is_in_run(first + 1), [&] {
+          const Expr bits = thread_.let(32 - Halide::count_leading_zeros(length_));
+          thread_.loop(bits, [&](const Expr& bit) {
+            const Expr known = thread_.load(last),
+                       further = thread_.let(known + (as_index(1) << (bits - 1 - bit)));
+            thread_.store(last, 0, select(is_in_run(further), further, known));
+          });
+        });
+        scatter(row, first, thread_.load(last) - first + 1);
+      });
+    });
+    return std::move(thread_).finish(ceil_quotient(rows * length_, block_threads));
+  }
+
   Grid run() && {
     const int rows_per_block = block_threads / group_;
     const Expr rows = values_.count_of(kernel_.kept_axes());
@@ -24,7 +51,7 @@ class UpdateSchedule {
     if (step_.is<step::Scan>()) {
       scan(row, number < rows);
     } else {
-      thread_.when(number < rows, [&] { scatter(row); });
+      thread_.when(number < rows, [&] { scatter(row, as_index(0), length_); });
     }
     return std::move(thread_).finish(ceil_quotient(rows, rows_per_block));
   }
@@ -59,14 +86,18 @@ class UpdateSchedule {
     });
   }
 
+  Expr index_at(const Point& row, const Expr& number) {
+    const Expr given = values_.at(step_.operands[1], values_.located(row, kernel_.reduced_axes(), number));
+    return thread_.let(generators::resolved_index(given, values_.size(step_.as<step::Scatter>()->extent)));
+  }
+
   /// Updates of one element must keep their order, so one thread makes them all.
-  void scatter(const Point& row) {
+  void scatter(const Point& row, const Expr& first, const Expr& count) {
     const step::Scatter& scatter = *step_.as<step::Scatter>();
     const Memory result = values_.buffer(store_.buffer);
-    thread_.loop(length_, [&](const Expr& number) {
-      const Point point = values_.located(row, kernel_.reduced_axes(), number);
-      const Expr index =
-          generators::resolved_index(values_.at(step_.operands[1], point), values_.size(scatter.extent));
+    thread_.loop(count, [&](const Expr& number) {
+      const Point point = values_.located(row, kernel_.reduced_axes(), first + number);
+      const Expr index = index_at(row, first + number);
       const Expr address =
           thread_.let(values_.address(store_.address, point) + index * values_.size(scatter.stride));
       const Expr update = values_.at(step_.operands[0], point);
@@ -88,7 +119,8 @@ class UpdateSchedule {
 }  // namespace
 
 std::vector<Grid> grids_of(const Version& version, const UpdateTiling& tiling, const Halide::Target& target) {
-  return {UpdateSchedule(version, tiling, target).run()};
+  UpdateSchedule schedule(version, tiling, target);
+  return {tiling.has_sorted_indices ? std::move(schedule).run_sorted() : std::move(schedule).run()};
 }
 
 }  // namespace primfuse::gpu

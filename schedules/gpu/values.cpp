@@ -21,6 +21,10 @@ std::vector<std::string> key_of(const Point& point, const Axes& axes) {
   return names;
 }
 
+bool rounds_f32_to_half(const Kernel& kernel, const Step& step) {
+  return is_half(step.dtype) && step.is<Cast>() && kernel.steps[step.operands[0]].dtype == DType::f32;
+}
+
 }  // namespace
 
 Values::Values(Thread& thread, const Kernel& kernel, Chunks chunks)
@@ -118,23 +122,30 @@ Expr Values::load_run(StepId id, const Point& point) {
   return known(id, point);
 }
 
+Exprs Values::stored_values(StepId id, const Chunk& neighbours) {
+  const Step& step = kernel_.steps[id];
+  const bool in_pairs = rounds_f32_to_half(kernel_, step) && neighbours.size() > 1;
+  Exprs values;
+  for (size_t i = 0; i < neighbours.size(); i += in_pairs ? 2 : 1) {
+    values.push_back(
+        in_pairs
+            ? Thread::computed(step.dtype == DType::f16 ? ptx::pair_of_f16 : ptx::pair_of_bf16,
+                               {at(step.operands[0], neighbours[i]), at(step.operands[0], neighbours[i + 1])})
+            : at(id, neighbours[i]));
+  }
+  return values;
+}
+
 void Values::store_run(const Store& store, const Point& point) {
   const std::vector<Point> run = run_at(store.address, point);
   if (key_of(run[0], axes_of(store.address)) != key_of(point, axes_of(store.address))) return;
-  const Step& step = kernel_.steps[store.step];
-  const int at_once = chunks_.at_once(store.address, step.dtype);
-  const bool in_pairs = is_half(step.dtype) && step.is<Cast>() &&
-                        kernel_.steps[step.operands[0]].dtype == DType::f32 && at_once > 1;
+  const int at_once = chunks_.at_once(store.address, kernel_.steps[store.step].dtype);
   Exprs values;
-  for (size_t i = 0; i < run.size(); i += in_pairs ? 2 : 1) {
-    values.push_back(in_pairs
-                         ? thread_.compute(step.dtype == DType::f16 ? ptx::pair_of_f16 : ptx::pair_of_bf16,
-                                           {at(step.operands[0], run[i]), at(step.operands[0], run[i + 1])})
-                         : at(store.step, run[i]));
-  }
+  for (auto first = run.begin(); first != run.end(); first += at_once)
+    values = concatenated(values, stored_values(store.step, {first, first + at_once}));
   const Memory memory{buffer_name(store.buffer), values[0].type()};
   const Expr number = thread_.let(first_access(store.address, run[0], at_once));
-  const int count = in_pairs ? at_once / 2 : at_once;
+  const int count = static_cast<int>(at_once * values.size() / run.size());
   for (int first = 0; first < std::ssize(values); first += count)
     thread_.store_lanes(memory.from(first), number, {values.begin() + first, values.begin() + first + count});
 }
@@ -192,10 +203,16 @@ Expr Values::compute(StepId id, const Point& point) {
   if (chunks_.wide_loads.contains(id)) return load_run(id, point);
   const Step& step = kernel_.steps[id];
   invariant(!is_reduction(step), "a schedule defines each reduction before its use");
+  // The generator would take seven instructions.
+  if (step.dtype == DType::bf16 && rounds_f32_to_half(kernel_, step)) {
+    const Expr wide = at(step.operands[0], point);
+    return cast<uint16_t>(Thread::computed(ptx::pair_of_bf16, {wide, wide}));
+  }
   return formula(id)(point, operands_at(id, point), [&](Halide::Type type, int number, Expr index) {
     // A call does not wait for the check of its indices, and an empty table has only an element 0.
     if (const auto* gather = step.as<step::Gather>()) index = select(size(gather->extent) > 0, index, 0);
-    return ir::Load::make(type, buffer_name(number), index, {}, {}, ir::const_true(), {});
+    const Expr loaded = ir::Load::make(type, buffer_name(number), index, {}, {}, ir::const_true(), {});
+    return step.is<step::Load>() && !is_copied(step) ? Thread::computed(ptx::whole_word, {loaded}) : loaded;
   });
 }
 

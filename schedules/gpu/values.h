@@ -40,6 +40,8 @@ class Values {
   Memory buffer(int number) const;
   Expr address(const Affine& affine, const Point& point) const;
   Expr address(StepId load, const Point& point);
+  /// What to store for neighbours in memory. Halves that are rounded from f32 come in pairs, a word for each.
+  Exprs stored_values(StepId id, const Chunk& neighbours);
   /// Makes one of the kernel's stores. Its step must be computed for the chunk already, if loads are to
   /// overlap.
   void store(int number, const Chunk& chunk);

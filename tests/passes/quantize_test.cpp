@@ -34,7 +34,7 @@ Quantized quantized(std::string_view inputs, const Array& w, std::string_view bo
   const Program program =
       parse_text(fmt::format("func f({}, w: {}) -> (y) {{\n{}\n}}", inputs, w.type(), body), "test.pf",
                  {.constants = {{"w", w}}});
-  return quantize(decompose(program.graph, program.rules), {format, keep_wide});
+  return quantize(decompose(program.graph, program.rules), {format, keep_wide}, describe(portable_target));
 }
 
 /// The types of the nodes that `wanted` picks, also within regions.

@@ -1,4 +1,4 @@
-"""run, bench, tune and the GPU bundle on other targets. The argument is the folder of the driver's double."""
+"""The commands and the GPU bundle on other targets. The arguments: the folders of libcuda.so.1 and ptxas."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 WITH_DOUBLE = {"LD_LIBRARY_PATH": sys.argv.pop(1)}
+NVIDIA_TOOLS = Path(sys.argv.pop(1))
 HAS_QEMU = shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-gcc")
 
 
@@ -49,6 +50,17 @@ class Commands(unittest.TestCase):
 
     def test_a_gpu_serves_all(self):
         self.use_all("cuda", "--target=cuda", **WITH_DOUBLE)
+
+    @unittest.skipUnless(NVIDIA_TOOLS.exists(), "needs ptxas")
+    def test_show_writes_each_module_and_its_occupancy(self):
+        (self.folder / "m.pf").write_text("func m(x: f16[2048, 2048]) -> (y) { y = softmax(x @ x) }")
+        command = (os.environ["PRIMFUSE"], "show", "m.pf", "--stage=assembly", "--target=cuda", "-o", "out")
+        shown = self.call(*command, PATH=str(NVIDIA_TOOLS)).stdout
+        # Two blocks of four warps fit, of the 64 that a multiprocessor holds.
+        self.assertRegex(shown, r"entry0: 128 threads and 98304 bytes .* \d+ registers and 12% occupancy")
+        for kernel in range(2):
+            self.call(NVIDIA_TOOLS / "ptxas", "--gpu-name=sm_80", f"out/m.k{kernel}.ptx")
+        self.assertIn("need ptxas", self.call(*command, PATH="").stdout)
 
     def test_the_gpu_schedules_of_halide_are_right(self):
         for schedule in ("auto", "li2018", "mullapudi2016", "anderson2021"):

@@ -1,5 +1,6 @@
 // Each version of each kind of GPU kernel: its results in the driver's double, and its PTX.
 
+#include <random>
 #include <regex>
 
 #include "aot/workers/temporary_folder.h"
@@ -40,8 +41,8 @@ void expect_to_assemble_without_spills(const std::vector<std::string>& modules) 
     EXPECT_EQ(count_of(ptx, R"(\.ftz\.f32)"), count_of(ptx, R"((ex2|rcp)\.approx\.ftz\.f32)"));
     write_file(folder / "module.ptx", ptx);
     for (const char* gpu : {"sm_80", "sm_90", "sm_120"}) {
-      EXPECT_THAT(run_command({"ptxas", "--gpu-name", gpu, "--warn-on-spills", "--warning-as-error", "-o",
-                               folder / "module.cubin", folder / "module.ptx"}),
+      EXPECT_THAT(run_command({NVIDIA_TOOLS "/ptxas", "--gpu-name", gpu, "--warn-on-spills",
+                               "--warning-as-error", "-o", folder / "module.cubin", folder / "module.ptx"}),
                   Succeeded());
     }
   }
@@ -54,8 +55,38 @@ struct Case {
   double tolerance = 2e-6;
 };
 
+std::string hex_codes(int count, int levels) {
+  std::minstd_rand random;
+  std::string digits;
+  while (count-- > 0) digits += fmt::format("{:02x}", random() % levels);
+  return digits;
+}
+
+/// Weights w of 4 or 8 bits, with a scale for each column or for each of its blocks of 32.
+std::string dequantized(int depth, int columns, int levels, bool has_blocks, std::string_view dtype = "f32") {
+  const std::string scales =
+      has_blocks ? fmt::format("[{}, {}]", depth / 32, columns) : fmt::format("[{}]", columns);
+  return fmt::format(R"(
+    codes = prim.constant_bytes("{}", shape=[{}, {}], dtype=u8)
+    scales = cast(sin(cast(reshape(arange({}), {}), f32)) / {}, {})
+    w = dequantize_linear(codes, scales, full([], {}, u8), {})
+  )",
+                     hex_codes(depth * columns, levels), depth, columns,
+                     has_blocks ? depth / 32 * columns : columns, scales, 8 * levels, dtype, levels / 2 - 1,
+                     has_blocks ? "axis=0, block_size=32" : "axis=1");
+}
+
+const std::string quantized_rows =
+    "x = dequantize_linear(codes_of_x, full([], 0.01, f32), full([], 3, u8))\n";
+
 // clang-format off
 const Case cases[] = {
+    {"DotOfQuantizedOperands", "codes_of_x: u8[n, 144]", dequantized(144, 72, 256, false) + quantized_rows + "y = relu(x @ w)", grid({1, 70}), "y", 1e-5},
+    {"DotOfOddQuantizedOperands", "codes_of_x: u8[n, 131]", dequantized(131, 70, 16, false) + quantized_rows + "y = x @ w", grid({1, 19}), "y", 1e-5},
+    {"DotOfFourBitWeights", "x: f16[n, 160]", dequantized(160, 72, 16, true, "f16") + "y = x @ w", grid({1, 2, 70}), "y", 3e-3},
+    {"DotOfEightBitWeights", "x: f32[n, 2050]", dequantized(2050, 24, 256, false) + "y = x @ w", grid({1, 35}), "y", 2e-5},
+    {"Scatters", "x: f32[5, d], i: i64[n], u: f32[n, d]", "y = prim.scatter(x, i, u, 0)\n z = prim.scatter(x, i * 2, u, 0, \"add\")", grid({0, 1, 2, 300}, {1, 35}), "y, z", 0},
+    {"CausalAttention", "q: f16[2, n, 32], v: f16[2, k, 32]", "y = softmax(where(arange(k) <= arange(n)[:, none], matmul(q, v, false, true) / 8, -inf)) @ v", grid({1, 270}, {0}, {0, 9, 300}), "y", 3e-3},
     {"Map", "a: f32[n, d], b: f32[d]", "y = silu(a + b)", grid({0, 1, 37}, {1, 7, 64})},
     {"MapOfNarrowTypes", "a: f16[n], b: bf16[n], c: bool[n]", "y = where(c, a, cast(b, f16))\n z = less_than(a, y)", grid({5, 8, 4104}), "y, z", 0},
     {"TransposeAndStack", "a: f32[n, d]", "y = transpose(a, [1, 0])\n z = stack([a, -a], axis=-1)", grid({3, 41}, {9, 68}), "y, z"},
@@ -92,7 +123,7 @@ TEST_P(GpuKernels, MatchTheInterpreter) {
 }
 
 TEST_P(GpuKernels, AssembleWithoutSpills) {
-  if (!has_program("ptxas")) GTEST_SKIP() << "needs ptxas";
+  if (!std::filesystem::exists(NVIDIA_TOOLS)) GTEST_SKIP() << "needs ptxas";
   expect_to_assemble_without_spills(ptx_of(graph));
 }
 
@@ -120,6 +151,17 @@ TEST_P(GpuTiles, TakeOperandsInEitherOrder) {
     z = matmul(a, c, true, true) / 16
     w = matmul(a, packed) / 16)",
                "y, z, w", 2e-3);
+}
+
+TEST_P(GpuTiles, TakeBytesAndNarrowWeights) {
+  const auto [dtype, tile_rows] = GetParam();
+  const Graph graph = primitives_of(
+      fmt::format("codes_of_x: u8[136, 288], codes_of_z: i8[72, 288], a: {}[136, 288]", dtype),
+      dequantized(288, 72, 16, true, dtype) + "y = a @ w\n" + dequantized(288, 72, 256, false) +
+          quantized_rows +
+          "z = x @ w\n u = matmul(dequantize_linear(codes_of_z, full([], 0.01, f32)), x, false, true)",
+      "y, z, u");
+  expect_matches_interpreter(graph, grid({0}), 3e-3, {}, {.tile_rows = tile_rows}, Target::cuda);
 }
 
 // The first keys of the later queries, and all keys of some warps, are hidden.
@@ -168,7 +210,7 @@ TEST(GpuSchedules, TheHostRunsLoopsAndBranchesAroundScatters) {
 }
 
 TEST(GpuSchedules, ThoseOfHalideAssembleToo) {
-  if (!has_program("ptxas")) GTEST_SKIP() << "needs ptxas";
+  if (!std::filesystem::exists(NVIDIA_TOOLS)) GTEST_SKIP() << "needs ptxas";
   const Graph graph = primitives_of("a: f32[256, 128]", "y = a * a");
   for (const Scheduler scheduler : halides_schedulers(Target::cuda)) {
     const std::vector<std::string> modules = ptx_of(graph, scheduler);
@@ -181,6 +223,35 @@ TEST(GpuSchedules, ThoseOfHalideAssembleToo) {
 std::string first_entry(std::string_view inputs, std::string_view body) {
   const std::string ptx = ptx_of(primitives_of(inputs, body))[0];
   return ptx.substr(0, ptx.find(".entry entry1("));
+}
+
+TEST(MachineCode, HasTensorCoresInTheInnerLoop) {
+  if (!std::filesystem::exists(NVIDIA_TOOLS)) GTEST_SKIP() << "needs ptxas and nvdisasm";
+  const std::tuple<std::string, std::string, const char*> dots[] = {
+      {"x: f16[4096, 512], w: f16[512, 4096]", "", "HMMA"},
+      {"x: f16[8192, 256]", dequantized(256, 256, 16, true, "f16"), "HMMA"},
+      {"codes_of_x: u8[16384, 2048]", dequantized(2048, 128, 256, false) + quantized_rows, "IMMA"}};
+  const TemporaryFolder folder;
+  for (const auto& [inputs, operands, instruction] : dots) {
+    const std::vector<std::string> modules = ptx_of(primitives_of(inputs, operands + "y = x @ w"));
+    expect_to_assemble_without_spills(modules);
+    write_file(folder / "dot.ptx", *std::ranges::max_element(modules, {}, [](const std::string& ptx) {
+                 return ptx.rfind("mma.sync") + 1;
+               }));
+    ASSERT_THAT(run_command({NVIDIA_TOOLS "/ptxas", "--gpu-name=sm_80", "--entry=entry0", "-o",
+                             folder / "dot.cubin", folder / "dot.ptx"}),
+                Succeeded());
+    const std::string code =
+        run_command({NVIDIA_TOOLS "/nvdisasm", "--print-code", folder / "dot.cubin"}).output;
+    // The last label before the first product must be one that a later branch goes back to.
+    const size_t first = code.find(instruction);
+    ASSERT_NE(first, std::string::npos) << inputs;
+    const size_t label = code.rfind("\n.L_x_", first) + 1;
+    const size_t end =
+        code.find(fmt::format("BRA `({})", code.substr(label, code.find(':', label) - label)), first);
+    ASSERT_NE(end, std::string::npos) << inputs;
+    EXPECT_GE(count_of(code.substr(label, end - label), instruction), 32) << inputs;
+  }
 }
 
 TEST(Ptx, KeepsToIeeeArithmetic) {

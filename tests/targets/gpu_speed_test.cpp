@@ -22,8 +22,8 @@ constexpr uint64_t sector_bytes = 32;
 constexpr uint64_t products_in_mma = uint64_t{16} * 8 * 16;
 
 /// Runs the model on random inputs.
-std::vector<Call> launches_of(const Graph& graph) {
-  const Compiled model(graph, {.name = "model", .target = Target::cuda});
+std::vector<Call> launches_of(const Graph& graph, const Quantization& quantize = {}) {
+  const Compiled model(graph, {.name = "model", .target = Target::cuda, .quantize = quantize});
   fake_cuda::state().calls.clear();
   model.run(random_inputs(graph, {}));
   std::vector<Call> calls = fake_cuda::state().calls;
@@ -122,6 +122,66 @@ TEST(GpuSpeed, TheTurnsOfADotHaveNoBankConflicts) {
       EXPECT_EQ(conflicts(256), conflicts(1024)) << dtype << ": " << body;
     }
   }
+}
+
+Graph layer_of(int rows, int depth, int columns) {
+  Graph graph;
+  graph.output("y", matmul(graph.input("x", {DType::f32, {rows, depth}}),
+                           prim::constant(graph, uniform({depth, columns}, -1, 1))));
+  return decompose(graph, standard_rules());
+}
+
+TEST(GpuSpeed, QuantizingIsTheWayOfF32ToTheTensorCores) {
+  for (const WeightFormat format : {WeightFormat::f16, WeightFormat::int8, WeightFormat::int4}) {
+    const std::vector<Call> launches = launches_of(layer_of(64, 256, 128), {format});
+    ASSERT_EQ(launches.size(), 2U) << "one rounds the input, and none widens the weights";
+    EXPECT_EQ(launches[0].counters.bytes_written, 64U * 256 * 2);
+    EXPECT_EQ(launches[1].counters.mma_instructions, uint64_t{64} * 256 * 128 / products_in_mma);
+  }
+}
+
+TEST(GpuSpeed, AMatrixVectorProductReadsEachWordOfWeightsOnce) {
+  constexpr uint64_t depth = 2048, columns = 128;
+  for (const auto& [format, bits] : {std::pair{WeightFormat::int8, 8U}, {WeightFormat::int4, 4U}}) {
+    const std::vector<Call> launches = launches_of(layer_of(1, depth, columns), {format});
+    ASSERT_EQ(launches.size(), 3U) << "blocks divide the depth, so the last adds up their sums";
+    // Each warp reads the vector too, at one sector for 8 elements. Each word comes with its scale.
+    const uint64_t of_vector = depth * columns / 32 / 8, of_words = depth * columns * bits / 8 / sector_bytes;
+    EXPECT_LE(launches[1].counters.sectors_read, of_vector + of_words * 3 / 2);
+  }
+}
+
+TEST(GpuSpeed, BytesGoToTheTensorCoresWithNoBankConflicts) {
+  const auto dot_of = [](int depth) {
+    Graph graph;
+    const Tensor scale = full(graph, {}, 0.1, DType::f32), x = graph.input("x", {DType::i8, {64, depth}});
+    const Tensor w = prim::constant(graph, uniform(DType::i8, {depth, 128}, -128, 127));
+    graph.output("y", matmul(dequantize_linear(x, scale, {}), dequantize_linear(w, scale, {})));
+    return launches_of(decompose(graph, standard_rules())).at(0);
+  };
+  const Call launch = dot_of(1024);
+  EXPECT_EQ(launch.counters.mma_instructions, uint64_t{64} * 1024 * 128 / (2 * products_in_mma));
+  EXPECT_EQ(launch.counters.sectors_read * sector_bytes, launch.counters.bytes_read);
+  EXPECT_EQ(launch.counters.bank_conflicts, dot_of(256).counters.bank_conflicts);
+}
+
+TEST(GpuSpeed, CausalAttentionSkipsTheTilesBeyondTheDiagonal) {
+  const auto products = [](const std::string& logits) {
+    return only_launch(
+               "x: f16[1, 1, 1024, 16]",
+               "s = matmul(x, x, false, true)\n later = arange(1024) > arange(1024)[:, none]\n" + logits)
+        .counters.mma_instructions;
+  };
+  const uint64_t all = products("y = softmax(s) @ x");
+  EXPECT_LT(products("y = softmax(where(later, -inf, s)) @ x"), all * 6 / 10);
+  EXPECT_LT(products("y = softmax(s + cast(where(later, -inf, 0.0), f16)) @ x"), all * 6 / 10);
+}
+
+TEST(GpuSpeed, AScatterOfScalarsHasAThreadForEachUpdate) {
+  const Call launch = launches_of("x: f32[4096], u: f32[4096]",
+                                  "y = prim.scatter(x, arange(4096) * 77 % 4096, u, 0, \"add\")")
+                          .back();
+  EXPECT_EQ(launch.blocks * launch.threads, 4096U);
 }
 
 TEST(GpuSpeed, F32KeepsAllItsBits) {

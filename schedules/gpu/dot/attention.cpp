@@ -6,6 +6,7 @@
 
 #include "generators/float_ops.h"
 #include "passes/fusion/dot_axes.h"
+#include "schedules/gpu/dot/key_mask.h"
 #include "schedules/gpu/dot/tile.h"
 #include "schedules/gpu/grids.h"
 
@@ -37,15 +38,16 @@ class AttentionSchedule {
     const Expr layer = thread_.let(warp / tile_.warps_down);
     const int rows = tile_.rows / tile_.warps_down;
     const WarpProduct::Part queries{staged_queries_, warp % tile_.warps_down * rows, 0, rows};
-    const DType operands = kernel_.steps[roles_.queries].dtype;
-    scores_ =
-        WarpProduct::make(thread_, operands, {queries, {staged_keys_, layer * warp_keys(), 0, warp_keys()}});
-    sums_ = WarpProduct::make(thread_, operands,
+    scores_ = WarpProduct::make(thread_, DType::f32,
+                                {queries, {staged_keys_, layer * warp_keys(), 0, warp_keys()}});
+    sums_ = WarpProduct::make(thread_, DType::f32,
                               {queries, {staged_values_, 0, layer * warp_keys(), tile_.columns}});
     start_rows();
 
+    turns_ = thread_.let(ceil_quotient(key_count_, tile_.depth));
     fetch(as_index(0), true);
-    thread_.loop(ceil_quotient(key_count_, tile_.depth), [&](const Expr& turn) {
+    drop_hidden_turns();
+    thread_.loop(turns_, [&](const Expr& turn) {
       thread_.run(ptx::await_copies, {0});
       thread_.barrier();
       fetch(turn + 1, false);
@@ -94,9 +96,41 @@ class AttentionSchedule {
     }
   }
 
+  Point at_key(Point point, const Expr& number) {
+    point[roles_.key] = values_.located({}, {roles_.key}, min(number, key_count_ - 1))[roles_.key];
+    return point;
+  }
+
+  /// The block stops after the last turn in which a mask leaves one of its queries a key, as a causal one
+  /// does at the diagonal. Each thread searches from the end. The first turn always runs.
+  void drop_hidden_turns() {
+    const KeyMask mask(kernel_);
+    if (!mask.depends_on_the_query()) return;
+    const WarpProduct::Lines keys = scores_->lines(1);
+    const Memory needed = thread_.variable(turns_);
+    thread_.loop(max(turns_, 1) - 1, [&](const Expr& back) {
+      const Expr turn = thread_.let(turns_ - 1 - back);
+      thread_.when(thread_.load(needed) == turn + 1, [&] {
+        Expr all_hidden = ir::const_true();
+        for (const int offset : keys.offsets) {
+          for (const Row& row : rows_)
+            all_hidden =
+                thread_.let(all_hidden &&
+                            mask.hides(values_, at_key(row.point, turn * tile_.depth + keys.first + offset)));
+        }
+        thread_.store(needed, 0, select(all_hidden, turn, turn + 1));
+      });
+    });
+    turns_ = thread_.load(needed);
+    for (int lanes = 1; lanes < warp_threads; lanes *= 2)
+      turns_ = thread_.let(max(turns_, thread_.exchange(turns_, lanes)));
+    for (const Expr& each : thread_.gather(turns_, warp_threads, tile_.threads() / warp_threads))
+      turns_ = thread_.let(max(turns_, each));
+  }
+
   void fetch(const Expr& turn, bool with_queries) {
     const Expr first_key = thread_.let(turn * tile_.depth);
-    thread_.when(first_key < key_count_, [&] {
+    thread_.when(turn < turns_, [&] {
       if (with_queries) staged_queries_.fetch(result_.first_row(), 0, 0);
       staged_keys_.fetch(first_key, 0, turn % tile_.stages);
       staged_values_.fetch(0, first_key, turn % tile_.stages);
@@ -181,7 +215,7 @@ class AttentionSchedule {
   Values values_;
   ResultTile result_;
   StagedOperand staged_queries_, staged_keys_, staged_values_;
-  Expr key_count_;
+  Expr key_count_, turns_;
   std::unique_ptr<WarpProduct> scores_, sums_;
   std::vector<Row> rows_;
 };

@@ -32,7 +32,7 @@ class DotSchedule {
       return WarpProduct::Part{operand, number * lines, layer * (tile_.depth / tile_.warps_deep), lines};
     };
     const auto product = WarpProduct::make(
-        thread_, kernel_.steps[matrices_.a.load].dtype,
+        thread_, kernel_.steps[matrices_.dot].dtype,
         {part(a, warp / tile_.warps_across % tile_.warps_down, tile_.rows / tile_.warps_down),
          part(b, warp % tile_.warps_across, tile_.columns / tile_.warps_across)});
     result_.finish(sums(a, b, *product), *product, layer);
@@ -79,6 +79,8 @@ class DotSchedule {
     const Expr turns = max(ceil_quotient(values_.count_of(kernel_.reduced_axes()), tile_.depth), 1);
     thread_.loop(turns, [&](const Expr& turn) {
       const Expr stage = thread_.let(remainder(turn, tile_.stages));
+      a.load_early(result_.first_row(), (turn + tile_.stages) * tile_.depth);
+      b.load_early(result_.first_column(), (turn + tile_.stages) * tile_.depth);
       Exprs sums = loaded(partials);
       for (int depth = 0; depth < warp_depth; depth += product.step_depth()) {
         const WarpProduct::Factors factors = {product.read(0, stage, depth), product.read(1, stage, depth)};

@@ -38,7 +38,7 @@ constexpr DotTile multiply_add_tiles[] = {
 // clang-format on
 
 Chunks staged(const Kernel& kernel, const Matrices::Side& side, bool wide) {
-  return staged_chunks(kernel, side.load, side.lines, side.depth.back(), wide);
+  return staged_chunks(kernel, side.step, side.lines, side.depth.back(), wide);
 }
 
 /// Whether there are many tiles, and the lines fill most of one.
@@ -64,10 +64,20 @@ size_t first_tile(const Knobs& knobs) {
 
 }  // namespace
 
+bool suit_tensor_cores(DType a, DType b, DType sums) {
+  const auto is_byte = [](DType dtype) { return dtype == DType::u8 || dtype == DType::i8; };
+  return sums == DType::i32 ? is_byte(a) && is_byte(b) : sums == DType::f32 && is_half(a) && a == b;
+}
+
 Matrices matrices_of(const Kernel& kernel) {
   const DotAxes roles = dot_axes(kernel);
   const std::vector<Axes> varying = varying_axes(kernel);
-  Matrices matrices{roles.dot, {roles.a, {}, kernel.reduced_axes()}, {roles.b, {}, kernel.reduced_axes()}};
+  const Step& dot = kernel.steps[roles.dot];
+  const bool stay_narrow =
+      suit_tensor_cores(kernel.steps[roles.a].dtype, kernel.steps[roles.b].dtype, dot.dtype);
+  Matrices matrices{roles.dot,
+                    {stay_narrow ? roles.a : dot.operands[0], {}, kernel.reduced_axes()},
+                    {stay_narrow ? roles.b : dot.operands[1], {}, kernel.reduced_axes()}};
   for (const int axis : kernel.kept_axes()) {
     const bool in_a = std::ranges::count(varying[roles.a], axis) != 0;
     const bool in_b = std::ranges::count(varying[roles.b], axis) != 0;
@@ -86,15 +96,25 @@ AttentionSides attention_sides(const Kernel& kernel) {
 
 std::vector<Choice<DotTiling>> dot_choices(const Kernel& kernel, const Knobs& knobs, bool wide) {
   const Matrices matrices = matrices_of(kernel);
-  const DType operands = kernel.steps[matrices.a.load].dtype;
+  const DType operands = kernel.steps[matrices.a.step].dtype;
   const Dim depth = kernel.extent_of(kernel.reduced_axes());
-  std::span<const DotTile> tiles = is_half(operands) ? tensor_core_tiles : multiply_add_tiles;
-  // The largest has no registers for the addresses of narrow copies, or for wider sums.
-  tiles = tiles.subspan(std::max<size_t>(first_tile(knobs), wide && byte_size(operands) <= 4 ? 0 : 1));
+  const bool on_tensor_cores =
+      suit_tensor_cores(operands, kernel.steps[matrices.b.step].dtype, kernel.steps[matrices.dot].dtype);
+  std::span<const DotTile> tiles = on_tensor_cores ? tensor_core_tiles : multiply_add_tiles;
+  // The largest has no registers for the addresses of narrow copies, for weights on their way, or for wider
+  // sums.
+  const bool has_room = wide && byte_size(operands) <= 4 && is_copied(kernel.steps[matrices.a.step]) &&
+                        is_copied(kernel.steps[matrices.b.step]) &&
+                        (byte_size(operands) > 1 || (staged(kernel, matrices.a, wide).lanes > 1 &&
+                                                     staged(kernel, matrices.b, wide).lanes > 1));
+  tiles = tiles.subspan(std::max<size_t>(first_tile(knobs), has_room ? 0 : 1));
   std::vector<Choice<DotTiling>> choices;
   for (const DotTile& tile : tiles) {
     Choice<DotTiling> choice{{depth},
                              {tile, staged(kernel, matrices.a, wide), staged(kernel, matrices.b, wide)}};
+    // Twice as many bytes as halves fit, where they come in wide copies.
+    if (on_tensor_cores && choice.tiling.a.lanes == widest_access && choice.tiling.b.lanes > 1)
+      choice.tiling.tile.depth *= 2;
     if (&tile != &tiles.back() && !knobs.tile_rows) {
       choice.needs = concatenated(
           choice.needs, fill(tile, kernel.extent_of(matrices.a.lines), kernel.extent_of(matrices.b.lines),
@@ -123,7 +143,7 @@ std::vector<Choice<AttentionTiling>> attention_choices(const Kernel& kernel, con
   const auto padded = [&](const Axes& axes, unsigned least) {
     return static_cast<int>(std::max(std::bit_ceil<unsigned>(*kernel.extent_of(axes).constant()), least));
   };
-  const DType operands = kernel.steps[sides.keys.load].dtype;
+  const DType operands = kernel.steps[sides.keys.step].dtype;
   const int head = padded(sides.keys.depth, 16);
   const int columns = padded(sides.values.lines, is_half(operands) ? 16 : 32);
   const auto tile_with = [&](int layers, int keys) {

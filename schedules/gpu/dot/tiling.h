@@ -13,7 +13,7 @@ namespace primfuse::gpu {
 struct Matrices {
   /// The lines of `a` are the rows, and those of `b` the columns.
   struct Side {
-    StepId load;
+    StepId step;  ///< What comes to shared memory: a load, or weights that are widened on their way.
     Axes lines, depth;
   };
 
@@ -23,6 +23,9 @@ struct Matrices {
 };
 
 Matrices matrices_of(const Kernel& kernel);
+
+/// Whether they are halves of one type, or bytes with sums in i32.
+bool suit_tensor_cores(DType a, DType b, DType sums);
 
 struct AttentionSides {
   Matrices::Side queries, keys, values;

@@ -9,20 +9,27 @@ using Parts = std::array<WarpProduct::Part, 2>;
 
 Expr lane() { return Thread::index() % warp_threads; }
 
+const ptx::Instruction& multiply_for(DType rows, DType columns) {
+  if (is_half(rows)) return rows == DType::f16 ? ptx::multiply_f16 : ptx::multiply_bf16;
+  return ptx::multiply_bytes[is_signed(rows)][is_signed(columns)];
+}
+
 /// The layouts are those of mma.m16n8k16 and ldmatrix in NVIDIA's PTX manual. Both operands are read in
-/// squares of 16 lines and 16 depths, which are four matrices of 8 x 8 and give a thread four words.
+/// squares of 16 lines and 32 bytes of depth, which are four matrices and give a thread four words. For
+/// bytes, mma.m16n8k32 has those words in the same places. Only halves can be transposed as they are read.
 class TensorCores : public WarpProduct {
  public:
-  TensorCores(Thread& thread, DType operands, const Parts& parts)
+  TensorCores(Thread& thread, const Parts& parts)
       : thread_(thread),
-        multiply_(operands == DType::f16 ? ptx::multiply_f16 : ptx::multiply_bf16),
-        pair_(operands == DType::f16 ? ptx::pair_of_f16 : ptx::pair_of_bf16),
+        matrix_depth_(widest_access / byte_size(parts[0].operand.dtype())),
+        multiply_(multiply_for(parts[0].operand.dtype(), parts[1].operand.dtype())),
+        pair_(parts[0].operand.dtype() == DType::f16 ? ptx::pair_of_f16 : ptx::pair_of_bf16),
         parts_(parts) {
     for (int side = 0; side < 2; ++side) {
       const Part& part = parts_[side];
       // The rows' matrices go down and then deeper. The columns' go deeper and then across.
       const Expr line = lane() / (side == 0 ? 8 : 16) % 2 * 8;
-      const Expr depth = lane() / (side == 0 ? 16 : 8) % 2 * 8;
+      const Expr depth = lane() / (side == 0 ? 16 : 8) % 2 * matrix_depth_;
       const Expr within = lane() % 8;
       const bool along_depth = part.operand.runs_along_depth();
       places_[side] = part.operand.place(part.first_line + line + (along_depth ? within : 0),
@@ -30,7 +37,7 @@ class TensorCores : public WarpProduct {
     }
   }
 
-  int step_depth() const override { return square; }
+  int step_depth() const override { return 2 * matrix_depth_; }
 
   Lines lines(int side) const override {
     Lines own{parts_[side].first_line + (side == 0 ? lane() / 4 : lane() % 4 * 2)};
@@ -65,7 +72,8 @@ class TensorCores : public WarpProduct {
                           rows[row + 3], columns[column], columns[column + 1]};
         for (const size_t sum : own) operands.push_back(sums[sum]);
         const Exprs words = thread_.evaluate(multiply_, operands);
-        for (size_t i = 0; i < 4; ++i) sums[own[i]] = thread_.let(Halide::reinterpret<float>(words[i]));
+        for (size_t i = 0; i < 4; ++i)
+          sums[own[i]] = thread_.let(Halide::reinterpret(sums[own[i]].type(), words[i]));
       }
     }
   }
@@ -77,7 +85,7 @@ class TensorCores : public WarpProduct {
     Exprs words;
     for (int word = 0; word < parts_[0].lines / 4; ++word) {
       const int first = (word / 4 * 2 + word % 2) * width + depth / 4 + word / 2 % 2 * 2;
-      words.push_back(thread_.compute(pair_, {values[first], values[first + 1]}));
+      words.push_back(thread_.let(Thread::computed(pair_, {values[first], values[first + 1]})));
     }
     return words;
   }
@@ -86,6 +94,7 @@ class TensorCores : public WarpProduct {
   static constexpr int square = 16;
 
   Thread& thread_;
+  int matrix_depth_;
   ptx::Instruction multiply_, pair_;
   Parts parts_;
   std::array<Expr, 2> places_;
@@ -171,8 +180,9 @@ class MultiplyAdds : public WarpProduct {
 
 }  // namespace
 
-std::unique_ptr<WarpProduct> WarpProduct::make(Thread& thread, DType operands, const Parts& parts) {
-  if (is_half(operands)) return std::make_unique<TensorCores>(thread, operands, parts);
+std::unique_ptr<WarpProduct> WarpProduct::make(Thread& thread, DType sums, const Parts& parts) {
+  if (suit_tensor_cores(parts[0].operand.dtype(), parts[1].operand.dtype(), sums))
+    return std::make_unique<TensorCores>(thread, parts);
   return std::make_unique<MultiplyAdds>(thread, parts);
 }
 

@@ -25,8 +25,8 @@ class WarpProduct {
   /// A thread's registers of the two operands, for one step.
   using Factors = std::array<Exprs, 2>;
 
-  /// Halves go to the tensor cores, and all else is multiplied and added by each thread.
-  static std::unique_ptr<WarpProduct> make(Thread& thread, DType operands, const std::array<Part, 2>& parts);
+  /// What suits the tensor cores goes to them, and all else is multiplied and added by each thread.
+  static std::unique_ptr<WarpProduct> make(Thread& thread, DType sums, const std::array<Part, 2>& parts);
   virtual ~WarpProduct() = default;
 
   /// The depth that one step covers.

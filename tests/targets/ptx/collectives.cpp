@@ -57,7 +57,7 @@ Sum truncated(Exact exact) {
 
 /// The operands are four registers of D, four of A, two of B and four of C. Each four lanes hold a row of A,
 /// C and D and a column of B. A real sum is rounded once, towards zero; hardware's last bits differ.
-template <typename A, typename B, typename Sum>
+template <typename A, typename B, typename Sum, bool saturates = false>
 void multiply_matrices(const Instruction& instruction, Warp& warp, Mask /*active*/) {
   using Exact = std::conditional_t<std::is_integral_v<Sum>, int64_t, double>;
   constexpr unsigned bits = 8 * sizeof(A), per_register = 32 / bits, depth = 8 * per_register;
@@ -79,6 +79,9 @@ void multiply_matrices(const Instruction& instruction, Warp& warp, Mask /*active
     for (int k = 0; k < depth; ++k) {
 #pragma GCC unroll 4
       for (int r = 0; r < 4; ++r) sums[r] += a[row + r / 2 * 8][k] * b[k][column + r % 2];
+    }
+    if constexpr (saturates) {
+      for (Exact& sum : sums) sum = std::clamp<Exact>(sum, INT32_MIN, INT32_MAX);
     }
     for (int r = 0; r < 4; ++r) warp.operand(instruction, r)[lane] = to_bits(truncated<Sum>(sums[r]));
   }
@@ -109,6 +112,7 @@ void add_collectives(Table& table) {
   add_mma("m16n8k32.row.col.s32.s8.s8.s32", multiply_matrices<int8_t, int8_t, int32_t>);
   add_mma("m16n8k32.row.col.s32.s8.u8.s32", multiply_matrices<int8_t, uint8_t, int32_t>);
   add_mma("m16n8k32.row.col.s32.u8.s8.s32", multiply_matrices<uint8_t, int8_t, int32_t>);
+  add_mma("m16n8k32.row.col.s32.u8.s8.s32.satfinite", multiply_matrices<uint8_t, int8_t, int32_t, true>);
   add_mma("m16n8k32.row.col.s32.u8.u8.s32", multiply_matrices<uint8_t, uint8_t, int32_t>);
 }
 

@@ -327,9 +327,12 @@ void add_memory(Table& table) {
   add_atomic<double>(table, "add.f64", add);
   add_atomic<F16>(table, "add.noftz.f16", add);
   for (const int count : {1, 2, 4}) {
-    const std::string name = joined("ldmatrix.sync.aligned.m8n8.x", count);
-    table[joined(name, ".b16 ", count, 'a')] = {load_matrices<false>, 0, Flow::warp};
-    table[joined(name, ".trans.b16 ", count, 'a')] = {load_matrices<true>, 0, Flow::warp};
+    // The shape may come first or last.
+    for (const auto& [first, last] : {std::pair{".m8n8", ""}, {"", ".m8n8"}}) {
+      const std::string name = joined("ldmatrix.sync.aligned", first, ".x", count);
+      table[joined(name, last, ".b16 ", count, 'a')] = {load_matrices<false>, 0, Flow::warp};
+      table[joined(name, ".trans", last, ".b16 ", count, 'a')] = {load_matrices<true>, 0, Flow::warp};
+    }
   }
   for (const char* rest :
        {".shared.global aa1", ".shared.global aa11", ".shared::cta.global aa1", ".shared::cta.global aa11"}) {
