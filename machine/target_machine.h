@@ -63,8 +63,7 @@ struct TargetMachine {
   int tile_rows = 6;        ///< Of a dot's usual register tile.
   OperandLayout dot_layout = cache_line_panels;
 
-  /// Tensor cores take two operands of one half type, or of bytes of either sign. They cannot scale each
-  /// block.
+  /// Tensor cores take two operands of one half type, or of bytes of either sign.
   bool has_tensor_cores = false;
   DType byte_activations = DType::u8;  ///< What its instructions multiply with weights of i8.
   bool winograd_pays = true;

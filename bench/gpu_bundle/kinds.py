@@ -50,7 +50,8 @@ KINDS: dict[str, tuple[Shapes, str]] = {
     "dot_of_bf16":     ({"a": (136, 72), "b": (200, 136)}, on_tensor_cores("bf16", ", true, true")),
     "dot_of_bytes":    ({"a": (1290, 272), "b": (1272, 272)},
                         f"y = matmul({in_bytes('a', 'u8')}, {in_bytes('b', 'i8')}, false, true)"),
-    "dot_of_odd_i8":   ({"a": (70, 101), "b": (101, 90)}, f"y = {in_bytes('a', 'i8')} @ {in_bytes('b', 'i8')}"),
+    "dot_of_odd_i8":   ({"a": (70, 101), "b": (101, 90)},
+                        f"y = {in_bytes('a', 'i8')} @ {in_bytes('b', 'i8')}"),
     "dot_of_4_bits":   ({"a": (70, 256)}, with_weights(256, 200, 16)),
     "vector_by_8_bits": ({"a": (1, 2048)}, with_weights(2048, 72, 256)),
     "causal_attention": ({"a": (3, 300, 40)}, "s = matmul(a, a, false, true) / 32\n"

@@ -48,7 +48,9 @@ std::string occupancy_text(const std::string& ptx) {
     text += fmt::format("on {}, {} registers and {}% occupancy\n", architecture, registers,
                         100 * blocks * warps / most_warps);
   }
-  return text;
+  return report.ok()
+             ? text
+             : text + fmt::format("// ptxas: {}\n", report.output.substr(0, report.output.find('\n')));
 }
 
 }  // namespace primfuse

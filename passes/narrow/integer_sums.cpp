@@ -144,7 +144,7 @@ std::optional<Tensor> integer_dot(Tensor dot, const TargetMachine& machine) {
     if (dot.dtype() == DType::f32 && !provably_at_most(terms, most_terms_in_i32)) return std::nullopt;
     return dot_of_codes(*a, *b, op, dot.dtype());
   }
-  if (machine.has_tensor_cores) return std::nullopt;
+  if (machine.has_tensor_cores) return std::nullopt;  // Their tiles cannot scale a part of the depth.
   const bool is_matrix_product =
       op == Dot{0, 1} && has_constant_b && b->codes.rank() > 1 && b->codes.dim(-1) != 1;
   const auto count = is_matrix_product && dot.dtype() == DType::f32 ? count_blocks(*a, *b) : std::nullopt;

@@ -168,10 +168,13 @@ class Quantizer {
     const auto* dot = node.as<Dot>();
     Tensor& x = narrow[1 - reading.operand];
     if (dot && machine_.has_tensor_cores) {
-      // Codes have a scale, so only bf16 holds whatever they can.
-      const DType usual = codes->format == WeightFormat::f16 ? DType::f16 : DType::bf16;
-      const auto halves = halves_beneath(x);
-      for (Tensor& each : narrow) each = in_halves(each, halves ? halves->dtype() : usual);
+      // bf16 has the range of f32. f16 serves where the weights are known to fit it, and it suits the other
+      // operand.
+      const DType given = halves_beneath(x).value_or(x).dtype();
+      const bool in_f16 = codes->format == WeightFormat::f16
+                              ? given != DType::bf16
+                              : given == DType::f16 && constants.front().dtype() == DType::f16;
+      for (Tensor& each : narrow) each = in_halves(each, in_f16 ? DType::f16 : DType::bf16);
     } else if (dot && codes->scales && integers_pay(*dot, weight, reading)) {
       const int end = reading.operand == 1 ? x.rank() : dot->batch_rank + dot->contracted_rank;
       x = in_8_bits(x, end - 1, *weight.dim(reading.last - 1).constant(), codes->format);

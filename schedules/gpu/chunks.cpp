@@ -96,7 +96,7 @@ bool is_copied(const Step& operand) {
 
 Chunks staged_chunks(const Kernel& kernel, StepId operand, const Axes& lines, int depth, bool wanted) {
   const Step& step = kernel.steps[operand];
-  // So many neighbours fill a word of 4-bit codes, and a wide access of halves.
+  // Eight neighbours fill a word of 4-bit codes, and a wide access of halves.
   if (!is_copied(step))
     return {depth, static_cast<int>(std::gcd(kernel.axes[depth].extent.constant().value_or(1), most_lanes))};
   const step::Load& load = *step.as<step::Load>();

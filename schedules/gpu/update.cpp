@@ -16,7 +16,7 @@ class UpdateSchedule {
         values_(thread_, kernel_, version.chunks),
         length_(values_.count_of(kernel_.reduced_axes())) {}
 
-  /// Each update has a thread. That of a run's first makes all the updates of the run.
+  /// Each update has a thread. The thread of a run's first update applies the whole run.
   Grid run_sorted() && {
     const Expr rows = values_.count_of(kernel_.kept_axes());
     const Expr number = thread_.let(Thread::block() * block_threads + Thread::index());

@@ -5,6 +5,7 @@
 
 #include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
+#include "ir/prim.h"
 #include "schedules/machine.h"
 #include "tests/passes/plan_of.h"
 #include "tests/schedules/interpret.h"
@@ -83,6 +84,8 @@ const std::string quantized_rows =
 const Case cases[] = {
     {"DotOfQuantizedOperands", "codes_of_x: u8[n, 144]", dequantized(144, 72, 256, false) + quantized_rows + "y = relu(x @ w)", grid({1, 70}), "y", 1e-5},
     {"DotOfOddQuantizedOperands", "codes_of_x: u8[n, 131]", dequantized(131, 70, 16, false) + quantized_rows + "y = x @ w", grid({1, 19}), "y", 1e-5},
+    {"ConvolutionOfBytes", "codes_of_x: u8[n, 32, d, d]", dequantized(288, 128, 256, false) + quantized_rows +
+     "y = conv2d(x, reshape(transpose(w, [1, 0]), [128, 32, 3, 3]), paddings=[1, 1])", grid({1, 2}, {4, 7}), "y", 1e-5},
     {"DotOfFourBitWeights", "x: f16[n, 160]", dequantized(160, 72, 16, true, "f16") + "y = x @ w", grid({1, 2, 70}), "y", 3e-3},
     {"DotOfEightBitWeights", "x: f32[n, 2050]", dequantized(2050, 24, 256, false) + "y = x @ w", grid({1, 35}), "y", 2e-5},
     {"Scatters", "x: f32[5, d], i: i64[n], u: f32[n, d]", "y = prim.scatter(x, i, u, 0)\n z = prim.scatter(x, i * 2, u, 0, \"add\")", grid({0, 1, 2, 300}, {1, 35}), "y, z", 0},
@@ -186,6 +189,17 @@ TEST(GpuSchedules, ALongSumOfHalvesDoesNotDriftWhereItStaysWide) {
   CompileOptions options = test_options();
   options.target = Target::cuda;
   EXPECT_THAT(Compiled(graph, options)(a), IsClose(interpret(graph, {a}, {})[0], {.relative = 5e-6}));
+}
+
+TEST(GpuSchedules, QuantizingKeepsWeightsBeyondTheRangeOfF16) {
+  const Array x = uniform(DType::f16, {3, 128}, 0.5, 1);
+  for (const double size : {1e6, 1e-9}) {
+    Graph graph;
+    const Tensor weights = prim::constant(graph, uniform({128, 64}, size, 2 * size));
+    graph.output("y", prim::dot(prim::cast(graph.input("x", x.type()), DType::f32), weights, 0, 1));
+    const Compiled model(graph, {.name = "model", .target = Target::cuda, .quantize = {WeightFormat::int8}});
+    EXPECT_THAT(model(x), IsClose(interpret(graph, {x}, {})[0], {.relative = 1e-2}));
+  }
 }
 
 TEST(GpuSchedules, AttentionKeepsSpecialValues) {

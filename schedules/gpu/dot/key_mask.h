@@ -12,7 +12,7 @@ class KeyMask {
 
   /// False also if there is no such step.
   bool depends_on_the_query() const { return depends_on_the_query(roles_.logits); }
-  /// A bool. It needs no score.
+  /// Whether the logit at this point is -inf. It does not compute the score.
   Expr hides(Values& values, const Point& point) const { return hides(roles_.logits, values, point); }
 
  private:

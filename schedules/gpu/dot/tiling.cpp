@@ -103,18 +103,18 @@ std::vector<Choice<DotTiling>> dot_choices(const Kernel& kernel, const Knobs& kn
   std::span<const DotTile> tiles = on_tensor_cores ? tensor_core_tiles : multiply_add_tiles;
   // The largest has no registers for the addresses of narrow copies, for weights on their way, or for wider
   // sums.
-  const bool has_room = wide && byte_size(operands) <= 4 && is_copied(kernel.steps[matrices.a.step]) &&
-                        is_copied(kernel.steps[matrices.b.step]) &&
-                        (byte_size(operands) > 1 || (staged(kernel, matrices.a, wide).lanes > 1 &&
-                                                     staged(kernel, matrices.b, wide).lanes > 1));
+  const Chunks a = staged(kernel, matrices.a, wide), b = staged(kernel, matrices.b, wide);
+  const bool takes_single_bytes = byte_size(operands) == 1 && std::min(a.lanes, b.lanes) == 1;
+  const bool has_room = wide && byte_size(operands) <= 4 && !takes_single_bytes &&
+                        is_copied(kernel.steps[matrices.a.step]) && is_copied(kernel.steps[matrices.b.step]);
   tiles = tiles.subspan(std::max<size_t>(first_tile(knobs), has_room ? 0 : 1));
   std::vector<Choice<DotTiling>> choices;
   for (const DotTile& tile : tiles) {
-    Choice<DotTiling> choice{{depth},
-                             {tile, staged(kernel, matrices.a, wide), staged(kernel, matrices.b, wide)}};
-    // Twice as many bytes as halves fit, where they come in wide copies.
-    if (on_tensor_cores && choice.tiling.a.lanes == widest_access && choice.tiling.b.lanes > 1)
-      choice.tiling.tile.depth *= 2;
+    Choice<DotTiling> choice{{depth}, {tile, a, b}};
+    // A turn of bytes is twice as deep as one of halves. Single bytes each take a register, so then it is one
+    // step.
+    if (on_tensor_cores && byte_size(operands) == 1)
+      choice.tiling.tile.depth = takes_single_bytes ? 2 * widest_access * tile.warps_deep : 2 * tile.depth;
     if (&tile != &tiles.back() && !knobs.tile_rows) {
       choice.needs = concatenated(
           choice.needs, fill(tile, kernel.extent_of(matrices.a.lines), kernel.extent_of(matrices.b.lines),
