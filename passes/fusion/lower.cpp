@@ -277,7 +277,7 @@ class Lowering {
                        !partition_.stored.contains(graph_[id].operands[0]);
     const int64_t count = *terms_of(graph_, graph_[id]);
     extra_repeats_ += count;
-    nodes_ += static_cast<int>(count);
+    count_nodes(id, static_cast<int>(count));
     StepId total = literal(identity_of(op.op, dtype));
     for (int64_t term = 0; term < count; ++term) {
       const int nodes_before = nodes_;
@@ -295,10 +295,16 @@ class Lowering {
     return total;
   }
 
+  /// A view is never the cut: a stored window would be many times its operand.
+  void count_nodes(NodeId id, int count) {
+    nodes_ += count;
+    if (nodes_ > max_nodes && !is_view(graph_[id].op)) throw Refusal{id, "the kernel would be too large"};
+  }
+
   void check_budget(NodeId id) {
     const Node& node = graph_[id];
     if (node.operands.empty()) return;
-    if (++nodes_ > max_nodes) throw Refusal{id, "the kernel would be too large"};
+    count_nodes(id, 1);
     if (is_view(node.op)) return;
     const bool is_border = shifts_ && (node.is<Pad>() || repeated_edge(graph_, node));
     if (visits_[id].size() >= (is_cheap(node.op) || is_border ? max_cheap_repeats : 1) + extra_repeats_)

@@ -137,7 +137,10 @@ TEST(Stencils, TakeBoundaryConditionsAndPeriodicFields) {
 
 TEST(Stencils, StaySmallEnoughToCompile) {
   const Plan pools = plan_of("x: f32[1, 1, n, d]", repeated("x = pool2d(x, [7, 7], [1, 1])\n", 6) + "y = x");
-  for (const Kernel& kernel : pools.kernels) EXPECT_LT(kernel.steps.size(), 400);
+  for (const Kernel& kernel : pools.kernels) {
+    EXPECT_LT(kernel.steps.size(), 400);
+    EXPECT_EQ(kernel.rank(), 2);  // No kernel stores windows.
+  }
   // With its channels open, a pixel's neighbours would lie no constant distance apart.
   const Plan blurs = plan_of("x: f32[n, d, 3]", "x = x[..., :min(n, 3)] * 2\n" +
                                                     repeated("x = x[:, :-1] + x[:, 1:]\n", 3) + "y = x");

@@ -56,8 +56,8 @@ class Commands(unittest.TestCase):
         (self.folder / "m.pf").write_text("func m(x: f16[2048, 2048]) -> (y) { y = softmax(x @ x) }")
         command = (os.environ["PRIMFUSE"], "show", "m.pf", "--stage=assembly", "--target=cuda", "-o", "out")
         shown = self.call(*command, PATH=str(NVIDIA_TOOLS)).stdout
-        # Two blocks of four warps fit, of the 64 that a multiprocessor holds.
-        self.assertRegex(shown, r"entry0: 128 threads and 98304 bytes .* \d+ registers and 12% occupancy")
+        # Three blocks of four warps fit, of the 64 that a multiprocessor holds.
+        self.assertRegex(shown, r"entry0: 128 threads and 65536 bytes .* \d+ registers and 18% occupancy")
         for kernel in range(2):
             self.call(NVIDIA_TOOLS / "ptxas", "--gpu-name=sm_80", f"out/m.k{kernel}.ptx")
         self.assertIn("need ptxas", self.call(*command, PATH="").stdout)

@@ -16,6 +16,8 @@
 namespace primfuse {
 namespace {
 
+constexpr const char* ptxas = NVIDIA_TOOLS "/ptxas";
+
 using testing::HasSubstr;
 
 /// Each module in the archive.
@@ -42,8 +44,8 @@ void expect_to_assemble_without_spills(const std::vector<std::string>& modules) 
     EXPECT_EQ(count_of(ptx, R"(\.ftz\.f32)"), count_of(ptx, R"((ex2|rcp)\.approx\.ftz\.f32)"));
     write_file(folder / "module.ptx", ptx);
     for (const char* gpu : {"sm_80", "sm_90", "sm_120"}) {
-      EXPECT_THAT(run_command({NVIDIA_TOOLS "/ptxas", "--gpu-name", gpu, "--warn-on-spills",
-                               "--warning-as-error", "-o", folder / "module.cubin", folder / "module.ptx"}),
+      EXPECT_THAT(run_command({ptxas, "--gpu-name", gpu, "--warn-on-spills", "--warning-as-error", "-o",
+                               folder / "module.cubin", folder / "module.ptx"}),
                   Succeeded());
     }
   }
@@ -252,8 +254,8 @@ TEST(MachineCode, HasTensorCoresInTheInnerLoop) {
     write_file(folder / "dot.ptx", *std::ranges::max_element(modules, {}, [](const std::string& ptx) {
                  return ptx.rfind("mma.sync") + 1;
                }));
-    ASSERT_THAT(run_command({NVIDIA_TOOLS "/ptxas", "--gpu-name=sm_80", "--entry=entry0", "-o",
-                             folder / "dot.cubin", folder / "dot.ptx"}),
+    ASSERT_THAT(run_command({ptxas, "--gpu-name=sm_80", "--entry=entry0", "-o", folder / "dot.cubin",
+                             folder / "dot.ptx"}),
                 Succeeded());
     const std::string code =
         run_command({NVIDIA_TOOLS "/nvdisasm", "--print-code", folder / "dot.cubin"}).output;
