@@ -18,7 +18,7 @@ add_custom_command(
 
 primfuse_layer(aot
   FOLDERS driver objects run workers
-  SOURCES compile.cpp options.cpp tuning.cpp write_files.cpp "${embedded}"
+  SOURCES compile.cpp hints.cpp options.cpp tuning.cpp write_files.cpp "${embedded}"
   USES primfuse_decomp primfuse_passes
   PRIVATE primfuse_codegen primfuse_files primfuse_runtime ${CMAKE_DL_LIBS})
 target_include_directories(primfuse_aot PRIVATE "${XXHASH_INCLUDE_DIR}")

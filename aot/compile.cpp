@@ -11,6 +11,7 @@
 #include "aot/objects/weights_file.h"
 #include "aot/stages.h"
 #include "decomp/decompose.h"
+#include "ir/found_dims.h"
 #include "passes/quantize/quantize.h"
 
 namespace primfuse {
@@ -45,6 +46,7 @@ std::vector<NamedFile> library_files(const Plan& plan, const Interface& interfac
 void check_hints(const Graph& graph, const DimValues& hints) {
   std::map<std::string, Range> ranges = graph.bindings().dims;
   for (const Dim& dim : graph.free_dims()) ranges[dim.atom()->name] = dim.range();
+  for (const AtomPtr& dim : found_dims_of(graph)) ranges[dim->name] = dim->range;
   for (const auto& [name, value] : hints) {
     const auto found = ranges.find(name);
     if (found == ranges.end()) {

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string_view>
 
+#include "aot/driver/c_text.h"
 #include "aot/tuning.h"
 #include "cli/commands/commands.h"
 #include "cli/progress_bar.h"
@@ -28,6 +29,13 @@ Program built_program(void (*build_graph)(Graph&), const LoadOptions& options) {
 Program load_program(const Request& request, const Extensions& extensions) {
   LoadOptions options{{request.dims}, request.selected_outputs};
   for (const auto& [name, file] : request.constants) options.bindings.constants.emplace(name, read_npy(file));
+  options.ranks = request.ranks;
+  options.rank_of_given_input = [&](const std::string& input) -> std::optional<int> {
+    auto file = request.inputs.find(input);
+    if (file == request.inputs.end()) file = request.inputs.find(c_identifier(input));
+    if (file == request.inputs.end()) return std::nullopt;
+    return read_npy(file->second).type().rank();
+  };
   if (extensions.add_rules) extensions.add_rules(options.rules);
   std::vector<std::filesystem::path> rule_sources = request.rule_files;
   for (const std::filesystem::path& file : request.rule_files)

@@ -15,7 +15,7 @@ using Words = std::vector<std::string>;
 
 /// The options whose values have a syntax of their own.
 struct RawOptions {
-  Words dims, hints, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags,
+  Words dims, hints, ranks, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags,
       states;
   std::string model, output, depfile, benchmark_source, tuning, target, cc, runner;
   std::optional<std::string> rtol, atol, quantize;
@@ -46,6 +46,11 @@ std::optional<Range> parse_range(std::string_view text) {
   const auto high = dots == std::string_view::npos ? low : parse_size(text.substr(dots + 2));
   if (!low || !high || *low > *high) return std::nullopt;
   return Range{*low, *high};
+}
+
+std::optional<int> parse_rank(std::string_view text) {
+  const auto rank = parse_size(text);
+  return rank && *rank <= max_rank ? std::optional(static_cast<int>(*rank)) : std::nullopt;
 }
 
 std::optional<std::filesystem::path> parse_path(std::string_view text) {
@@ -126,6 +131,8 @@ void interpret(const RawOptions& raw, Request& request) {
   }
   parse_pairs("--dim", fmt::format("NAME=SIZE or NAME=LOW..HIGH within 0..{}", max_extent), raw.dims,
               parse_range, request.dims);
+  parse_pairs("--rank", fmt::format("NAME=RANK within 0..{}", max_rank), raw.ranks, parse_rank,
+              request.ranks);
   parse_pairs("--const", "NAME=FILE.npy", raw.constants, parse_path, request.constants);
   request.selected_outputs = raw.selected_outputs;
   for (const std::string& name : raw.selected_outputs) {
@@ -174,6 +181,8 @@ CLI::Option* add_text(CLI::App& command, const std::string& flag, const std::str
 
 void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& options) {
   add_list(command, "--dim", "NAME=SIZE", raw.dims, "Pin a dim, or bound it with NAME=LOW..HIGH");
+  add_list(command, "--rank", "NAME=RANK", raw.ranks,
+           "The number of axes of an ONNX input that declares none");
   add_list(command, "--hint", "NAME=SIZE", raw.hints,
            "The size to measure at, and for Halide's autoschedulers to schedule for");
   add_text(command, "--tuning", "FILE", raw.tuning, "Use the schedules that `primfuse tune` found");
@@ -300,9 +309,11 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
         ->check(CLI::Range(1, 4095));
   }
 
-  for (CLI::App* command : {run, bench, tune})
+  for (CLI::App* command : {run, bench, tune}) {
     add_text(*command, "--runner", "COMMAND", raw.runner,
              "Runs a program for the target, such as qemu-aarch64");
+    command->add_option("--seed", request.options.seed, "For random ops (default: 0)")->option_text("NUMBER");
+  }
 
   CLI::App* ops =
       add_command(Action::ops, "ops", "List the primitives, composite rules and importable ops", "");

@@ -28,6 +28,7 @@ struct Request {
   std::filesystem::path model;
   std::filesystem::path output;  ///< A folder, or empty; for tune, a file.
   std::map<std::string, Range> dims;
+  std::map<std::string, int> ranks;
   Files constants;
   std::vector<std::string> selected_outputs;
   std::vector<std::filesystem::path> rule_files;

@@ -1,5 +1,5 @@
 # primfuse_add_library(<name> MODEL <file> | GRAPH <file.cpp>...
-#                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...]
+#                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...] [RANKS <input>=<rank>...]
 #                      [CONSTS <input>=<file.npy>...] [OUTPUTS <output>...]
 #                      [RULES <file.pf or file.cpp>...] [TARGET <target>] [SCHEDULE <schedule>]
 #                      [STATES <input>=<output>...] [WEIGHTS embedded|external] [TUNING <file>]
@@ -66,7 +66,7 @@ endfunction()
 
 function(primfuse_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK" "MODEL;TARGET;SCHEDULE;TUNING;WEIGHTS;QUANTIZE"
-                        "GRAPH;DIMS;HINTS;CONSTS;OUTPUTS;RULES;STATES;KEEP_WIDE")
+                        "GRAPH;DIMS;HINTS;RANKS;CONSTS;OUTPUTS;RULES;STATES;KEEP_WIDE")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -120,6 +120,7 @@ function(primfuse_add_library name)
     list(APPEND sources "${arg_TUNING}")
   endif()
   list(TRANSFORM arg_DIMS PREPEND "--dim=")
+  list(TRANSFORM arg_RANKS PREPEND "--rank=")
   list(TRANSFORM arg_HINTS PREPEND "--hint=")
   list(TRANSFORM arg_OUTPUTS PREPEND "--output=")
   list(TRANSFORM arg_STATES PREPEND "--state=")
@@ -157,7 +158,7 @@ function(primfuse_add_library name)
   add_custom_command(
     OUTPUT "${archive}" ${headers} ${weights} ${benchmark_source}
     COMMAND ${compiler} compile ${arg_MODEL} -o "${folder}" --depfile "${folder}/${name}.d" ${flags}
-            ${arg_DIMS} ${arg_HINTS} ${arg_OUTPUTS} ${arg_STATES} ${arg_KEEP_WIDE}
+            ${arg_DIMS} ${arg_HINTS} ${arg_RANKS} ${arg_OUTPUTS} ${arg_STATES} ${arg_KEEP_WIDE}
     DEPENDS ${compiler} ${sources}
     DEPFILE "${folder}/${name}.d"
     COMMENT "Compiling ${name} with primfuse"

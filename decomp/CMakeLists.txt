@@ -1,3 +1,3 @@
 primfuse_layer(decomp
-  FOLDERS . elementwise indexing layers linalg quantization reductions shapes signal spatial
+  FOLDERS . classifiers detection elementwise indexing layers linalg quantization reductions shapes signal spatial
   USES primfuse_ir)

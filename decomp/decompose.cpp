@@ -125,8 +125,24 @@ Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blackli
 }
 
 std::optional<Array> decomposed_value(Tensor x, const Rules& rules) {
-  Graph copy = x.graph();
-  copy.output("value", {copy, x.id()});
+  const Graph& graph = x.graph();
+  std::map<NodeId, std::optional<Array>> sources;
+  for (std::set<NodeId> pending = {x.id()}; !pending.empty();) {
+    const NodeId id = pending.extract(std::prev(pending.end())).value();
+    const Node& node = graph[id];
+    const bool has_facts = node.facts.data || node.facts.uniform || node.facts.formulas;
+    sources[id] = has_facts ? constant_value({x.graph(), id}) : std::nullopt;
+    if (node.is<Input>()) return std::nullopt;
+    if (!sources[id]) pending.insert(node.operands.begin(), node.operands.end());
+  }
+  Graph copy = Graph::region_within(graph);
+  std::map<NodeId, NodeId> copies;
+  for (const auto& [id, value] : sources) {
+    Node node = graph[id];
+    for (NodeId& operand : node.operands) operand = copies[operand];
+    copies[id] = (value ? copy.add(Constant{*value}) : copy.adopt(std::move(node))).id();
+  }
+  copy.output("value", {copy, copies[x.id()]});
   Graph primitives = decompose(copy, rules);
   return constant_value({primitives, primitives.outputs().back().node});
 }

@@ -4,6 +4,7 @@
 
 #include "decomp/shapes.h"
 #include "ir/evaluate.h"
+#include "ir/found_dims.h"
 #include "ir/prim.h"
 
 namespace primfuse::glue {
@@ -37,7 +38,9 @@ std::optional<T> held(const ArgValue& value) {
 
 /// A list of numbers or dims as a vector: of f32 if any is real, of bool if all are, and otherwise of i64.
 std::optional<Tensor> list_as_vector(Graph& graph, const ArgValue::List& items) {
-  if (std::ranges::any_of(items, [](const ArgValue& item) { return item.as<ArgValue::List>(); })) {
+  if (std::ranges::any_of(items, [](const ArgValue& item) {
+        return item.as<ArgValue::List>() || as_attribute(item).as<Tensor>();
+      })) {
     return std::nullopt;
   }
   if (const auto dims = Unpack<std::vector<Dim>>::read(graph, items)) return vector_of(graph, *dims);
@@ -86,7 +89,24 @@ std::optional<Scalar> Unpack<Scalar>::read(Graph& /*graph*/, const ArgValue& val
 
 std::optional<Dim> Unpack<Dim>::read(Graph& graph, const ArgValue& value) {
   if (const auto whole = Unpack<int64_t>::read(graph, value)) return *whole;
-  return held<Dim>(as_attribute(value));
+  const ArgValue known = as_attribute(value);
+  const Tensor* data = known.as<Tensor>();
+  if (data && is_integer(data->dtype()) && element_count(data->shape()) == 1)
+    return find_dim(*data, -max_extent);
+  return held<Dim>(known);
+}
+
+std::optional<Shape> Unpack<Shape>::read(Graph& graph, const ArgValue& value) {
+  const Tensor* vector = value.as<Tensor>();
+  if (vector && vector->rank() == 1 && is_integer(vector->dtype()) && !known_elements(*vector))
+    return find_dims(*vector, -max_extent);
+  Shape dims;
+  for (const ArgValue& item : items_of(value, true)) {
+    const std::optional<Dim> dim = Unpack<Dim>::read(graph, item);
+    if (!dim) return std::nullopt;
+    dims.push_back(*dim);
+  }
+  return dims;
 }
 
 std::optional<DType> Unpack<DType>::read(Graph& /*graph*/, const ArgValue& value) {

@@ -1,5 +1,5 @@
 primfuse_layer(files SOURCES files.cpp npy.cpp USES primfuse_ir)
-primfuse_layer(program SOURCES program.cpp USES primfuse_decomp)
+primfuse_layer(program SOURCES program.cpp sequence.cpp value_flow.cpp USES primfuse_decomp)
 
 add_subdirectory(text)
 add_subdirectory(onnx)

@@ -14,6 +14,8 @@ namespace {
 Program read_program(const std::filesystem::path& path, const LoadOptions& options) {
   std::string extension = path.extension().string();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (extension != ".onnx" && !options.ranks.empty())
+    throw UsageError("--rank is for ONNX: other models declare each rank");
   if (extension == ".pf") {
     Program program = parse_text(read_text_file(path), path, options.bindings, options.rules);
     program.graph = with_outputs(std::move(program.graph), options.outputs);

@@ -200,7 +200,14 @@ class Composer {
   }
 
   Func define(const step::Load& load, StepId id) {
-    if (!load.panels) return arranged(strided(flat_buffer(load.buffer), load.address), varying_[id]);
+    if (!load.panels) {
+      Func flat = flat_buffer(load.buffer);
+      // Halide's bounds inference inlines every shared value that has no variable, which takes exponential
+      // time. The buffer's min is such a variable, and later becomes 0.
+      if (varying_[id].empty())
+        flat = use("slice")(flat, result_.inputs.at(load.buffer).dim(0).min(), Expr(1));
+      return arranged(strided(flat, load.address), varying_[id]);
+    }
     const Value packed = from_panels(load, id);
     if (!load.panels->words) return packed.func;
     return words::elements(packed.func, packed.dimension(kernel_.depth_axes().back()), *load.panels->words,

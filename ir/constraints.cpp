@@ -105,9 +105,10 @@ void Constraints::require(Constraint::Kind kind, const Dim& first, const Dim& se
 
   if (kind == Constraint::Kind::at_most) {
     if (provably_at_most(a, b)) return;
-    if (provably_at_most(b, a) && provably_different(a, b)) fail("{}: {} > {}", message(), a, b);
+    if (provably_at_most(b, a) && provably_different(a, b))
+      throw Error::conflict(fmt::format("{}: {} > {}", message(), a, b));
   } else if (provably_different(a, b)) {
-    if (kind == Constraint::Kind::equal) fail("{}: {} != {}", message(), a, b);
+    if (kind == Constraint::Kind::equal) throw Error::conflict(fmt::format("{}: {} != {}", message(), a, b));
     return require(Constraint::Kind::equal, a, 1, message);
   }
 
@@ -152,7 +153,7 @@ std::vector<Constraint> Constraints::checks_beyond(const std::vector<Constraint>
 
 void Constraints::unify(const Dim& a, const Dim& b) {
   const auto replaceable = [](const Dim& atom, const Dim& value) {
-    return atom.atom() && !mentions(value, atom);
+    return atom.atom() && !mentions(value, atom) && stage_of(value) <= stage_of(atom);
   };
   // Of two atoms the later in the order goes, so that a symbol outlasts a function of symbols.
   const bool a_goes = replaceable(a, b) && (!replaceable(b, a) || structural_order(a, b) > 0);

@@ -24,10 +24,11 @@ Array transposed(const Array& x, const Axes& order) {
 }
 
 /// Counted from the start of `axis`.
-Ints resolved_indices(const Array& given, int axis, int64_t extent) {
+Ints resolved_indices(const Array& given, int axis, int64_t extent, bool clamps = false) {
   Ints indices;
   for (int64_t i = 0; i < given.size(); ++i) {
-    const int64_t index = given.at(i).as_integer();
+    int64_t index = given.at(i).as_integer();
+    if (clamps) index = std::max<int64_t>(std::min(index, extent - 1), 0);
     if (index < -extent || index >= extent) {
       fail("the index {} is out of range for axis {}, of extent {}", index, axis, extent);
     }
@@ -61,6 +62,8 @@ struct Evaluator {
   std::optional<Array> operator()(const Input&) const { return std::nullopt; }
   std::optional<Array> operator()(const Composite&) const { return std::nullopt; }
   std::optional<Array> operator()(const Result&) const { return std::nullopt; }
+  std::optional<Array> operator()(const Find&) const { return std::nullopt; }
+  std::optional<Array> operator()(const Draw&) const { return std::nullopt; }
   std::optional<Array> operator()(const If&) const { return std::nullopt; }
   std::optional<Array> operator()(const Loop&) const { return std::nullopt; }
   std::optional<Array> operator()(const Bitcast& op) const { return copy_as(op.to, in[0]); }
@@ -148,7 +151,7 @@ struct Evaluator {
   std::optional<Array> operator()(const Gather& op) const {
     const Array& data = in[0];
     const int64_t extent = data.shape()[op.axis];
-    const Ints indices = resolved_indices(in[1], op.axis, extent);
+    const Ints indices = resolved_indices(in[1], op.axis, extent, op.clamps);
     const int64_t inner = product(data.shape(), op.axis + 1, data.shape().size());
     return tabulate([&](int64_t i) {
       const int64_t row = i / inner;
@@ -256,7 +259,8 @@ std::optional<std::vector<Task>> tasks_for(const Tensor& tensor) {
   std::vector<Task> tasks;
   for (std::set<NodeId> pending = {tensor.id()}; !pending.empty();) {
     const Tensor next(tensor.graph(), pending.extract(std::prev(pending.end())).value());
-    if (next.node().is<Input>() || !constant_values(next.shape())) return std::nullopt;
+    if (next.node().is<Input>() || next.node().is<Draw>() || !constant_values(next.shape()))
+      return std::nullopt;
     tasks.push_back({next, is_known(next)});
     if (tasks.back().known) continue;
     for (const NodeId operand : next.node().operands) {

@@ -275,6 +275,45 @@ std::optional<Data> infer_data(const Op& op, std::span<const Tensor> operands, c
   return only_moves(op) ? moved(op, operands, type, data_of) : std::nullopt;
 }
 
+using SomeData = std::vector<std::optional<Dim>>;
+
+std::optional<SomeData> some_data_of(const Tensor& x) {
+  if (const auto data = x.data()) return SomeData(data->begin(), data->end());
+  if (x.node().facts.some_data) return x.node().facts.some_data;
+  const int64_t size = element_count(x.shape()).constant().value_or(max_extent);
+  return size <= max_data_size ? std::optional(SomeData(size)) : std::nullopt;
+}
+
+/// A shape that joins a size from data with known ones keeps those.
+std::optional<SomeData> infer_some_data(const Op& op, std::span<const Tensor> operands,
+                                        const TensorType& type) {
+  const auto has_some = [](const Tensor& x) { return x.node().facts.some_data.has_value(); };
+  if (!std::holds_alternative<Concat>(op) && std::ranges::none_of(operands, has_some)) return std::nullopt;
+  if (only_moves(op)) return moved(op, operands, type, some_data_of);
+  const auto* scalar = std::get_if<Elementwise>(&op);
+  if (!scalar && !std::holds_alternative<Cast>(op)) return std::nullopt;
+  std::vector<SomeData> known;
+  for (const Tensor& operand : operands) known.push_back(*some_data_of(operand));
+  SomeData result(known[0].size());
+  for (size_t i = 0; i < result.size(); ++i) {
+    const auto dims = all_or_nothing<Dim>(std::ssize(known), [&](int64_t k) { return known[k][i]; });
+    if (dims) result[i] = scalar ? apply_symbolic(scalar->op, operands.back().dtype(), *dims) : dims->front();
+  }
+  return result;
+}
+
+void add_some_data(Facts& facts, std::optional<SomeData> data, DType dtype) {
+  if (!data) return;
+  for (std::optional<Dim>& element : *data) {
+    if (element && !fits(*element, dtype)) element.reset();
+  }
+  if (std::ranges::all_of(*data, &std::optional<Dim>::has_value)) {
+    facts.data = all_or_nothing<Dim>(std::ssize(*data), [&](int64_t i) { return (*data)[i]; });
+  } else if (std::ranges::any_of(*data, &std::optional<Dim>::has_value)) {
+    facts.some_data = std::move(data);
+  }
+}
+
 std::optional<Scalar> infer_uniform(const Op& op, std::span<const Tensor> operands) {
   if (const auto* constant = std::get_if<Constant>(&op)) return constant->value.uniform();
   if (const auto* full = std::get_if<Full>(&op)) {
@@ -323,7 +362,7 @@ bool widens_weights(const Node& node, std::span<const Tensor> operands) {
 
 Facts infer_facts(const Op& op, std::span<const Tensor> operands, const TensorType& type) {
   Facts facts{std::nullopt, infer_uniform(op, operands)};
-  if (!constant_values(type.shape)) return facts;
+  if (!constant_values(type.shape) || std::holds_alternative<Find>(op)) return facts;
   const int64_t size = *element_count(type.shape).constant();
   if (size > max_data_size) return facts;
   try {
@@ -335,12 +374,14 @@ Facts infer_facts(const Op& op, std::span<const Tensor> operands, const TensorTy
     }
     if (facts.data) fit_data(facts, type.dtype);
     if (!facts.data && is_real(type.dtype)) facts.formulas = infer_formulas(op, operands, type, facts, size);
+    if (!facts.data && !facts.formulas) add_some_data(facts, infer_some_data(op, operands, type), type.dtype);
   } catch (const Error&) {
     // A constant index out of range is an error. Arithmetic that overflows wraps, and only has no data.
     if (takes_indices(op)) throw;
     return {std::nullopt, facts.uniform};
   }
-  if (facts.uniform || (!facts.data && !facts.formulas)) return {facts.data, facts.uniform, facts.formulas};
+  if (facts.uniform || (!facts.data && !facts.formulas))
+    return {facts.data, facts.uniform, facts.formulas, facts.some_data};
   for (const Tensor& operand : operands) {
     for (const Facts::Proviso& proviso : operand.node().facts.provisos) add_proviso(facts, proviso);
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/facts.h"
+#include "ir/found_dims.h"
 
 namespace primfuse {
 namespace {
@@ -88,6 +89,7 @@ Graph Graph::empty_like(const Graph& other) {
   Graph graph(other.name_, other.bindings_);
   graph.dim_names_ = other.dim_names_;
   graph.input_dims_ = other.input_dims_;
+  graph.last_stage_ = other.last_stage_;
   graph.constraints_ = other.constraints_;
   graph.hides_weights_ = other.hides_weights_;
   for (const auto& [name, value] : other.bindings_.constants) {
@@ -99,6 +101,7 @@ Graph Graph::empty_like(const Graph& other) {
 Graph Graph::region_within(const Graph& outer) {
   Graph graph("region");
   graph.constraints_ = outer.constraints_;
+  graph.last_stage_ = outer.last_stage_;
   graph.hides_weights_ = outer.hides_weights_;
   return graph;
 }
@@ -106,6 +109,7 @@ Graph Graph::region_within(const Graph& outer) {
 Graph::Trial::~Trial() {
   if (!graph_) return;
   while (graph_->size() > size_) graph_->nodes_.pop_back();
+  graph_->dim_names_.resize(dim_names_);
   graph_->constraints_ = std::move(constraints_);
 }
 
@@ -119,6 +123,25 @@ Dim Graph::input_dim(const std::string& name) {
   Dim value = dim(name);
   if (!value.constant()) input_dims_.emplace(inputs_.size(), value);
   return value;
+}
+
+AtomPtr Graph::new_found_dim(int64_t least, std::optional<Dim> most) {
+  std::string name = found_name_;
+  for (int copy = 2; std::ranges::count(dim_names_, name) != 0; ++copy)
+    name = fmt::format("{}_{}", found_name_, copy);
+  dim_names_.push_back(name);
+  Range range{std::max(least, -max_extent), most ? std::min(most->range().high, max_extent) : max_extent};
+  if (const auto bound = bindings_.dims.find(name); bound != bindings_.dims.end()) {
+    range = {std::max(range.low, bound->second.low), std::min(range.high, bound->second.high)};
+    most = min(most.value_or(max_extent), range.high);
+  }
+  if (range.low > range.high)
+    fail("the dim {} must be {} at least, and {} at most", quoted_if_needed(name), range.low, range.high);
+  return std::make_shared<const Atom>(
+      Atom{.kind = Atom::Kind::symbol,
+           .name = std::move(name),
+           .range = range,
+           .finding = std::make_shared<const Finding>(Finding{++last_stage_, std::move(most)})});
 }
 
 Tensor Graph::input(const std::string& name, const TensorType& type) {
@@ -178,6 +201,7 @@ Tensor Graph::add(Op op, std::span<const Tensor> operands) {
   canonicalize(node.op, constraints_);
   if (!hides_weights_ || !is_weight(node)) node.facts = infer_facts(node.op, operands, node.type);
   node.facts.widens_weights = !node.facts.uniform && widens_weights(node, operands);
+  if (node.is<Draw>()) ++draws_;
   return adopt(std::move(node));
 }
 
@@ -190,10 +214,12 @@ Tensor Graph::adopt(Node node) {
 
 Graph::Results Graph::add_composite(Composite call, std::span<const Tensor> operands,
                                     const std::function<Results()>& trace) {
-  const int before = size();
+  const int before = size(), draws_before = draws_;
+  Results all_traced = trace();
+  if (draws_ > draws_before || !found_dims_of(*this, before).empty()) return all_traced;
   std::vector<Facts> facts;
   call.results.clear();
-  for (const std::optional<Tensor>& traced : trace()) {
+  for (const std::optional<Tensor>& traced : all_traced) {
     call.results.push_back(traced ? std::optional(traced->type()) : std::nullopt);
     facts.push_back(traced ? traced->node().facts : Facts{});
   }
@@ -247,6 +273,7 @@ std::vector<bool> live_nodes(const Graph& graph, const std::vector<NodeId>& root
   for (const Port& port : graph.inputs()) live[port.node] = true;
   for (const NodeId root : roots) live[root] = true;
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (defines_dims(graph, id)) live[id] = true;
     if (!live[id]) continue;
     for (const NodeId operand : graph[id].operands) live[operand] = true;
   }

@@ -68,7 +68,7 @@ void SizeDefinitions::add(const Dim& dim) {
     for (const AtomPtr& atom : term.factors) {
       if (is_named(*atom) && !names_.insert(atom->name).second) continue;
       add(atom->operands);
-      if (is_named(*atom)) lines_.push_back(fmt::format("{} = {}", atom->name, definition_of(*atom)));
+      if (is_named(*atom)) named_.push_back(atom);
     }
   }
 }
@@ -77,9 +77,12 @@ void SizeDefinitions::add(const std::vector<Dim>& dims) {
   for (const Dim& dim : dims) add(dim);
 }
 
-std::string SizeDefinitions::text(std::string_view indent) const {
+std::string SizeDefinitions::text(std::string_view indent, std::optional<int> stage) const {
   std::string text;
-  for (const std::string& line : lines_) text += fmt::format("{}{}\n", indent, line);
+  for (const AtomPtr& atom : named_) {
+    if (!stage || stage_of(Dim::of(atom)) == stage)
+      text += fmt::format("{}{} = {}\n", indent, atom->name, definition_of(*atom));
+  }
   return text;
 }
 

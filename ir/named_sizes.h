@@ -24,12 +24,13 @@ class SizeDefinitions {
  public:
   void add(const Dim& dim);
   void add(const std::vector<Dim>& dims);
-  /// A line `name = definition` for each name in those dims, after the lines that it needs.
-  std::string text(std::string_view indent = "") const;
+  /// A line `name = definition` for each name in those dims, after the lines that it needs. With a stage,
+  /// only the names of that stage.
+  std::string text(std::string_view indent = "", std::optional<int> stage = {}) const;
 
  private:
   std::set<std::string> names_;
-  std::vector<std::string> lines_;
+  std::vector<AtomPtr> named_;
 };
 
 }  // namespace primfuse

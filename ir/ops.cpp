@@ -193,12 +193,16 @@ TensorType Concat::infer(OperandTypes operands, Constraints& shapes) const {
   return result;
 }
 
-TensorType Gather::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+TensorType Gather::infer(OperandTypes operands, Constraints& shapes) const {
   require_count(name, operands, 2);
   const TensorType& data = operands[0];
   const TensorType& indices = operands[1];
   require_axis(axis, data);
   require_indices(indices);
+  if (clamps) {
+    shapes.require_at_most(min(element_count(indices.shape), 1), data.shape[axis],
+                           "axis {} of {} has no element to take", axis, data);
+  }
   const Shape front = concatenated(subshape(data.shape, 0, axis), indices.shape);
   return {data.dtype, concatenated(front, subshape(data.shape, axis + 1, data.rank()))};
 }
@@ -278,6 +282,16 @@ TensorType Dot::infer(OperandTypes operands, Constraints& shapes) const {
           concatenated(subshape(a.shape, 0, kept), subshape(b.shape, shared, b.rank()))};
 }
 
+TensorType Find::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  invariant(only(name, operands) == TensorType{DType::i64, {}}, "a dim is found in an i64 scalar");
+  return {};
+}
+
+TensorType Draw::infer(OperandTypes operands, Constraints& /*shapes*/) const {
+  require_count(name, operands, 0);
+  return {DType::u64, {}};
+}
+
 TensorType If::infer(OperandTypes /*operands*/, Constraints& /*shapes*/) const { return {}; }
 
 TensorType Loop::infer(OperandTypes operands, Constraints& shapes) const {
@@ -306,9 +320,9 @@ std::string_view name_of(const Op& op) {
 
 std::vector<std::string_view> primitive_names() {
   std::vector<std::string_view> names = {
-      Constant::name, Full::name,  Iota::name,    Cast::name,    Reshape::name, Transpose::name,
-      Expand::name,   Slice::name, Window::name,  Pad::name,     Concat::name,  Gather::name,
-      Reduce::name,   Dot::name,   Bitcast::name, Scatter::name, Scan::name,    Sort::name};
+      Constant::name, Full::name,    Iota::name, Cast::name,   Reshape::name, Transpose::name, Expand::name,
+      Slice::name,    Window::name,  Pad::name,  Concat::name, Gather::name,  Reduce::name,    Dot::name,
+      Bitcast::name,  Scatter::name, Scan::name, Sort::name,   Draw::name};
   for (const ScalarOpInfo& row : scalar_ops) names.push_back(row.name);
   return names;
 }

@@ -40,7 +40,7 @@ class Retracer {
           values[id] = input ? into_.input(input->label, input->type) : rewrite_(into_, from, id, operands);
           return;
         }
-        const std::map<int, Tensor> results = retrace(node, operands, used_results[id]);
+        const std::map<int, Tensor> results = retrace(from, node, operands, used_results[id]);
         for (const auto& [position, user] : used_results[id]) values[user] = results.at(position);
       });
     }
@@ -50,15 +50,16 @@ class Retracer {
   }
 
  private:
-  Tensors run_region(const Region& region, const Tensors& arguments, const Wanted& wanted) {
+  Tensors run_region(const Graph& outer, const Region& region, const Tensors& arguments,
+                     const Wanted& wanted) {
     into_.with_origin("", [&] {
-      for (const Constraint& check : region.graph->constraints().checks())
+      for (const Constraint& check : region.graph->constraints().checks_beyond(outer.constraints().checks()))
         into_.constraints().require(check.kind, check.a, check.b, [&] { return check.message; });
     });
     return run(*region.graph, arguments, wanted);
   }
 
-  std::map<int, Tensor> retrace(const Node& node, const Tensors& operands,
+  std::map<int, Tensor> retrace(const Graph& from, const Node& node, const Tensors& operands,
                                 const std::map<int, NodeId>& used) {
     const auto* repeated = node.as<Loop>();
     Wanted wanted(repeated ? repeated->carried : 0);
@@ -66,27 +67,30 @@ class Retracer {
     for (const auto& [position, user] : used) {
       if (std::ranges::count(wanted, position) == 0) wanted.push_back(position);
     }
-    const Tensors traced =
-        repeated ? retrace(*repeated, operands, wanted) : retrace(*node.as<If>(), operands, wanted);
+    const Tensors traced = repeated ? retrace(from, *repeated, operands, wanted)
+                                    : retrace(from, *node.as<If>(), operands, wanted);
     std::map<int, Tensor> results;
     for (size_t i = 0; i < wanted.size(); ++i) results.emplace(wanted[i], traced[i]);
     return results;
   }
 
-  Tensors retrace(const If& op, const Tensors& operands, const Wanted& wanted) {
+  Tensors retrace(const Graph& from, const If& op, const Tensors& operands, const Wanted& wanted) {
     const auto middle = operands.begin() + 1 + std::ssize(op.then.graph->inputs());
     return if_else(
-        operands[0], [&] { return run_region(op.then, {operands.begin() + 1, middle}, wanted); },
-        [&] { return run_region(op.otherwise, {middle, operands.end()}, wanted); });
+        operands[0], [&] { return run_region(from, op.then, {operands.begin() + 1, middle}, wanted); },
+        [&] { return run_region(from, op.otherwise, {middle, operands.end()}, wanted); }, &op);
   }
 
-  Tensors retrace(const Loop& op, const Tensors& operands, const Wanted& wanted) {
+  Tensors retrace(const Graph& from, const Loop& op, const Tensors& operands, const Wanted& wanted) {
     const auto sliced = operands.begin() + op.carried;
     const auto captured = sliced + op.sliced;
-    return loop(into_, op.control, {operands.begin(), sliced}, {sliced, captured}, [&](const Iteration& at) {
-      const Tensors own = concatenated(concatenated({at.index}, at.carried), at.slices);
-      return run_region(op.body, concatenated(own, {captured, operands.end()}), wanted);
-    });
+    return loop(
+        into_, op.control, {operands.begin(), sliced}, {sliced, captured},
+        [&](const Iteration& at) {
+          const Tensors own = concatenated(concatenated({at.index}, at.carried), at.slices);
+          return run_region(from, op.body, concatenated(own, {captured, operands.end()}), wanted);
+        },
+        &op);
   }
 
   Graph& into_;

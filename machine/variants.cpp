@@ -62,7 +62,7 @@ const Variant* host_variant() {
   const int count = static_cast<int>(rows.size());
   const pf_v2_variants table{rows.data(), count, 0, count, &chosen};
   char message[256] = "";
-  const pf_v1_call call{.options = {.error_message = message, .error_message_bytes = sizeof message}};
+  const pf_v2_call call{.options = {.error_message = message, .error_message_bytes = sizeof message}};
   int position = 0;
   if (pf_v2_choose_variant(&call, &table, &position) != PF_OK) throw UsageError(message);
   return all[position];

@@ -9,7 +9,7 @@ namespace primfuse {
 namespace {
 
 /// In NAME_clocks.
-size_t pair_count(const Plan& plan) { return clock_of(plan, {}) + std::size(chore_names); }
+size_t pair_count(const Plan& plan) { return clock_of_found_dim(plan, plan.found_dims.size()); }
 
 Harness with_clocks(const Workload& workload, CompileOptions options, int threads) {
   options.clocks = true;
@@ -36,14 +36,16 @@ void Timing::improve(const Timing& other) {
 }
 
 Stopwatch::Stopwatch(const Workload& workload, const CompileOptions& options, int threads)
-    : workload_(workload), harness_(with_clocks(workload, options, threads)) {
+    : workload_(workload), harness_(with_clocks(workload, options, threads)), dims_(workload.dims) {
   const Ints readings = harness_.read_clocks({});
   const size_t launches = workload.plan.launches.size();
   for (size_t i = 0; i < launches; ++i) launch_counts_.push_back(readings[2 * i + 1]);
   const size_t first_chore = clock_of(workload.plan, {});
   for (size_t i = launches; i < first_chore; ++i) fallbacks_.push_back(readings[2 * i] != 0);
-  for (size_t i = first_chore; i < pair_count(workload.plan); ++i)
+  for (size_t i = first_chore; i < first_chore + std::size(chore_names); ++i)
     launch_counts_.push_back(readings[2 * i + 1]);
+  for (size_t i = 0; i < workload.plan.found_dims.size(); ++i)
+    dims_[workload.plan.found_dims[i]->name] = readings[2 * clock_of_found_dim(workload.plan, i)];
 }
 
 Timing Stopwatch::round(Seconds duration) {
@@ -54,11 +56,12 @@ Timing Stopwatch::round(Seconds duration) {
   const Ints readings = harness_.read_clocks(half);
   const size_t pairs = pair_count(workload_.plan);
   const size_t runs = readings.size() / 2 / pairs;
-  std::vector<Ints> samples(pairs - launches.size(), Ints(runs));
+  const size_t timed = clock_of_found_dim(workload_.plan, 0);
+  std::vector<Ints> samples(timed - launches.size(), Ints(runs));
   for (size_t run = 0; run < runs; ++run) {
     for (size_t i = 0; i < launches.size(); ++i)
       samples[launches[i].kernel][run] += readings[2 * (run * pairs + i)];
-    for (size_t i = clock_of(workload_.plan, {}); i < pairs; ++i)
+    for (size_t i = clock_of(workload_.plan, {}); i < timed; ++i)
       samples[i - launches.size()][run] = readings[2 * (run * pairs + i)];
   }
   for (const Ints& own : samples) timing.kernels.push_back(median(own));

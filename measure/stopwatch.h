@@ -31,6 +31,8 @@ class Stopwatch {
   int threads() const { return harness_.threads(); }
   /// For each launch and then each Chore, how often one call of the model makes it.
   const Ints& launch_counts() const { return launch_counts_; }
+  /// The workload's, and the last value of each found dim.
+  const DimValues& dims() const { return dims_; }
   /// Whether our schedule ran, for all or some of the kernel's calls, where one of Halide's was asked for.
   bool fell_back(size_t kernel) const { return fallbacks_[kernel]; }
 
@@ -41,6 +43,7 @@ class Stopwatch {
  private:
   const Workload& workload_;
   Harness harness_;
+  DimValues dims_;
   Ints launch_counts_;
   std::vector<bool> fallbacks_;
 };

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "aot/objects/kernel_files.h"
+#include "aot/hints.h"
 
 namespace primfuse {
 namespace {
@@ -58,7 +58,7 @@ Workload make_workload(Plan plan, const std::vector<std::optional<Array>>& given
   }
   known.insert(hints.begin(), hints.end());
   Workload workload{std::move(plan)};
-  workload.dims = hint_for_each_dim(workload.plan.dims, known);
+  workload.dims = hint_for_each_dim(workload.plan, known);
   std::mt19937 random(1);
   for (size_t i = 0; i < given.size(); ++i) {
     const TensorType& type = workload.plan.inputs[i].type;

@@ -23,11 +23,12 @@ __attribute__((weak, visibility("default"))) const char* pf_status_message(pf_st
     case PF_ERROR_WEIGHTS: return "the weights file is missing, damaged or for another model";
     case PF_ERROR_TENSOR:
       return "a tensor has the wrong dtype, shape, strides or device, or overlaps another";
+    case PF_ERROR_CAPACITY: return "a result needs more room than its capacity";
     default: return "unknown status";
   }
 }
 
-PF_V1_DEFINE pf_status pf_v1_fail(const pf_v1_call* call, pf_status status, const char* format, ...) {
+PF_V2_DEFINE pf_status pf_v2_fail(const pf_v2_call* call, pf_status status, const char* format, ...) {
   if (call->options.error_message) {
     va_list arguments;
     va_start(arguments, format);
@@ -37,7 +38,7 @@ PF_V1_DEFINE pf_status pf_v1_fail(const pf_v1_call* call, pf_status status, cons
   return status;
 }
 
-static pf_status read_options(pf_v1_call* call, const pf_options* options) {
+static pf_status read_options(pf_v2_call* call, const pf_options* options) {
   /* A model's header refuses an older pf_runtime.h, so the caller has at least these fields. */
   const size_t given = options->struct_size ? options->struct_size : sizeof *options;
   if (given % sizeof(int) != 0) return PF_ERROR_OPTIONS;
@@ -45,18 +46,18 @@ static pf_status read_options(pf_v1_call* call, const pf_options* options) {
 
   for (size_t i = sizeof *options; i < given; ++i) {
     if (((const char*)options)[i] != 0) {
-      return pf_v1_fail(call, PF_ERROR_OPTIONS, "the options set a field that is newer than this library");
+      return pf_v2_fail(call, PF_ERROR_OPTIONS, "the options set a field that is newer than this library");
     }
   }
   if (call->options.threads < 0) {
-    return pf_v1_fail(call, PF_ERROR_OPTIONS, "threads must be 0 or more, but is %d", call->options.threads);
+    return pf_v2_fail(call, PF_ERROR_OPTIONS, "threads must be 0 or more, but is %d", call->options.threads);
   }
   return PF_OK;
 }
 
-PF_V1_DEFINE pf_status pf_v2_open(pf_v1_call* call, const pf_options* options) {
-  *call = (pf_v1_call){.nothing = pf_v1_nothing()};
-  if (options) PF_V1_TRY(read_options(call, options));
+PF_V2_DEFINE pf_status pf_v2_open(pf_v2_call* call, const pf_options* options) {
+  *call = (pf_v2_call){.nothing = pf_v2_nothing()};
+  if (options) PF_V2_TRY(read_options(call, options));
 
   const int asked = call->options.threads;
   if (asked == 1 || (asked > 1 && call->options.parallel_for)) {
@@ -91,44 +92,44 @@ static heap_block* take_block(size_t bytes) {
   return block;
 }
 
-PF_V1_DEFINE size_t pf_v1_workspace_bytes(const pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
+PF_V2_DEFINE size_t pf_v2_workspace_bytes(const pf_v2_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
   if (slot_bytes == 0 && scratch_bytes == 0) return 0;
   int64_t total = 0;
   const bool overflows = slot_bytes < 0 || scratch_bytes < 0 ||
                          __builtin_mul_overflow(scratch_bytes, call->threads, &total) ||
                          __builtin_add_overflow(total, slot_bytes, &total);
-  return overflows ? SIZE_MAX : (size_t)total + PF_V1_ALIGNMENT - 1;
+  return overflows ? SIZE_MAX : (size_t)total + PF_V2_ALIGNMENT - 1;
 }
 
-PF_V1_DEFINE pf_status pf_v2_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
-  const size_t bytes = pf_v1_workspace_bytes(call, slot_bytes, scratch_bytes);
+PF_V2_DEFINE pf_status pf_v2_reserve(pf_v2_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
+  const size_t bytes = pf_v2_workspace_bytes(call, slot_bytes, scratch_bytes);
   if (bytes == 0) return PF_OK;
-  if (bytes == SIZE_MAX) return pf_v1_fail(call, PF_ERROR_TOO_LARGE, "the workspace's size overflows");
+  if (bytes == SIZE_MAX) return pf_v2_fail(call, PF_ERROR_TOO_LARGE, "the workspace's size overflows");
 
   char* start = call->options.workspace;
   if (!start) {
     heap_block* block = take_block(bytes);
-    if (!block) return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate %zu bytes", bytes);
+    if (!block) return pf_v2_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate %zu bytes", bytes);
     call->heap_block = block;
     start = (char*)(block + 1);
   } else if (call->options.workspace_bytes < bytes) {
-    return pf_v1_fail(call, PF_ERROR_WORKSPACE, "the workspace needs %zu bytes, but has %zu", bytes,
+    return pf_v2_fail(call, PF_ERROR_WORKSPACE, "the workspace needs %zu bytes, but has %zu", bytes,
                       call->options.workspace_bytes);
   }
-  call->slots = start + (-(uintptr_t)start % PF_V1_ALIGNMENT);
+  call->slots = start + (-(uintptr_t)start % PF_V2_ALIGNMENT);
   call->scratch = call->slots + slot_bytes;
   call->scratch_bytes = (size_t)scratch_bytes;
   return PF_OK;
 }
 
-PF_V1_DEFINE pf_status pf_v2_close(pf_v1_call* call, pf_status status) {
+PF_V2_DEFINE pf_status pf_v2_close(pf_v2_call* call, pf_status status) {
   if (call->holds_pool) pf_v2_pool_release();
   if (call->heap_block) free(swap_spare(call->heap_block));
   if (!call->out_of_memory) return status;
-  return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "a kernel cannot allocate its scratch memory");
+  return pf_v2_fail(call, PF_ERROR_OUT_OF_MEMORY, "a kernel cannot allocate its scratch memory");
 }
 
-PF_V1_DEFINE void* pf_v1_nothing(void) {
-  static char nothing[PF_V1_ALIGNMENT] __attribute__((aligned(PF_V1_ALIGNMENT)));
+PF_V2_DEFINE void* pf_v2_nothing(void) {
+  static char nothing[PF_V2_ALIGNMENT] __attribute__((aligned(PF_V2_ALIGNMENT)));
   return nothing;
 }

@@ -35,16 +35,16 @@ static bool meets(const pf_v2_cpu_bits* cpu, const pf_v2_cpu_bits* needs) {
   return true;
 }
 
-static pf_status refuse_cap(const pf_v1_call* call, const pf_v2_variants* variants) {
+static pf_status refuse_cap(const pf_v2_call* call, const pf_v2_variants* variants) {
   char names[256] = "";
   for (int i = 0; i < variants->count; ++i) {
     const char* before = i == 0 ? "" : i + 1 < variants->count ? ", " : " or ";
     snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", before, variants->all[i].name);
   }
-  return pf_v1_fail(call, PF_ERROR_CPU, "PRIMFUSE_ISA must be %s", names);
+  return pf_v2_fail(call, PF_ERROR_CPU, "PRIMFUSE_ISA must be %s", names);
 }
 
-PF_V1_DEFINE pf_status pf_v2_choose_variant(const pf_v1_call* call, const pf_v2_variants* variants,
+PF_V2_DEFINE pf_status pf_v2_choose_variant(const pf_v2_call* call, const pf_v2_variants* variants,
                                             int* variant) {
   *variant = __atomic_load_n(variants->chosen, __ATOMIC_RELAXED);
   if (*variant >= 0) return PF_OK;
@@ -62,6 +62,6 @@ PF_V1_DEFINE pf_status pf_v2_choose_variant(const pf_v1_call* call, const pf_v2_
     __atomic_store_n(variants->chosen, *variant, __ATOMIC_RELAXED);
     return PF_OK;
   }
-  return pf_v1_fail(call, PF_ERROR_CPU, "the library needs %s, which this CPU or PRIMFUSE_ISA rules out",
+  return pf_v2_fail(call, PF_ERROR_CPU, "the library needs %s, which this CPU or PRIMFUSE_ISA rules out",
                     variants->all[variants->end - 1].name);
 }

@@ -38,8 +38,20 @@ typedef struct {
 } pf_v2_variants;
 
 /* The best variant that the CPU, the system and PRIMFUSE_ISA allow, counted from `first`. */
-PF_V1_HIDDEN pf_status pf_v2_choose_variant(const pf_v1_call* call, const pf_v2_variants* variants,
+PF_V2_HIDDEN pf_status pf_v2_choose_variant(const pf_v2_call* call, const pf_v2_variants* variants,
                                             int* variant);
+
+/* Linux refuses a mask with fewer bits than it has processors. This has four times its limit. */
+typedef struct {
+  uint64_t words[512];
+} pf_v2_processors;
+
+/* Finds all that the process had when this code was loaded, or that any of its threads has now. So it does
+   not matter whether the caller is pinned. Returns how many threads they and the cgroup's quota keep busy. */
+PF_V2_HIDDEN int pf_v2_find_processors(pf_v2_processors* found);
+
+/* Lets the calling thread run on them. */
+PF_V2_HIDDEN void pf_v2_use_processors(const pf_v2_processors* processors);
 
 #ifdef __cplusplus
 }

@@ -10,17 +10,30 @@
 extern "C" {
 #endif
 
-#define PF_V1_HIDDEN __attribute__((visibility("hidden")))
+#define PF_V2_HIDDEN __attribute__((visibility("hidden")))
 /* Marks each definition. Every archive carries the runtime, and a program keeps the first copy. */
-#define PF_V1_DEFINE __attribute__((weak, visibility("hidden")))
+#define PF_V2_DEFINE __attribute__((weak, visibility("hidden")))
 
-#define PF_V1_TRY(expression)              \
+#define PF_V2_TRY(expression)              \
   do {                                     \
     const pf_status failed = (expression); \
     if (failed != PF_OK) return failed;    \
   } while (0)
 
-enum { PF_V1_ALIGNMENT = 64 };
+enum { PF_V2_ALIGNMENT = 64 };
+
+/* Memory for what found dims give a size. It starts in the workspace or in the caller's result, and moves to
+   the heap if that is too small. */
+typedef struct {
+  char* data;
+  size_t capacity;
+  bool is_on_heap;
+
+  /* For an output. */
+  pf_result* result;
+  const char* name;
+  size_t bytes; /* Of its final shape. */
+} pf_v2_block;
 
 /* One call of a model. It lives on the caller's stack. */
 typedef struct {
@@ -30,45 +43,67 @@ typedef struct {
   char* scratch; /* scratch_bytes for each thread. */
   size_t scratch_bytes;
   void* heap_block;
-  void* nothing; /* pf_v1_nothing, or its like on the GPU. */
+  void* nothing; /* pf_v2_nothing, or its like on the GPU. */
+  const struct pf_v2_heap* heap;
+  pf_v2_block* blocks; /* For the scratch, for each slot, and for each output. */
+  int block_count;
+  uint64_t draws;
   pf_status gpu_status;
   bool holds_pool;
   bool out_of_memory; /* Atomic. */
-} pf_v1_call;
+} pf_v2_call;
 
 /* The first argument of a kernel. A driver passes one that is zero but for `call`. */
 typedef struct {
-  pf_v1_call* call;
+  pf_v2_call* call;
   size_t scratch_used;
   int index; /* Of the thread; for a GPU, of the kernel. */
   bool in_task;
-} pf_v1_worker;
+} pf_v2_worker;
 
 /* Reads the options, which may be NULL. Acquires nothing. */
-PF_V1_HIDDEN pf_status pf_v2_open(pf_v1_call* call, const pf_options* options);
+PF_V2_HIDDEN pf_status pf_v2_open(pf_v2_call* call, const pf_options* options);
 /* Writes the caller's error message, and returns `status`. */
-PF_V1_HIDDEN __attribute__((cold, format(printf, 3, 4))) pf_status pf_v1_fail(const pf_v1_call* call,
+PF_V2_HIDDEN __attribute__((cold, format(printf, 3, 4))) pf_status pf_v2_fail(const pf_v2_call* call,
                                                                               pf_status status,
                                                                               const char* format, ...);
 /* Both sizes are multiples of the alignment, and the second is for one thread. SIZE_MAX on overflow. */
-PF_V1_HIDDEN size_t pf_v1_workspace_bytes(const pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
+PF_V2_HIDDEN size_t pf_v2_workspace_bytes(const pf_v2_call* call, int64_t slot_bytes, int64_t scratch_bytes);
 /* Finds the workspace. If it succeeds, pf_v2_close must follow. */
-PF_V1_HIDDEN pf_status pf_v2_reserve(pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes);
+PF_V2_HIDDEN pf_status pf_v2_reserve(pf_v2_call* call, int64_t slot_bytes, int64_t scratch_bytes);
 /* Gives back what the call holds. Returns `status`, unless a kernel ran out of memory. */
-PF_V1_HIDDEN pf_status pf_v2_close(pf_v1_call* call, pf_status status);
+PF_V2_HIDDEN pf_status pf_v2_close(pf_v2_call* call, pf_status status);
+
+/* The memory of a CPU or of a GPU. `block` is a block's position, or -1 for what the caller will free. */
+typedef struct pf_v2_heap {
+  void* (*allocate)(pf_v2_call* call, size_t bytes, int block);
+  void (*release)(pf_v2_call* call, void* data, int block);
+  void (*copy)(pf_v2_call* call, void* to, const void* from, int64_t bytes);
+} pf_v2_heap;
+extern PF_V2_HIDDEN const pf_v2_heap pf_v2_host_heap;
+
+/* Once the workspace is there, gives the first blocks their parts of it. `slot` has the offset of each of
+   `slots`, and their end. The outputs' blocks have only their results. pf_v2_close_blocks must follow. */
+PF_V2_HIDDEN void pf_v2_open_blocks(pf_v2_call* call, const int64_t* slot, int slots);
+/* Afterwards the block has room for `bytes`, and still starts with the `kept` ones. */
+PF_V2_HIDDEN pf_status pf_v2_grow(pf_v2_call* call, int block, int64_t bytes, int64_t kept);
+/* For each thread. */
+PF_V2_HIDDEN pf_status pf_v2_grow_scratch(pf_v2_call* call, int64_t bytes);
+/* Unless `status` is an error, first moves the outputs into their results. */
+PF_V2_HIDDEN pf_status pf_v2_close_blocks(pf_v2_call* call, pf_status status);
 
 /* Stands in for an empty tensor, whose element 0 a kernel may load and ignore. */
-PF_V1_HIDDEN void* pf_v1_nothing(void);
+PF_V2_HIDDEN void* pf_v2_nothing(void);
 
-enum { PF_V1_STRIP_RANK = 4 };
+enum { PF_V2_STRIP_RANK = 4 };
 
 /* Kernels that one thread runs in turn on a strip: one coordinate of each axis but the last, and a run of
  * that. */
 typedef struct pf_v2_chain {
-  /* `strip` has the first coordinate along each axis, and at PF_V1_STRIP_RANK the length of the run. */
-  void (*run)(pf_v1_worker* worker, const struct pf_v2_chain* chain, const int64_t* strip, char* links);
+  /* `strip` has the first coordinate along each axis, and at PF_V2_STRIP_RANK the length of the run. */
+  void (*run)(pf_v2_worker* worker, const struct pf_v2_chain* chain, const int64_t* strip, char* links);
   int rank;
-  int64_t extents[PF_V1_STRIP_RANK];
+  int64_t extents[PF_V2_STRIP_RANK];
   int64_t shortest, longest; /* Of a run. Only the second is a limit. */
   int64_t tile_rows;         /* Of a dot's register tile. Long runs are multiples of it. */
   int64_t link_bytes;        /* Of the tensors between the kernels. */
@@ -79,7 +114,7 @@ typedef struct pf_v2_chain {
   void* const* buffers;
 } pf_v2_chain;
 
-PF_V1_HIDDEN void pf_v2_run_chain(pf_v1_worker* worker, const pf_v2_chain* chain);
+PF_V2_HIDDEN void pf_v2_run_chain(pf_v2_worker* worker, const pf_v2_chain* chain);
 
 #ifdef __cplusplus
 }

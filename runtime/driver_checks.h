@@ -52,7 +52,7 @@ static inline int64_t pf_truncate(double value) {
 
 /* Rounds up to the alignment. */
 static inline int64_t pf_align(int64_t bytes) {
-  return pf_mul(pf_floor_div(pf_add(bytes, PF_V1_ALIGNMENT - 1), PF_V1_ALIGNMENT), PF_V1_ALIGNMENT);
+  return pf_mul(pf_floor_div(pf_add(bytes, PF_V2_ALIGNMENT - 1), PF_V2_ALIGNMENT), PF_V2_ALIGNMENT);
 }
 
 /* Where the slot after this one starts. An empty slot still has room for an element 0. */
@@ -60,45 +60,68 @@ static inline int64_t pf_after_slot(int64_t offset, int64_t bytes) {
   return pf_add(offset, pf_align(pf_max(bytes, 1)));
 }
 
-static inline pf_status pf_check_pointer(const pf_v1_call* call, const void* pointer, const char* what) {
-  return pointer ? PF_OK : pf_v1_fail(call, PF_ERROR_NULL_POINTER, "%s is NULL", what);
+static inline pf_status pf_check_pointer(const pf_v2_call* call, const void* pointer, const char* what) {
+  return pointer ? PF_OK : pf_v2_fail(call, PF_ERROR_NULL_POINTER, "%s is NULL", what);
 }
 
-static inline pf_status pf_check_range(const pf_v1_call* call, int64_t value, int64_t low, int64_t high,
+static inline pf_status pf_check_range(const pf_v2_call* call, int64_t value, int64_t low, int64_t high,
                                        const char* name) {
   if (low <= value && value <= high) return PF_OK;
-  return pf_v1_fail(call, PF_ERROR_DIMS, "the dim %s must be in %lld..%lld, but is %lld", name,
+  return pf_v2_fail(call, PF_ERROR_DIMS, "the dim %s must be in %lld..%lld, but is %lld", name,
                     (long long)low, (long long)high, (long long)value);
 }
 
-static inline pf_status pf_check_overflow(const pf_v1_call* call, const int64_t* values, int count) {
+static inline pf_status pf_check_overflow(const pf_v2_call* call, const int64_t* values, int count) {
   for (int i = 0; i < count; ++i) {
     if (values[i] == PF_OVERFLOW) {
-      return pf_v1_fail(call, PF_ERROR_TOO_LARGE, "the dims are so large that a size overflows 64 bits");
+      return pf_v2_fail(call, PF_ERROR_TOO_LARGE, "the dims are so large that a size overflows 64 bits");
     }
   }
   return PF_OK;
 }
 
-static inline pf_status pf_check_limit(const pf_v1_call* call, int64_t value, const char* what) {
+static inline pf_status pf_check_limit(const pf_v2_call* call, int64_t value, const char* what) {
   if (-INT32_MAX <= value && value <= INT32_MAX) return PF_OK;
-  return pf_v1_fail(call, PF_ERROR_TOO_LARGE, "%s is %lld, but a tensor may have at most %d elements", what,
+  return pf_v2_fail(call, PF_ERROR_TOO_LARGE, "%s is %lld, but a tensor may have at most %d elements", what,
                     (long long)value, INT32_MAX);
 }
 
-static inline pf_status pf_check_equal(const pf_v1_call* call, int64_t a, int64_t b, const char* why) {
+static inline pf_status pf_check_equal(const pf_v2_call* call, int64_t a, int64_t b, const char* why) {
   if (a == b) return PF_OK;
-  return pf_v1_fail(call, PF_ERROR_DIMS, "%s: %lld != %lld", why, (long long)a, (long long)b);
+  return pf_v2_fail(call, PF_ERROR_DIMS, "%s: %lld != %lld", why, (long long)a, (long long)b);
 }
 
-static inline pf_status pf_check_at_most(const pf_v1_call* call, int64_t a, int64_t b, const char* why) {
+static inline pf_status pf_check_at_most(const pf_v2_call* call, int64_t a, int64_t b, const char* why) {
   if (a <= b) return PF_OK;
-  return pf_v1_fail(call, PF_ERROR_DIMS, "%s: %lld > %lld", why, (long long)a, (long long)b);
+  return pf_v2_fail(call, PF_ERROR_DIMS, "%s: %lld > %lld", why, (long long)a, (long long)b);
 }
 
-static inline pf_status pf_check_equal_or_one(const pf_v1_call* call, int64_t a, int64_t b, const char* why) {
+static inline pf_status pf_check_equal_or_one(const pf_v2_call* call, int64_t a, int64_t b, const char* why) {
   if (a == b || a == 1) return PF_OK;
-  return pf_v1_fail(call, PF_ERROR_DIMS, "%s: %lld is neither %lld nor 1", why, (long long)a, (long long)b);
+  return pf_v2_fail(call, PF_ERROR_DIMS, "%s: %lld is neither %lld nor 1", why, (long long)a, (long long)b);
+}
+
+static inline pf_status pf_check_found(const pf_v2_call* call, int64_t value, int64_t low, int64_t high,
+                                       const char* what) {
+  if (low <= value && value <= high) return PF_OK;
+  return pf_v2_fail(call, PF_ERROR_DIMS, "%s must be in %lld..%lld, but the data makes it %lld", what,
+                    (long long)low, (long long)high, (long long)value);
+}
+
+/* The mixing step of the generator SplitMix64. */
+static inline uint64_t pf_mix(uint64_t bits) {
+  bits = (bits ^ bits >> 30U) * 0xbf58476d1ce4e5b9U;
+  bits = (bits ^ bits >> 27U) * 0x94d049bb133111ebU;
+  return bits ^ bits >> 31U;
+}
+
+static inline int64_t pf_draw(pf_v2_call* call) {
+  return (int64_t)pf_mix(pf_mix(call->options.seed) + ++call->draws * 0x9e3779b97f4a7c15U);
+}
+
+/* As much of a result as the call may write. */
+static inline int64_t pf_result_bytes(const pf_result* result) {
+  return !result->data ? 0 : result->capacity < INT64_MAX ? (int64_t)result->capacity : INT64_MAX;
 }
 
 /* One of the caller's buffers: an input, an output or the workspace. */
@@ -108,23 +131,23 @@ typedef struct {
 } pf_port;
 
 /* As much of the caller's workspace as the call uses. */
-static inline int64_t pf_workspace_used(const pf_v1_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
-  const size_t needed = call->options.workspace ? pf_v1_workspace_bytes(call, slot_bytes, scratch_bytes) : 0;
+static inline int64_t pf_workspace_used(const pf_v2_call* call, int64_t slot_bytes, int64_t scratch_bytes) {
+  const size_t needed = call->options.workspace ? pf_v2_workspace_bytes(call, slot_bytes, scratch_bytes) : 0;
   return needed <= call->options.workspace_bytes ? (int64_t)needed : 0;
 }
 
 /* Checks the caller's buffers, of which the first `inputs` are only read, and replaces the empty ones. */
-static inline pf_status pf_bind(const pf_v1_call* call, const pf_port* ports, const int64_t* bytes,
+static inline pf_status pf_bind(const pf_v2_call* call, const pf_port* ports, const int64_t* bytes,
                                 int inputs, int count, void** buffers) {
   for (int i = 0; i < count; ++i) {
     if (bytes[i] == 0) buffers[i] = call->nothing;
-    PF_V1_TRY(pf_check_pointer(call, buffers[i], ports[i].what));
+    PF_V2_TRY(pf_check_pointer(call, buffers[i], ports[i].what));
     if (i < inputs || bytes[i] == 0) continue;
     for (int other = 0; other < i; ++other) {
       const uintptr_t ahead = (uintptr_t)buffers[i] - (uintptr_t)buffers[other];
       if (ahead >= (uint64_t)bytes[other] && -ahead >= (uint64_t)bytes[i]) continue;
       if (bytes[other] == 0 || (other == ports[i].state && ahead == 0)) continue;
-      return pf_v1_fail(call, PF_ERROR_TENSOR, "%s overlaps %s", ports[i].what, ports[other].what);
+      return pf_v2_fail(call, PF_ERROR_TENSOR, "%s overlaps %s", ports[i].what, ports[other].what);
     }
   }
   return PF_OK;

@@ -52,10 +52,10 @@ typedef struct {
 /* clang-format on */
 
 typedef struct {
-#define PF_V1_MEMBER(member, symbol, parameters) \
+#define PF_V2_MEMBER(member, symbol, parameters) \
   int(*member) parameters; /* NOLINT(bugprone-macro-parentheses) */
-  PF_V2_CUDA_FUNCTIONS(PF_V1_MEMBER)
-#undef PF_V1_MEMBER
+  PF_V2_CUDA_FUNCTIONS(PF_V2_MEMBER)
+#undef PF_V2_MEMBER
   /* NULL unless the driver can let a kernel start early, also in a graph. */
   int (*launch_early)(const pf_v2_cuda_launch* launch, void* function, void** arguments, void** extra);
 } pf_v2_cuda_functions;
@@ -67,11 +67,11 @@ enum { PF_V2_CUDA_MAY_START_EARLY = 6 };
 enum { PF_V2_CUDA_MAJOR_CAPABILITY = 75, PF_V2_CUDA_HAS_MEMORY_POOLS = 115 };
 
 /* Valid once pf_v2_open_cuda has succeeded. */
-extern PF_V1_HIDDEN pf_v2_cuda_functions pf_v2_cuda;
+extern PF_V2_HIDDEN pf_v2_cuda_functions pf_v2_cuda;
 
 /* Loads and starts the driver, once. Fails with PF_ERROR_NO_GPU. */
-PF_V1_HIDDEN pf_status pf_v2_open_cuda(const pf_v1_call* call);
+PF_V2_HIDDEN pf_status pf_v2_open_cuda(const pf_v2_call* call);
 /* The status for a CUresult, with the driver's words for it. */
-PF_V1_HIDDEN pf_status pf_v2_cuda_status(const pf_v1_call* call, int result, const char* doing);
+PF_V2_HIDDEN pf_status pf_v2_cuda_status(const pf_v2_call* call, int result, const char* doing);
 
 #endif

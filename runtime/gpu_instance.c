@@ -34,7 +34,7 @@ static int load_to_start_early(void** handle, const char* code) {
   return result;
 }
 
-PF_V1_DEFINE int pf_v2_gpu_load(void* loader, const char* code, int entries, int shared_bytes) {
+PF_V2_DEFINE int pf_v2_gpu_load(void* loader, const char* code, int entries, int shared_bytes) {
   enum { granted_unasked = 48 * 1024 };
   module_loader* self = loader;
   pf_v2_gpu_module* module = self->module;
@@ -63,9 +63,9 @@ static int take_context(pf_instance* instance) {
   return result;
 }
 
-static pf_status upload(const pf_v1_call* call, pf_instance* instance, const char* weights) {
+static pf_status upload(const pf_v2_call* call, pf_instance* instance, const char* weights) {
   const size_t bytes = instance->model->weight_bytes;
-  int result = pf_v2_cuda.allocate((void**)&instance->weights, bytes + PF_V1_ALIGNMENT);
+  int result = pf_v2_cuda.allocate((void**)&instance->weights, bytes + PF_V2_ALIGNMENT);
   if (result == 0 && bytes > 0)
     result = pf_v2_cuda.upload(instance->weights, weights, bytes, call->options.stream);
   /* Later calls may be on any stream. */
@@ -84,27 +84,27 @@ static int ask_about_device(pf_instance* instance) {
   return result;
 }
 
-static pf_status fill(const pf_v1_call* call, pf_instance* instance) {
-  const pf_v1_model* model = instance->model;
-  PF_V1_TRY(pf_v2_cuda_status(call, ask_about_device(instance), "to ask about the GPU"));
+static pf_status fill(const pf_v2_call* call, pf_instance* instance) {
+  const pf_v2_model* model = instance->model;
+  PF_V2_TRY(pf_v2_cuda_status(call, ask_about_device(instance), "to ask about the GPU"));
   for (int i = 0; i < model->module_count; ++i) {
     module_loader loader = {&instance->modules[i], instance->starts_early, 0};
     model->loaders[i](&loader);
-    PF_V1_TRY(pf_v2_cuda_status(call, loader.result, "to load kernels that need compute capability 8.0"));
+    PF_V2_TRY(pf_v2_cuda_status(call, loader.result, "to load kernels that need compute capability 8.0"));
   }
   if (!model->layout) return upload(call, instance, model->weights ? *model->weights : NULL);
   char* mapped = NULL;
-  PF_V1_TRY(pf_v1_map_weights(call, model, &mapped));
+  PF_V2_TRY(pf_v2_map_weights(call, model, &mapped));
   const pf_status status = upload(call, instance, mapped);
-  pf_v1_unmap_weights(model, mapped);
+  pf_v2_unmap_weights(model, mapped);
   return status;
 }
 
-PF_V1_DEFINE pf_status pf_v2_gpu_create(const pf_v1_call* call, const pf_v1_model* model,
+PF_V2_DEFINE pf_status pf_v2_gpu_create(const pf_v2_call* call, const pf_v2_model* model,
                                         pf_instance** instance) {
-  PF_V1_TRY(pf_v2_open_cuda(call));
+  PF_V2_TRY(pf_v2_open_cuda(call));
   pf_instance* made = calloc(1, sizeof *made + (size_t)model->module_count * sizeof(pf_v2_gpu_module));
-  if (!made) return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate an instance");
+  if (!made) return pf_v2_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate an instance");
   made->model = model;
   made->modules = (pf_v2_gpu_module*)(made + 1);
   made->retained_device = -1;
@@ -124,7 +124,7 @@ PF_V1_DEFINE pf_status pf_v2_gpu_create(const pf_v1_call* call, const pf_v1_mode
   return status;
 }
 
-PF_V1_DEFINE void pf_v2_gpu_destroy(pf_instance* instance) {
+PF_V2_DEFINE void pf_v2_gpu_destroy(pf_instance* instance) {
   if (!instance) return;
   const bool in_context = instance->context && pf_v2_cuda.push_context(instance->context) == 0;
   if (in_context && instance->weights) pf_v2_cuda.release(instance->weights);
@@ -138,27 +138,27 @@ PF_V1_DEFINE void pf_v2_gpu_destroy(pf_instance* instance) {
   free(instance);
 }
 
-static pf_status find_shared(pf_v1_call* call, pf_v1_model* model) {
+static pf_status find_shared(pf_v2_call* call, pf_v2_model* model) {
   static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
   if (!__atomic_load_n(&model->shared, __ATOMIC_ACQUIRE)) {
     pthread_mutex_lock(&making);
     const pf_status status = model->shared ? PF_OK : pf_v2_gpu_create(call, model, &model->shared);
     pthread_mutex_unlock(&making);
-    PF_V1_TRY(status);
+    PF_V2_TRY(status);
   }
   void* current = NULL;
-  PF_V1_TRY(pf_v2_cuda_status(call, pf_v2_cuda.current_context(&current), "to find a context"));
+  PF_V2_TRY(pf_v2_cuda_status(call, pf_v2_cuda.current_context(&current), "to find a context"));
   if (current && current != model->shared->context) {
-    return pf_v1_fail(call, PF_ERROR_OPTIONS,
+    return pf_v2_fail(call, PF_ERROR_OPTIONS,
                       "the model was first called in another CUDA context; create an instance for this one");
   }
   call->options.instance = model->shared;
   return PF_OK;
 }
 
-PF_V1_DEFINE pf_status pf_v2_gpu_find_instance(pf_v1_call* call, pf_v1_model* model) {
-  if (!call->options.instance && !model->layout) PF_V1_TRY(find_shared(call, model));
-  PF_V1_TRY(pf_v1_check_instance(call, model));
+PF_V2_DEFINE pf_status pf_v2_gpu_find_instance(pf_v2_call* call, pf_v2_model* model) {
+  if (!call->options.instance && !model->layout) PF_V2_TRY(find_shared(call, model));
+  PF_V2_TRY(pf_v2_check_instance(call, model));
   call->nothing = call->options.instance->weights;
   return PF_OK;
 }

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-PF_V1_DEFINE uint64_t pf_v1_checksum(uint64_t sum, const uint64_t* words, size_t count) {
+PF_V2_DEFINE uint64_t pf_v2_checksum(uint64_t sum, const uint64_t* words, size_t count) {
   /* Each step is one-to-one, so no change to a single word goes unseen. */
   for (size_t i = 0; i < count; ++i) {
     sum = ((sum ^ words[i]) + 1) * UINT64_C(0x9e3779b97f4a7c15);
@@ -20,12 +20,12 @@ PF_V1_DEFINE uint64_t pf_v1_checksum(uint64_t sum, const uint64_t* words, size_t
 }
 
 /* What is wrong with a file of this size that starts so, or NULL. */
-static const char* fault_of(const pf_v1_weights_header* header, size_t size, const pf_v1_model* model) {
+static const char* fault_of(const pf_v2_weights_header* header, size_t size, const pf_v2_model* model) {
   if (memcmp(header, "version https://git-lfs", 23) == 0)
     return "it is a Git LFS pointer; run `git lfs pull`";
-  if (memcmp(header->magic, PF_V1_WEIGHTS_MAGIC, sizeof header->magic) != 0) return "it is no weights file";
+  if (memcmp(header->magic, PF_V2_WEIGHTS_MAGIC, sizeof header->magic) != 0) return "it is no weights file";
   if (size < sizeof *header) return "it is cut off";
-  if (header->version != PF_V1_WEIGHTS_VERSION) return "it is from a newer primfuse";
+  if (header->version != PF_V2_WEIGHTS_VERSION) return "it is from a newer primfuse";
   if (memcmp(header->layout, model->layout, sizeof header->layout) != 0)
     return "it was compiled from another graph or with other options; rebuild the library with it";
   if (header->bytes != model->weight_bytes || size != sizeof *header + header->bytes)
@@ -33,56 +33,56 @@ static const char* fault_of(const pf_v1_weights_header* header, size_t size, con
   return NULL;
 }
 
-static const char* map_file(int file, const pf_v1_model* model, char** block) {
+static const char* map_file(int file, const pf_v2_model* model, char** block) {
   struct stat status;
-  pf_v1_weights_header header = {0};
+  pf_v2_weights_header header = {0};
   if (fstat(file, &status) != 0 || pread(file, &header, sizeof header, 0) < 0) return strerror(errno);
   const char* fault = fault_of(&header, (size_t)status.st_size, model);
   if (fault) return fault;
   char* start = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
   if (start == MAP_FAILED) return strerror(errno);
   *block = start + sizeof header;
-  if (pf_v1_checksum(0, (const uint64_t*)*block, header.bytes / sizeof(uint64_t)) == header.checksum)
+  if (pf_v2_checksum(0, (const uint64_t*)*block, header.bytes / sizeof(uint64_t)) == header.checksum)
     return NULL;
-  pf_v1_unmap_weights(model, *block);
+  pf_v2_unmap_weights(model, *block);
   return "it is damaged: its checksum is wrong";
 }
 
-PF_V1_DEFINE pf_status pf_v1_map_weights(const pf_v1_call* call, const pf_v1_model* model, char** block) {
+PF_V2_DEFINE pf_status pf_v2_map_weights(const pf_v2_call* call, const pf_v2_model* model, char** block) {
   const char* path = call->options.weights_path;
-  if (!path) return pf_v1_fail(call, PF_ERROR_WEIGHTS, "the weights are external, so weights_path is needed");
+  if (!path) return pf_v2_fail(call, PF_ERROR_WEIGHTS, "the weights are external, so weights_path is needed");
   const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   const char* fault = file < 0 ? strerror(errno) : map_file(file, model, block);
   if (file >= 0) close(file);
-  return fault ? pf_v1_fail(call, PF_ERROR_WEIGHTS, "%s: %s", path, fault) : PF_OK;
+  return fault ? pf_v2_fail(call, PF_ERROR_WEIGHTS, "%s: %s", path, fault) : PF_OK;
 }
 
-PF_V1_DEFINE void pf_v1_unmap_weights(const pf_v1_model* model, char* block) {
-  munmap(block - sizeof(pf_v1_weights_header), sizeof(pf_v1_weights_header) + model->weight_bytes);
+PF_V2_DEFINE void pf_v2_unmap_weights(const pf_v2_model* model, char* block) {
+  munmap(block - sizeof(pf_v2_weights_header), sizeof(pf_v2_weights_header) + model->weight_bytes);
 }
 
-PF_V1_DEFINE pf_status pf_v2_create(const pf_v1_call* call, const pf_v1_model* model,
+PF_V2_DEFINE pf_status pf_v2_create(const pf_v2_call* call, const pf_v2_model* model,
                                     pf_instance** instance) {
   char* weights = NULL;
-  PF_V1_TRY(pf_v1_map_weights(call, model, &weights));
+  PF_V2_TRY(pf_v2_map_weights(call, model, &weights));
   *instance = malloc(sizeof **instance);
   if (!*instance) {
-    pf_v1_unmap_weights(model, weights);
-    return pf_v1_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate an instance");
+    pf_v2_unmap_weights(model, weights);
+    return pf_v2_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate an instance");
   }
   **instance = (pf_instance){.model = model, .weights = weights};
   return PF_OK;
 }
 
-PF_V1_DEFINE void pf_v2_destroy(pf_instance* instance) {
-  if (instance) pf_v1_unmap_weights(instance->model, instance->weights);
+PF_V2_DEFINE void pf_v2_destroy(pf_instance* instance) {
+  if (instance) pf_v2_unmap_weights(instance->model, instance->weights);
   free(instance);
 }
 
-PF_V1_DEFINE pf_status pf_v1_check_instance(const pf_v1_call* call, const pf_v1_model* model) {
+PF_V2_DEFINE pf_status pf_v2_check_instance(const pf_v2_call* call, const pf_v2_model* model) {
   const pf_instance* instance = call->options.instance;
   if (!instance)
-    return pf_v1_fail(call, PF_ERROR_OPTIONS, "the weights are external, so a call needs an instance");
+    return pf_v2_fail(call, PF_ERROR_OPTIONS, "the weights are external, so a call needs an instance");
   return instance->model == model ? PF_OK
-                                  : pf_v1_fail(call, PF_ERROR_OPTIONS, "the instance is another model's");
+                                  : pf_v2_fail(call, PF_ERROR_OPTIONS, "the instance is another model's");
 }

@@ -13,13 +13,13 @@ typedef struct {
   char magic[8];
   uint64_t version, bytes, checksum;
   char layout[32]; /* A hash of all that gives the bytes their meaning. */
-} pf_v1_weights_header;
+} pf_v2_weights_header;
 
-#define PF_V1_WEIGHTS_MAGIC "pfweight"
-enum { PF_V1_WEIGHTS_VERSION = 1 };
+#define PF_V2_WEIGHTS_MAGIC "pfweight"
+enum { PF_V2_WEIGHTS_VERSION = 1 };
 
 /* Continues a checksum that starts at 0. */
-PF_V1_HIDDEN uint64_t pf_v1_checksum(uint64_t sum, const uint64_t* words, size_t count);
+PF_V2_HIDDEN uint64_t pf_v2_checksum(uint64_t sum, const uint64_t* words, size_t count);
 
 typedef struct {
   char* const* weights; /* NULL if there are none, or if they are external. */
@@ -30,10 +30,10 @@ typedef struct {
   int module_count; /* One for each kernel, and then the runtime's. */
   int (*const* loaders)(void* loader);
   pf_instance* shared; /* For the calls that give none. The first of them makes it. */
-} pf_v1_model;
+} pf_v2_model;
 
 struct pf_instance {
-  const pf_v1_model* model;
+  const pf_v2_model* model;
   char* weights; /* On a GPU it is never empty, so it also stands in for empty tensors. */
 
   /* For a GPU. */
@@ -47,14 +47,14 @@ struct pf_instance {
 };
 
 /* Maps the file at options.weights_path, checks all of it, and gives its block. */
-PF_V1_HIDDEN pf_status pf_v1_map_weights(const pf_v1_call* call, const pf_v1_model* model, char** block);
-PF_V1_HIDDEN void pf_v1_unmap_weights(const pf_v1_model* model, char* block);
+PF_V2_HIDDEN pf_status pf_v2_map_weights(const pf_v2_call* call, const pf_v2_model* model, char** block);
+PF_V2_HIDDEN void pf_v2_unmap_weights(const pf_v2_model* model, char* block);
 
 /* For a CPU's library with external weights. */
-PF_V1_HIDDEN pf_status pf_v2_create(const pf_v1_call* call, const pf_v1_model* model, pf_instance** instance);
-PF_V1_HIDDEN void pf_v2_destroy(pf_instance* instance);
+PF_V2_HIDDEN pf_status pf_v2_create(const pf_v2_call* call, const pf_v2_model* model, pf_instance** instance);
+PF_V2_HIDDEN void pf_v2_destroy(pf_instance* instance);
 /* Fails unless the options have an instance of this model. */
-PF_V1_HIDDEN pf_status pf_v1_check_instance(const pf_v1_call* call, const pf_v1_model* model);
+PF_V2_HIDDEN pf_status pf_v2_check_instance(const pf_v2_call* call, const pf_v2_model* model);
 
 #ifdef __cplusplus
 }

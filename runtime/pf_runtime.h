@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* It rises with each addition to this file. A later file serves the libraries of all earlier ones. */
-#define PF_RUNTIME_VERSION 1
+#define PF_RUNTIME_VERSION 2
 
 #ifdef __cplusplus
 extern "C" {
@@ -31,7 +31,8 @@ enum {
   PF_ERROR_NO_GPU = 9,
   PF_ERROR_GPU = 10,
   PF_ERROR_WEIGHTS = 11,
-  PF_ERROR_TENSOR = 12
+  PF_ERROR_TENSOR = 12,
+  PF_ERROR_CAPACITY = 13
 };
 
 /* A static sentence for any value. */
@@ -78,10 +79,25 @@ typedef struct {
 
   /* For NAME_create, in a library with external weights: the path of NAME.weights. */
   const char* weights_path;
+
+  /* For random ops. Calls with one seed draw the same numbers. */
+  uint64_t seed;
 } pf_options;
+
+/* An output whose shape depends on data. A call fills in `shape`, also when it returns PF_ERROR_CAPACITY. */
+typedef struct {
+  /* If it is NULL, the call allocates it and sets `capacity`. Then free it with free, or cuMemFree on a GPU.
+   */
+  void* data;
+  size_t capacity; /* In bytes. */
+  int64_t shape[16];
+} pf_result;
 
 /* The codes are DLPack's. */
 enum { PF_INT = 0, PF_UINT = 1, PF_FLOAT = 2, PF_BFLOAT = 4, PF_BOOL = 6 };
+
+/* In pf_tensor_info.dims: the data decides this extent, so the output is a pf_result. */
+enum { PF_FOUND = -2 };
 
 typedef struct {
   const char* name;
@@ -94,8 +110,8 @@ typedef struct {
   const char* type; /* Such as "f32[batch, 768]". */
   int dtype_code, dtype_bits;
   int rank;
-  const int64_t* shape; /* -1 where the extent depends on the dims. */
-  const int* dims;      /* For each axis, the position of the dim that is its extent, or -1. */
+  const int64_t* shape; /* -1 where the extent depends on the dims or on data. */
+  const int* dims;      /* For each axis, the position of the dim that is its extent, -1, or PF_FOUND. */
   int state;            /* The position of the output or input that may share its buffer, or -1. */
   const void* reserved;
 } pf_tensor_info;

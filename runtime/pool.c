@@ -15,8 +15,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "cpu.h"
 #include "float_mode.h"
-#include "processors.h"
 
 enum {
   max_threads = 4095, /* What a chunk_range holds. */
@@ -38,7 +38,7 @@ typedef struct __attribute__((aligned(8))) {
 typedef struct {
   /* All that a thread needs to start work arrives in the cache line that it spins on. */
   chunk_range unclaimed;
-  pf_v1_loop loop;
+  pf_v2_loop loop;
   int chunk_size;
 
   bool asleep ON_ITS_OWN;
@@ -55,19 +55,19 @@ static struct {
   int unfinished_chunks ON_ITS_OWN;
 } pool;
 
-static pf_v1_processors workers_processors;
+static pf_v2_processors workers_processors;
 
 static int count_threads(void) {
   const char* text = getenv("PRIMFUSE_NUM_THREADS");
   long count = text ? strtol(text, NULL, 10) : 0;
   if (count < 1) {
-    pf_v1_processors processors;
-    count = pf_v1_find_processors(&processors);
+    pf_v2_processors processors;
+    count = pf_v2_find_processors(&processors);
   }
   return count < max_threads ? (int)count : max_threads;
 }
 
-PF_V1_DEFINE int pf_v2_pool_size(void) {
+PF_V2_DEFINE int pf_v2_pool_size(void) {
   static int known;
   int size = __atomic_load_n(&known, __ATOMIC_RELAXED);
   if (size != 0) return size;
@@ -127,10 +127,10 @@ static void work(int self, int threads) {
     int done = 0;
     for (int chunk; (chunk = claim(from, self, step == 0)) >= 0; ++done) {
       /* A copy, so that tasks do not wait for a line that thieves are writing. */
-      const pf_v1_loop loop = from->loop;
+      const pf_v2_loop loop = from->loop;
       const int begin = chunk * from->chunk_size;
       const int left = loop.count - begin;
-      pf_v1_run_tasks(&loop, self, begin, begin + (left < from->chunk_size ? left : from->chunk_size));
+      pf_v2_run_tasks(&loop, self, begin, begin + (left < from->chunk_size ? left : from->chunk_size));
     }
     if (done > 0) __atomic_fetch_sub(&pool.unfinished_chunks, done, __ATOMIC_RELEASE);
   }
@@ -152,7 +152,7 @@ static void* worker_main(void* argument) {
   share* own = argument;
   const int self = (int)(own - pool.shares);
   /* A thread inherits both from the caller who happened to start the pool. */
-  pf_v1_use_processors(&workers_processors);
+  pf_v2_use_processors(&workers_processors);
   pf_set_float_mode(PF_IEEE_MODE);
   spinner idle = {0};
   while (!__atomic_load_n(&pool.stopping, __ATOMIC_RELAXED)) {
@@ -174,7 +174,7 @@ static void* worker_main(void* argument) {
   return NULL;
 }
 
-PF_V1_DEFINE void pf_v2_pool_run(const pf_v1_loop* loop, int threads) {
+PF_V2_DEFINE void pf_v2_pool_run(const pf_v2_loop* loop, int threads) {
   if (threads > pool.threads) threads = pool.threads;
   if (threads > loop->count) threads = loop->count;
   const int chunk_size = (loop->count - 1) / (threads * max_chunks_per_share) + 1;
@@ -213,7 +213,7 @@ static bool start(void) {
   if (posix_memalign(&memory, __alignof__(share), size * sizeof(share)) != 0) return false;
   pool.shares = memory;
   for (int i = 0; i < size; ++i) pool.shares[i] = (share){0};
-  pf_v1_find_processors(&workers_processors);
+  pf_v2_find_processors(&workers_processors);
 
   /* The application's signals are for its own threads. */
   sigset_t all, before;
@@ -234,9 +234,9 @@ static bool try_to_hold(void) {
          !__atomic_exchange_n(&pool.held, true, __ATOMIC_ACQUIRE);
 }
 
-PF_V1_DEFINE void pf_v2_pool_release(void) { __atomic_store_n(&pool.held, false, __ATOMIC_RELEASE); }
+PF_V2_DEFINE void pf_v2_pool_release(void) { __atomic_store_n(&pool.held, false, __ATOMIC_RELEASE); }
 
-PF_V1_DEFINE bool pf_v2_pool_acquire(void) {
+PF_V2_DEFINE bool pf_v2_pool_acquire(void) {
   if (!try_to_hold()) return false;
   if (pool.shares || start()) return true;
   pf_v2_pool_release();

@@ -1,7 +1,5 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 
-#include "processors.h"
-
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -11,13 +9,15 @@
 #include <string.h>
 #include <unistd.h>
 
-static void add_those_of(pid_t thread, pf_v1_processors* all) {
-  pf_v1_processors own;
+#include "cpu.h"
+
+static void add_those_of(pid_t thread, pf_v2_processors* all) {
+  pf_v2_processors own;
   if (sched_getaffinity(thread, sizeof own, (cpu_set_t*)&own) != 0) return;
   for (size_t i = 0; i < sizeof own / sizeof *own.words; ++i) all->words[i] |= own.words[i];
 }
 
-static pf_v1_processors at_load;
+static pf_v2_processors at_load;
 
 /* By the first call, the program may have pinned the only thread that it has. */
 __attribute__((constructor)) static void remember_processors(void) {
@@ -70,7 +70,7 @@ static int within_cgroups(int count) {
   return count;
 }
 
-PF_V1_DEFINE int pf_v1_find_processors(pf_v1_processors* found) {
+PF_V2_DEFINE int pf_v2_find_processors(pf_v2_processors* found) {
   *found = at_load;
   add_those_of(0, found);
   DIR* threads = opendir("/proc/self/task");
@@ -84,6 +84,6 @@ PF_V1_DEFINE int pf_v1_find_processors(pf_v1_processors* found) {
   return count > 1 ? within_cgroups((int)count) : 1;
 }
 
-PF_V1_DEFINE void pf_v1_use_processors(const pf_v1_processors* processors) {
+PF_V2_DEFINE void pf_v2_use_processors(const pf_v2_processors* processors) {
   sched_setaffinity(0, sizeof *processors, (const cpu_set_t*)processors);
 }

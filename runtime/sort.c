@@ -60,10 +60,12 @@ static void select_by_heap(key_row row, int32_t length, int32_t* heap, int32_t c
 /* An entry has 32 bits of a key above a position. Sorts stably by those bits, a digit at a time, and returns
    the array that has the result. */
 static uint64_t* sort_by_digits(uint64_t* entries, uint64_t* spare, int32_t length) {
+  uint64_t differences = 0;
+  for (int32_t i = 0; i < length; ++i) differences |= entries[i] ^ entries[0];
   for (unsigned shift = 32; shift < 64; shift += digit_bits) {
+    if ((differences >> shift) % digit_values == 0) continue;
     int32_t starts[digit_values + 1] = {0};
     for (int32_t i = 0; i < length; ++i) ++starts[(entries[i] >> shift) % digit_values + 1];
-    if (starts[(entries[0] >> shift) % digit_values + 1] == length) continue;
     for (int digit = 0; digit < digit_values; ++digit) starts[digit + 1] += starts[digit];
     for (int32_t i = 0; i < length; ++i) spare[starts[(entries[i] >> shift) % digit_values]++] = entries[i];
     uint64_t* sorted = spare;
@@ -73,24 +75,46 @@ static uint64_t* sort_by_digits(uint64_t* entries, uint64_t* spare, int32_t leng
   return entries;
 }
 
-PF_V1_DEFINE int pf_v2_sort_row(const void* keys, int key_bytes, int32_t length, int32_t* positions,
+/* Lists the positions of the keys whose first digit is no greater than that of the last one wanted. */
+static int32_t list_candidates(key_row row, int32_t length, int32_t count, uint64_t* entries) {
+  enum { lanes = 4 }; /* Counting a run of one digit in one place would wait for each store. */
+  const unsigned shift = (row.wide ? 64U : 32U) - digit_bits;
+  unsigned last_digit = digit_values - 1;
+  if (count < length) {
+    int32_t counts[digit_values][lanes] = {{0}};
+    for (int32_t i = 0; i < length; ++i) ++counts[key_at(row, i) >> shift][(uint32_t)i % lanes];
+    last_digit = 0;
+    for (int32_t seen = 0;; ++last_digit) {
+      for (int lane = 0; lane < lanes; ++lane) seen += counts[last_digit][lane];
+      if (seen >= count) break;
+    }
+  }
+  int32_t listed = 0;
+  for (int32_t i = 0; i < length; ++i) {
+    entries[listed] = (uint64_t)i;
+    listed += key_at(row, i) >> shift <= last_digit;
+  }
+  return listed;
+}
+
+PF_V2_DEFINE int pf_v2_sort_row(const void* keys, int key_bytes, int32_t length, int32_t* positions,
                                 int32_t count, void* worker) {
   const key_row row = {keys, key_bytes == 8};
   if (count <= PF_V2_MOST_IN_HEAP || count < length / PF_V2_MOST_IN_HEAP) {
     select_by_heap(row, length, positions, count);
     return 0;
   }
-  uint64_t* both = pf_v1_allocate(worker, 2 * sizeof(uint64_t) * (uint64_t)length);
+  uint64_t* both = pf_v2_allocate(worker, 2 * sizeof(uint64_t) * (uint64_t)length);
   if (!both) return 0;
   uint64_t* entries = both;
-  for (int32_t i = 0; i < length; ++i) entries[i] = (uint64_t)i;
+  const int32_t listed = list_candidates(row, length, count, entries);
   for (unsigned low_bit = 0; low_bit < 8U * (unsigned)key_bytes; low_bit += 32) {
-    for (int32_t i = 0; i < length; ++i) {
+    for (int32_t i = 0; i < listed; ++i) {
       const uint32_t position = (uint32_t)entries[i];
       entries[i] = key_at(row, position) >> low_bit << 32U | position;
     }
-    entries = sort_by_digits(entries, entries == both ? both + length : both, length);
+    entries = sort_by_digits(entries, entries == both ? both + length : both, listed);
   }
   for (int32_t i = 0; i < count; ++i) positions[i] = (int32_t)(uint32_t)entries[i];
-  return pf_v1_release(worker, both);
+  return pf_v2_release(worker, both);
 }

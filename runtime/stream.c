@@ -32,20 +32,20 @@ static int stream_unaligned(char* to, const char* from, int bytes) {
   return 0;
 }
 
-PF_V1_DEFINE __attribute__((target("avx2"))) int pf_v1_stream_avx2(char* to, const char* from, int bytes) {
+PF_V2_DEFINE __attribute__((target("avx2"))) int pf_v2_stream_avx2(char* to, const char* from, int bytes) {
   if ((uintptr_t)to % sizeof(bytes32) != 0) return stream_unaligned(to, from, bytes);
   for (int i = 0; i < bytes; i += 32) STREAM("vmovntps", "x", bytes32, to + i, from + i);
   return 0;
 }
 
-PF_V1_DEFINE __attribute__((target("avx512f"))) int pf_v1_stream_avx512(char* to, const char* from,
+PF_V2_DEFINE __attribute__((target("avx512f"))) int pf_v2_stream_avx512(char* to, const char* from,
                                                                         int bytes) {
   if ((uintptr_t)to % sizeof(bytes64) != 0) return stream_unaligned(to, from, bytes);
   for (int i = 0; i < bytes; i += 64) STREAM("vmovntps", "v", bytes64, to + i, from + i);
   return 0;
 }
 
-PF_V1_DEFINE int pf_v1_stream_fence(void) {
+PF_V2_DEFINE int pf_v2_stream_fence(void) {
   __asm__ volatile("sfence" ::: "memory");
   return 0;
 }

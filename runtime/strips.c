@@ -17,19 +17,19 @@ static int run_strip(void* worker, int task, uint8_t* closure) { /* NOLINT(reada
   const cut_chain* cut = (const cut_chain*)closure;
   const pf_v2_chain* chain = cut->chain;
   const int last = chain->rank - 1;
-  int64_t strip[PF_V1_STRIP_RANK + 1];
+  int64_t strip[PF_V2_STRIP_RANK + 1];
   const int64_t extent = chain->extents[last], units = ceil_div(extent, cut->unit), run = task % cut->runs;
   strip[last] = run * units / cut->runs * cut->unit;
   const int64_t end = (run + 1) * units / cut->runs * cut->unit;
-  strip[PF_V1_STRIP_RANK] = (end < extent ? end : extent) - strip[last];
+  strip[PF_V2_STRIP_RANK] = (end < extent ? end : extent) - strip[last];
   int64_t outer = task / cut->runs;
   for (int axis = last - 1; axis >= 0; outer /= chain->extents[axis--])
     strip[axis] = outer % chain->extents[axis];
 
-  char* links = pf_v1_allocate(worker, (uint64_t)chain->link_bytes);
+  char* links = pf_v2_allocate(worker, (uint64_t)chain->link_bytes);
   if (!links) return 0;
   chain->run(worker, chain, strip, links);
-  return pf_v1_release(worker, links);
+  return pf_v2_release(worker, links);
 }
 
 /* Into the longest runs that give all threads about the same work. */
@@ -48,7 +48,7 @@ static cut_chain cut_evenly(const pf_v2_chain* chain, int64_t outer, int threads
   return (cut_chain){chain, runs, even > 8 * tile_rows && whole_tiles <= longest ? tile_rows : 1};
 }
 
-PF_V1_DEFINE void pf_v2_run_chain(pf_v1_worker* worker, const pf_v2_chain* chain) {
+PF_V2_DEFINE void pf_v2_run_chain(pf_v2_worker* worker, const pf_v2_chain* chain) {
   const int64_t extent = chain->extents[chain->rank - 1];
   int64_t outer = 1;
   for (int axis = 0; axis + 1 < chain->rank; ++axis) outer *= chain->extents[axis];

@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import paddle
-from paddle_cases import exceptions, networks, ops, rules
+from paddle_cases import detection, exceptions, networks, ops, rules
 from paddle_cases.case import DTYPES, HALVES, Array, Case, Dynamic, Tensor
 
 CASES_PER_PROGRAM = 16
@@ -147,7 +147,7 @@ class SavedProgram:
         names, needed = set(), set()
         for op in reversed(self.ops):
             is_wanted = op["#"] == "1.fetch" and self.name_of(op) in outputs
-            overwritten = op["I"][:1] if op["#"].endswith("_") else []
+            overwritten = [part["I"][:1] for part in self.within(op) if part["#"].endswith("_")]
             if is_wanted or any(value["%"] in needed for value in flattened([op["O"], overwritten])):
                 for part in self.within(op):
                     names.add(part["#"].partition(".")[2])
@@ -310,7 +310,7 @@ class Runner:
 
 
 def choose_trials(pattern: str) -> list[Trial]:
-    cases = [*rules.add.cases, *rules.edge.cases, *ops.add.cases, *networks.add.cases]
+    cases = [*rules.add.cases, *rules.edge.cases, *ops.add.cases, *networks.add.cases, *detection.add.cases]
     trials = [Trial(case, dtype) for case in cases for dtype in case.dtypes]
     return [trial for trial in trials if re.search(pattern, trial.name)]
 
@@ -320,7 +320,7 @@ def batches_of(trials: Sequence[Trial]) -> Iterator[list[Trial]]:
     for trial in trials:
         table = trial.case.name.partition("/")[0]
         kind = (table, trial.dtype, trial.tolerance, trial.is_retyped, trial.case.is_training)
-        key = trial.name if table == networks.add.name else kind
+        key = trial.name if table in (networks.add.name, detection.add.name) else kind
         groups.setdefault(key, []).append(trial)
     for group in groups.values():
         for start in range(0, len(group), CASES_PER_PROGRAM):

@@ -74,6 +74,11 @@ std::string benchmark_source(const Interface& interface, const DimValues& dims) 
     std::vector<std::string> names;
     for (const Interface::Tensor& port : ports) {
       const DType dtype = port.type.dtype;
+      if (port.is_found()) {
+        tensors += fmt::format("  static pf_result {}{};\n", role, names.size());
+        names.push_back(fmt::format("&{}{}", role, names.size()));
+        continue;
+      }
       tensors += fmt::format("  Values<uint{}_t> {}({}, {:#x}, {:#x});\n", 8 * byte_size(dtype),
                              names.emplace_back(fmt::format("{}{}", role, names.size())),
                              evaluate(element_count(port.type.shape), dims), bits_of(1, dtype),

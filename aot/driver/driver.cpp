@@ -29,10 +29,11 @@ typedef struct {{
   int64_t scratch; /* For each thread. */
 }} layout;
 
-static pf_status lay_out(const pf_v1_call *call, const {name}_dims *dims, layout *out) {{
+/* With `in_workspace`, there is also room for what the bounds of found dims allow. */
+static pf_status lay_out(const pf_v2_call *call, const {name}_dims *dims, bool in_workspace, layout *out) {{
   int64_t *size = out->size, *slot = out->slot, scratch = 0;
-{range_checks}
-{size_statements}  PF_V1_TRY(pf_check_overflow(call, size, {sizes}));
+{clear_sizes}{range_checks}
+{size_statements}  PF_V2_TRY(pf_check_overflow(call, size, {sizes}));
 {checks}
   slot[0] = 0;
 {workspace}  out->scratch = pf_align(scratch);
@@ -40,25 +41,25 @@ static pf_status lay_out(const pf_v1_call *call, const {name}_dims *dims, layout
 }}
 
 /* A size may go through reals. */
-static pf_status measure(const pf_v1_call *call, const {name}_dims *dims, layout *out) {{
+static pf_status measure(const pf_v2_call *call, const {name}_dims *dims, bool in_workspace, layout *out) {{
   const pf_float_mode mode = pf_enter_ieee();
-  const pf_status status = lay_out(call, dims, out);
+  const pf_status status = lay_out(call, dims, in_workspace, out);
   pf_leave_ieee(mode);
   return status;
 }}
 
-{functions}static pf_status launch(pf_v1_call *call, int variant, const layout *at, void **in, void **out) {{
-  const int64_t *size = at->size, *slot = at->slot;
+{stages}{functions}static pf_status launch(pf_v2_call *call, int variant, layout *at, void **in, void **out) {{
+  int64_t *size = at->size, *slot = at->slot;
   char *slots = call->slots;
-  pf_v1_worker worker = {{.call = call}};
-{launches}  return PF_OK;
+  pf_v2_worker worker = {{.call = call}};
+{launches}{result_shapes}  return PF_OK;
 }}
 
 int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape) {{
-  const pf_v1_call call = {{0}};
+  const pf_v2_call call = {{0}};
   layout at;
   const int64_t *size = at.size;
-  const pf_status status = measure(&call, dims, &at);
+  const pf_status status = measure(&call, dims, false, &at);
   if (status != PF_OK) return -status;
   switch (output) {{
 {shapes}    default: return -PF_ERROR_INDEX;
@@ -66,32 +67,32 @@ int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape) {{
 }}
 
 size_t {name}_workspace_bytes(const {name}_dims *dims, const pf_options *options) {{
-  pf_v1_call call;
+  pf_v2_call call;
   layout at;
-  if (open_call(&call, options) != PF_OK || measure(&call, dims, &at) != PF_OK) return 0;
-  const size_t bytes = pf_v1_workspace_bytes(&call, at.slot[{slots}], at.scratch);
+  if (open_call(&call, options) != PF_OK || measure(&call, dims, true, &at) != PF_OK) return 0;
+  const size_t bytes = pf_v2_workspace_bytes(&call, at.slot[{slots}], at.scratch);
   return bytes == SIZE_MAX ? 0 : bytes;
 }}
 
 pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
     const {name}_outputs *outputs, const pf_options *options) {{
-  pf_v1_call call;
+  pf_v2_call call;
   layout at;
   const int64_t *size = at.size;
   int variant = 0;
-  PF_V1_TRY(open_call(&call, options));
-  PF_V1_TRY(measure(&call, dims, &at));
-{prepare}{bindings}  PF_V1_TRY({runtime}_reserve(&call, at.slot[{slots}], at.scratch));
-  const pf_float_mode mode = pf_enter_ieee();
+  PF_V2_TRY(open_call(&call, options));
+  PF_V2_TRY(measure(&call, dims, call.options.workspace, &at));
+{prepare}{bindings}  PF_V2_TRY({runtime}_reserve(&call, at.slot[{slots}], at.scratch));
+{open_blocks}  const pf_float_mode mode = pf_enter_ieee();
   const pf_status status = launch(&call, variant, &at, buffers, buffers + {inputs});
   pf_leave_ieee(mode);
-  return {runtime}_close(&call, status);
+  return {runtime}_close(&call, {final_status});
 }}
 
 pf_status {name}_create(const pf_options *options, pf_instance **instance) {{
-  pf_v1_call call;
-  PF_V1_TRY(open_call(&call, options));
-  PF_V1_TRY(pf_check_pointer(&call, instance, "instance"));
+  pf_v2_call call;
+  PF_V2_TRY(open_call(&call, options));
+  PF_V2_TRY(pf_check_pointer(&call, instance, "instance"));
   *instance = NULL;
   return {create};
 }}
@@ -103,11 +104,25 @@ constexpr std::string_view bindings_template = R"(  static const pf_port ports[]
 {ports}    {{"the workspace", -1}}}};
   void *buffers[] = {{{pointers}call.options.workspace}};
   const int64_t bytes[] = {{{bytes}pf_workspace_used(&call, at.slot[{slots}], at.scratch)}};
-  PF_V1_TRY(pf_bind(&call, ports, bytes, {inputs}, sizeof ports / sizeof *ports, buffers));
+  PF_V2_TRY(pf_bind(&call, ports, bytes, {inputs}, sizeof ports / sizeof *ports, buffers));
+)";
+
+constexpr std::string_view stage_template =
+    R"(static pf_status stage{}(const pf_v2_call *call, int64_t *size, int64_t found) {{
+{}  return pf_check_overflow(call, size, {});
+}}
+
+)";
+
+constexpr std::string_view blocks_template = R"(  pf_v2_block blocks[{count}] = {{{{0}}{results}}};
+  call.heap = &{heap};
+  call.blocks = blocks;
+  call.block_count = {count};
+  pf_v2_open_blocks(&call, at.slot, {slots});
 )";
 
 constexpr std::string_view find_instance_template =
-    R"(PF_V1_HIDDEN pf_status {}_find_instance(pf_v1_call *call) {{
+    R"(PF_V2_HIDDEN pf_status {}_find_instance(pf_v2_call *call) {{
   return pf_v2_gpu_find_instance(call, &model);
 }}
 
@@ -125,10 +140,10 @@ static const pf_v2_variants variants = {{all_variants, {}, {}, {}, &chosen_varia
 constexpr std::string_view gpu_template = R"(#include "gpu.h"
 
 typedef int loader(void *);
-PF_V1_HIDDEN loader {loaders};
+PF_V2_HIDDEN loader {loaders};
 static loader *const loaders[] = {{{loaders}}};
 
-static pf_status open_call(pf_v1_call *call, const pf_options *options) {{
+static pf_status open_call(pf_v2_call *call, const pf_options *options) {{
   const pf_status status = pf_v2_open(call, options);
   call->threads = 1;
   return status;
@@ -138,7 +153,7 @@ static pf_status open_call(pf_v1_call *call, const pf_options *options) {{
 
 constexpr std::string_view cpu_clock = R"(#include <time.h>
 
-static int64_t cpu_clock(pf_v1_call *call, int sign) {
+static int64_t cpu_clock(pf_v2_call *call, int sign) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return sign * (now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
@@ -149,7 +164,7 @@ static int64_t cpu_clock(pf_v1_call *call, int sign) {
 constexpr std::string_view clocks_template = R"(int64_t *{name}_clocks;
 
 /* Called with -1 before a launch, and with 1 after it. */
-static void read_clock(pf_v1_call *call, int launch, int sign) {{
+static void read_clock(pf_v2_call *call, int launch, int sign) {{
   if ({name}_clocks) {name}_clocks[2 * launch] += {clock}(call, sign);
 }}
 
@@ -159,7 +174,7 @@ static void count_launch(int launch) {{
 
 )";
 
-constexpr std::string_view fallback_template = R"(PF_V1_HIDDEN int {symbol}(void) {{
+constexpr std::string_view fallback_template = R"(PF_V2_HIDDEN int {symbol}(void) {{
   if ({name}_clocks) __atomic_store_n(&{name}_clocks[{position}], 1, __ATOMIC_RELAXED);
   return 0;
 }}
@@ -168,7 +183,7 @@ constexpr std::string_view fallback_template = R"(PF_V1_HIDDEN int {symbol}(void
 
 template <typename... Args>
 std::string try_call(fmt::format_string<Args...> call, Args&&... args) {
-  return fmt::format("  PF_V1_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
+  return fmt::format("  PF_V2_TRY({});\n", fmt::format(call, std::forward<Args>(args)...));
 }
 
 class DriverWriter {
@@ -186,12 +201,15 @@ class DriverWriter {
     std::string checks;
     for (const std::string& line : check_statements(plan_.checks, plan_.limits, size_))
       checks += "  " + line + '\n';
-    const Statements launches = statements_text(plan_, interface_.name, options_, size_);
-    const std::string workspace = workspace_statements();
+    const std::vector<Dim> scratch = scratch_needs(plan_, options_);
+    const Statements launches = statements_text(plan_, interface_.name, options_, scratch, size_);
+    const std::string workspace = workspace_statements(scratch);
+    const std::string results = result_shapes();
     const std::string shapes = shape_cases();
     const std::string bindings = bind_statements();
 
     const std::string runtime = on_gpu_ ? "pf_v2_gpu" : "pf_v2";
+    const bool finds = !plan_.found_dims.empty();
     using fmt::arg;
     return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
                        arg("declarations", declarations()), arg("sizes", size_.count()),
@@ -203,14 +221,17 @@ class DriverWriter {
                        arg("runtime", runtime),
                        arg("create", has_instance() ? runtime + "_create(&call, &model, instance)" : "PF_OK"),
                        arg("destroy", has_instance() ? runtime + "_destroy(instance)" : "(void)instance"),
-                       arg("bindings", bindings));
+                       arg("bindings", bindings), arg("stages", stages()), arg("result_shapes", results),
+                       arg("clear_sizes", finds ? "  memset(size, 0, sizeof out->size);\n" : ""),
+                       arg("open_blocks", finds ? open_blocks() : ""),
+                       arg("final_status", finds ? "pf_v2_close_blocks(&call, status)" : "status"));
   }
 
  private:
   std::string declarations() const {
     std::string text;
     if (embeds_weights()) {
-      text += fmt::format("extern PF_V1_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
+      text += fmt::format("extern PF_V2_HIDDEN char *const {};\n\n", weights_symbol(interface_.name));
     }
     text +=
         on_gpu_ ? gpu_declarations() : variants_text(options_.target) + "#define open_call pf_v2_open\n\n";
@@ -229,7 +250,7 @@ class DriverWriter {
       for (const Variant* variant : variants_)
         symbols.push_back(kernel_symbol(interface_.name, kernel, *variant));
       text += fmt::format("typedef int kernel{}({});\n", k, joined(parameters));
-      text += fmt::format("PF_V1_HIDDEN kernel{} {};\n", k, joined(std::set(symbols.begin(), symbols.end())));
+      text += fmt::format("PF_V2_HIDDEN kernel{} {};\n", k, joined(std::set(symbols.begin(), symbols.end())));
       text += fmt::format("static kernel{0} *const k{0}[] = {{{1}}};\n\n", k, joined(symbols));
       if (!options_.clocks) continue;
       for (const std::string& symbol : std::set(symbols.begin(), symbols.end())) {
@@ -253,7 +274,7 @@ class DriverWriter {
   bool embeds_weights() const { return !plan_.constants.empty() && !options_.external_weights; }
 
   std::string model_declaration() const {
-    return fmt::format("#include \"instance.h\"\n\nstatic pf_v1_model model = {{{}, {}u, {}{}}};\n\n",
+    return fmt::format("#include \"instance.h\"\n\nstatic pf_v2_model model = {{{}, {}u, {}{}}};\n\n",
                        embeds_weights() ? "&" + weights_symbol(interface_.name) : "NULL",
                        weight_offsets(plan_.constants).back(),
                        options_.external_weights ? c_string(weights_layout(plan_)) : "NULL",
@@ -262,27 +283,77 @@ class DriverWriter {
 
   std::string prepare() const {
     if (on_gpu_) return try_call("pf_v2_gpu_find_instance(&call, &model)");
-    return (has_instance() ? try_call("pf_v1_check_instance(&call, &model)") : "") +
+    return (has_instance() ? try_call("pf_v2_check_instance(&call, &model)") : "") +
            try_call("pf_v2_choose_variant(&call, &variants, &variant)");
   }
 
   std::string range_checks() const {
     if (interface_.dims.empty()) return "";
     std::string text = try_call(R"(pf_check_pointer(call, dims, "dims"))");
-    for (const auto& [identifier, name, range] : interface_.dims) {
+    for (const auto& [identifier, name, range, fixed] : interface_.dims) {
       text += try_call("pf_check_range(call, dims->{}, {}, {}, {})", identifier, range.low, range.high,
                        c_string(quoted_if_needed(name)));
     }
     return text;
   }
 
-  std::string workspace_statements() {
+  std::string bytes_in_workspace(const Dim& most, const Dim& otherwise) {
+    if (most == otherwise) return size_(most);
+    const std::string first = size_(most);
+    return fmt::format("in_workspace ? {} : {}", first, size_(otherwise));
+  }
+
+  std::string workspace_statements(const std::vector<Dim>& scratch) {
     std::string text;
     for (size_t i = 0; i < plan_.slots.size(); ++i) {
-      text += fmt::format("  slot[{}] = pf_after_slot(slot[{}], {});\n", i + 1, i, size_(plan_.slots[i]));
+      text += fmt::format("  slot[{}] = pf_after_slot(slot[{}], {});\n", i + 1, i,
+                          bytes_in_workspace(plan_.slots[i].most_bytes, plan_.slots[i].bytes));
     }
-    for (const Dim& bytes : scratch_needs(plan_, options_))
-      text += fmt::format("  scratch = pf_max(scratch, {});\n", size_(bytes));
+    for (const Dim& bytes : scratch) {
+      if (const auto most = bound_at_entry(bytes))
+        text += fmt::format("  scratch = pf_max(scratch, {});\n",
+                            bytes_in_workspace(*most, *most == bytes ? bytes : 0));
+    }
+    return text;
+  }
+
+  std::string stages() {
+    std::string text;
+    for (const AtomPtr& dim : plan_.found_dims)
+      text += fmt::format(stage_template, dim->finding->stage, size_.statements(dim->finding->stage),
+                          size_.count());
+    return text;
+  }
+
+  static std::string label_of(const Interface::Tensor& tensor, std::string_view role) {
+    return c_string(fmt::format("the {} {}", role, quoted_if_needed(tensor.name)));
+  }
+
+  std::string open_blocks() const {
+    std::string results;
+    for (size_t i = 0; i < interface_.outputs.size(); ++i) {
+      const Interface::Tensor& output = interface_.outputs[i];
+      if (!output.is_found()) continue;
+      results += fmt::format(",\n    [{}] = {{.result = outputs->{}, .name = {}, .bytes = {}}}",
+                             block_of_output(plan_, i), output.identifier, label_of(output, "output"),
+                             byte_size(output.type.dtype));
+    }
+    using fmt::arg;
+    return fmt::format(blocks_template, arg("count", block_of_output(plan_, interface_.outputs.size())),
+                       arg("results", results), arg("heap", on_gpu_ ? "pf_v2_gpu_heap" : "pf_v2_host_heap"),
+                       arg("slots", plan_.slots.size()));
+  }
+
+  std::string result_shapes() {
+    std::string text;
+    for (size_t i = 0; i < interface_.outputs.size(); ++i) {
+      if (!interface_.outputs[i].is_found()) continue;
+      const auto& [dtype, shape] = interface_.outputs[i].type;
+      const std::string block = fmt::format("  call->blocks[{}]", block_of_output(plan_, i));
+      for (size_t axis = 0; axis < shape.size(); ++axis)
+        text += fmt::format("{}.result->shape[{}] = {};\n", block, axis, size_(shape[axis]));
+      text += fmt::format("{}.bytes = {};\n", block, size_(element_count(shape) * byte_size(dtype)));
+    }
     return text;
   }
 
@@ -292,7 +363,8 @@ class DriverWriter {
       const Shape& shape = interface_.outputs[i].type.shape;
       text += fmt::format("    case {}:\n", i);
       for (size_t axis = 0; axis < shape.size(); ++axis) {
-        text += fmt::format("      if (shape) shape[{}] = {};\n", axis, size_(shape[axis]));
+        text += fmt::format("      if (shape) shape[{}] = {};\n", axis,
+                            size_(stage_of(shape[axis]) > 0 ? -1 : shape[axis]));
       }
       text += fmt::format("      return {};\n", shape.size());
     }
@@ -303,12 +375,19 @@ class DriverWriter {
     std::string checks, ports, pointers, bytes;
     const auto add = [&](const std::vector<Interface::Tensor>& tensors, std::string_view role) {
       if (!tensors.empty()) checks += try_call(R"(pf_check_pointer(&call, {0}s, "{0}s"))", role);
-      for (const auto& [identifier, name, type, state] : tensors) {
-        ports +=
-            fmt::format("    {{{}, {}}},\n", c_string(fmt::format("the {} {}", role, quoted_if_needed(name))),
-                        role == "output" ? state.value_or(-1) : -1);
-        pointers += fmt::format("(void *){}s->{}, ", role, identifier);
-        bytes += fmt::format("pf_mul({}, {}), ", size_(element_count(type.shape)), byte_size(type.dtype));
+      for (const Interface::Tensor& tensor : tensors) {
+        const std::string member = fmt::format("{}s->{}", role, tensor.identifier),
+                          label = label_of(tensor, role);
+        ports += fmt::format("    {{{}, {}}},\n", label, role == "output" ? tensor.state.value_or(-1) : -1);
+        if (tensor.is_found()) {
+          checks += try_call("pf_check_pointer(&call, {}, {})", member, label);
+          pointers += member + "->data, ";
+          bytes += fmt::format("pf_result_bytes({}), ", member);
+        } else {
+          pointers += fmt::format("(void *){}, ", member);
+          bytes += fmt::format("pf_mul({}, {}), ", size_(element_count(tensor.type.shape)),
+                               byte_size(tensor.type.dtype));
+        }
       }
     };
     add(interface_.inputs, "input");

@@ -41,12 +41,16 @@ std::vector<Interface::Tensor> tensors_of(const std::vector<Port>& ports) {
   return tensors;
 }
 
-std::vector<Interface::Size> sizes_of(const std::vector<Dim>& symbols) {
+std::vector<Interface::Size> sizes_of(const Plan& plan) {
+  const std::vector<Dim>& symbols = plan.dims;
   std::vector<std::string> names;
   for (const Dim& symbol : symbols) names.push_back(symbol.atom()->name);
   const std::vector<std::string> identifiers = unique_c_identifiers(names);
   std::vector<Interface::Size> sizes;
   for (size_t i = 0; i < symbols.size(); ++i) sizes.push_back({identifiers[i], names[i], symbols[i].range()});
+  for (Interface::Size& size : sizes) {
+    if (plan.fixed_dims.contains(size.name)) size.fixed = plan.fixed_dims.at(size.name);
+  }
   return sizes;
 }
 
@@ -59,24 +63,41 @@ std::string c_type(DType dtype) {
 
 std::string dim_members(const std::vector<Interface::Size>& dims) {
   std::string text;
-  for (const auto& [identifier, name, range] : dims) {
-    const std::string note = fmt::format("{}: {}..{}", quoted_if_needed(name), range.low, range.high);
+  for (const auto& [identifier, name, range, fixed] : dims) {
+    const std::string note =
+        fixed ? fmt::format("{}: fixed by the model, so pass {}", quoted_if_needed(name), *fixed)
+              : fmt::format("{}: {}..{}", quoted_if_needed(name), range.low, range.high);
     text += fmt::format("  int64_t {}; {}\n", identifier, c_comment(note));
   }
   return text.empty() ? "  int64_t unused; /* There are none: pass NULL. */\n" : text;
 }
 
-/// `inputs` are for naming the other half of a state.
-std::string tensor_members(const std::vector<Interface::Tensor>& tensors, std::string_view qualifier,
-                           const std::vector<Interface::Tensor>& inputs) {
+std::string tensor_members(const Interface& interface, bool are_outputs) {
   std::string text;
-  for (const auto& [identifier, name, type, state] : tensors) {
-    std::string note = fmt::format("{}: {}", quoted_if_needed(name), type);
-    if (state && !inputs.empty())
-      note += fmt::format(". May be the buffer of the input {}", inputs[*state].identifier);
-    text += fmt::format("  {}{} *{}; {}\n", qualifier, c_type(type.dtype), identifier, c_comment(note));
+  for (const Interface::Tensor& tensor : are_outputs ? interface.outputs : interface.inputs) {
+    std::string note =
+        fmt::format("{}: {}", quoted_if_needed(tensor.name), with_fixed_dims(tensor.type, interface));
+    if (tensor.state && are_outputs)
+      note += fmt::format(". May be the buffer of the input {}", interface.inputs[*tensor.state].identifier);
+    text += fmt::format("  {}{} *{}; {}\n", are_outputs ? "" : "const ",
+                        tensor.is_found() ? "pf_result" : c_type(tensor.type.dtype), tensor.identifier,
+                        c_comment(note));
   }
   return text.empty() ? "  void *unused; /* There are none: pass NULL. */\n" : text;
+}
+
+std::string found_dims_text(const std::vector<AtomPtr>& dims) {
+  if (dims.empty()) return "";
+  std::string text =
+      "/* The data decides these dims. What needs one without a bound comes from the heap; --dim bounds it. "
+      "*/\n";
+  for (const AtomPtr& dim : dims) {
+    const auto most = bound_at_entry(Dim::of(dim));
+    text += c_comment(fmt::format("  {}: {}", quoted_if_needed(dim->name),
+                                  most ? fmt::format("at most {:.200}", to_text(*most)) : "no bound")) +
+            '\n';
+  }
+  return text + '\n';
 }
 
 std::string bound_text(const Interface& interface) {
@@ -104,7 +125,7 @@ extern "C" {{
 typedef struct {{
 {dims}}} {name}_dims;
 
-/* Tensors are dense and row-major. The pointer of an empty one may be NULL. */
+{found_dims}/* Tensors are dense and row-major. The pointer of an empty one may be NULL. */
 typedef struct {{
 {inputs}}} {name}_inputs;
 
@@ -113,7 +134,7 @@ typedef struct {{
 {outputs}}} {name}_outputs;
 
 /* Returns the rank of the output at this position, and writes its extents unless `shape` is NULL.
-   An error is returned as minus its pf_status. */
+   An extent that the data decides is -1. An error is returned as minus its pf_status. */
 int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape);
 
 /* What pf_options.workspace must hold, with each thread's scratch. 0 if the dims or options are invalid. */
@@ -147,12 +168,13 @@ void {name}_destroy(pf_instance *instance);
 
 Interface interface_of(const Plan& plan, const CompileOptions& options) {
   Interface interface{library_name(options.name, plan.name),
-                      sizes_of(plan.dims),
+                      sizes_of(plan),
                       tensors_of(plan.inputs),
                       tensors_of(plan.outputs),
                       is_gpu(options.target),
                       options.external_weights,
-                      workspace_bound(plan, options)};
+                      workspace_bound(plan, options),
+                      plan.found_dims};
   for (const auto& [input, output] : plan.states) {
     interface.inputs[input].state = output;
     interface.outputs[output].state = input;
@@ -162,6 +184,16 @@ Interface interface_of(const Plan& plan, const CompileOptions& options) {
 
 Interface interface_of(const Graph& graph, const std::string& name) {
   return interface_of(Plan{graph.name(), graph.free_dims(), graph.inputs(), graph.outputs()}, {.name = name});
+}
+
+TensorType with_fixed_dims(TensorType type, const Interface& interface) {
+  for (Dim& extent : type.shape) {
+    extent = substitute(extent, [&](const Dim& atom) -> std::optional<Dim> {
+      const auto dim = std::ranges::find(interface.dims, atom.atom()->name, &Interface::Size::name);
+      return dim == interface.dims.end() ? std::nullopt : dim->fixed;
+    });
+  }
+  return type;
 }
 
 std::string header_text(const Interface& interface) {
@@ -178,8 +210,9 @@ std::string header_text(const Interface& interface) {
   return fmt::format(header_template, arg("name", interface.name), arg("libraries", libraries),
                      arg("version", PF_RUNTIME_VERSION), arg("instance", instance),
                      arg("dims", dim_members(interface.dims)), arg("bound", bound_text(interface)),
-                     arg("inputs", tensor_members(interface.inputs, "const ", {})),
-                     arg("outputs", tensor_members(interface.outputs, "", interface.inputs)));
+                     arg("inputs", tensor_members(interface, false)),
+                     arg("found_dims", found_dims_text(interface.found_dims)),
+                     arg("outputs", tensor_members(interface, true)));
 }
 
 }  // namespace primfuse

@@ -11,6 +11,9 @@ Interface interface_of(const Plan& plan, const CompileOptions& options);
 /// Only the names and types.
 Interface interface_of(const Graph& graph, const std::string& name);
 
+/// With a number for each dim that the model fixes.
+TensorType with_fixed_dims(TensorType type, const Interface& interface);
+
 /// NAME.h, in C99.
 std::string header_text(const Interface& interface);
 

@@ -27,32 +27,33 @@ const pf_model_info *{name}_info(void) {{ return &info; }}
 
 pf_status {name}_run_dlpack(const {name}_dims *dims, const pf_dl_tensor *inputs,
     const pf_dl_tensor *outputs, const pf_options *options) {{
-  pf_v1_dl_call call = {{.model = &info, .inputs = inputs, .outputs = outputs}};
+  pf_v2_dl_call call = {{.model = &info, .inputs = inputs, .outputs = outputs}};
   void *pointers[{inputs} + {outputs} + 1] = {{0}};
   int64_t values[{dims} + 1] = {{0}}, size[{sizes} + 1];
   {name}_dims found;
   {name}_inputs in;
   {name}_outputs out;
-  PF_V1_TRY(pf_v2_dl_open(&call, options, pointers));
+  PF_V2_TRY(pf_v2_dl_open(&call, options, pointers));
   if (!dims) {{
-    PF_V1_TRY(pf_v1_dl_find_dims(&call, values));
+    PF_V2_TRY(pf_v2_dl_find_dims(&call, values));
     dims = memcpy(&found, values, sizeof found);
   }}
   const pf_float_mode mode = pf_enter_ieee();
 {size_statements}  const int64_t extents[] = {{{extents}0}};
   pf_leave_ieee(mode);
   /* The call says what is wrong with dims that it refuses. */
-  if ({name}_output_shape(dims, 0, NULL) >= 0) PF_V1_TRY(pf_v1_dl_check_shapes(&call, extents));
-{device_check}  memcpy(&in, pointers, sizeof in);
+  if ({name}_output_shape(dims, 0, NULL) >= 0) PF_V2_TRY(pf_v2_dl_check_shapes(&call, extents));
+{device_check}{wrap}  memcpy(&in, pointers, sizeof in);
   memcpy(&out, pointers + {inputs}, sizeof out);
-  return {name}_run(dims, &in, &out, options);
+  const pf_status status = {name}_run(dims, &in, &out, options);
+{unwrap}  return status;
 }}
 )";
 
 constexpr std::string_view device_check_template =
-    R"(  PF_V1_HIDDEN pf_status {0}_find_instance(pf_v1_call *);
-  PF_V1_TRY({0}_find_instance(&call.call));
-  PF_V1_TRY(pf_v1_dl_check_device(&call, call.call.options.instance->device));
+    R"(  PF_V2_HIDDEN pf_status {0}_find_instance(pf_v2_call *);
+  PF_V2_TRY({0}_find_instance(&call.call));
+  PF_V2_TRY(pf_v2_dl_check_device(&call, call.call.options.instance->device));
 )";
 
 int dlpack_code(DType dtype) {
@@ -61,20 +62,24 @@ int dlpack_code(DType dtype) {
   return dtype == DType::bf16 ? PF_BFLOAT : PF_FLOAT;
 }
 
-std::string tensor_row(const Interface::Tensor& tensor, const std::vector<Interface::Size>& dims) {
+std::string tensor_row(const Interface::Tensor& tensor, const Interface& interface) {
+  const std::vector<Interface::Size>& dims = interface.dims;
+  const TensorType type = with_fixed_dims(tensor.type, interface);
   std::string shape;
   std::string positions;
+  for (const Dim& extent : type.shape) shape += fmt::format("{}, ", extent.constant().value_or(-1));
   for (const Dim& extent : tensor.type.shape) {
     const bool is_symbol = extent.atom() && extent.atom()->kind == Atom::Kind::symbol;
-    shape += fmt::format("{}, ", extent.constant().value_or(-1));
     positions += fmt::format(
-        "{}, ",
-        is_symbol ? std::ranges::find(dims, extent.atom()->name, &Interface::Size::name) - dims.begin() : -1);
+        "{}, ", stage_of(extent) > 0 ? int64_t{PF_FOUND}
+                : is_symbol
+                    ? std::ranges::find(dims, extent.atom()->name, &Interface::Size::name) - dims.begin()
+                    : -1);
   }
   const DType dtype = tensor.type.dtype;
   return fmt::format("  {{{}, {}, {}, {}, {}, (const int64_t[]){{{}0}}, (const int[]){{{}0}}, {}}},\n",
-                     c_string(tensor.name), c_string(to_text(tensor.type)), dlpack_code(dtype),
-                     8 * byte_size(dtype), tensor.type.rank(), shape, positions, tensor.state.value_or(-1));
+                     c_string(tensor.name), c_string(to_text(type)), dlpack_code(dtype), 8 * byte_size(dtype),
+                     tensor.type.rank(), shape, positions, tensor.state.value_or(-1));
 }
 
 }  // namespace
@@ -84,12 +89,17 @@ std::string reflection_text(const Interface& interface) {
   std::string dim_rows;
   std::string tensor_rows;
   std::string extents;
-  for (const auto& [identifier, name, range] : interface.dims)
-    dim_rows += fmt::format("  {{{}, {}, {}}},\n", c_string(name), range.low, range.high);
+  for (const auto& [identifier, name, range, fixed] : interface.dims)
+    dim_rows += fmt::format("  {{{}, {}, {}}},\n", c_string(name), fixed.value_or(range.low),
+                            fixed.value_or(range.high));
   for (const Interface::Tensor& tensor : concatenated(interface.inputs, interface.outputs)) {
-    tensor_rows += tensor_row(tensor, interface.dims);
-    for (const Dim& extent : tensor.type.shape) extents += size(extent) + ", ";
+    tensor_rows += tensor_row(tensor, interface);
+    for (const Dim& extent : tensor.type.shape) extents += size(stage_of(extent) > 0 ? -1 : extent) + ", ";
   }
+  const bool has_results = std::ranges::any_of(interface.outputs, &Interface::Tensor::is_found);
+  const std::string wrap =
+      fmt::format("  pf_result results[{}];\n  pf_v2_dl_wrap_results(&call, pointers, results);\n",
+                  interface.inputs.size() + interface.outputs.size());
   using fmt::arg;
   return fmt::format(
       source_template, arg("header", header_text(interface)), arg("name", interface.name),
@@ -97,6 +107,8 @@ std::string reflection_text(const Interface& interface) {
       arg("inputs", interface.inputs.size()), arg("outputs", interface.outputs.size()),
       arg("dim_rows", dim_rows), arg("tensor_rows", tensor_rows), arg("sizes", size.count()),
       arg("size_statements", size.statements()), arg("extents", extents),
+      arg("wrap", has_results ? wrap : ""),
+      arg("unwrap", has_results ? "  if (status == PF_OK) pf_v2_dl_unwrap_results(&call, results);\n" : ""),
       arg("device_check", interface.on_gpu ? fmt::format(device_check_template, interface.name) : ""));
 }
 

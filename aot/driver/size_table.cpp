@@ -1,5 +1,7 @@
 #include "aot/driver/size_table.h"
 
+#include <utility>
+
 #include "aot/driver/c_text.h"
 #include "ir/error.h"
 #include "ir/formula.h"
@@ -70,8 +72,9 @@ SizeTable::SizeTable(const std::vector<Interface::Size>& dims) {
 std::string SizeTable::operator()(const Dim& dim) {
   if (const auto value = dim.constant()) return literal(*value);
   if (!positions_.contains(dim)) {
+    const int outer_stage = std::exchange(stage_, stage_of(dim));
     const std::string value = expression(dim);
-    statements_ +=
+    statements_[std::exchange(stage_, outer_stage)] +=
         fmt::format("  size[{}] = {}; {}\n", count(), value, c_comment(fmt::format("{:.200}", to_text(dim))));
     positions_.emplace(dim, count());
   }
@@ -83,8 +86,8 @@ std::string SizeTable::fold(std::string_view function, const std::vector<std::st
   operations_ += operands.size() - 1;
   if (operands.size() > 1 && operations_ > inlined_operations) {
     callee += "_pointer";
-    if (pointers_.insert(callee).second)
-      statements_ +=
+    if (pointers_.emplace(stage_, callee).second)
+      statements_[stage_] +=
           fmt::format("  int64_t (*const volatile {})(int64_t, int64_t) = {};\n", callee, function);
   }
   std::string text;
@@ -101,7 +104,9 @@ std::string SizeTable::expression(const Dim& dim) {
   if (dim.terms().size() > short_sum) {
     for (const Dim& known : long_sums_) {
       const Dim difference = dim - known;
-      if (!positions_.contains(known) || difference.terms().size() >= rest.terms().size()) continue;
+      if (!positions_.contains(known) || stage_of(known) != stage_ ||
+          difference.terms().size() >= rest.terms().size())
+        continue;
       rest = difference;
       terms = {fmt::format("size[{}]", positions_.at(known))};
     }
@@ -120,6 +125,7 @@ std::string SizeTable::expression(const Dim::Term& term) {
 }
 
 std::string SizeTable::expression(const Atom& atom) {
+  if (atom.finding) return "found";
   if (atom.kind == Atom::Kind::symbol) {
     const auto member = members_.find(atom.name);
     if (member == members_.end()) {

@@ -8,7 +8,7 @@
 
 namespace primfuse {
 
-/// The dims that a driver needs, as C. Each is computed once a call, into the array `size`, by the
+/// The dims that a driver needs, as C. Each is computed in its stage, into the array `size`, by the
 /// overflow-checked arithmetic of runtime/driver_checks.h.
 class SizeTable {
  public:
@@ -18,8 +18,8 @@ class SizeTable {
   std::string operator()(const Dim& dim);
 
   int count() const { return static_cast<int>(positions_.size()); }
-  /// Fill `size` from `dims`, for all that has been asked for.
-  const std::string& statements() const { return statements_; }
+  /// Fill `size` for all that has been asked for: at stage 0 from `dims`, and later from `found`.
+  const std::string& statements(int stage = 0) { return statements_[stage]; }
 
  private:
   /// function(function(a, b), c)
@@ -30,10 +30,11 @@ class SizeTable {
 
   std::map<std::string, std::string> members_;  ///< From a symbol's name to its member of `dims`.
   std::map<Dim, int, DimOrder> positions_;
-  std::string statements_;
+  std::map<int, std::string> statements_;
+  int stage_ = 0;  ///< Of the dim that is being written.
   size_t operations_ = 0;
-  std::set<std::string> pointers_;  ///< To functions, which `statements_` has declared.
-  std::vector<Dim> long_sums_;      ///< The latest few.
+  std::set<std::pair<int, std::string>> pointers_;  ///< To functions, which a stage has declared.
+  std::vector<Dim> long_sums_;                      ///< The latest few.
 };
 
 }  // namespace primfuse

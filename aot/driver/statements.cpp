@@ -1,5 +1,8 @@
 #include "aot/driver/statements.h"
 
+#include <algorithm>
+#include <map>
+
 #include "aot/driver/c_text.h"
 #include "aot/objects/weights.h"
 #include "runtime/driver_abi.h"
@@ -7,7 +10,7 @@
 namespace primfuse {
 namespace {
 
-static_assert(max_strip_rank == PF_V1_STRIP_RANK);
+static_assert(max_strip_rank == PF_V2_STRIP_RANK);
 
 std::string_view check_function(Constraint::Kind kind) {
   switch (kind) {
@@ -20,17 +23,22 @@ std::string_view check_function(Constraint::Kind kind) {
 
 class StatementWriter {
  public:
-  StatementWriter(const Plan& plan, std::string_view library, const CompileOptions& options, SizeTable& size)
+  StatementWriter(const Plan& plan, std::string_view library, const CompileOptions& options,
+                  const std::vector<Dim>& scratch, SizeTable& size)
       : plan_(plan),
         library_(library),
         clocks_(options.clocks),
         machine_(describe(options.target)),
         has_instance_(machine_.is_gpu || options.external_weights),
         weight_offsets_(weight_offsets(plan.constants)),
-        size_(size) {}
+        size_(size) {
+    for (const Dim& bytes : scratch) scratch_by_stage_.emplace(stage_of(bytes), bytes);
+  }
 
   Statements write() && {
     if (plan_.cursors > 0) line("char *cursor[{}];", plan_.cursors);
+    for (const AtomPtr& dim : plan_.found_dims)
+      line("int64_t {} = 0; {}", variable_of(dim), c_comment(dim->name));
     write(plan_.body);
     return {std::move(functions_), std::move(text_)};
   }
@@ -41,8 +49,20 @@ class StatementWriter {
     text_ += std::string(2 * depth_, ' ') + fmt::format(format, std::forward<Args>(args)...) + '\n';
   }
 
+  static std::string variable_of(const AtomPtr& found) {
+    return fmt::format("found{}", found->finding->stage);
+  }
+
+  /// For a buffer whose memory may move.
+  std::optional<size_t> block_of(const Buffer& buffer) const {
+    if (buffer.home == Buffer::Home::output && buffer.is_late) return block_of_output(plan_, buffer.index);
+    const bool moves = buffer.home == Buffer::Home::workspace && plan_.slots[buffer.index].is_late;
+    return moves ? std::optional<size_t>(1 + buffer.index) : std::nullopt;
+  }
+
   std::string address_of(int buffer_index) const {
     const Buffer& buffer = plan_.buffers[buffer_index];
+    if (const auto block = block_of(buffer)) return fmt::format("call->blocks[{}].data", *block);
     switch (buffer.home) {
       case Buffer::Home::input: return fmt::format("in[{}]", buffer.index);
       case Buffer::Home::output: return fmt::format("out[{}]", buffer.index);
@@ -98,7 +118,7 @@ class StatementWriter {
     if (clocks_) line("read_clock(call, {0}, 1), count_launch({0});", call.launch);
     if (!checks) return;
     const int failed = launch.buffers.back();
-    line(R"(if ({}) return pf_v1_fail(call, PF_ERROR_INDEX, "%s", {});)",
+    line(R"(if ({}) return pf_v2_fail(call, PF_ERROR_INDEX, "%s", {});)",
          machine_.is_gpu ? fmt::format("pf_v2_gpu_report(&worker, {})", address_of(failed)) : flag(failed),
          c_string(launch.failure));
   }
@@ -128,7 +148,7 @@ class StatementWriter {
     const Chain& chain = plan_.chains[run.chain];
     std::vector<std::string> outside;
     functions_ += fmt::format(
-        "static void strip{}(pf_v1_worker *worker, const pf_v2_chain *chain, const int64_t *strip, char "
+        "static void strip{}(pf_v2_worker *worker, const pf_v2_chain *chain, const int64_t *strip, char "
         "*links) {{\n"
         "  const int64_t *size = chain->size;\n",
         run.chain);
@@ -173,16 +193,77 @@ class StatementWriter {
                                         joined(sizes))));
   }
 
-  std::string copy_call(int from, int to) {
-    return timed(Chore::copy,
-                 fmt::format("{}{}, {}, {})", machine_.is_gpu ? "pf_v2_gpu_copy(call, " : "memcpy(",
-                             address_of(to), address_of(from), bytes_of(to)));
+  std::string copy_call(const std::string& from, const std::string& to, const std::string& bytes) {
+    return timed(
+        Chore::copy,
+        fmt::format("{}{}, {}, {})", machine_.is_gpu ? "pf_v2_gpu_copy(call, " : "memcpy(", to, from, bytes));
   }
 
-  void write(const statement::Copy& copy) { line("{}", copy_call(copy.from, copy.to)); }
+  void write(const statement::Copy& copy) {
+    line("{}", copy_call(address_of(copy.from), address_of(copy.to),
+                         size_(copy.elements * byte_size(plan_.buffers[copy.to].dtype))));
+  }
+
+  std::string store_word(int buffer, const std::string& value) const {
+    return machine_.is_gpu ? fmt::format("pf_v2_gpu_set_index(call, {}, {});", address_of(buffer), value)
+                           : fmt::format("*(int64_t *)({}) = {};", address_of(buffer), value);
+  }
+
+  void write(const statement::Draw& draw) { line("{}", store_word(draw.key, "pf_draw(call)")); }
+
+  void write(const statement::Find& find) {
+    if (const auto* size = std::get_if<Dim>(&find.value))
+      return line("{} = {};", variable_of(find.dim), size_(*size));
+    line("{} = {}{});", variable_of(find.dim),
+         machine_.is_gpu ? "pf_v2_gpu_read_size(call, " : "*(int64_t *)(",
+         address_of(std::get<int>(find.value)));
+  }
+
+  void write(const statement::Measure& measure) {
+    for (const AtomPtr& dim : measure.dims) {
+      const std::string what = fmt::format("{}{}the dim {}", measure.origin,
+                                           measure.origin.empty() ? "" : ": ", quoted_if_needed(dim->name));
+      line("PF_V2_TRY(pf_check_found(call, {}, {}, {}, {}));", variable_of(dim), dim->range.low,
+           dim->range.high, c_string(what));
+      line("PF_V2_TRY(stage{}(call, size, {}));", dim->finding->stage, variable_of(dim));
+      const size_t clock =
+          clock_of_found_dim(plan_, std::ranges::find(plan_.found_dims, dim) - plan_.found_dims.begin());
+      if (clocks_) line("if ({0}_clocks) {0}_clocks[{1}] = {2};", library_, 2 * clock, variable_of(dim));
+    }
+    for (const std::string& check : check_statements(measure.checks, measure.limits, size_))
+      line("{}", check);
+    for (const AtomPtr& dim : measure.dims) {
+      for (auto [need, end] = scratch_by_stage_.equal_range(dim->finding->stage); need != end; ++need)
+        line("PF_V2_TRY(pf_v2_grow_scratch(call, {}));", size_(need->second));
+    }
+  }
+
+  void write(const statement::Reserve& reserve) {
+    const Buffer& buffer = plan_.buffers[reserve.buffer];
+    line("PF_V2_TRY(pf_v2_grow(call, {}, {}, 0));", *block_of(buffer),
+         size_(reserve.elements * byte_size(buffer.dtype)));
+  }
+
+  /// It stands at the end of a loop's body.
+  void write(const statement::Append& append) {
+    const std::string i = fmt::format("i{}", depth_ - 1), bytes = bytes_of(append.part);
+    for (const statement::Find& extent : append.extents) {
+      line(
+          R"(if ({} > 0) PF_V2_TRY(pf_check_equal(call, {}, {}, "a loop stacks values of different shapes"));)",
+          i, variable_of(extent.dim), size_(std::get<Dim>(extent.value)));
+      write(extent);
+    }
+    if (append.count) line("{} = {} + 1;", variable_of(append.count), i);
+    line(R"(PF_V2_TRY(pf_check_limit(call, ({} + 1) * {}, "what a loop has stacked"));)", i,
+         size_(plan_.buffers[append.part].elements));
+    line("PF_V2_TRY(pf_v2_grow(call, {0}, ({1} + 1) * {2}, {1} * {2}));",
+         *block_of(plan_.buffers[append.whole]), i, bytes);
+    line("{}", copy_call(address_of(append.part),
+                         fmt::format("{} + {} * {}", address_of(append.whole), i, bytes), bytes));
+  }
 
   void write(const statement::If& branches) {
-    line("if ({}) {{", flag(branches.condition));
+    line("if ({}) {{", branches.decision ? size_(*branches.decision) : flag(branches.condition));
     write_nested(branches.then);
     line("}} else {{");
     write_nested(branches.otherwise);
@@ -201,11 +282,7 @@ class StatementWriter {
     } else {
       line("for (int64_t {0} = 0; {0} < {1}{2}; ++{0}) {{", i, count, proceeds);
     }
-    if (machine_.is_gpu) {
-      line("  pf_v2_gpu_set_index(call, {}, {});", address_of(loop.index), i);
-    } else {
-      line("  *(int64_t *)({}) = {};", address_of(loop.index), i);
-    }
+    line("  {}", store_word(loop.index, i));
     for (const auto& value : loop.carried) {
       line("  {0} = {1} == {2} ? {3} : {2};", address_of(value.next), address_of(value.current),
            address_of(value.result), address_of(value.spare));
@@ -218,7 +295,7 @@ class StatementWriter {
     line("}}");
     for (const auto& value : loop.carried) {
       line("if ({} != {}) {}", address_of(value.current), address_of(value.result),
-           copy_call(value.current, value.result));
+           copy_call(address_of(value.current), address_of(value.result), bytes_of(value.result)));
     }
   }
 
@@ -229,6 +306,7 @@ class StatementWriter {
   bool has_instance_;
   Ints weight_offsets_;
   SizeTable& size_;
+  std::multimap<int, Dim> scratch_by_stage_;
   std::string functions_, text_;
   size_t depth_ = 1;
 };
@@ -236,8 +314,8 @@ class StatementWriter {
 }  // namespace
 
 Statements statements_text(const Plan& plan, std::string_view library, const CompileOptions& options,
-                           SizeTable& size) {
-  return StatementWriter(plan, library, options, size).write();
+                           const std::vector<Dim>& scratch, SizeTable& size) {
+  return StatementWriter(plan, library, options, scratch, size).write();
 }
 
 std::vector<std::string> check_statements(const std::vector<Constraint>& checks,
@@ -246,12 +324,12 @@ std::vector<std::string> check_statements(const std::vector<Constraint>& checks,
   for (const Constraint& check : checks) {
     const std::string a = size(check.a);
     const std::string b = size(check.b);
-    lines.push_back(fmt::format("PF_V1_TRY({}(call, {}, {}, {}));", check_function(check.kind), a, b,
+    lines.push_back(fmt::format("PF_V2_TRY({}(call, {}, {}, {}));", check_function(check.kind), a, b,
                                 c_string(check.message)));
   }
   for (const Dim& limit : limits)
     lines.push_back(
-        fmt::format("PF_V1_TRY(pf_check_limit(call, {}, {}));", size(limit), c_string(to_text(limit))));
+        fmt::format("PF_V2_TRY(pf_check_limit(call, {}, {}));", size(limit), c_string(to_text(limit))));
   return lines;
 }
 

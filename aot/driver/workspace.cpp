@@ -36,7 +36,7 @@ void add_gpu_sorts(const statement::Block& block, Needs& needs) {
 
 /// With room to align it.
 int64_t most_of(const Dim& bytes) {
-  return saturating::add(std::max<int64_t>(bytes.range().high, 0), PF_V1_ALIGNMENT);
+  return saturating::add(std::max<int64_t>(bytes.range().high, 0), PF_V2_ALIGNMENT);
 }
 
 }  // namespace
@@ -65,10 +65,10 @@ std::vector<Dim> scratch_needs(const Plan& plan, const CompileOptions& options) 
 
 std::optional<WorkspaceBound> workspace_bound(const Plan& plan, const CompileOptions& options) {
   WorkspaceBound bound{};
-  for (const Dim& slot : plan.slots) bound.shared = saturating::add(bound.shared, most_of(slot));
+  for (const Slot& slot : plan.slots) bound.shared = saturating::add(bound.shared, most_of(slot.most_bytes));
   for (const Dim& bytes : scratch_needs(plan, options))
-    bound.per_thread = std::max(bound.per_thread, most_of(bytes));
-  bound.shared = saturating::add(bound.shared, PF_V1_ALIGNMENT);
+    bound.per_thread = std::max(bound.per_thread, most_of(bound_at_entry(bytes).value_or(0)));
+  bound.shared = saturating::add(bound.shared, PF_V2_ALIGNMENT);
   const bool bounded =
       std::ranges::all_of(plan.dims, [](const Dim& dim) { return dim.range().high < max_extent; });
   const int64_t limit = bounded ? int64_t{1ULL << 44U} : max_extent;

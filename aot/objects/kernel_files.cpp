@@ -5,6 +5,7 @@
 
 #include "aot/driver/driver.h"
 #include "aot/embedded.h"
+#include "aot/hints.h"
 #include "aot/tuning.h"
 #include "aot/workers/recipe.h"
 #include "schedules/kernel_traits.h"
@@ -12,7 +13,6 @@
 namespace primfuse {
 namespace {
 
-constexpr int64_t default_hint = 128;
 /// Halide's errors may go on to print a whole pipeline.
 constexpr int max_reason_length = 300;
 
@@ -75,13 +75,6 @@ std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, con
 
 }  // namespace
 
-DimValues hint_for_each_dim(const std::vector<Dim>& dims, DimValues hints) {
-  for (const Dim& dim : dims) {
-    hints.emplace(dim.atom()->name, std::clamp(default_hint, dim.range().low, dim.range().high));
-  }
-  return hints;
-}
-
 std::vector<const Launch*> first_launches(const Plan& plan) {
   std::vector<const Launch*> first(plan.kernels.size());
   for (const Launch& launch : plan.launches) {
@@ -113,7 +106,7 @@ std::vector<KernelFile> kernel_files(const Plan& plan, const std::string& librar
   if (options.scheduler == Scheduler::adams2019 && is_gpu(options.target))
     throw UsageError("--schedule adams2019 is for CPUs; its counterpart for --target cuda is anderson2021");
   warn_of_unused_entries(plan, variants_of(options.target), options);
-  const DimValues hints = hint_for_each_dim(plan.dims, options.hints);
+  const DimValues hints = hint_for_each_dim(plan, options.hints);
   const std::vector<const Launch*> launches = first_launches(plan);
   std::vector<KernelFile> files;
   std::vector<KernelJob> jobs;

@@ -12,8 +12,6 @@ struct KernelFile {
   std::string contents;
 };
 
-/// The hints, with a default for each dim that they lack.
-DimValues hint_for_each_dim(const std::vector<Dim>& dims, DimValues hints);
 /// For each kernel, its first launch.
 std::vector<const Launch*> first_launches(const Plan& plan);
 /// The values of the launch's sizes.

@@ -42,7 +42,7 @@ Placement place(int64_t bytes, Target target, int64_t max_ordinary) {
   return placement;
 }
 
-int64_t aligned(int64_t bytes) { return (bytes + PF_V1_ALIGNMENT - 1) / PF_V1_ALIGNMENT * PF_V1_ALIGNMENT; }
+int64_t aligned(int64_t bytes) { return (bytes + PF_V2_ALIGNMENT - 1) / PF_V2_ALIGNMENT * PF_V2_ALIGNMENT; }
 
 enum SectionIndex {
   names_section = 1,
@@ -128,7 +128,7 @@ std::string object_head(const std::string& symbol, int64_t block_bytes, const Pl
                                   .sh_type = SHT_PROGBITS,
                                   .sh_flags = placement.flags,
                                   .sh_size = static_cast<Elf64_Xword>(block_bytes),
-                                  .sh_addralign = PF_V1_ALIGNMENT};
+                                  .sh_addralign = PF_V2_ALIGNMENT};
   // Without this one, the program's stack would become executable.
   head.sections[stack_section] = {.sh_name = name(".note.GNU-stack"), .sh_type = SHT_PROGBITS};
   head.sections[names_section] = {

@@ -29,16 +29,16 @@ std::string weights_layout(const Plan& plan) {
 }
 
 NamedFile weights_file(const std::string& library, const Plan& plan) {
-  pf_v1_weights_header header{.version = PF_V1_WEIGHTS_VERSION};
-  static_assert(sizeof header == PF_V1_ALIGNMENT);
-  std::memcpy(header.magic, PF_V1_WEIGHTS_MAGIC, sizeof header.magic);
+  pf_v2_weights_header header{.version = PF_V2_WEIGHTS_VERSION};
+  static_assert(sizeof header == PF_V2_ALIGNMENT);
+  std::memcpy(header.magic, PF_V2_WEIGHTS_MAGIC, sizeof header.magic);
   weights_layout(plan).copy(header.layout, sizeof header.layout);
   const Ints offsets = weight_offsets(plan.constants);
   header.bytes = offsets.back();
   for (size_t i = 0; i < plan.constants.size(); ++i) {
     std::vector<uint64_t> padded((offsets[i + 1] - offsets[i]) / sizeof(uint64_t));
     std::ranges::copy(plan.constants[i].bytes(), std::as_writable_bytes(std::span(padded)).begin());
-    header.checksum = pf_v1_checksum(header.checksum, padded.data(), padded.size());
+    header.checksum = pf_v2_checksum(header.checksum, padded.data(), padded.size());
   }
   return {library + ".weights", std::string(reinterpret_cast<const char*>(&header), sizeof header),
           weights_block(plan.constants)};

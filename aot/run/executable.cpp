@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "aot/run/bind_dims.h"
 #include "aot/workers/process.h"
@@ -39,6 +40,7 @@ std::vector<Array> Executable::blank_outputs(const Ints& dims) const {
     Ints shape(type.rank());
     // A run rejects the same dims, and says why.
     if (function<OutputShape>("output_shape")(dims.data(), i, shape.data()) < 0) break;
+    std::ranges::replace(shape, -1, 0);
     std::ranges::fill(outputs.emplace_back(type.dtype, shape).bytes(), poison);
   }
   return outputs;
@@ -60,8 +62,18 @@ std::vector<Array> Executable::run(std::span<const Array> inputs, pf_options opt
   std::vector<const void*> from;
   std::vector<void*> to;
   for (const Array& input : inputs) from.push_back(input.bytes().data());
-  for (Array& output : outputs) to.push_back(output.bytes().data());
+  std::vector<pf_result> results(interface_.outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i)
+    to.push_back(interface_.outputs[i].is_found() ? static_cast<void*>(&results[i])
+                                                  : outputs[i].bytes().data());
   run(dims, from, to, options);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::unique_ptr<void, void (*)(void*)> data(results[i].data, std::free);
+    if (!data) continue;
+    outputs[i] =
+        Array(outputs[i].dtype(), Ints(results[i].shape, results[i].shape + outputs[i].shape().size()));
+    std::copy_n(static_cast<const std::byte*>(data.get()), results[i].capacity, outputs[i].bytes().begin());
+  }
   return outputs;
 }
 

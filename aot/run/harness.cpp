@@ -44,25 +44,30 @@ Harness::Harness(const Library& library, const CompileOptions& options, std::spa
                  int threads, size_t clock_pairs)
     : runner_(options.runner), program_(link_program(library, options, folder_)) {
   send_request(library.interface, bind_dims(library.interface, inputs, {}, options.hints), inputs, threads,
-               clock_pairs);
-  receive_results(options.target);
+               options.seed, clock_pairs);
+  receive_results(library.interface, options.target);
 }
 
 void Harness::send_request(const Interface& interface, const Ints& dims, std::span<const Array> inputs,
-                           int threads, size_t clock_pairs) {
+                           int threads, uint64_t seed, size_t clock_pairs) {
   DimValues values;
   for (size_t i = 0; i < dims.size(); ++i) values[interface.dims[i].name] = dims[i];
   write_word(threads);
+  write_word(static_cast<int64_t>(seed));
   write_block(std::as_bytes(std::span(dims)));
   write_word(std::ssize(inputs));
   for (const Array& input : inputs) write_block(input.bytes());
   write_word(std::ssize(interface.outputs));
-  for (const Interface::Tensor& output : interface.outputs)
-    write_word(std::ssize(outputs_.emplace_back(array_for(output.type, values)).bytes()));
+  for (const Interface::Tensor& output : interface.outputs) {
+    outputs_.push_back(output.is_found() ? Array(output.type.dtype, {0}) : array_for(output.type, values));
+    write_word(output.is_found() ? -output.type.rank() : std::ssize(outputs_.back().bytes()));
+  }
   write_word(static_cast<int64_t>(clock_pairs));
+  // A workspace would have room for all that the bounds of found dims allow.
+  write_word(interface.found_dims.empty());
 }
 
-void Harness::receive_results(Target target) {
+void Harness::receive_results(const Interface& interface, Target target) {
   std::string start(greeting.size(), ' ');
   read(std::as_writable_bytes(std::span(start)));
   if (start != greeting)
@@ -74,9 +79,17 @@ void Harness::receive_results(Target target) {
   if (status != PF_OK) throw Error(message);
   variant_ = variants_of(target).at(read_word());
   threads_ = static_cast<int>(read_word());
-  for (Array& output : outputs_) {
-    if (read_word() != std::ssize(output.bytes())) give_up("did not pass the program's output on unchanged");
-    read(output.bytes());
+  const auto read_block = [&](std::span<std::byte> bytes) {
+    if (read_word() != std::ssize(bytes)) give_up("did not pass the program's output on unchanged");
+    read(bytes);
+  };
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (const Interface::Tensor& output = interface.outputs[i]; output.is_found()) {
+      Ints shape(output.type.rank());
+      read_block(std::as_writable_bytes(std::span(shape)));
+      outputs_[i] = Array(output.type.dtype, shape);
+    }
+    read_block(outputs_[i].bytes());
   }
 }
 

@@ -29,8 +29,8 @@ class Harness {
 
  private:
   void send_request(const Interface& interface, const Ints& dims, std::span<const Array> inputs, int threads,
-                    size_t clock_pairs);
-  void receive_results(Target target);
+                    uint64_t seed, size_t clock_pairs);
+  void receive_results(const Interface& interface, Target target);
   Ints measure(std::chrono::nanoseconds duration, bool clocks);
   void write_word(int64_t word);
   void write_block(std::span<const std::byte> bytes);

@@ -3,10 +3,12 @@
    driver's list of `variants`.
 
    Standard input and output carry int64 words, and blocks: a word with a count of bytes, and those bytes.
-   1. In: the threads; the dims as a block; the count of inputs, and their blocks; the count of outputs, and
-   the bytes of each; the count of pairs in NAME_clocks.
+   1. In: the threads; the seed; the dims as a block; the count of inputs, and their blocks; the count of
+   outputs, and the bytes of each, or minus the rank of a pf_result; the count of pairs in NAME_clocks;
+   whether to give a workspace.
    2. Out: the greeting; the status of one call; its message as a block; unless it failed, the variant that
-      ran, the threads that it used, and a block for each output.
+      ran, the threads that it used, and a block for each output, after one with its shape if it is a
+   pf_result.
    3. Until the input ends, in: nanoseconds, and whether to read the launches' clocks. Out: a block with a
    word of nanoseconds, or else the readings, for each call that fits in that time. */
 
@@ -71,7 +73,7 @@ static void require(pf_status status) {
 /* It starts on a cache line, as a careful caller's tensors do. */
 static void* host_block(size_t bytes) {
   void* block = NULL;
-  if (posix_memalign(&block, PF_V1_ALIGNMENT, bytes + 1) != 0) require(PF_ERROR_OUT_OF_MEMORY);
+  if (posix_memalign(&block, PF_V2_ALIGNMENT, bytes + 1) != 0) require(PF_ERROR_OUT_OF_MEMORY);
   return memset(block, poison, bytes);
 }
 
@@ -94,7 +96,7 @@ static void* read_block(size_t* bytes) {
 
 #if ON_GPU
 static void require_cuda(int result) {
-  const pf_v1_call call = {.options = options};
+  const pf_v2_call call = {.options = options};
   require(pf_v2_cuda_status(&call, result, "to move the model's data or to finish a call"));
 }
 
@@ -163,10 +165,18 @@ static void time_calls(int64_t nanoseconds, size_t readings) {
   free(samples);
 }
 
+static void write_output(void* output, int64_t size) {
+  const pf_result* result = size < 0 ? output : NULL;
+  if (result) write_block(result->shape, (size_t)-size * sizeof *result->shape);
+  const size_t bytes = result ? result->capacity : (size_t)size;
+  write_block(from_device(result ? result->data : output, bytes), bytes);
+}
+
 int main(void) {
   size_t bytes = 0;
   open_device();
   options.threads = (int)read_word();
+  options.seed = (uint64_t)read_word();
   dims = read_block(&bytes);
   const size_t input_count = (size_t)read_word();
   inputs = (void**)host_block(input_count * sizeof(void*));
@@ -175,26 +185,28 @@ int main(void) {
     inputs[i] = to_device(block, bytes);
   }
   const size_t output_count = (size_t)read_word();
-  size_t* output_bytes = host_block(output_count * sizeof(size_t));
+  int64_t* output_sizes = host_block(output_count * sizeof(int64_t));
   outputs = (void**)host_block(output_count * sizeof(void*));
   for (size_t i = 0; i < output_count; ++i) {
-    output_bytes[i] = (size_t)read_word();
-    outputs[i] = to_device(host_block(output_bytes[i]), output_bytes[i]);
+    const int64_t size = output_sizes[i] = read_word();
+    outputs[i] = size < 0 ? memset(host_block(sizeof(pf_result)), 0, sizeof(pf_result))
+                          : to_device(host_block((size_t)size), (size_t)size);
   }
   const size_t clock_pairs = (size_t)read_word();
-  options.workspace_bytes = NAMED(workspace_bytes)(dims, &options);
-  options.workspace = to_device(host_block(options.workspace_bytes), options.workspace_bytes);
+  if (read_word() != 0) {
+    options.workspace_bytes = NAMED(workspace_bytes)(dims, &options);
+    options.workspace = to_device(host_block(options.workspace_bytes), options.workspace_bytes);
+  }
 
   call();
   require(device_status());
   answer(PF_OK);
   int variant = 0;
-  if (!ON_GPU) pf_v2_choose_variant(&(pf_v1_call){0}, &variants, &variant);
+  if (!ON_GPU) pf_v2_choose_variant(&(pf_v2_call){0}, &variants, &variant);
   write_word(variant);
   write_word(options.threads > 0 && options.threads < pf_v2_pool_size() ? options.threads
                                                                         : pf_v2_pool_size());
-  for (size_t i = 0; i < output_count; ++i)
-    write_block(from_device(outputs[i], output_bytes[i]), output_bytes[i]);
+  for (size_t i = 0; i < output_count; ++i) write_output(outputs[i], output_sizes[i]);
   options.device_status = NULL;
   while (fflush(stdout) == 0) {
     const int64_t nanoseconds = read_word();

@@ -15,7 +15,7 @@
 
 #include "ir/error.h"
 #include "ir/format.h"
-#include "runtime/processors.h"
+#include "runtime/cpu.h"
 
 namespace primfuse {
 namespace {
@@ -25,11 +25,11 @@ using Clock = std::chrono::steady_clock;
 [[noreturn]] void fail_with_errno(std::string_view what) { fail("{}: {}", what, std::strerror(errno)); }
 
 /// Never unwinds or runs destructors: the objects on the stack belong to the parent.
-[[noreturn]] void child_main(const Process& process, const pf_v1_processors& processors, int output,
+[[noreturn]] void child_main(const Process& process, const pf_v2_processors& processors, int output,
                              pid_t parent) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent || dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0) _exit(1);
-  pf_v1_use_processors(&processors);
+  pf_v2_use_processors(&processors);
   try {
     process.body();
     _exit(0);
@@ -44,7 +44,7 @@ using Clock = std::chrono::steady_clock;
 /// A running process, which writes to a pipe. The pipe's end is the sign that it is done.
 class Child {
  public:
-  Child(const Process& process, const pf_v1_processors& processors, Outcome& outcome)
+  Child(const Process& process, const pf_v2_processors& processors, Outcome& outcome)
       : outcome_(outcome),
         deadline_(process.time_limit ? Clock::now() + *process.time_limit : Clock::time_point::max()) {
     int ends[2];
@@ -168,8 +168,8 @@ void require_success(const Outcome& outcome, std::string_view who) {
 std::vector<Outcome> run_processes(const std::vector<Process>& processes, const Progress& progress) {
   // Otherwise a child that flushes would print the parent's text.
   std::fflush(nullptr);
-  pf_v1_processors processors;
-  const size_t cores = pf_v1_find_processors(&processors);
+  pf_v2_processors processors;
+  const size_t cores = pf_v2_find_processors(&processors);
   std::vector<Outcome> outcomes(processes.size());
   std::list<Child> children;
   for (size_t started = 0; started < processes.size() || !children.empty();) {

@@ -39,7 +39,7 @@ typedef struct {
 } bound_case;
 
 static char message[1024];
-static const pf_v1_call reporter = {
+static const pf_v2_call reporter = {
     .options = {.error_message = message, .error_message_bytes = sizeof message}};
 
 static void require(bool holds, const char* failure) {

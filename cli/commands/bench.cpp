@@ -52,7 +52,7 @@ std::vector<BenchReport::Row> rows_of(const Workload& workload, const std::vecto
     BenchReport::Row& own = rows[launch.kernel];
     if (own.origin.empty()) own.origin = launch.origin;
     if (launch_counts[i] == 0) continue;
-    const LaunchCost cost = cost_of(plan, launch, workload.dims);
+    const LaunchCost cost = cost_of(plan, launch, runners[0]->dims());
     const Seconds least_time = limits.least_time(plan.kernels[launch.kernel], cost);
     const auto calls = static_cast<double>(launch_counts[i]);
     for (BenchReport::Row* row : {&own, &whole}) {

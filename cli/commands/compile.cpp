@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "aot/driver/benchmark_source.h"
-#include "aot/objects/kernel_files.h"
+#include "aot/hints.h"
 #include "cli/commands/commands.h"
 #include "cli/sources.h"
 #include "runtime/instance.h"
@@ -32,9 +32,9 @@ std::string depfile_text(const Library& library, const Paths& sources, const Req
 bool is_our_weights_file(const std::filesystem::path& path) {
   std::error_code missing;
   if (!std::filesystem::is_regular_file(path, missing)) return false;
-  std::string start(sizeof pf_v1_weights_header::magic, ' ');
+  std::string start(sizeof pf_v2_weights_header::magic, ' ');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == PF_V1_WEIGHTS_MAGIC;
+  return start == PF_V2_WEIGHTS_MAGIC;
 }
 
 }  // namespace
@@ -49,7 +49,8 @@ void compile_model(const Program& program, const Request& request) {
     library.files.push_back({std::filesystem::absolute(path), std::move(text)});
   };
   if (!request.benchmark_source.empty()) {
-    const DimValues dims = hint_for_each_dim(program.graph.free_dims(), request.options.hints);
+    const DimValues dims = hint_for_each_dim(program.graph.free_dims(), program.graph.constraints().checks(),
+                                             request.options.hints);
     add(request.benchmark_source, benchmark_source(library.interface, dims));
   }
   const Paths sources = sources_of(program, request);

@@ -108,13 +108,29 @@ class Flow {
     write(self, copy.to);
   }
 
+  void draw(const statement::Draw& draw) { write(box({"draw"}), draw.key); }
+
+  void draw(const statement::Find& find) {
+    const std::string self = box({"find", find.dim->name});
+    if (const auto* buffer = std::get_if<int>(&find.value)) read(self, *buffer);
+  }
+
+  void draw(const statement::Measure& /*measure*/) {}
+  void draw(const statement::Reserve& /*reserve*/) {}
+
+  void draw(const statement::Append& append) {
+    const std::string self = box({"append"});
+    read(self, append.part);
+    write(self, append.whole);
+  }
+
   void draw(const statement::If& branches) {
     const std::string self = box({"if"});
     read(self, branches.condition);
     for (const statement::Block* branch : {&branches.then, &branches.otherwise}) {
-      if (!branch->statements.empty())
-        drawing_.edge(self, id("step", boxes_), branch == &branches.then ? "true" : "false");
+      const size_t first = boxes_;
       draw(*branch);
+      if (boxes_ > first) drawing_.edge(self, id("step", first), branch == &branches.then ? "true" : "false");
     }
   }
 

@@ -2,6 +2,7 @@
 #include "aot/driver/driver.h"
 #include "aot/driver/header.h"
 #include "aot/driver/workspace.h"
+#include "aot/hints.h"
 #include "aot/objects/kernel_files.h"
 #include "aot/stages.h"
 #include "aot/tuning.h"
@@ -59,11 +60,12 @@ std::string code_text(const Program& program, const Plan& plan, const std::strin
 }
 
 std::string workspace_text(const Plan& plan, const CompileOptions& options) {
-  const DimValues dims = hint_for_each_dim(plan.dims, options.hints);
+  const DimValues dims = hint_for_each_dim(plan, options.hints);
   int64_t slots = 0;
   int64_t scratch = 0;
-  for (const Dim& bytes : plan.slots) slots = saturating::add(slots, evaluate(bytes, dims));
-  for (const Dim& bytes : scratch_needs(plan, options)) scratch = std::max(scratch, evaluate(bytes, dims));
+  for (const Slot& slot : plan.slots) slots = saturating::add(slots, evaluate(slot.most_bytes, dims));
+  for (const Dim& bytes : scratch_needs(plan, options))
+    scratch = std::max(scratch, evaluate(bound_at_entry(bytes).value_or(0), dims));
   std::string where;
   for (const Dim& dim : plan.dims)
     where += fmt::format("{} {} = {}", where.empty() ? ", at" : ",", dim, evaluate(dim, dims));

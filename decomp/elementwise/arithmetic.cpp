@@ -53,6 +53,14 @@ Tensor pow_rule(Tensor x, const TensorLike& y) {
   return exponents ? elementwise_pow(x, y) : in_f32(x, [&](Tensor wide) { return elementwise_pow(wide, y); });
 }
 
+/// Whether |x - y| <= atol + rtol * |y|, in f64. An infinity is close only to itself.
+Tensor isclose(Tensor x, Tensor y, double rtol, double atol, bool equal_nan) {
+  const Tensors both = broadcast_together({x, y});
+  const Tensor a = cast(both[0], DType::f64), b = cast(both[1], DType::f64);
+  const Tensor close = (a == b) | (isfinite(a) & isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)));
+  return equal_nan ? close | (isnan(a) & isnan(b)) : close;
+}
+
 }  // namespace
 
 Tensor add_n(const Tensors& inputs) {
@@ -138,6 +146,7 @@ void add_arithmetic_rules(Rules& rules) {
   rules.add("square", square, "x");
   rules.add("reciprocal", reciprocal, "x");
   rules.add("clip", clip, "x", "min", "max");
+  rules.add("isclose", isclose, "x", "y", arg("rtol") = 1e-5, arg("atol") = 1e-8, arg("equal_nan") = false);
   rules.add("heaviside", heaviside, "x", "y");
   rules.add("lerp", lerp, "x", "y", "weight");
   rules.add("scale", scale, "x", arg("scale") = 1.0, arg("bias") = 0.0, arg("bias_after_scale") = true);

@@ -104,6 +104,12 @@ Tensor reverse_prefixes(Tensor x, Tensor lengths, int time_axis) {
   return gather(flatten(x, 0, 1), source * strides[time_axis] + counting(batch_axis) * strides[batch_axis]);
 }
 
+Tensors indices_of_mask(Tensor x, int first, Tensor mask) {
+  if (mask.rank() == 0 || first + mask.rank() > x.rank())
+    fail("the mask {} needs from 1 to {} axes to index {}", mask.type(), x.rank() - first, x.type());
+  return unbind(nonzero(require_shape(mask, subshape(x.shape(), first, first + mask.rank()), "the mask")), 1);
+}
+
 Tensor gather_or_zero(Tensor x, Tensor index, Tensor wanted, int axis) {
   // The sign carries the condition, so that it is not computed again for each element that shares the index.
   const Tensor marked = where(wanted, index, -1);

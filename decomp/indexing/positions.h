@@ -24,6 +24,8 @@ Tensor checked_indices(Tensor index, const Dim& extent);
 Tensor element_offsets(Tensor x, Tensor index, int64_t axis);
 /// x with the axes that gather_nd indexes merged into its first, and where it reads along that axis.
 std::pair<Tensor, Tensor> slice_offsets(Tensor x, Tensor index, int64_t batch_rank);
+/// A vector of indices for each axis of the mask, which must have the extents of x from the axis `first` on.
+Tensors indices_of_mask(Tensor x, int first, Tensor mask);
 /// `gather` at the i64 indices where `wanted` holds, and 0 elsewhere. The axis is not empty.
 Tensor gather_or_zero(Tensor x, Tensor index, Tensor wanted, int axis);
 

@@ -64,6 +64,16 @@ Tensor scatter_rows(Tensor x, Tensor index, Tensor values, bool overwrite) {
                       });
 }
 
+Tensors without_masks(Tensor x, const Tensors& indices) {
+  Tensors plain;
+  for (const Tensor& index : indices) {
+    const bool is_mask = index.dtype() == DType::boolean;
+    plain = concatenated(
+        plain, is_mask ? indices_of_mask(x, static_cast<int>(plain.size()), index) : Tensors{index});
+  }
+  return plain;
+}
+
 Tensor scatter_nd_add(Tensor x, Tensor index, Tensor updates) { return scatter_nd(x, index, updates, "add"); }
 
 Tensor index_add(Tensor x, Tensor index, Tensor terms, int64_t axis) {
@@ -119,12 +129,11 @@ Tensor index_put(Tensor x, const Tensors& indices, Tensor value, bool accumulate
     const Tensor mask = unsqueeze(indices[0], Ints(std::max(x.rank() - indices[0].rank(), 0), -1));
     return where(mask, accumulate ? x + reshape(value, {}) : reshape(value, {}), x);
   }
-  if (indices.empty() || std::ssize(indices) > x.rank() ||
-      std::ranges::count(indices, DType::boolean, &Tensor::dtype))
-    fail(
-        "needs integer indices, or one mask and one value: the count of what a mask selects depends on data");
-  const Tensors together = broadcast_together({indices.begin(), indices.end()});
-  const Shape shape = concatenated(together[0].shape(), subshape(x.shape(), indices.size(), x.rank()));
+  const Tensors plain = without_masks(x, indices);
+  if (plain.empty() || std::ssize(plain) > x.rank())
+    fail("needs indices for 1 to {} axes, got them for {}", x.rank(), plain.size());
+  const Tensors together = broadcast_together({plain.begin(), plain.end()});
+  const Shape shape = concatenated(together[0].shape(), subshape(x.shape(), plain.size(), x.rank()));
   return scatter_nd(x, stack(together, -1), broadcast_to(value, shape), accumulate ? "add" : "assign");
 }
 

@@ -6,6 +6,7 @@
 #include "decomp/elementwise.h"
 #include "decomp/indexing.h"
 #include "decomp/indexing/positions.h"
+#include "decomp/operands.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
 
@@ -19,6 +20,27 @@ constexpr int64_t longest_filled_step = 4;
 
 bool takes_an_axis(const Subscript& item) { return !item.as<NewAxis>() && !item.as<Ellipsis>(); }
 bool is_an_index(const Subscript& item) { return item.as<Dim>() || item.as<Tensor>(); }
+
+int axes_taken(const Subscript& item) {
+  const auto* index = item.as<Tensor>();
+  return index && index->dtype() == DType::boolean ? index->rank() : takes_an_axis(item) ? 1 : 0;
+}
+
+/// With the indices of its true elements in the place of each mask.
+Subscripts without_masks(Tensor x, const Subscripts& items) {
+  int all_taken = 0, axis = 0;
+  for (const Subscript& item : items) all_taken += axes_taken(item);
+  Subscripts plain;
+  for (const Subscript& item : items) {
+    if (const auto* mask = item.as<Tensor>(); mask && mask->dtype() == DType::boolean) {
+      for (const Tensor& index : indices_of_mask(x, axis, *mask)) plain.emplace_back(index);
+    } else {
+      plain.push_back(item);
+    }
+    axis += item.as<Ellipsis>() ? std::max(x.rank() - all_taken, 0) : axes_taken(item);
+  }
+  return plain;
+}
 
 /// With whole spans in the place of the ellipsis, or else at the end.
 Subscripts for_each_axis(Tensor x, Subscripts items) {
@@ -118,12 +140,11 @@ Tensor moved_to(const Slice& box, Tensor x, Shape shape) {
 
 }  // namespace
 
-Tensor subscript(Tensor x, const Subscripts& items) {
+Tensor subscript(Tensor x, const Subscripts& written) {
+  const Subscripts items = without_masks(x, written);
   Tensors indices;
   for (const Subscript& item : items) {
     const auto* index = item.as<Tensor>();
-    if (index && index->dtype() == DType::boolean)
-      fail("a mask would give a shape that depends on data: choose with where(mask, a, b)");
     if (index && !is_integer(index->dtype())) fail("indices must be integers, got {}", index->type());
     if (index) indices.push_back(*index);
   }
@@ -139,8 +160,12 @@ Tensor subscript(Tensor x, const Subscripts& items) {
   return gathered(part, indexed, indices, std::none_of(after_run, items.end(), is_an_index) ? indexed[0] : 0);
 }
 
-Tensor with_assigned(Tensor x, const Subscripts& items, Tensor values) {
+Tensor with_assigned(Tensor x, const Subscripts& written, Tensor values) {
   if (values.dtype() != x.dtype()) fail("cannot assign {} to a part of {}: cast it", values.type(), x.type());
+  const auto* mask = written.size() == 1 ? written[0].as<Tensor>() : nullptr;
+  if (mask && mask->dtype() == DType::boolean && values.rank() == 0 && mask->rank() <= x.rank())
+    return index_put(x, {require_shape(*mask, subshape(x.shape(), 0, mask->rank()), "the mask")}, values);
+  const Subscripts items = without_masks(x, written);
   const Subscripts each = for_each_axis(x, items);
   const Slice box = box_of(x, each);
   const Tensor targets =

@@ -107,6 +107,13 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> attention_rule(
   return {swapped(narrowed(output)), narrowed(scores), narrowed(capped), narrowed(masked), narrowed(weights)};
 }
 
+/// Turns as many pairs as there are angles on the last axis. The elements after them stay.
+Tensor rotate_leading_pairs(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {
+  if (cosines.dim(-1) * 2 == x.dim(-1)) return rotate_pairs(x, cosines, sines, interleaved);
+  const Tensors parts = split(x, {cosines.dim(-1) * 2, -1}, -1);
+  return concat({rotate_pairs(parts[0], cosines, sines, interleaved), parts[1]}, -1);
+}
+
 }  // namespace
 
 AttentionStages attention(Tensor query, Tensor key, Tensor value, const AttentionOptions& options) {
@@ -151,6 +158,7 @@ void add_attention_rules(Rules& rules) {
   rules.add("scaled_dot_product_attention", attention_rule, "query", "key", "value", "attn_mask",
             arg("is_causal") = false, "scale", arg("heads_first") = false, arg("softcap") = 0.0,
             arg("first_position") = 0, "keys_before", "keys_after", "key_counts");
+  rules.add("rotate_leading_pairs", rotate_leading_pairs, "x", "cos", "sin", arg("interleaved") = false);
   rules.add("rotate_pairs", rotate_pairs, "x", "cos", "sin", arg("interleaved") = false);
 }
 

@@ -63,7 +63,7 @@ void choose_stream(Graph& graph, std::span<Arg> arguments) {
 std::tuple<Tensor, Tensor> dropout_in_training(Tensor x, const Dropout& dropout, Tensor seed,
                                                uint32_t stream) {
   check(x, dropout);
-  const Tensor bits = random_bits(x.shape(), seed, stream);
+  const Tensor bits = random_words(x.shape(), seed, stream)[0];
   const double least_kept = std::ceil(dropout.p * 0x1p32);
   if (least_kept == 0x1p32) return {full_like(x, 0), full(x.graph(), x.shape(), 0, DType::u8)};
   const Tensor mask = least_kept == 0 ? full(x.graph(), x.shape(), 1, DType::u8)

@@ -1,3 +1,4 @@
+#include "decomp/activations.h"
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
@@ -66,6 +67,27 @@ Tensor nll_loss_rule(Tensor input, Tensor label, std::optional<Tensor> weight,
                    reduction == "none"  ? none
                    : reduction == "sum" ? sum
                                         : mean});
+}
+
+/// The softmax, and the loss with an extent of 1 along the axis. A label is a class, or a soft one the
+/// chances of all.
+std::tuple<Tensor, Tensor> cross_entropy_with_softmax(Tensor input, Tensor label, bool soft_label,
+                                                      bool use_softmax, int64_t ignore_index, int64_t axis) {
+  const Tensor wide = widened(require_real(input));
+  const Tensor logarithms = use_softmax ? log_softmax(wide, axis) : log(wide);
+  const Tensor chances = use_softmax ? softmax(input, axis) : input;
+  if (soft_label) {
+    const Tensor weights = label_for(input, label);
+    return {chances,
+            cast(-sum(where(weights == 0, 0, weights * logarithms), {axis}, keep_dims), input.dtype())};
+  }
+  const Tensor classes =
+      cast(require_integer(label.rank() < input.rank() ? unsqueeze(label, {axis}) : label, "the label"),
+           DType::i64);
+  const Tensor ignored = classes == ignore_index;
+  const Tensor index =
+      where(ignored, 0, without_wrapping(classes, input.dim(resolve_axis(axis, input.rank()))));
+  return {chances, cast(where(ignored, 0, -gather_elements(logarithms, index, axis)), input.dtype())};
 }
 
 }  // namespace
@@ -139,6 +161,9 @@ Tensor sigmoid_cross_entropy_with_logits(Tensor x, Tensor label, std::optional<T
 
 void add_loss_rules(Rules& rules) {
   rules.add("bce_loss", bce_loss, "input", "label");
+  rules.add("cross_entropy_with_softmax", cross_entropy_with_softmax, "input", "label",
+            arg("soft_label") = false, arg("use_softmax") = true, arg("ignore_index") = -100,
+            arg("axis") = -1);
   rules.add("log_loss", log_loss, "input", "label", arg("epsilon") = 1e-4);
   rules.add("huber_loss", huber_loss, "input", "label", arg("delta") = 1.0);
   rules.add("kldiv_loss", kldiv_loss, "x", "label", arg("reduction") = "mean", arg("log_target") = false);

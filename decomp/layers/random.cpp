@@ -31,7 +31,7 @@ WordPair threefry(const WordPair& key, const WordPair& counter) {
   return {a, b};
 }
 
-Tensor random_bits(const Shape& shape, Tensor seed, uint32_t stream) {
+WordPair random_words(const Shape& shape, Tensor seed, uint32_t stream) {
   if (!is_integer(seed.dtype()) || element_count(seed.shape()) != 1) {
     fail("the seed must be one integer, got {}", seed.type());
   }
@@ -42,7 +42,8 @@ Tensor random_bits(const Shape& shape, Tensor seed, uint32_t stream) {
   const WordPair key = {cast(wide, DType::u32), cast(bitwise_right_shift(wide, 32), DType::u32)};
   const WordPair counter = {cast(prim::iota(graph, element_count(shape)), DType::u32),
                             full(graph, {1}, stream, DType::u32)};
-  return prim::reshape(threefry(key, counter)[0], shape);
+  const WordPair words = threefry(key, counter);
+  return {prim::reshape(words[0], shape), prim::reshape(words[1], shape)};
 }
 
 }  // namespace primfuse

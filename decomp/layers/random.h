@@ -15,9 +15,9 @@ using WordPair = std::array<Tensor, 2>;
 /// Threefry-2x32 with 20 rounds, from Salmon, Moraes, Dror and Shaw's Random123. The four words broadcast.
 WordPair threefry(const WordPair& key, const WordPair& counter);
 
-/// Uniform u32 values. Element i in row-major order is the first word of Threefry at the counter (i, stream),
+/// Uniform u32 values. Element i in row-major order of the two is Threefry at the counter (i, stream),
 /// with the low and the high half of the 64-bit seed, each xor the stream, as its key. The seed is one
 /// integer.
-Tensor random_bits(const Shape& shape, Tensor seed, uint32_t stream);
+WordPair random_words(const Shape& shape, Tensor seed, uint32_t stream);
 
 }  // namespace primfuse

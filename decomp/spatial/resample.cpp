@@ -9,6 +9,8 @@
 #include "decomp/spatial.h"
 #include "decomp/spatial/sampling.h"
 #include "decomp/spatial/windows.h"
+#include "ir/found_dims.h"
+#include "ir/prim.h"
 
 namespace primfuse {
 namespace {
@@ -59,18 +61,19 @@ Tensor response(Tensor distance, const Filter& filter) {
 }
 
 Tensor take_clamped(Tensor x, int axis, Tensor positions) {
-  return gather(x, maximum(minimum(cast(positions, DType::i64), x.dim(axis) - 1), 0), axis);
+  return prim::gather_clamped(x, cast(positions, DType::i32), axis);
 }
 
 Tensor interpolate(Tensor x, int axis, Tensor positions, const Filter& filter) {
-  const int64_t reach =
-      Scalar::real(std::ceil((filter.cubic ? 2 : 1) / filter.bandwidth), DType::i32).as_integer();
+  const int support = filter.cubic ? 2 : 1;
+  const Dim reach = filter.bandwidth ? find_dim(ceil(support / *filter.bandwidth)) : support;
   const Tensor centres = unsqueeze(positions, {1});
   const Tensor taps = floor(centres) + arange(x.graph(), 1 - reach, 1 + reach, 1, DType::f64);
-  Tensor weights = response(abs(taps - centres) * filter.bandwidth, filter);
+  const Tensor distances = abs(taps - centres);
+  Tensor weights = response(filter.bandwidth ? distances * *filter.bandwidth : distances, filter);
   if (filter.excludes_outside)
     weights = where(logical_and(greater_equal(taps, 0), less_than(taps, x.dim(axis))), weights, 0);
-  if (filter.excludes_outside || filter.bandwidth < 1) weights = weights / sum(weights, {1}, keep_dims);
+  if (filter.excludes_outside || filter.bandwidth) weights = weights / sum(weights, {1}, keep_dims);
 
   const Shape along_axis = concatenated(weights.shape(), Shape(x.rank() - axis - 1, 1));
   return sum(take_clamped(x, axis, taps) * reshape(cast(weights, x.dtype()), along_axis, true), {axis + 1});

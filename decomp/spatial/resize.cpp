@@ -6,28 +6,56 @@
 
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
-#include "decomp/glue.h"
 #include "decomp/operands.h"
 #include "decomp/shapes.h"
 #include "decomp/spatial.h"
 #include "decomp/spatial/sampling.h"
+#include "ir/evaluate.h"
+#include "ir/found_dims.h"
 
 namespace primfuse {
 namespace {
+
+std::optional<double> number_of(const TensorLike& x) {
+  const auto* number = std::get_if<Scalar>(&x.value);
+  return number ? std::optional(number->as_real()) : std::nullopt;
+}
+
+/// Each element by itself, as a number where it is known.
+std::vector<TensorLike> elements_of(Graph& graph, const std::vector<TensorLike>& parts) {
+  std::vector<TensorLike> elements;
+  for (const TensorLike& part : parts) {
+    const Tensor whole = part.tensor() ? *part.tensor() : full(graph, {}, part, DType::f64);
+    if (!provably_at_most(element_count(whole.shape()), 2 * int64_t{max_rank}))
+      fail("needs a short vector, got {}", whole.type());
+    for (const Tensor& element : unbind(flatten(whole, 0, -1))) {
+      const auto& formulas = element.node().facts.formulas;
+      const auto array = constant_value(element);
+      const auto number = array ? array->at(0) : formulas ? formulas->front().constant() : std::nullopt;
+      number ? elements.emplace_back(*number) : elements.emplace_back(element);
+    }
+  }
+  return elements;
+}
 
 /// A ratio is kept whole, so that a position that falls on a pixel does so exactly.
 struct Scale {
   Dim to = 1, from = 1;
   /// In place of the ratio, an f32 that only approximates what its author wrote, such as 0.35. Lengths and
   /// nearest pixels then follow f32 arithmetic, as in ONNX Runtime, which mostly rounds that error away.
-  std::optional<double> rounded;
+  std::optional<TensorLike> rounded;
 
-  /// Unknown if it is a ratio of dynamic extents.
+  /// Unknown if it is a ratio of dynamic extents, or is computed.
   std::optional<double> value() const {
-    if (rounded || to == from) return rounded.value_or(1);
+    if (rounded) return number_of(*rounded);
+    if (to == from) return 1;
     const auto both = constant_values({to, from});
     if (!both) return std::nullopt;
     return (*both)[1] == 0 ? 1 : static_cast<double>((*both)[0]) / static_cast<double>((*both)[1]);
+  }
+
+  Tensor tensor(Graph& graph, DType dtype) const {
+    return rounded ? full(graph, {}, *rounded, dtype) : full(graph, {}, max(to, 1), dtype) / max(from, 1);
   }
 };
 
@@ -35,25 +63,26 @@ struct ResizedAxis {
   int axis;
   Dim extent;
   Scale scale;
-  double start = 0, end = 1;  ///< Of the region that tf_crop_and_resize reads.
+  TensorLike start = 0, end = 1;  ///< Of the region that tf_crop_and_resize reads.
 };
 
-ResizedAxis by_scale(Tensor x, int axis, double scale) {
-  constexpr double limit = 1U << 20U;
-  if (!(scale > 1 / limit && scale < limit)) fail("needs scales between 2^-20 and 2^20, got {}", scale);
-  constexpr int64_t finest_exact_fraction = 1024;
-  if (const double steps = scale * finest_exact_fraction; steps == std::floor(steps)) {
-    const int64_t common = std::gcd(static_cast<int64_t>(steps), finest_exact_fraction);
-    const Scale ratio{static_cast<int64_t>(steps) / common, finest_exact_fraction / common};
-    return {axis, floor_div(x.dim(axis) * ratio.to, ratio.from), ratio};
+ResizedAxis by_scale(Tensor x, int axis, const TensorLike& scale) {
+  if (const std::optional<double> known = number_of(scale)) {
+    constexpr double limit = 1U << 20U;
+    if (!(*known > 1 / limit && *known < limit)) fail("needs scales between 2^-20 and 2^20, got {}", *known);
+    constexpr int64_t finest_exact_fraction = 1024;
+    if (const double steps = *known * finest_exact_fraction; steps == std::floor(steps)) {
+      const int64_t common = std::gcd(static_cast<int64_t>(steps), finest_exact_fraction);
+      const Scale ratio{static_cast<int64_t>(steps) / common, finest_exact_fraction / common};
+      return {axis, floor_div(x.dim(axis) * ratio.to, ratio.from), ratio};
+    }
   }
-  const Tensor length = full(x.graph(), {}, x.dim(axis), DType::f32) * scale;
-  return {axis,
-          glue::unpack<Dim>(x.graph(), {"the scaled length", cast(length, DType::i64)}),
-          {.rounded = scale}};
+  const Scale rounded{.rounded = scale};
+  const Tensor length = full(x.graph(), {}, x.dim(axis), DType::f32);
+  return {axis, find_dim(length * rounded.tensor(x.graph(), DType::f32)), rounded};
 }
 
-std::vector<ResizedAxis> by_scales(Tensor x, const Ints& axes, const std::vector<double>& scales) {
+std::vector<ResizedAxis> by_scales(Tensor x, const Ints& axes, const std::vector<TensorLike>& scales) {
   if (scales.size() != axes.size()) fail("needs {} scales, got {}", axes.size(), scales.size());
   std::vector<ResizedAxis> resized;
   for (size_t i = 0; i < axes.size(); ++i)
@@ -68,13 +97,15 @@ std::vector<ResizedAxis> by_sizes(Tensor x, const Ints& axes, const Shape& sizes
     const int axis = resolve_axis(axes[i], x.rank());
     x.graph().constraints().require_at_most(0, sizes[i], "a size cannot be {}", sizes[i]);
     resized.push_back({axis, sizes[i], {sizes[i], x.dim(axis)}});
-    if (policy != "stretch" && !constant_values({sizes[i], x.dim(axis)}))
-      fail("keeping the aspect ratio needs fixed sizes: pin them with --dim");
   }
   if (policy == "stretch" || resized.empty()) return resized;
-  const auto [least, most] =
-      std::ranges::minmax(resized, {}, [](const ResizedAxis& each) { return each.scale.value(); });
-  const Scale scale = (policy == "not_larger" ? least : most).scale;
+  Scale scale = resized[0].scale;
+  for (const ResizedAxis& each : resized) {
+    const Dim excess = scale.to * each.scale.from - each.scale.to * scale.from;
+    const Dim takes_over = min(max(policy == "not_larger" ? excess : -excess, 0), 1);
+    scale = {scale.to + takes_over * (each.scale.to - scale.to),
+             scale.from + takes_over * (each.scale.from - scale.from)};
+  }
   for (ResizedAxis& each : resized) {
     each.scale = scale;
     each.extent = floor_div(2 * x.dim(each.axis) * scale.to + scale.from, 2 * scale.from);
@@ -90,16 +121,16 @@ Tensor source_positions(Tensor x, const ResizedAxis& resized, const std::string&
   const Tensor from = full(graph, {}, x.dim(resized.axis), dtype);
   const Tensor to = full(graph, {}, resized.extent, dtype);
   const auto unscaled = [&](Tensor position) {
-    if (scale.rounded) return position / *scale.rounded;
+    if (scale.rounded) return position / scale.tensor(graph, dtype);
     return (scale.from == 1 ? position : position * scale.from) / scale.to;
   };
   if (coordinates == "asymmetric") return unscaled(i);
   if (coordinates == "tf_half_pixel_for_nn") return unscaled(i + 0.5);
   if (coordinates == "align_corners") return i * (from - 1) / maximum(to - 1, 1);
   if (coordinates == "tf_crop_and_resize") {
-    const Tensor spread =
-        resized.start * (from - 1) + i * (resized.end - resized.start) * (from - 1) / (to - 1);
-    return where(greater_than(to, 1), spread, 0.5 * (resized.start + resized.end) * (from - 1));
+    const Tensor start = full(graph, {}, resized.start, dtype), end = full(graph, {}, resized.end, dtype);
+    const Tensor spread = start * (from - 1) + i * (end - start) * (from - 1) / (to - 1);
+    return where(greater_than(to, 1), spread, 0.5 * (start + end) * (from - 1));
   }
   if (coordinates == "half_pixel_symmetric") return unscaled(i + 0.5 - to * 0.5) + (from - 1) * 0.5;
   const Tensor centred = unscaled(i + 0.5) - 0.5;
@@ -107,6 +138,8 @@ Tensor source_positions(Tensor x, const ResizedAxis& resized, const std::string&
 }
 
 Tensor nearest(Tensor position, const Scale& scale, const std::string& rounding) {
+  if (rounding == "simple" && !scale.value())
+    return where(scale.tensor(position.graph(), DType::f64) < 1, ceil(position), floor(position));
   if (rounding == "ceil" || (rounding == "simple" && scale.value() < 1)) return ceil(position);
   if (rounding == "floor" || rounding == "simple") return floor(position);
   // What ONNX Runtime takes for a tie.
@@ -119,8 +152,9 @@ std::optional<Tensor> grows_too_little(Tensor x, const std::vector<ResizedAxis>&
   Dim growth = 0;
   for (const ResizedAxis& resized : axes) {
     const std::optional<double> scale = resized.scale.value();
-    if (!scale || *scale < 1 || *scale >= 2) return std::nullopt;
-    growth += resized.extent - x.dim(resized.axis);
+    if (scale ? *scale < 1 || *scale >= 2 : !resized.scale.rounded) return std::nullopt;
+    const Dim change = resized.extent - x.dim(resized.axis);
+    growth += scale ? change : max(change, -change);
   }
   if (provably_different(growth, 0)) return std::nullopt;
   return equal(full(x.graph(), {}, growth, DType::i64), 0);
@@ -129,10 +163,10 @@ std::optional<Tensor> grows_too_little(Tensor x, const std::vector<ResizedAxis>&
 }  // namespace
 
 Tensor resize(Tensor input, const Ints& listed, const std::optional<Shape>& sizes,
-              const std::optional<std::vector<double>>& scales, const std::string& mode,
+              const std::optional<std::vector<TensorLike>>& scales, const std::string& mode,
               const std::string& coordinates, const std::string& rounding, double cubic_a,
               bool excludes_outside, bool antialias, const std::string& aspect_ratio,
-              const std::vector<double>& region, double extrapolation) {
+              const std::vector<TensorLike>& region, double extrapolation) {
   require_choice("mode", mode, {"nearest", "linear", "cubic"});
   require_choice("coordinates", coordinates,
                  {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
@@ -142,13 +176,14 @@ Tensor resize(Tensor input, const Ints& listed, const std::optional<Shape>& size
   require_choice("aspect_ratio", aspect_ratio, {"stretch", "not_larger", "not_smaller"});
   require_distinct(listed, input.rank());
   if (scales.has_value() == sizes.has_value()) fail("needs either scales or sizes");
-  std::vector<ResizedAxis> axes =
-      scales ? by_scales(input, listed, *scales) : by_sizes(input, listed, *sizes, aspect_ratio);
-  if (!region.empty() && region.size() != 2 * axes.size())
-    fail("needs a region of {} bounds, got {}", 2 * axes.size(), region.size());
-  for (size_t i = 0; i < region.size() / 2; ++i) {
-    axes[i].start = region[i];
-    axes[i].end = region[axes.size() + i];
+  std::vector<ResizedAxis> axes = scales ? by_scales(input, listed, elements_of(input.graph(), *scales))
+                                         : by_sizes(input, listed, *sizes, aspect_ratio);
+  const std::vector<TensorLike> bounds = elements_of(input.graph(), region);
+  if (!bounds.empty() && bounds.size() != 2 * axes.size())
+    fail("needs a region of {} bounds, got {}", 2 * axes.size(), bounds.size());
+  for (size_t i = 0; i < bounds.size() / 2; ++i) {
+    axes[i].start = bounds[i];
+    axes[i].end = bounds[axes.size() + i];
   }
 
   const bool crops = coordinates == "tf_crop_and_resize";
@@ -159,8 +194,8 @@ Tensor resize(Tensor input, const Ints& listed, const std::optional<Shape>& size
   for (const ResizedAxis& resized : axes) {
     const int axis = resized.axis;
     const std::optional<double> scale = resized.scale.value();
-    if (scale == 1 && resized.extent == x.dim(axis) && resized.start == 0 && resized.end == 1 &&
-        coordinates != "tf_half_pixel_for_nn")
+    if (scale == 1 && resized.extent == x.dim(axis) && number_of(resized.start) == 0 &&
+        number_of(resized.end) == 1 && coordinates != "tf_half_pixel_for_nn")
       continue;
     const DType precision = picks && resized.scale.rounded ? DType::f32 : DType::f64;
     Tensor positions = cast(source_positions(x, resized, coordinates, precision), DType::f64);
@@ -171,8 +206,9 @@ Tensor resize(Tensor input, const Ints& listed, const std::optional<Shape>& size
                   concatenated(Shape{resized.extent}, Shape(x.rank() - axis - 1, 1)), true);
       outside = outside ? logical_or(*outside, beyond) : beyond;
     }
-    if (antialias && !picks && !scale) fail("antialiasing needs fixed sizes: pin them with --dim");
-    const double bandwidth = antialias && scale > 0 ? std::min(*scale, 1.0) : 1;
+    std::optional<Tensor> bandwidth;
+    if (antialias && !picks && scale.value_or(0) < 1)
+      bandwidth = minimum(resized.scale.tensor(x.graph(), DType::f64), 1);
     x = picks ? take_clamped(x, axis, nearest(positions, resized.scale, rounding))
               : interpolate(x, axis, positions, {mode == "cubic", cubic_a, bandwidth, excludes_outside});
   }

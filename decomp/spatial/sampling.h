@@ -11,8 +11,8 @@ namespace primfuse {
 struct Filter {
   bool cubic = false;  ///< Otherwise linear.
   double cubic_a = -0.75;
-  /// Below 1, widens the filter by its reciprocal, so that shrinking does not alias.
-  double bandwidth = 1;
+  /// An f64 scalar of at most 1. It widens the filter by its reciprocal, so that shrinking does not alias.
+  std::optional<Tensor> bandwidth;
   bool excludes_outside = false;  ///< Taps beyond the ends get no weight.
 };
 

@@ -13,6 +13,6 @@ target_include_directories(primfuse_onnx_schema SYSTEM PUBLIC "$<BUILD_INTERFACE
 target_link_libraries(primfuse_onnx_schema PUBLIC protobuf::libprotobuf)
 
 primfuse_layer(onnx
-  FOLDERS . ai_onnx com_microsoft
+  FOLDERS . ai_onnx ai_onnx_ml com_microsoft proto
   USES primfuse_decomp primfuse_program
   PRIVATE primfuse_files primfuse_onnx_schema)

@@ -7,6 +7,7 @@ namespace {
 
 const std::map<std::string, Importers>& importers_by_domain() {
   static const std::map<std::string, Importers> all = {{"", ai_onnx_importers()},
+                                                       {"ai.onnx.ml", ai_onnx_ml_importers()},
                                                        {"com.microsoft", com_microsoft_importers()}};
   return all;
 }
@@ -14,12 +15,16 @@ const std::map<std::string, Importers>& importers_by_domain() {
 }  // namespace
 
 NodeOutputs::NodeOutputs(const Graph::Results& results) {
-  for (size_t i = 0; i < results.size() && results[i]; ++i) tensors.push_back(*results[i]);
+  for (size_t i = 0; i < results.size() && results[i]; ++i) values.emplace_back(*results[i]);
 }
 
 NodeOutputs as_standard_op(const OnnxNode& n, std::string_view op, int opset,
                            const std::vector<std::optional<Tensor>>& inputs) {
   return Importers::of("").find(op, opset)->import(n.with_inputs(inputs));
+}
+
+Import like_standard_op(const char* op, int opset) {
+  return [=](const OnnxNode& n) { return Importers::of("").find(op, opset)->import(n); };
 }
 
 Tensor as_dtype(Tensor x, DType dtype) {

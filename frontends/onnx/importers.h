@@ -26,13 +26,17 @@ constexpr Arity inputs(int least, int most) { return {least, most}; }
 
 /// A node's outputs, in order. Those after the last that the node asks for may be left out.
 struct NodeOutputs {
-  NodeOutputs(Tensor only) : tensors{only} {}
-  NodeOutputs(const OnnxValue& only) : tensors{only.tensor}, narrow(only.narrow) {}
-  NodeOutputs(Tensors all) : tensors(std::move(all)) {}
+  NodeOutputs(Tensor only) : values{only} {}
+  NodeOutputs(const Sequence& only) : values{only} {}
+  NodeOutputs(const OnnxValue& only) : values{only.tensor}, narrow(only.narrow) {}
+  NodeOutputs(const Tensors& all) : values(all.begin(), all.end()) {}
+  NodeOutputs(ModelValues all) : values(std::move(all)) {}
   /// A rule's results, up to its first empty slot.
   NodeOutputs(const Graph::Results& results);
 
-  Tensors tensors;
+  Tensor first() const { return tensor_in(values.at(0)); }
+
+  ModelValues values;
   const NarrowType* narrow = nullptr;  ///< Of them all.
 };
 
@@ -71,18 +75,23 @@ class Importers {
 
 /// One for each domain, from the folder of its name.
 Importers ai_onnx_importers();
+Importers ai_onnx_ml_importers();
 Importers com_microsoft_importers();
 
 // Short forms of the calls that most importers make.
 
-/// `call` for a rule that may have no tensor among its arguments.
-template <typename... Args>
-Tensor call_in(Graph& graph, std::string_view rule, const Args&... arguments) {
-  return standard_rules().call(graph, rule, {glue::as_argument(arguments)...}).at(0).value();
-}
 /// Imports the node as that op of the default domain, over other inputs.
 NodeOutputs as_standard_op(const OnnxNode& n, std::string_view op, int opset,
                            const std::vector<std::optional<Tensor>>& inputs);
+/// An importer that does the same with the node's own inputs.
+Import like_standard_op(const char* op, int opset);
+/// A vector of these numbers.
+template <typename Number>
+Array vector_array(DType dtype, const std::vector<Number>& numbers) {
+  Array array(dtype, {std::ssize(numbers)});
+  for (int64_t i = 0; i < array.size(); ++i) array.set(i, literal(numbers[i]));
+  return array;
+}
 /// Calls `cast`, unless that would do nothing.
 Tensor as_dtype(Tensor x, DType dtype);
 /// In f32 if x has a half type.

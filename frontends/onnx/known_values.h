@@ -6,22 +6,27 @@
 
 #include "ir/graph.h"
 
-// ONNX passes shapes, axes and the like as tensors, whose elements the compiler must know. Where it cannot,
-// these throw an Error that names the operand by `role` ("the shape") and gives the flag that helps.
+// ONNX passes shapes, axes and the like as tensors. A size that the data decides becomes a found dim. All
+// else the compiler must know: where it cannot, these throw an Error that names the operand by `role` ("the
+// axes") and gives the flag that helps.
 
 namespace primfuse {
 
-/// The elements of an integer scalar or vector, which may depend on dims.
-std::vector<Dim> known_dims(Tensor x, std::string_view role);
-/// The same, where they may not.
+/// The elements of an integer scalar or vector. One that is found may not be below `least`.
+std::vector<Dim> dims_in(Tensor x, std::string_view role, int64_t least = 0);
+/// The same for the starts or ends of a slice, which may lie any distance beyond an axis.
+std::vector<Dim> bounds_in(Tensor x, std::string_view role);
+/// The elements of an integer scalar or vector, which must be constants.
 Ints known_integers(Tensor x, std::string_view role);
 /// Empty for an input that is left out.
 std::optional<Ints> known_integers(const std::optional<Tensor>& x, std::string_view role);
 /// The only element of an integer scalar or vector, as the functions above give it.
-Dim known_dim(Tensor x, std::string_view role);
+Dim dim_in(Tensor x, std::string_view role);
 int64_t known_integer(Tensor x, std::string_view role);
-/// The elements of a short vector.
-std::vector<double> known_reals(Tensor x, std::string_view role);
+/// n, if `start` is one integer that is data, and `end` is computed as start + n.
+std::optional<Dim> known_distance(Tensor start, Tensor end);
+/// The elements of x, if they follow from constants.
+std::optional<Array> known_value(Tensor x);
 /// The only element of x.
 Scalar known_scalar(Tensor x, std::string_view role);
 

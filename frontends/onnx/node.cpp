@@ -12,32 +12,34 @@ namespace primfuse {
 using onnx::AttributeProto;
 
 OnnxNode::OnnxNode(const onnx::NodeProto& proto, Inputs inputs, Graph& graph, TensorReader& tensors,
-                   CallGraph call_graph)
+                   CallGraph call_graph, Answers answers)
     : proto_(proto),
       inputs_(std::move(inputs)),
       graph_(graph),
       tensors_(tensors),
       call_graph_(std::move(call_graph)),
+      answers_(std::move(answers)),
       attribute_read_(std::make_shared<std::vector<bool>>(proto.attribute_size())) {}
 
 OnnxNode OnnxNode::with_inputs(const std::vector<std::optional<Tensor>>& inputs) const {
   OnnxNode other = *this;
   other.inputs_.clear();
-  for (const std::optional<Tensor>& x : inputs)
-    other.inputs_.push_back(x ? std::optional(OnnxValue{*x}) : std::nullopt);
+  for (const std::optional<Tensor>& x : inputs) {
+    other.inputs_.emplace_back();
+    if (x) other.inputs_.back().emplace(*x);
+  }
   return other;
 }
 
-OnnxValue OnnxNode::value(int position) const {
-  if (!optional_input(position)) fail("needs input {}, which is left out", position + 1);
-  return *inputs_[position];
+const ModelValue& OnnxNode::any_input(int position) const {
+  if (!has_input(position)) fail("needs input {}, which is left out", position + 1);
+  return inputs_[position]->value;
 }
 
-Tensor OnnxNode::input(int position) const { return value(position).tensor; }
+Tensor OnnxNode::input(int position) const { return tensor_in(any_input(position)); }
 
 std::optional<Tensor> OnnxNode::optional_input(int position) const {
-  return position < input_count() && inputs_[position] ? std::optional(inputs_[position]->tensor)
-                                                       : std::nullopt;
+  return has_input(position) ? std::optional(input(position)) : std::nullopt;
 }
 
 Tensors OnnxNode::inputs() const {
@@ -107,7 +109,7 @@ ArgValue OnnxNode::argument(std::string_view name) const {
   }
 }
 
-Tensors OnnxNode::call_graph(std::string_view name, const Tensors& arguments) const {
+ModelValues OnnxNode::call_graph(std::string_view name, const ModelValues& arguments) const {
   return call_graph_(require(name, AttributeProto::GRAPH).g(), arguments);
 }
 
@@ -119,6 +121,11 @@ std::string OnnxNode::choice(std::string_view name, std::initializer_list<std::s
     fail("the attribute {} needs to be {}, got {}", name, joined(choices, " or "), quoted_text(value));
   }
   return value;
+}
+
+bool OnnxNode::decide(const Fork& fork) const {
+  if (!answers_.contains(fork.question)) throw Fork(fork);
+  return answers_.at(fork.question);
 }
 
 void OnnxNode::check_attributes_read(int opset) const {

@@ -4,11 +4,11 @@
 #include <map>
 
 #include "frontends/onnx/importers.h"
-#include "frontends/onnx/model_file.h"
 #include "frontends/onnx/narrow_types.h"
-#include "frontends/onnx/node_order.h"
 #include "frontends/onnx/onnx.h"
-#include "frontends/onnx/value_uses.h"
+#include "frontends/onnx/proto/model_file.h"
+#include "frontends/onnx/proto/node_order.h"
+#include "frontends/onnx/proto/value_uses.h"
 
 namespace primfuse {
 namespace {
@@ -20,32 +20,18 @@ constexpr std::string_view for_sequences = "stack the tensors into one, or pass 
 constexpr std::string_view for_optionals = "export a model for each case, with plain tensors";
 
 const RefusedOps refused_families[] = {
-    {{"Compress", "NonZero"},
-     "the shape of the result depends on data",
-     "keep the full shape and apply the mask with Where, or select in the caller"},
-    {{"NonMaxSuppression", "Unique"},
-     "the shape of the result depends on data",
-     "end the model at the op's inputs with --output, and do that step in the caller"},
-    {{"ImageDecoder"},
-     "the shape of the result depends on data",
-     "decode in the caller, and pass the pixels"},
+    {{"ImageDecoder"}, "file formats are not supported", "decode in the caller, and pass the pixels"},
     {{"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit", "TfIdfVectorizer"},
      "text processing is not supported",
      for_strings},
-    {{"ConcatFromSequence", "SequenceAt", "SequenceConstruct", "SequenceEmpty", "SequenceErase",
-      "SequenceInsert", "SequenceLength", "SequenceMap", "SplitToSequence"},
-     "sequences are not supported",
-     "use Split, Concat or the scan outputs of a Loop in place of a list of tensors"},
-    {{"Optional", "OptionalGetElement", "OptionalHasElement"}, "optionals are not supported", for_optionals},
-    {{"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"},
-     "a library has no source of random numbers",
-     "draw them in the caller, and pass them as an input"},
 };
 
 std::string_view remedy_for_domain(std::string_view domain) {
+  if (domain == "com.microsoft.nchwc")
+    return "it is laid out for one CPU; use the model as it was, or save it at the level ORT_ENABLE_EXTENDED";
   if (domain.starts_with("com.microsoft"))
-    return "use the model from before ONNX Runtime optimized it, and quantize that";
-  if (domain == "ai.onnx.ml") return "convert the model to tensor ops, or end it earlier with --output";
+    return "use the model from before ONNX Runtime converted it, or give the op a rule with --rules";
+  if (domain == "ai.onnx.ml") return for_strings;
   if (domain.ends_with(".training")) return "export the model for inference";
   return "export it as standard ops, define it as a function of the model, or give it a rule with --rules";
 }
@@ -114,6 +100,22 @@ std::optional<TypeRefusal> refusal_of(const onnx::AttributeProto& attribute) {
                           refusal.type, refusal.remedy));
 }
 
+/// A subgraph's inputs and outputs may be sequences and optionals.
+void refuse_types_within(const onnx::GraphProto& graph) {
+  const ValueNames used = values_used_in(graph);
+  for (const TensorProto& tensor : graph.initializer()) {
+    const auto refusal = refusal_of(tensor.data_type());
+    if (refusal && used.contains(tensor.name()))
+      refuse("initializer " + quoted_text(tensor.name()), *refusal);
+  }
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (const auto refusal = refusal_of(attribute)) refuse(describe(node), *refusal);
+    }
+    for (const onnx::GraphProto* subgraph : subgraphs_of(node)) refuse_types_within(*subgraph);
+  }
+}
+
 }  // namespace
 
 std::vector<RefusedOps> refused_onnx_ops() {
@@ -143,28 +145,20 @@ void refuse_unsupported_ops(const onnx::ModelProto& model, const Rules& rules) {
 }
 
 void refuse_unsupported_types(const onnx::GraphProto& graph) {
-  const ValueNames used = values_used_in(graph);
   ValueNames stored;
-  for (const TensorProto& tensor : graph.initializer()) {
-    stored.insert(tensor.name());
-    const auto refusal = refusal_of(tensor.data_type());
-    if (refusal && used.contains(tensor.name()))
-      refuse("initializer " + quoted_text(tensor.name()), *refusal);
-  }
+  for (const TensorProto& tensor : graph.initializer()) stored.insert(tensor.name());
   for (const onnx::ValueInfoProto& input : graph.input()) {
     const auto refusal = refusal_of(input.type());
     if (refusal && !stored.contains(input.name())) refuse("input " + quoted_text(input.name()), *refusal);
   }
-  for (const onnx::NodeProto& node : graph.node()) {
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      if (const auto refusal = refusal_of(attribute)) refuse(describe(node), *refusal);
-    }
-    for (const onnx::GraphProto* subgraph : subgraphs_of(node)) refuse_unsupported_types(*subgraph);
-  }
   for (const onnx::ValueInfoProto& output : graph.output()) {
-    if (const auto refusal = refusal_of(output.type()))
-      refuse("output " + quoted_text(output.name()), *refusal);
+    auto refusal = refusal_of(output.type());
+    if (!refusal || output.type().sequence_type().elem_type().has_map_type())
+      continue;  // ZipMap gives a tensor.
+    if (graph.output_size() > 1) refusal->remedy = "choose the other outputs with --output";
+    refuse("output " + quoted_text(output.name()), *refusal);
   }
+  refuse_types_within(graph);
 }
 
 bool is_refused(const onnx::TypeProto& type) { return refusal_of(type).has_value(); }

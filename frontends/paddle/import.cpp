@@ -1,13 +1,15 @@
 #include <algorithm>
 #include <map>
-#include <utility>
+#include <numeric>
 
+#include "frontends/paddle/arrays.h"
 #include "frontends/paddle/liveness.h"
 #include "frontends/paddle/ops.h"
 #include "frontends/paddle/paddle.h"
 #include "frontends/paddle/parameter_file.h"
+#include "frontends/value_flow.h"
+#include "ir/found_dims.h"
 #include "ir/prim.h"
-#include "ir/regions.h"
 
 namespace primfuse {
 namespace paddle {
@@ -22,7 +24,7 @@ using OpsByName = std::map<std::string, std::vector<const Op*>>;
 void collect_unsupported(const Block& block, const Liveness& live, const Rules& rules, OpsByName& found) {
   for (const Op& op : block.ops) {
     if (!live.ops.contains(&op)) continue;
-    if (std::ranges::count(structural_ops, op.name) == 0 && !is_importable(op, rules))
+    if (std::ranges::count(structural_ops, op.name) == 0 && !is_array_op(op) && !is_importable(op, rules))
       found[op.name].push_back(&op);
     for (const Block& inner : op.blocks) collect_unsupported(inner, live, rules, found);
   }
@@ -37,11 +39,8 @@ void refuse_unsupported_ops(const Block& program, const Liveness& live, const Ru
     list += fmt::format("\n  {}{}", ops[0]->describe(),
                         ops.size() > 1 ? fmt::format(" and {} more", ops.size() - 1) : "");
   }
-  fail(
-      "{} unsupported op{}:{}\n`primfuse ops` lists the supported ones, and --rules FILE.pf adds your own. "
-      "Shapes "
-      "that depend on data and lists of tensors that grow cannot be compiled",
-      found.size(), found.size() == 1 ? "" : "s", list);
+  fail("{} unsupported op{}:{}\n`primfuse ops` lists the supported ones, and --rules FILE.pf adds your own",
+       found.size(), found.size() == 1 ? "" : "s", list);
 }
 
 DType dtype_of(const Value& value) {
@@ -68,15 +67,23 @@ class RecordChecker {
       trusts_shapes_ = false;
     // Paddle gets these two wrong for some dynamic shapes. A `full` may stand in for a loop's variable.
     const bool excused = !trusts_shapes_ || op.name == "matmul" || op.name == "diag" || op.name == "full";
-    if (result.dtype() != dtype_of(recorded) || (!shapes_agree && !excused)) {
+    // It infers no dtype for some results of these, and later records inherit that too.
+    if (op.name == "unique" || op.name == "generate_proposals") trusts_dtypes_ = false;
+    if ((trusts_dtypes_ && result.dtype() != dtype_of(recorded)) || (!shapes_agree && !excused)) {
       fail("the file records %{} as {}[{}], but the op gives {}", recorded.id, recorded.type_name,
            joined(recorded.dims), result.type());
     }
   }
 
  private:
-  bool trusts_shapes_ = true;
+  bool trusts_shapes_ = true, trusts_dtypes_ = true;
 };
+
+std::vector<ValueId> ids_of(const std::vector<Value>& values) {
+  std::vector<ValueId> ids;
+  for (const Value& value : values) ids.push_back(value.id);
+  return ids;
+}
 
 /// What all blocks of a program share.
 struct Context {
@@ -108,8 +115,10 @@ class BlockImporter {
   }
 
  private:
-  ArgValue value(ValueId id) const {
-    if (id == absent) return {};
+  /// An array, or what a rule can take.
+  using Held = std::variant<ArgValue, Sequence>;
+
+  const Held& held(ValueId id) const {
     for (const BlockImporter* scope = this; scope; scope = scope->outer_) {
       if (const auto gap = scope->gaps_.find(id); gap != scope->gaps_.end())
         fail("needs %{}, {}", id, gap->second);
@@ -118,12 +127,37 @@ class BlockImporter {
     fail("needs %{}, which nothing before it gives", id);
   }
 
+  ArgValue value(ValueId id) const {
+    if (id == absent) return {};
+    if (!std::holds_alternative<ArgValue>(held(id))) fail("cannot take the array %{}", id);
+    return std::get<ArgValue>(held(id));
+  }
+
+  ModelValues model_values(const std::vector<ValueId>& ids) const {
+    ModelValues values;
+    for (const ValueId id : ids) {
+      const auto* array = std::get_if<Sequence>(&held(id));
+      array ? values.emplace_back(*array) : values.emplace_back(tensor(id));
+    }
+    return values;
+  }
+
+  void assign(const std::vector<ValueId>& ids, std::span<const ModelValue> values) {
+    for (size_t i = 0; i < std::min(ids.size(), values.size()); ++i) {
+      if (const auto* array = std::get_if<Sequence>(&values[i])) {
+        values_[ids[i]] = *array;
+      } else {
+        values_[ids[i]] = ArgValue(tensor_in(values[i]));
+      }
+    }
+  }
+
   void import_input(const Op& op) {
     const std::string& name = op.text("name");
     TensorType type{dtype_of(op.results[0]), {}};
     for (const int64_t extent : op.results[0].dims)
       type.shape.push_back(extent >= 0 ? extent : c_.graph.dim(fmt::format("{}_{}", name, type.rank())));
-    values_[op.results[0].id] = c_.graph.input(name, type);
+    values_[op.results[0].id] = ArgValue(c_.graph.input(name, type));
   }
 
   void import_op(const Op& op) {
@@ -131,17 +165,23 @@ class BlockImporter {
     if (op.name == "while") return import_while(op);
     if (op.parameter) return define(op, {prim::constant(c_.graph, c_.parameters.read(*op.parameter))});
     if (op.name == "parameter" && op.results[0].dtype == DType::u8) {
-      values_[op.results[0].id] = {};  // The dropout state of an RNN, which is never saved.
+      values_[op.results[0].id] = ArgValue();  // The dropout state of an RNN, which is never saved.
       return;
     }
     if (op.name == "data" || op.name == "parameter") fail("is no input or parameter of the program");
-    ArgValue::List operands;
-    for (const ValueId id : op.operands) operands.push_back(value(id));
-    if (op.name.starts_with("builtin.")) return import_list_op(op, operands);
-    define(op, call_op(c_.graph, c_.rules, op, operands));
+    const FoundDimName naming(c_.graph, op.name + "_size");
+    if (is_array_op(op)) {
+      assign(ids_of(op.results), call_array_op(c_.graph, op, model_values(op.operands)));
+    } else {
+      ArgValue::List operands;
+      for (const ValueId id : op.operands) operands.push_back(value(id));
+      if (op.name.starts_with("builtin.")) return import_list_op(op, operands);
+      define(op, call_op(c_.graph, c_.rules, op, operands));
+    }
+    // Later ops may read an overwritten value by its old id.
     for (const auto [operand, result] : overwrites_of(op)) {
       if (values_.contains(op.results[result].id))
-        overwrite(op.operands[operand], values_[op.results[result].id]);
+        values_[op.operands[operand]] = values_[op.results[result].id];
     }
   }
 
@@ -182,98 +222,94 @@ class BlockImporter {
     }
   }
 
-  /// Later ops may read an overwritten value by its old id. A region has no way to pass that on.
-  void overwrite(ValueId id, const ArgValue& replacement) {
-    if (id == absent) return;
-    BlockImporter* owner = this;
-    while (owner->outer_ && !owner->values_.contains(id)) owner = owner->outer_;
-    if (owner != this) overwritten_outside_.emplace_back(owner, id);
-    values_[id] = replacement;
-  }
-
-  /// Gives what the block yields at these positions.
-  Tensors import_region(const Block& block, const Tensors& arguments, const std::vector<size_t>& wanted) {
-    if (block.arguments.size() != arguments.size() || block.ops.empty() || block.ops.back().name != "yield")
-      fail("needs a block that takes {} arguments and ends in a yield", arguments.size());
+  /// Gives what the block yields at these positions, and then what the `changed` values have become.
+  /// `arguments` are those of the block, and then what those values are at its start, if that is given.
+  ModelValues import_region(const Block& block, const ModelValues& arguments,
+                            const std::vector<size_t>& wanted, const std::vector<ValueId>& changed) {
+    if (block.ops.empty() || block.ops.back().name != "yield") fail("needs a block that ends in a yield");
     BlockImporter inner(c_, this);
-    for (size_t i = 0; i < arguments.size(); ++i) inner.values_[block.arguments[i].id] = arguments[i];
+    inner.assign(concatenated(ids_of(block.arguments), changed), arguments);
     inner.import(block);
     const std::vector<ValueId>& yields = block.ops.back().operands;
-    Tensors results;
+    std::vector<ValueId> results;
     for (const size_t position : wanted) {
       if (position >= yields.size()) fail("its block yields only {} values", yields.size());
-      results.push_back(inner.tensor(yields[position]));
+      results.push_back(yields[position]);
     }
-    pending_ = concatenated(pending_, inner.overwritten_outside_);
-    return results;
-  }
-
-  void close_overwritten_values() {
-    for (const auto& [owner, id] : std::exchange(pending_, {})) {
-      gaps_[id] = "which a branch or a loop changed in place without yielding it";
-      if (owner != this) overwritten_outside_.emplace_back(owner, id);
-    }
+    return inner.model_values(concatenated(results, changed));
   }
 
   void import_if(const Op& op) {
     if (op.operands.size() != 1 || op.blocks.size() != 2) fail("needs one condition and two regions");
     std::vector<size_t> wanted;
+    std::vector<ValueId> results;
     for (size_t i = 0; i < op.results.size(); ++i) {
-      if (c_.live.values.contains(op.results[i].id)) wanted.push_back(i);
+      if (!c_.live.values.contains(op.results[i].id)) continue;
+      wanted.push_back(i);
+      results.push_back(op.results[i].id);
     }
-    const Tensors results = if_else(
-        tensor(op.operands[0]), [&] { return import_region(op.blocks[0], {}, wanted); },
-        [&] { return import_region(op.blocks[1], {}, wanted); });
-    for (size_t i = 0; i < wanted.size(); ++i) values_[op.results[wanted[i]].id] = results[i];
-    close_overwritten_values();
+    const std::vector<ValueId> changed = changed_within(op, c_.live);
+    const auto branch = [&](size_t side) {
+      return [&, side] { return import_region(op.blocks[side], {}, wanted, changed); };
+    };
+    try {
+      assign(concatenated(results, changed), branch_on(tensor(op.operands[0]), {branch(0), branch(1)}));
+    } catch (const BranchesDiffer& branches) {
+      fail("{}; decide the condition with --dim or --const", branches.how);
+    }
   }
+
+  using LoopBody = std::function<ModelValues(const ModelValues& carried)>;
 
   /// A variable that the body assigns first enters as a constant scalar, and so does a sum of reals that
   /// starts from the integer 0. A trial of the body finds the type that each has from then on.
-  void settle_types(const Op& op, Tensors& initial, const std::vector<size_t>& all) {
-    std::vector<TensorType> types;
+  void settle_types(ModelValues& initial, const LoopBody& body) {
+    std::map<size_t, TensorType> types;
     {
       const Graph::Trial trial(c_.graph);
-      Tensors arguments;
-      for (const Tensor& x : std::span(initial).subspan(1))
-        arguments.push_back(c_.graph.add(Input{"", x.type()}));
-      for (const Tensor& next : import_region(op.blocks[0], arguments, all)) types.push_back(next.type());
+      ModelValues unknown = initial;
+      for (ModelValue& value : unknown) {
+        if (auto* x = std::get_if<Tensor>(&value)) *x = c_.graph.add(Input{"", x->type()});
+      }
+      const ModelValues next = body(unknown);
+      for (size_t i = 1; i < initial.size(); ++i) {
+        const auto* x = std::get_if<Tensor>(&initial[i]);
+        if (x && x->rank() == 0 && x->uniform() && x->type() != tensor_in(next[i]).type())
+          types[i] = tensor_in(next[i]).type();
+      }
     }
-    for (size_t i = 1; i < initial.size(); ++i) {
-      if (initial[i].rank() == 0 && initial[i].uniform() && initial[i].type() != types[i])
-        initial[i] = call("expand", call("cast", initial[i], types[i].dtype), types[i].shape);
-    }
+    for (const auto& [i, type] : types)
+      initial[i] = call("expand", call("cast", tensor_in(initial[i]), type.dtype), type.shape);
   }
 
-  /// The operands are the condition and the carried values, and so is what the body yields.
+  /// The operands are the condition and the carried values, and so is what the body yields. What the body
+  /// changes in place is carried too.
   void import_while(const Op& op) {
-    if (op.operands.size() != op.results.size() + 1 || op.blocks.size() != 1)
-      fail("needs a condition, an operand for each result, and one region");
-    Tensors initial;
-    std::vector<size_t> all;
-    for (const ValueId id : op.operands) {
-      all.push_back(initial.size());
-      initial.push_back(tensor(id));
-    }
-    settle_types(op, initial, all);
-    const Tensors results = loop(c_.graph, {.condition = 0}, initial, {}, [&](const Iteration& at) {
-      Tensors next = import_region(op.blocks[0], {at.carried.begin() + 1, at.carried.end()}, all);
+    if (op.operands.size() != op.results.size() + 1 || op.blocks.size() != 1 ||
+        op.blocks[0].arguments.size() != op.results.size())
+      fail("needs a condition, an operand for each result, and one region that takes them");
+    std::vector<size_t> all(op.operands.size());
+    std::iota(all.begin(), all.end(), 0);
+    const std::vector<ValueId> changed = changed_within(op, c_.live);
+    const Shape condition_shape = tensor(op.operands[0]).shape();
+    const LoopBody body = [&](const ModelValues& carried) {
+      ModelValues next = import_region(op.blocks[0], {carried.begin() + 1, carried.end()}, all, changed);
       // A condition may be a scalar at first and a vector of one later.
-      if (next[0].shape() != initial[0].shape()) next[0] = call("reshape", next[0], initial[0].shape());
+      if (tensor_in(next[0]).shape() != condition_shape)
+        next[0] = call("reshape", tensor_in(next[0]), condition_shape);
       return next;
-    });
-    if (!pending_.empty()) fail("its body changes %{} in place, which it does not carry", pending_[0].second);
-    for (size_t i = 0; i < op.results.size(); ++i) values_[op.results[i].id] = results[i + 1];
+    };
+    ModelValues initial = model_values(concatenated(op.operands, changed));
+    settle_types(initial, body);
+    const ModelValues results = repeat(c_.graph, {.condition = 0}, initial,
+                                       [&](Tensor, const ModelValues& carried) { return body(carried); });
+    assign(concatenated(ids_of(op.results), changed), std::span(results).subspan(1));
   }
-
-  using Overwritten = std::vector<std::pair<BlockImporter*, ValueId>>;
 
   const Context& c_;
   BlockImporter* outer_;
-  std::map<ValueId, ArgValue> values_;
+  std::map<ValueId, Held> values_;
   std::map<ValueId, std::string> gaps_;  ///< Why a value is not to be had.
-  Overwritten overwritten_outside_;      ///< By this block, with the block that owns each.
-  Overwritten pending_;                  ///< By the regions of the present op.
 };
 
 struct Fetch {

@@ -30,7 +30,12 @@ void mark_region(const Op& op, const Block& block, Liveness& live) {
     if (op.name != "if" || (i < op.results.size() && live.values.contains(op.results[i].id)))
       live.values.insert(yields[i]);
   }
-  mark(block, live);
+  // An iteration may read what the one before it overwrote further down.
+  size_t known = 0;
+  do {
+    known = live.values.size();
+    mark(block, live);
+  } while (op.name == "while" && live.values.size() > known);
 }
 
 void mark(const Block& block, Liveness& live) {
@@ -60,6 +65,23 @@ std::vector<Overwrite> overwrites_of(const Op& op) {
     return each.operand >= op.operands.size() || each.result >= op.results.size();
   });
   return all;
+}
+
+std::vector<ValueId> changed_within(const Op& op, const Liveness& live) {
+  std::set<ValueId> changed;
+  for (const Block& block : op.blocks) {
+    for (const Op& inner : block.ops) {
+      if (!live.ops.contains(&inner)) continue;
+      for (const Overwrite each : overwrites_of(inner)) changed.insert(inner.operands[each.operand]);
+      for (const ValueId id : changed_within(inner, live)) changed.insert(id);
+    }
+    for (const Value& argument : block.arguments) changed.erase(argument.id);
+    for (const Op& inner : block.ops) {
+      for (const Value& result : inner.results) changed.erase(result.id);
+    }
+  }
+  changed.erase(absent);
+  return {changed.begin(), changed.end()};
 }
 
 Liveness liveness_of(const Block& program, const std::vector<ValueId>& wanted) {

@@ -23,4 +23,7 @@ struct Liveness {
 
 Liveness liveness_of(const Block& program, const std::vector<ValueId>& wanted);
 
+/// The values from outside that the live ops in the op's regions overwrite.
+std::vector<ValueId> changed_within(const Op& op, const Liveness& live);
+
 }  // namespace primfuse::paddle

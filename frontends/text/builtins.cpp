@@ -66,6 +66,10 @@ Tensor sort_primitive(Tensor keys, const Dim& count, const std::optional<Tensor>
   return values ? prim::append(Sort{count}, {keys, *values}) : prim::sort(keys, count);
 }
 
+Tensor gather_primitive(Tensor data, Tensor indices, int axis, bool clamps) {
+  return prim::append(Gather{axis, clamps}, {data, indices});
+}
+
 Tensor scatter_primitive(Tensor data, Tensor indices, Tensor updates, int axis,
                          const std::optional<std::string>& op) {
   return prim::scatter(data, indices, updates, axis, op ? std::optional(scalar_op_named(*op)) : std::nullopt);
@@ -98,7 +102,8 @@ Rules make_builtin_ops() {
   ops.add("prim.window", prim::window, "x", "axis", "count", "size", "stride", "dilation");
   ops.add("prim.pad", pad_primitive, "x", "before", "after", "value");
   ops.add("prim.concat", prim::concat, "pieces", "axis");
-  ops.add("prim.gather", prim::gather, "data", "indices", "axis");
+  ops.add("prim.gather", gather_primitive, "data", "indices", "axis", arg("clamps") = false);
+  ops.add("prim.draw", prim::draw);
   ops.add("prim.bitcast", prim::bitcast, "x", "dtype");
   ops.add("prim.scatter", scatter_primitive, "data", "indices", "updates", "axis", "op");
   ops.add("prim.scan", scan_primitive, "x", "op", "axis");

@@ -5,6 +5,7 @@
 #include "frontends/text/builtins.h"
 #include "frontends/text/funcs.h"
 #include "ir/evaluate.h"
+#include "ir/found_dims.h"
 #include "ir/prim.h"
 
 namespace primfuse::text {
@@ -224,9 +225,16 @@ std::string truncation_of(std::string_view op, const Arguments& arguments) {
 
 bool holds_integers(const Value& value) { return value.is_untyped() && is_integer(value.own_dtype()); }
 
-/// `dim(x)`
-Dim known_dim(Graph& graph, const Arguments& arguments) {
-  if (arguments.size() != 1 || !arguments[0].name.empty()) fail("takes one unnamed argument");
+/// `dim(x, at_least=0, at_most=none)`. The bounds are for a value that the data decides.
+Dim dim_of(Graph& graph, const Arguments& arguments) {
+  if (arguments.empty() || !arguments[0].name.empty()) fail("needs an unnamed first argument");
+  int64_t least = 0;
+  std::optional<Dim> most;
+  for (const auto& [name, bound] : std::span(arguments).subspan(1)) {
+    if (name != "at_least" && name != "at_most") fail("takes one value, and then at_least= and at_most=");
+    if (name == "at_least") least = glue::unpack<int64_t>(graph, {name, bound.held});
+    if (name == "at_most") most = glue::unpack<Dim>(graph, {name, bound.held});
+  }
   const Value& value = arguments[0].value;
   if (const auto dim = as_dim(value.held)) return *dim;
   const ArgValue held = value.held.as<Scalar>() ? value.to_tensor(graph, DType::f64) : value.held;
@@ -234,9 +242,7 @@ Dim known_dim(Graph& graph, const Arguments& arguments) {
   if (!x || element_count(x->shape()) != 1) fail("needs a tensor of one element, got {}", held);
   const Facts& facts = x->node().facts;
   if (facts.formulas && facts.provisos.empty()) return facts.formulas->front().truncated();
-  const auto sizes = prim::cast(*x, DType::i64).sizes();
-  if (!sizes) fail("needs a value that follows from the dims, got {}", held);
-  return sizes->front();
+  return find_dim(*x, least, most);
 }
 
 /// Arithmetic on unnamed numbers and dims, which needs no node.
@@ -266,7 +272,7 @@ size_t parameter_position(const Rule& rule, const std::string& label, size_t pos
 
 std::vector<Value> call_op(Graph& graph, const Rules& rules, const std::string& name,
                            const Arguments& arguments, bool is_operator) {
-  if (name == to_text(Atom::Kind::formula)) return {Value(known_dim(graph, arguments))};
+  if (name == to_text(Atom::Kind::formula)) return {Value(dim_of(graph, arguments))};
   const Rule* rule = find_op(rules, name);
   std::vector<Value> results;
   if (const auto folded = is_operator || dim_function(name) ? fold(name, arguments) : std::nullopt) {

@@ -4,6 +4,7 @@
 
 #include "frontends/text/builtins.h"
 #include "frontends/text/spelling.h"
+#include "ir/found_dims.h"
 #include "ir/prim.h"
 #include "ir/regions.h"
 
@@ -79,6 +80,8 @@ void Interpreter::assign(const std::vector<std::string>& names, const std::vecto
 
 void Interpreter::execute(const Assignment& assignment) {
   const Expression& value = assignment.value;
+  const bool is_dim = value.kind == Kind::call && value.text == to_text(Atom::Kind::formula);
+  const FoundDimName naming(graph_, assignment.names[0] + (is_dim ? "" : "_size"));
   std::vector<Value> results = evaluate_all(value);
   if (value.kind == Kind::list && assignment.names.size() == value.items.size() && value.items.size() > 1)
     results = std::vector(results[0].items);
@@ -111,6 +114,7 @@ Tensors Interpreter::run_block(const Block& block, const std::function<void()>& 
 }
 
 void Interpreter::execute(const Conditional& conditional) {
+  const FoundDimName naming(graph_, conditional.names[0] + "_size");
   at(conditional.condition.place, "if", [&] {
     const auto branch = [&](const Block& block) { return [&] { return run_block(block, [] {}); }; };
     const Tensors results = if_else(evaluate_tensor(conditional.condition, "the condition"),
@@ -120,9 +124,11 @@ void Interpreter::execute(const Conditional& conditional) {
 }
 
 void Interpreter::execute(const Repetition& repetition) {
+  const FoundDimName naming(graph_, repetition.names[0] + "_size");
   at(repetition.place, "for", [&] {
     LoopControl control{std::nullopt, repetition.condition, repetition.reversed};
-    if (repetition.trips) control.trips = evaluate_dim(*repetition.trips);
+    if (repetition.trips)
+      control.trips = glue::unpack<Dim>(graph_, {"the count", evaluate(*repetition.trips).held});
     Tensors initial;
     Tensors sliced;
     for (const auto& [name, value] : repetition.carried) initial.push_back(evaluate_tensor(value, name));

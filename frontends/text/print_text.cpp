@@ -7,6 +7,7 @@
 #include "frontends/npy.h"
 #include "frontends/text/text.h"
 #include "frontends/text/value_names.h"
+#include "ir/found_dims.h"
 #include "ir/named_sizes.h"
 #include "ir/regions.h"
 
@@ -56,9 +57,16 @@ class Printer {
     text_ = "version 1\n\n";
     print_funcs_of(graph_);
     print_header();
-    const size_t start = text_.size();
+    text_ += marker_for(0);
     print_body({});
-    text_.insert(start, sizes_->text(indent_));
+    const auto define_sizes = [&](int stage) {
+      const size_t end = text_.find(marker_for(stage).substr(indent_.size())),
+                   start = text_.rfind('\n', end) + 1;
+      text_.replace(start, text_.find('\n', end) + 1 - start,
+                    sizes_->text(text_.substr(start, end - start), stage));
+    };
+    define_sizes(0);
+    for (const AtomPtr& dim : found_dims_of(graph_)) define_sizes(dim->finding->stage);
     return text_ + "}\n";
   }
 
@@ -76,15 +84,49 @@ class Printer {
     }
   }
 
-  /// `given` are the checks that hold already.
-  void print_body(const std::vector<Constraint>& given) {
-    for (const Constraint& check : graph_.constraints().checks_beyond(given)) {
+  /// Holds the place of a stage's named sizes, which are all known only at the end.
+  std::string marker_for(int stage) const { return fmt::format("{}{}{}\n", indent_, '\0', stage); }
+
+  /// Prints the pending checks whose dims are all there.
+  void print_checks() {
+    std::erase_if(pending_checks_, [&](const Constraint& check) {
+      if (pending_stages_.contains(check.stage())) return false;
       sizes_->add(check.a);
       sizes_->add(check.b);
       text_ += fmt::format("{}require {}, {}\n", indent_, check, quoted_text(check.message));
-    }
+      return true;
+    });
+  }
+
+  void print_found_dim(const AtomPtr& dim, const std::string& arguments) {
+    if (pending_stages_.erase(dim->finding->stage) == 0) return;
+    text_ += fmt::format("{}{} = dim({})\n", indent_, quoted_if_needed(dim->name), arguments);
+    text_ += marker_for(dim->finding->stage);
+    print_checks();
+  }
+
+  void print_found_extent(const FoundExtent& extent, NodeId value) {
+    print_found_dim(extent.dim, fmt::format("shape({})[{}]", names_[value], extent.axis));
+  }
+
+  /// `given` are the checks that hold already. The extents of a loop's carried values may be `changing`.
+  void print_body(const std::vector<Constraint>& given, const FoundExtents& changing = {}) {
+    pending_checks_ = graph_.constraints().checks_beyond(given);
+    for (const AtomPtr& dim : found_dims_of(graph_)) pending_stages_.insert(dim->finding->stage);
+    for (const FoundExtent& extent : changing) pending_stages_.insert(extent.dim->finding->stage);
+    print_checks();
+    for (const FoundExtent& extent : changing)
+      print_found_extent(extent, graph_.inputs()[1 + extent.value].node);
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (live_[id] && !graph_[id].is<Input>() && !graph_[id].is<Result>()) print_statement(id);
+      const Node& node = graph_[id];
+      if (!live_[id] || node.is<Input>() || node.is<Result>()) continue;
+      if (const auto* find = node.as<Find>()) {
+        print_found_dim(find->dim, spell(*find, node));
+        continue;
+      }
+      print_statement(id);
+      for (const FoundExtent& extent : found_extents_of(node.op))
+        print_found_extent(extent, results_.at(id).at(extent.value));
     }
   }
 
@@ -166,6 +208,16 @@ class Printer {
   std::string spell(const Input&, const Node&) const { unreachable("an input is in the header"); }
   std::string spell(const Result&, const Node&) const { unreachable("a result is named by its call"); }
 
+  std::string spell(const Draw&, const Node&) const { return "prim.draw()"; }
+
+  /// The arguments of `dim`.
+  std::string spell(const Find& op, const Node& node) const {
+    const auto& most = op.dim->finding->most;
+    return fmt::format("{}{}{}", operands(node),
+                       op.dim->range.low == 0 ? "" : fmt::format(", at_least={}", op.dim->range.low),
+                       most ? ", at_most=" + to_text(canonical(*most)) : "");
+  }
+
   std::string spell(const Constant& op, const Node&) const {
     if (op.value.size() <= max_inline_size) return inline_constant(op.value);
     if (options_.folder) return saved_constant(op.value, *options_.folder);
@@ -197,7 +249,7 @@ class Printer {
     return primitive(node, bracketed(op.order));
   }
   std::string spell(const Gather& op, const Node& node) const {
-    return primitive(node, fmt::format("axis={}", op.axis));
+    return primitive(node, fmt::format("axis={}{}", op.axis, op.clamps ? ", clamps=true" : ""));
   }
 
   std::string spell(const Slice& op, const Node& node) const {
@@ -245,10 +297,11 @@ class Printer {
                        node.operands.size() == 2 ? ", values=" + names_[node.operands[1]] : "");
   }
 
-  std::string block(const Graph& region, const text::ValueNames& names) const {
+  std::string block(const Graph& region, const text::ValueNames& names,
+                    const FoundExtents& changing = {}) const {
     Printer inner(region, options_, names, indent_ + "  ");
     inner.sizes_ = sizes_;
-    inner.print_body(graph_.constraints().checks());
+    inner.print_body(graph_.constraints().checks(), changing);
     std::vector<std::string> yields;
     for (const Port& port : region.outputs()) yields.push_back(names[port.node]);
     return fmt::format("{{\n{}{}yield {}\n{}}}", inner.text_, inner.indent_, joined(yields), indent_);
@@ -275,7 +328,7 @@ class Printer {
                             names_[node.operands[i]]);
     }
     if (op.control.condition) header += " while " + input(1 + *op.control.condition);
-    return header + ' ' + block(body, names);
+    return header + ' ' + block(body, names, op.changing);
   }
 
   /// Required arguments go by position, and the others by name unless they have their defaults.
@@ -327,6 +380,8 @@ class Printer {
   text::ValueNames names_;
   std::string indent_;
   std::map<NodeId, Slots> results_;
+  std::vector<Constraint> pending_checks_;
+  std::set<int> pending_stages_;
   std::set<std::string> printed_funcs_;
   std::shared_ptr<SizeDefinitions> sizes_ = std::make_shared<SizeDefinitions>();  ///< Shared with regions.
   std::string text_;

@@ -2,8 +2,20 @@
 
 #include <algorithm>
 
+#include "ir/found_dims.h"
+
 namespace primfuse {
 namespace {
+
+/// Whether the node is a result that its regions give a size, which a later check shows to be the port's.
+/// They would write before that check.
+bool may_outgrow(const Graph& graph, NodeId node, const Port& port) {
+  if (!graph[node].is<Result>()) return false;
+  const Op& op = graph[graph[node].operands[0]].op;
+  const std::vector<AtomPtr> dims = dims_found_by(op);
+  return has_found_extent(op, graph[node].as<Result>()->index) &&
+         stage_of(element_count(port.type.shape)) < dims.front()->finding->stage;
+}
 
 /// Finds the node to store for each output. The outputs after the first `count` are those of guard_indices.
 Cuts cut_outputs(Fusion& fusion, size_t count) {
@@ -13,7 +25,8 @@ Cuts cut_outputs(Fusion& fusion, size_t count) {
     NodeId node = beneath_reshapes(graph, port.node);
     if (fusion.outputs.size() < count) {
       // What lies elsewhere already needs a kernel that copies it.
-      if (graph[node].is<Constant>() || graph[node].is<Input>() || cuts.reasons.contains(node)) {
+      if (graph[node].is<Constant>() || graph[node].is<Input>() || cuts.reasons.contains(node) ||
+          may_outgrow(graph, node, port)) {
         node = graph.with_origin(graph[node].origin, [&] {
           return graph.add(Reshape{graph[node].type.shape}, {{Tensor(graph, node)}}).id();
         });

@@ -447,7 +447,12 @@ class Lowering {
     const NodeId indices = graph_[id].operands[1];
     const std::vector<Linear> own = regrouped(id, at, shape_of(id)).index;
     const size_t end = op.axis + shape_of(indices).size();
-    const StepId index = converted(value(indices, {shape_of(indices), part(own, op.axis, end)}), DType::i64);
+    StepId index = value(indices, {shape_of(indices), part(own, op.axis, end)});
+    if (op.clamps) {  // The step itself clamps the far end.
+      const DType dtype = steps()[index].dtype;
+      index = add(Elementwise{ScalarOp::maximum}, {index, literal(Scalar::integer(0, dtype))}, dtype);
+    }
+    index = converted(index, DType::i64);
 
     // The data is a view, so its address is linear in the index too: a loop stands in for that.
     const Dim& extent = shape_of(data)[op.axis];

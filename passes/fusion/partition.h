@@ -54,13 +54,14 @@ Partition partition(const Graph& graph, const Cuts& cuts, const TargetMachine& m
 
 /// Whether the driver computes the node, from operands in memory.
 inline bool is_run_by_driver(const Node& node) {
-  return (node.is<Sort>() && node.operands.size() == 1) || node.is<If>() || node.is<Loop>();
+  return (node.is<Sort>() && node.operands.size() == 1) || node.is<If>() || node.is<Loop>() ||
+         node.is<Find>() || node.is<Draw>();
 }
 
 /// Whether the node's elements are in memory without a kernel of this graph.
 inline bool is_given(const Node& node) {
   return node.is<Input>() || node.is<Constant>() || (node.is<Sort>() && is_run_by_driver(node)) ||
-         node.is<Result>();
+         node.is<Result>() || node.is<Draw>();
 }
 
 /// The node whose memory is also this one's.

@@ -123,7 +123,7 @@ Graph gather_narrow(const Graph& simple) {
     const Node& node = simple[id];
     if (node.is<Pad>()) return pad_before_widening(into.add(node.op, operands));
     const auto* op = node.as<Gather>();
-    if (!op || element_count(operands[0].shape()) == 0) return into.add(node.op, operands);
+    if (!op || op->clamps || element_count(operands[0].shape()) == 0) return into.add(node.op, operands);
     const Tensor table = operands[0];
     const bool holds_codes =
         table.node().is<Constant>() && is_integer(table.dtype()) && byte_size(table.dtype()) == 1;

@@ -37,6 +37,13 @@ void add_uses(const Plan& plan, const statement::Block& block, Timeline& uses) {
                    },
                    [&](const statement::Sort& sort) { uses.push_back({sort.keys, sort.positions}); },
                    [&](const statement::Copy& copy) { uses.push_back({copy.from, copy.to}); },
+                   [&](const statement::Draw& draw) { uses.push_back({draw.key}); },
+                   [&](const statement::Find& find) {
+                     if (const auto* buffer = std::get_if<int>(&find.value)) uses.push_back({*buffer});
+                   },
+                   [&](const statement::Measure&) {},
+                   [&](const statement::Reserve& reserve) { uses.push_back({reserve.buffer}); },
+                   [&](const statement::Append& append) { uses.push_back({append.part, append.whole}); },
                    [&](const statement::Loop& loop) { add_loop_uses(plan, loop, uses); },
                    [&](const statement::If& branches) {
                      uses.push_back({branches.condition});
@@ -63,18 +70,23 @@ void drop_unused_constants(Plan& plan, const std::map<int, size_t>& last_use) {
 
 /// Prefers a slot of this very size, then one that is large enough. Among equals the last freed wins, as it
 /// is the likeliest to be in cache.
-int take_slot(std::vector<Dim>& slots, std::vector<int>& free, const Dim& bytes) {
+int take_slot(std::vector<Slot>& slots, std::vector<int>& free, const Buffer& buffer) {
+  const Dim bytes =
+      (buffer.is_late ? buffer.most_elements.value_or(0) : buffer.elements) * byte_size(buffer.dtype);
   if (free.empty()) {
-    slots.push_back(bytes);
-    return static_cast<int>(slots.size()) - 1;
+    free.push_back(static_cast<int>(slots.size()));
+    slots.push_back({buffer.is_late ? 0 : bytes, bytes});
   }
   const auto misfit = [&](int slot) {
-    return slots[slot] == bytes ? 0 : provably_at_most(bytes, slots[slot]) ? 1 : 2;
+    return slots[slot].most_bytes == bytes ? 0 : provably_at_most(bytes, slots[slot].most_bytes) ? 1 : 2;
   };
-  const int slot = *std::ranges::min_element(free.rbegin(), free.rend(), {}, misfit);
-  std::erase(free, slot);
-  slots[slot] = max(slots[slot], bytes);
-  return slot;
+  const int index = *std::ranges::min_element(free.rbegin(), free.rend(), {}, misfit);
+  std::erase(free, index);
+  Slot& slot = slots[index];
+  slot.is_late = slot.is_late || buffer.is_late;
+  if (!buffer.is_late) slot.bytes = max(slot.bytes, bytes);
+  slot.most_bytes = slot.is_late ? max(slot.most_bytes, bytes) : slot.bytes;
+  return index;
 }
 
 }  // namespace
@@ -100,7 +112,7 @@ void plan_memory(Plan& plan) {
     for (const int id : uses[time]) {
       Buffer& buffer = plan.buffers[id];
       if (buffer.home != Buffer::Home::workspace) continue;
-      if (!placed[id]) buffer.index = take_slot(plan.slots, free, buffer.elements * byte_size(buffer.dtype));
+      if (!placed[id]) buffer.index = take_slot(plan.slots, free, buffer);
       placed[id] = true;
       if (last_use[id] == time && std::ranges::count(released, buffer.index) == 0)
         released.push_back(buffer.index);

@@ -19,6 +19,16 @@ struct Buffer {
   int index;  ///< Into the plan's inputs, outputs, constants, slots or cursors, or a chain's link_offsets.
   DType dtype;
   Dim elements;
+  /// Found dims decide its size, so a Reserve finds its memory. Such an output is a pf_result.
+  bool is_late = false;
+  std::optional<Dim> most_elements;  ///< Of a late one, in terms of the caller's dims.
+};
+
+/// A part of the workspace. Buffers that are never live together share one.
+struct Slot {
+  Dim bytes;             ///< For the buffers whose sizes are known at entry.
+  Dim most_bytes;        ///< Also for the late ones that have a bound. A workspace of the caller's has these.
+  bool is_late = false;  ///< A Reserve may move it to the heap.
 };
 
 inline constexpr int max_strip_rank = 4;
@@ -75,6 +85,38 @@ struct Sort {
 
 struct Copy {
   int from, to;
+  Dim elements;
+};
+
+struct Draw {
+  int key;
+};
+
+/// Notes the value of a found dim: a size, or the i64 in a buffer. Sizes follow it only from its Measure on.
+struct Find {
+  AtomPtr dim;
+  std::variant<int, Dim> value;
+};
+
+/// Works out the sizes of these dims' stages, and checks them.
+struct Measure {
+  std::vector<AtomPtr> dims;
+  std::string origin;
+  std::vector<Constraint> checks;
+  std::vector<Dim> limits;
+};
+
+/// Gives a late buffer room. What it held is lost.
+struct Reserve {
+  int buffer;
+  Dim elements;
+};
+
+/// In iteration i, makes `part` element i of the first axis of the late buffer `whole`.
+struct Append {
+  int part, whole;
+  AtomPtr count;              ///< If it is there, it becomes i + 1.
+  std::vector<Find> extents;  ///< Each iteration must give them the same values.
 };
 
 struct Any;
@@ -87,6 +129,7 @@ struct Block {
 
 struct If {
   int condition;
+  std::optional<Dim> decision;  ///< The same as 0 or 1, where the dims give it.
   Block then, otherwise;
 };
 
@@ -108,7 +151,7 @@ struct Loop {
 };
 
 struct Any {
-  std::variant<Call, RunChain, Sort, Copy, If, Loop> action;
+  std::variant<Call, RunChain, Sort, Copy, Draw, Find, Measure, Reserve, Append, If, Loop> action;
 };
 
 }  // namespace statement
@@ -124,6 +167,8 @@ struct Plan {
   std::vector<Dim> dims;  ///< The symbols that the caller supplies, with their ranges.
   std::vector<Port> inputs, outputs;
   std::vector<State> states;
+  DimValues fixed_dims;  ///< Those of the caller's for which the checks allow one value.
+  std::vector<AtomPtr> found_dims;
   std::vector<Constraint> checks;
   /// Each must lie within +-max_extent. Once the checks and these hold, no kernel's address or count
   /// overflows.
@@ -131,8 +176,7 @@ struct Plan {
 
   std::vector<Array> constants;
   std::vector<Buffer> buffers;  ///< Those of the inputs come first, and then those of the outputs.
-  /// The bytes of each part of the workspace. Buffers that are never live together share a slot.
-  std::vector<Dim> slots;
+  std::vector<Slot> slots;
   std::vector<Kernel> kernels;   ///< All different.
   std::vector<Launch> launches;  ///< In the order that `body` names them.
   std::vector<Chain> chains;
@@ -144,9 +188,14 @@ struct Plan {
 enum class Chore { sort, copy };
 inline constexpr std::string_view chore_names[] = {"sort", "copy"};
 
-/// A library with clocks has one for each launch, then one for each kernel, and then one for each chore.
+/// A library with clocks has one for each launch, then one for each kernel, and then one for each chore. The
+/// last ones hold the values of the found dims.
 inline size_t clock_of(const Plan& plan, Chore chore) {
   return plan.launches.size() + plan.kernels.size() + static_cast<size_t>(chore);
+}
+
+inline size_t clock_of_found_dim(const Plan& plan, size_t dim) {
+  return clock_of(plan, {}) + std::size(chore_names) + dim;
 }
 
 struct PlanOptions {

@@ -27,12 +27,7 @@ class BlockText {
       : plan_(plan), sizes_(sizes), indent_(std::move(indent)) {}
 
   std::string operator()(const statement::Block& block) const {
-    std::string text;
-    for (const Constraint& check : block.checks) {
-      sizes_.add(check.a);
-      sizes_.add(check.b);
-      text += line(fmt::format("require {}", check));
-    }
+    std::string text = lines_for(block.checks);
     for (const statement::Any& next : block.statements) text += std::visit(*this, next.action);
     return text;
   }
@@ -72,8 +67,30 @@ class BlockText {
   }
 
   std::string operator()(const statement::Copy& copy) const {
-    return line(
-        fmt::format("copy({}, {}): the state's input was still needed", name(copy.from), name(copy.to)));
+    return line(fmt::format("copy({}, {})", name(copy.from), name(copy.to)));
+  }
+
+  std::string operator()(const statement::Draw& draw) const { return line(name(draw.key) + " = draw()"); }
+
+  std::string operator()(const statement::Find& find) const {
+    const auto* buffer = std::get_if<int>(&find.value);
+    return line(fmt::format("{} = {}", quoted_if_needed(find.dim->name),
+                            buffer ? name(*buffer) : spelled(std::get<Dim>(find.value))));
+  }
+
+  std::string operator()(const statement::Measure& measure) const { return lines_for(measure.checks); }
+
+  std::string operator()(const statement::Reserve& reserve) const {
+    const Buffer& buffer = plan_.buffers[reserve.buffer];
+    const bool is_open = buffer.home == Buffer::Home::workspace && !buffer.most_elements;
+    return line(fmt::format("reserve {}[{}] in {}{}", buffer.dtype, spelled(reserve.elements),
+                            name(reserve.buffer), is_open ? ", or on the heap" : ""));
+  }
+
+  std::string operator()(const statement::Append& append) const {
+    std::string text = line(fmt::format("append({}, {})", name(append.part), name(append.whole)));
+    for (const statement::Find& extent : append.extents) text += (*this)(extent);
+    return text;
   }
 
   std::string operator()(const statement::If& branches) const {
@@ -96,6 +113,16 @@ class BlockText {
   }
 
  private:
+  std::string lines_for(const std::vector<Constraint>& checks) const {
+    std::string text;
+    for (const Constraint& check : checks) {
+      sizes_.add(check.a);
+      sizes_.add(check.b);
+      text += line(fmt::format("require {}", check));
+    }
+    return text;
+  }
+
   BlockText inner() const { return {plan_, sizes_, indent_ + "    "}; }
   std::string spelled(const Dim& dim) const {
     sizes_.add(dim);
@@ -114,10 +141,12 @@ class BlockText {
 std::string to_text(const Plan& plan) {
   std::string text = fmt::format("{}, {}\n", counted(plan.kernels.size(), "kernel", "kernels"),
                                  counted(plan.launches.size(), "launch", "launches"));
-  for (size_t i = 0; i < plan.slots.size(); ++i) text += fmt::format("slot{}: {} bytes\n", i, plan.slots[i]);
-  for (size_t i = 0; i < plan.kernels.size(); ++i) text += fmt::format("\nk{} = {}", i, plan.kernels[i]);
   SizeDefinitions sizes;
-  sizes.add(plan.slots);
+  for (size_t i = 0; i < plan.slots.size(); ++i) {
+    text += fmt::format("slot{}: {} bytes\n", i, plan.slots[i].most_bytes);
+    sizes.add(plan.slots[i].most_bytes);
+  }
+  for (size_t i = 0; i < plan.kernels.size(); ++i) text += fmt::format("\nk{} = {}", i, plan.kernels[i]);
   const std::string body = BlockText(plan, sizes, "")(plan.body);
   return text + '\n' + sizes.text() + body;
 }

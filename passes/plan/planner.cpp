@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "ir/found_dims.h"
 #include "passes/fusion/dot_axes.h"
 #include "passes/plan/pipeline.h"
 #include "passes/rewrites/simplify.h"
@@ -17,6 +18,20 @@ struct ByContents {
   size_t operator()(const Packing& packing) const { return packing.source.hash(); }
 };
 
+/// No tensor in memory has more than max_extent, whatever the bounds allow.
+std::optional<Dim> most_elements(const Shape& shape) {
+  Dim product = 1;
+  for (const Dim& extent : shape) {
+    const auto most = bound_at_entry(extent);
+    if (!most) return std::nullopt;
+    product = min(product * max(*most, 0), max_extent);
+  }
+  return product;
+}
+
+/// In the place of a region's output, it asks for a temporary of the region's own.
+constexpr int no_buffer = -1;
+
 /// A plan in the making, which a graph shares with its regions.
 struct Draft {
   PlanOptions options;
@@ -27,7 +42,11 @@ struct Draft {
   std::unordered_map<Packing, int, ByContents> packed_buffers;
 
   int add_buffer(const TensorType& type, Buffer::Home home, int index = 0) {
-    plan.buffers.push_back({home, index, type.dtype, element_count(type.shape)});
+    Buffer& buffer = plan.buffers.emplace_back(Buffer{home, index, type.dtype, element_count(type.shape)});
+    if (home == Buffer::Home::output || home == Buffer::Home::workspace) {
+      buffer.is_late = stage_of(type.shape) > 0;
+      if (buffer.is_late) buffer.most_elements = most_elements(type.shape);
+    }
     return static_cast<int>(plan.buffers.size()) - 1;
   }
 
@@ -56,33 +75,60 @@ class Planner {
   Planner(Draft& draft, FusedGraph& fused, Dim runs = 1)
       : draft_(draft), fused_(fused), graph_(fused.graph), runs_(std::move(runs)) {}
 
-  /// The buffers are those of the ports. `given` are the checks that hold already.
-  statement::Block run(const std::vector<int>& inputs, const std::vector<int>& outputs,
-                       const std::vector<Constraint>& given) {
+  /// The buffers are those of the ports. `given` are the checks that hold already. The block starts by
+  /// measuring the dims of `first`, if it has any.
+  statement::Block run(const std::vector<int>& inputs, std::vector<int>& outputs,
+                       const std::vector<Constraint>& given, const statement::Measure& first = {}) {
+    if (!first.dims.empty()) add(first);
     for (size_t i = 0; i < inputs.size(); ++i) buffers_[graph_.inputs()[i].node] = inputs[i];
-    for (size_t i = 0; i < outputs.size(); ++i) buffers_[fused_.outputs[i]] = outputs[i];
-    statement::Block block{graph_.constraints().checks_beyond(given)};
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const NodeId node = fused_.outputs[i];
+      if (outputs[i] == no_buffer) outputs[i] = add_temporary(graph_[node].type, node);
+      buffers_[node] = outputs[i];
+      unreserved_.insert(outputs[i]);
+    }
     for (const Port& port : concatenated(graph_.inputs(), graph_.outputs()))
       limit_stored(port.type, port.node);
     auto kernel = fused_.kernels.begin();
     for (NodeId id = 0; id < graph_.size(); ++id) {
       // Loops also run over tensors that are never stored, so their extents must fit too.
       sizes_.insert(graph_[id].type.shape.begin(), graph_[id].type.shape.end());
-      if (is_run_by_driver(graph_[id])) block.statements.push_back(driver_statement(id));
-      for (; kernel != fused_.kernels.end() && kernel->root == id; ++kernel)
-        block.statements.push_back({add_launch(*kernel)});
+      if (is_run_by_driver(graph_[id])) add_driver_statements(id);
+      for (; kernel != fused_.kernels.end() && kernel->root == id; ++kernel) add(add_launch(*kernel));
       for (auto [chain, end] = fused_.chains.equal_range(id); chain != end; ++chain)
-        block.statements.push_back({add_chain(chain->second)});
+        add(add_chain(chain->second));
     }
-    std::ranges::copy_if(sizes_, std::back_inserter(block.limits), [](const Dim& dim) {
-      return dim.range().high > max_extent || dim.range().low < -max_extent;
-    });
+    place_checks(graph_.constraints().checks_beyond(given));
     draft_.used_dims.merge(sizes_);
-    for (const Constraint& check : block.checks) draft_.used_dims.insert({check.a, check.b});
-    return block;
+    return std::move(block_);
   }
 
  private:
+  template <typename Statement>
+  void add(Statement action) {
+    block_.statements.push_back({std::move(action)});
+  }
+
+  /// Each check and each limit goes where its last dim is found, or else to the start.
+  void place_checks(const std::vector<Constraint>& checks) {
+    std::map<int, statement::Measure*> measures;
+    for (statement::Any& next : block_.statements) {
+      auto* measure = std::get_if<statement::Measure>(&next.action);
+      for (size_t i = 0; measure && i < measure->dims.size(); ++i)
+        measures[measure->dims[i]->finding->stage] = measure;
+    }
+    for (const Constraint& check : checks) {
+      const int stage = check.stage();
+      (measures.contains(stage) ? measures[stage]->checks : block_.checks).push_back(check);
+      draft_.used_dims.insert({check.a, check.b});
+    }
+    for (const Dim& size : sizes_) {
+      if (size.range().high <= max_extent && size.range().low >= -max_extent) continue;
+      const int stage = stage_of(size);
+      (measures.contains(stage) ? measures[stage]->limits : block_.limits).push_back(size);
+    }
+  }
+
   /// Requires that a count fits in 32 bits. What cannot be decided now is checked at entry.
   template <typename... Args>
   void limit(const Dim& count, NodeId node, fmt::format_string<const Args&...> error, const Args&... args) {
@@ -124,12 +170,23 @@ class Planner {
     return draft_.add_buffer({type.dtype, concatenated(type.shape, {runs_})}, Buffer::Home::workspace);
   }
 
-  int buffer_of(NodeId node) {
+  int place_of(NodeId node) {
     if (const auto known = buffers_.find(node); known != buffers_.end()) return known->second;
     const auto* constant = graph_[node].as<Constant>();
-    if (!constant) return buffers_[node] = add_temporary(graph_[node].type, node);
+    if (!constant) return buffers_[node] = *unreserved_.insert(add_temporary(graph_[node].type, node)).first;
     const bool apart = draft_.options.replaceable_weights && may_match_by_chance(constant->value);
     return buffers_[node] = draft_.add_constant(constant->value, apart);
+  }
+
+  void reserve(int buffer, const Shape& shape) {
+    if (draft_.plan.buffers[buffer].is_late) add(statement::Reserve{buffer, element_count(shape)});
+  }
+
+  /// For the statement that is added next. A late buffer gets its room before the first that names it.
+  int buffer_of(NodeId node) {
+    const int buffer = place_of(node);
+    if (unreserved_.erase(buffer) != 0) reserve(buffer, graph_[node].type.shape);
+    return buffer;
   }
 
   statement::RunChain add_chain(BoundChain& bound) {
@@ -188,28 +245,53 @@ class Planner {
     return {static_cast<int>(plan.launches.size()) - 1};
   }
 
-  statement::Any driver_statement(NodeId id) {
+  void add_driver_statements(NodeId id) {
     const Node& node = graph_[id];
     std::vector<int> operands;
     for (const NodeId operand : node.operands)
       operands.push_back(buffer_of(beneath_reshapes(graph_, operand)));
-    if (const auto* branches = node.as<If>()) return {plan_if(id, *branches, operands)};
-    if (const auto* repeated = node.as<Loop>()) return {plan_loop(id, *repeated, operands)};
-    const Shape& keys = graph_[node.operands[0]].type.shape;
-    return {statement::Sort{operands[0], buffer_of(id), element_count(subshape(keys, 0, keys.size() - 1)),
-                            keys.back(), node.type.shape.back()}};
+    if (const auto* branches = node.as<If>()) {
+      add_if(id, *branches, operands);
+    } else if (const auto* repeated = node.as<Loop>()) {
+      add_loop(id, *repeated, operands);
+    } else if (const auto* find = node.as<Find>()) {
+      add(statement::Find{find->dim, operands[0]});
+    } else if (node.is<Draw>()) {
+      add(statement::Draw{buffer_of(id)});
+    } else {
+      const Shape& keys = graph_[node.operands[0]].type.shape;
+      add(statement::Sort{operands[0], buffer_of(id), element_count(subshape(keys, 0, keys.size() - 1)),
+                          keys.back(), node.type.shape.back()});
+    }
+    if (const auto dims = dims_found_by(node.op); !dims.empty()) add(statement::Measure{dims, node.origin});
   }
 
-  /// Where a result of the op `id` goes. One that nothing uses has the type `unused`.
-  int result_buffer(NodeId id, size_t index, const TensorType& unused) {
+  /// Where a result of the op `id` goes, or no_buffer if nothing uses it. The caller sees to its room.
+  int result_buffer(NodeId id, size_t index) {
     for (NodeId user = id + 1; user < graph_.size() && graph_[user].is<Result>(); ++user) {
-      if (graph_[user].as<Result>()->index == static_cast<int>(index)) return buffer_of(user);
+      if (graph_[user].as<Result>()->index != static_cast<int>(index)) continue;
+      const int buffer = place_of(user);
+      unreserved_.erase(buffer);
+      Buffer& result = draft_.plan.buffers[buffer];
+      if (has_found_extent(graph_[id].op, index) && !result.is_late) {
+        result.is_late = true;
+        result.most_elements = most_elements(graph_[user].type.shape);
+      }
+      return buffer;
     }
-    return add_temporary(unused, id);
+    return no_buffer;
+  }
+
+  /// The same with room, for a result whose type is known before the op runs.
+  int sized_buffer(int buffer, const TensorType& type, NodeId id) {
+    if (buffer == no_buffer) buffer = add_temporary(type, id);
+    reserve(buffer, type.shape);
+    return buffer;
   }
 
   statement::Block plan_region(const Region& region, const std::vector<int>& inputs,
-                               const std::vector<int>& outputs, const Dim& runs = 1) {
+                               std::vector<int>& outputs, const Dim& runs = 1,
+                               const statement::Measure& first = {}) {
     std::map<int, Array> constant_inputs;
     for (int i = 0; i < std::ssize(inputs); ++i) {
       const Buffer& buffer = draft_.plan.buffers[inputs[i]];
@@ -217,63 +299,105 @@ class Planner {
         constant_inputs.emplace(i, draft_.plan.constants[buffer.index]);
     }
     FusedGraph fused = fuse_region(*region.graph, constant_inputs, draft_.options);
-    return Planner(draft_, fused, runs_ * runs).run(inputs, outputs, graph_.constraints().checks());
+    return Planner(draft_, fused, runs_ * runs).run(inputs, outputs, graph_.constraints().checks(), first);
   }
 
-  statement::If plan_if(NodeId id, const If& op, const std::vector<int>& operands) {
+  void add_if(NodeId id, const If& op, const std::vector<int>& operands) {
+    const auto decision = Tensor(graph_, graph_[id].operands[0]).data();
     const auto plan_branch = [&](const Region& branch, const std::vector<int>& inputs) {
+      const std::vector<Port>& ports = branch.graph->outputs();
       std::vector<int> outputs;
-      for (const Port& port : branch.graph->outputs())
-        outputs.push_back(result_buffer(id, outputs.size(), port.type));
-      const auto decision = Tensor(graph_, graph_[id].operands[0]).data();
+      while (outputs.size() < ports.size()) outputs.push_back(result_buffer(id, outputs.size()));
       const Dim runs = !decision ? 1 : branch == op.then ? decision->front() : 1 - decision->front();
-      return plan_region(branch, inputs, outputs, runs);
+      statement::Block block = plan_region(branch, inputs, outputs, runs);
+      for (const auto& [result, axis, dim] : op.found)
+        block.statements.push_back({statement::Find{dim, ports[result].type.shape[axis]}});
+      return block;
     };
     const auto middle = operands.begin() + 1 + std::ssize(op.then.graph->inputs());
-    return {operands[0], plan_branch(op.then, {operands.begin() + 1, middle}),
-            plan_branch(op.otherwise, {middle, operands.end()})};
+    add(statement::If{operands[0], decision ? std::optional(decision->front()) : std::nullopt,
+                      plan_branch(op.then, {operands.begin() + 1, middle}),
+                      plan_branch(op.otherwise, {middle, operands.end()})});
   }
 
-  statement::Loop plan_loop(NodeId id, const Loop& op, const std::vector<int>& operands) {
+  /// Makes `to` the carried value at this position, as it lies in `from`.
+  static void hand_on(const Loop& op, int position, int from, int to, const Shape& shape,
+                      statement::Block& block) {
+    block.statements.push_back({statement::Reserve{to, element_count(shape)}});
+    block.statements.push_back({statement::Copy{from, to, element_count(shape)}});
+    for (const auto& [value, axis, dim] : concatenated(op.changing, op.found)) {
+      if (value == position) block.statements.push_back({statement::Find{dim, shape[axis]}});
+    }
+  }
+
+  static statement::Append appending(const Loop& op, int position, int part, int whole) {
+    statement::Append append{part, whole};
+    for (const auto& [value, axis, dim] : op.found) {
+      if (value == position && axis == 0) append.count = dim;
+      if (value == position && axis > 0)
+        append.extents.push_back({dim, op.body.graph->outputs()[value].type.shape[axis - 1]});
+    }
+    return append;
+  }
+
+  /// Results of known size are written where they belong. For each of the others, the body makes a temporary
+  /// and then copies it.
+  void add_loop(NodeId id, const Loop& op, const std::vector<int>& operands) {
+    const Node& node = graph_[id];
     const Graph& body = *op.body.graph;
     statement::Loop loop{op.control, add_temporary(body.inputs()[0].type, id)};
     if (op.control.trips) sizes_.insert(*op.control.trips);
     std::vector<int> inputs = concatenated({loop.index}, operands);
-    std::vector<int> outputs;
-    for (int i = 0; i < op.carried + op.sliced; ++i) {
-      const TensorType& type = body.inputs()[1 + i].type;
-      inputs[1 + i] = draft_.add_cursor(type);
-      if (i >= op.carried) {
-        loop.sliced.push_back({operands[i], inputs[1 + i]});
-        continue;
+    std::vector<int> outputs(body.outputs().size(), no_buffer), results;
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      const int result = results.emplace_back(result_buffer(id, i));
+      const TensorType& type = i < op.carried ? graph_[node.operands[i]].type : body.outputs()[i].type;
+      if (i == op.control.condition) loop.control.condition = loop.carried.size();
+      if (has_found_extent(node.op, i) && i < op.carried) {
+        hand_on(op, i, operands[i], inputs[1 + i] = result, type.shape, block_);
+      } else if (has_found_extent(node.op, i)) {
+        add(statement::Reserve{result, 0});
+        for (const FoundExtent& extent : op.found) {
+          if (extent.value == i) add(statement::Find{extent.dim, Dim(0)});
+        }
+      } else if (i < op.carried) {
+        loop.carried.push_back({operands[i], inputs[1 + i] = draft_.add_cursor(type),
+                                outputs[i] = draft_.add_cursor(type), sized_buffer(result, type, id),
+                                sized_buffer(no_buffer, type, id)});
+      } else {
+        const TensorType whole{type.dtype, concatenated({*op.control.trips}, type.shape)};
+        loop.stacked.push_back({sized_buffer(result, whole, id), outputs[i] = draft_.add_cursor(type)});
       }
-      outputs.push_back(draft_.add_cursor(type));
-      loop.carried.push_back(
-          {operands[i], inputs[1 + i], outputs[i], result_buffer(id, i, type), add_temporary(type, id)});
     }
-    for (size_t i = op.carried; i < body.outputs().size(); ++i) {
-      const TensorType& type = body.outputs()[i].type;
-      outputs.push_back(draft_.add_cursor(type));
-      loop.stacked.push_back(
-          {result_buffer(id, i, {type.dtype, concatenated({*op.control.trips}, type.shape)}), outputs[i]});
+    for (int i = op.carried; i < op.carried + op.sliced; ++i)
+      loop.sliced.push_back({operands[i], inputs[1 + i] = draft_.add_cursor(body.inputs()[1 + i].type)});
+    statement::Measure first{.origin = node.origin};
+    for (const FoundExtent& extent : op.changing) first.dims.push_back(extent.dim);
+    loop.body = plan_region(op.body, inputs, outputs, 1, first);
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      if (!has_found_extent(node.op, i)) continue;
+      if (i < op.carried) hand_on(op, i, outputs[i], results[i], body.outputs()[i].type.shape, loop.body);
+      if (i >= op.carried) loop.body.statements.push_back({appending(op, i, outputs[i], results[i])});
     }
-    loop.body = plan_region(op.body, inputs, outputs);
-    return loop;
+    add(std::move(loop));
   }
 
   Draft& draft_;
   FusedGraph& fused_;
   Graph& graph_;
   Dim runs_;
+  statement::Block block_;
   std::set<Dim, DimOrder> sizes_;  ///< What kernels hold in 32 bits.
   std::map<NodeId, int> buffers_;
+  std::set<int> unreserved_;
 };
 
 void check_dims_are_supplied(const Draft& draft) {
   const std::set<Dim, DimOrder> supplied(draft.plan.dims.begin(), draft.plan.dims.end());
   for (const Dim& dim : draft.used_dims) {
     substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
-      if (atom.atom()->kind != Atom::Kind::symbol || supplied.contains(atom)) return std::nullopt;
+      if (atom.atom()->kind != Atom::Kind::symbol || atom.atom()->finding || supplied.contains(atom))
+        return std::nullopt;
       fail("the dim {0} is in no input's shape, so a caller cannot give it; pin it with --dim {0}=SIZE",
            atom);
     });
@@ -287,6 +411,11 @@ Plan plan_statements(FusedGraph model, const PlanOptions& options) {
   Plan& plan = draft.plan;
   plan.name = model.graph.name();
   plan.dims = model.graph.free_dims();
+  for (const Dim& dim : plan.dims) {
+    if (const auto value = model.graph.constraints().canonical(dim).constant())
+      plan.fixed_dims[dim.atom()->name] = *value;
+  }
+  plan.found_dims = found_dims_of(model.graph);
   plan.inputs = model.graph.inputs();
   plan.outputs = model.graph.outputs();
   plan.outputs.resize(model.outputs.size());
@@ -298,7 +427,8 @@ Plan plan_statements(FusedGraph model, const PlanOptions& options) {
     return buffers;
   };
   const std::vector<int> inputs = buffers_of(plan.inputs, Buffer::Home::input);
-  plan.body = Planner(draft, model).run(inputs, buffers_of(plan.outputs, Buffer::Home::output), {});
+  std::vector<int> outputs = buffers_of(plan.outputs, Buffer::Home::output);
+  plan.body = Planner(draft, model).run(inputs, outputs, {});
   plan.checks = std::exchange(plan.body.checks, {});
   plan.limits = std::exchange(plan.body.limits, {});
   check_dims_are_supplied(draft);

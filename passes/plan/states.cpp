@@ -75,7 +75,10 @@ void share_states(Plan& plan, const std::map<std::string, std::string>& names, c
       continue;
     plan.buffers.push_back(Buffer(plan.buffers[output]));
     plan.buffers[output].home = Buffer::Home::workspace;
-    plan.body.statements.push_back({statement::Copy{output, static_cast<int>(plan.buffers.size()) - 1}});
+    const int copy = static_cast<int>(plan.buffers.size()) - 1;
+    const Dim& elements = plan.buffers[copy].elements;
+    if (plan.buffers[copy].is_late) plan.body.statements.push_back({statement::Reserve{copy, elements}});
+    plan.body.statements.push_back({statement::Copy{output, copy, elements}});
   }
 }
 

@@ -60,7 +60,8 @@ std::optional<Tensors> constants_behind(const Tensor& x) {
     const Tensor next = pending.back();
     pending.pop_back();
     const Node& node = next.node();
-    if (node.is<Input>() || node.is<Result>() || node.is<Dot>() || !constant_values(next.shape()))
+    if (node.is<Input>() || node.is<Result>() || node.is<Draw>() || node.is<Dot>() ||
+        !constant_values(next.shape()))
       return std::nullopt;
     if (node.is<Constant>()) constants.push_back(next);
     for (const NodeId operand : node.operands) {

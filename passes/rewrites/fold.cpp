@@ -141,7 +141,9 @@ std::vector<bool> ends_of_constant_chains(Graph& graph) {
   std::vector<bool> computed(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Tensor x(graph, id);
-    if (!constant_values(x.shape()) || x.node().is<Result>() || !regions_of(x.node().op).empty()) continue;
+    if (!constant_values(x.shape()) || x.node().is<Result>() || x.node().is<Find>() ||
+        !regions_of(x.node().op).empty())
+      continue;
     if (x.node().operands.empty() || is_view(x.node().op)) {
       stored[id] = x.node().operands.empty() ? viewed_elements(x) : stored[x.node().operands[0]];
     } else if (worth_evaluating(x, [&](const Tensor& operand) { return stored[operand.id()]; })) {

@@ -31,6 +31,8 @@ class Simplifier {
   Tensor emit(Graph& graph, Op op, const Tensors& operands) {
     invariant(!std::holds_alternative<Composite>(op), "composites are decomposed before simplifying");
     const Tensor node = graph.add(std::move(op), operands);
+    if (node.node().is<Find>()) equate_found_dim(node);
+    if (node.node().is<Find>() || node.node().is<Draw>()) return node;
     const rewrites::Emit again = [&](Op next, const Tensors& inputs) {
       return emit(graph, std::move(next), inputs);
     };
@@ -42,6 +44,20 @@ class Simplifier {
     const auto* constant = node.producer_as<Constant>();
     return constant && replaceable_weights_ && may_match_by_chance(constant->value) ? node
                                                                                     : first_equal(node);
+  }
+
+  /// A dim whose value is known, or was found before, gives way to that.
+  void equate_found_dim(const Tensor& find) {
+    Graph& graph = find.graph();
+    const Dim dim = Dim::of(find.producer_as<Find>()->dim);
+    const auto equate = [&](const Dim& other) {
+      graph.constraints().require_equal(dim, other, "{} is {}", dim, other);
+    };
+    if (const auto data = find.operand(0).data()) return equate(data->front());
+    for (NodeId id = find.operand(0).id(); id < find.id(); ++id) {
+      const auto* earlier = graph[id].as<Find>();
+      if (earlier && graph[id].operands == find.node().operands) return equate(Dim::of(earlier->dim));
+    }
   }
 
   Tensor first_equal(const Tensor& x) {

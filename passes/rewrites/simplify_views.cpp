@@ -95,7 +95,7 @@ Result simplified(const Concat& op, Tensors pieces, const Emit& emit) {
 Result simplified(const Gather& op, const Tensor& result, const Emit& emit) {
   const Tensor x = result.operand(0);
   const auto indices = result.operand(1).data();
-  if (!indices || indices->size() != 1) return std::nullopt;
+  if (op.clamps || !indices || indices->size() != 1) return std::nullopt;
   const Dim& index = indices->front();
   const bool from_end = provably_at_most(index, -1);
   if (!from_end && !provably_at_most(0, index)) return std::nullopt;

@@ -31,14 +31,15 @@ bool takes_one_line(const Graph& graph, const Node& node) {
 
 bool is_stencil_loop(const Node& node) {
   const auto* op = node.as<Loop>();
-  if (!op || !op->control.trips || op->control.condition || op->control.reversed || op->sliced > 0)
+  if (!op || !op->control.trips || op->control.condition || op->control.reversed || op->sliced > 0 ||
+      !op->found.empty())
     return false;
   const Graph& body = *op->body.graph;
   if (op->carried == 0 || std::ssize(body.outputs()) > op->carried) return false;
   int nodes = 0;
   for (NodeId id = 0; id < body.size(); ++id) {
     const Node& each = body[id];
-    if (each.operands.empty()) continue;
+    if (each.operands.empty() && !each.is<Draw>()) continue;
     const bool fuses =
         is_pointwise(each.op) || is_view(each.op) || each.is<Pad>() || repeated_edge(body, each);
     if (!fuses || each.is<Window>() || takes_one_line(body, each) || ++nodes > most_nodes_in_step)
@@ -50,7 +51,7 @@ bool is_stencil_loop(const Node& node) {
 /// Appends one iteration to the graph of `inputs`, and gives the next carried values.
 Tensors iteration_of(const Graph& body, const Tensors& inputs) {
   Graph& into = inputs[0].graph();
-  for (const Constraint& check : body.constraints().checks())
+  for (const Constraint& check : body.constraints().checks_beyond(into.constraints().checks()))
     into.with_origin(
         "", [&] { into.constraints().require(check.kind, check.a, check.b, [&] { return check.message; }); });
   std::map<NodeId, Tensor> values;

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "ir/graph.h"
+#include "ir/found_dims.h"
 
 namespace primfuse {
 
@@ -21,6 +21,7 @@ class Uses {
   explicit Uses(const Graph& graph) : users_(graph.size()) {
     for (const Port& port : graph.outputs()) outputs_.insert(port.node);
     for (NodeId id = graph.size() - 1; id >= 0; --id) {
+      if (defines_dims(graph, id)) outputs_.insert(id);
       if (!is_live(id)) continue;
       for (const NodeId operand : graph[id].operands) users_[operand].push_back(id);
     }

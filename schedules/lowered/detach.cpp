@@ -108,12 +108,12 @@ class Detach : public ir::IRMutator {
     const Expr worker = pointer_named(worker_name);
     const Expr block = pointer_named(allocation->name);
     moved_.insert(allocation->name);
-    const Stmt release = run_extern("pf_v1_release", {worker, block});
+    const Stmt release = run_extern("pf_v2_release", {worker, block});
     const Stmt body = ir::IfThenElse::make(Halide::reinterpret<uint64_t>(block) != 0,
                                            ir::Block::make(mutate(allocation->body), release));
     moved_.erase(allocation->name);
     return ir::LetStmt::make(allocation->name,
-                             call_extern(Halide::Handle(), "pf_v1_allocate", {worker, bytes}), body);
+                             call_extern(Halide::Handle(), "pf_v2_allocate", {worker, bytes}), body);
   }
 
   Stmt visit(const ir::Free* free) override {

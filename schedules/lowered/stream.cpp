@@ -8,7 +8,7 @@ namespace primfuse {
 ir::Stmt stream_outputs(const ir::Stmt& body, const Scheduled& scheduled) {
   if (!scheduled.version.streams) return body;
   const auto outputs = scheduled.composed.output.func.output_buffers();
-  const char* function = scheduled.variant.has_widest_vectors() ? "pf_v1_stream_avx512" : "pf_v1_stream_avx2";
+  const char* function = scheduled.variant.has_widest_vectors() ? "pf_v2_stream_avx512" : "pf_v2_stream_avx2";
   const ir::Stmt streaming = rewrite_each<ir::Store>(body, [&](const ir::Store& store) {
     const Halide::Type type = store.value.type();
     const int bytes = type.bytes() * type.lanes();
@@ -26,7 +26,7 @@ ir::Stmt stream_outputs(const ir::Stmt& body, const Scheduled& scheduled) {
     return ir::Allocate::make(stage, type.element_of(), Halide::MemoryType::Stack, {type.lanes()},
                               ir::const_true(), staged);
   });
-  return streaming.same_as(body) ? body : ir::Block::make(streaming, run_extern("pf_v1_stream_fence", {}));
+  return streaming.same_as(body) ? body : ir::Block::make(streaming, run_extern("pf_v2_stream_fence", {}));
 }
 
 }  // namespace primfuse

@@ -9,6 +9,12 @@ set_target_properties(c99_caller PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_link_libraries(c99_caller PRIVATE scale lookup)
 add_test(NAME aot.CallerBuiltByCMake COMMAND c99_caller)
 
+primfuse_add_library(positives MODEL positives.pf TARGET host)
+add_executable(found_caller found_caller.c)
+target_link_libraries(found_caller PRIVATE positives)
+target_link_options(found_caller PRIVATE -Wl,--wrap=malloc)
+add_test(NAME aot.FoundShapesInC COMMAND found_caller)
+
 primfuse_add_library(minilm MODEL minilm_interface.pf TARGET host)
 add_library(minilm_example OBJECT "${PROJECT_SOURCE_DIR}/examples/minilm/similarity.cpp")
 target_link_libraries(minilm_example PRIVATE minilm)

@@ -33,7 +33,16 @@ struct Example {
 
 // clang-format off
 constexpr Example examples[] = {
+    // Boxes and classifiers.
+    {"box_coder(reshape(m, [1, 4]), none, reshape(m * 2, [1, 4]))", "f32[1, 1, 4] 1 1.5 0.69315 0.69315"},
+    {"prior_box(image[..., :1, :1], image, [1.0])", "f32[1, 1, 1, 4] 0.25 0.25 0.75 0.75 | f32[1, 1, 1, 4] 0.1 0.1 0.2 0.2"},
+    {"yolo_box(zeros([1, 6, 1, 1]), cast([64, 32], i32)[none], [8, 16])", "f32[1, 1, 4] 12 16 20 48 | f32[1, 1, 1] 0.25"},
+    {"tree_ensemble(m, i[none, :1], [0, 1, 0, 0], [nan, 3, nan, nan], [0, 2, 1, 2], reshape(m, [4, 1]), 1)", "f32[2, 1, 1] 3 4"},
+    {"cross_entropy_with_softmax(m, i[:, none])", "f32[2, 2] 0.26894 0.73106 0.26894 0.73106 | f32[2, 1] 0.31326 1.3133"},
+    {"rotate_leading_pairs(v, [0.0], [1.0])", "f32[3] 2 1 3"},
+
     // Elementwise.
+    {"isclose(odd, odd * 1.000001)", "bool[3] 0 1 1"},
     {"tan(v)", "f32[3] 1.5574 2.185 -0.14255"},
     {"asin(v / 2)", "f32[3] 0.5236 -1.5708 nan"},
     {"acos(v / 2)", "f32[3] 1.0472 3.1416 nan"},
@@ -288,12 +297,30 @@ INSTANTIATE_TEST_SUITE_P(Rules, EachExample, testing::ValuesIn(examples),
 TEST(RuleCases, CoverEveryRule) {
   // Loops need a compiled library: loops_test.py and tests/onnx/reference_test.py have these.
   const std::set<std::string> loops = {"linear_attention", "logcumsumexp", "rnn", "rnn_layer", "roi_pool"};
+  // So do found dims and random numbers: tests/schedules/found_dims_test.cpp has these.
+  const std::set<std::string> found = {"bernoulli",
+                                       "compress",
+                                       "couple_pairwise",
+                                       "distribute_fpn_proposals",
+                                       "gaussian",
+                                       "generate_proposals",
+                                       "masked_select",
+                                       "matrix_nms",
+                                       "multiclass_nms3",
+                                       "multinomial",
+                                       "nms",
+                                       "non_max_suppression",
+                                       "nonzero",
+                                       "randint",
+                                       "repeat_interleave_with_tensor_index",
+                                       "uniform",
+                                       "unique"};
   for (const Rule* rule : standard_rules().list()) {
     if (rule->name.ends_with('_')) continue;  // An in-place form, which paddle_test.cpp covers.
     const auto cases = std::ranges::count(rule_cases(), rule->name, &RuleCase::name);
     EXPECT_LE(cases, 1) << rule->name;
     EXPECT_TRUE(cases == 1 || std::ranges::count(examples, rule->name, &Example::rule) > 0 ||
-                loops.contains(rule->name))
+                loops.contains(rule->name) || found.contains(rule->name))
         << rule->name << " needs a row in a table of tests/decomp/";
   }
 }

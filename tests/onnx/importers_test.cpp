@@ -1,6 +1,7 @@
 #include <cmath>
 #include <set>
 
+#include "frontends/files.h"
 #include "ir/saturating.h"
 #include "tests/onnx/importer_case.h"
 
@@ -366,17 +367,18 @@ INSTANTIATE_TEST_SUITE_P(Ops, Importer, testing::ValuesIn(all_cases()), [](const
 });
 
 TEST(Importers, EachHasACase) {
-  // These become regions, which need a compiled library: control_flow_test.py and reference_test.py have
-  // them.
-  std::set<std::string> tested = {"GRU",
-                                  "If",
-                                  "LSTM",
-                                  "LinearAttention",
-                                  "LogCumSumExp",
-                                  "Loop",
-                                  "RNN",
-                                  "Scan",
-                                  "com.microsoft.DynamicQuantizeLSTM"};
+  // Some need a compiled library, or ONNX Runtime to compare with. A Python test here must name those.
+  std::string scripts;
+  for (const auto& file : std::filesystem::directory_iterator(SOURCE_FOLDER)) {
+    if (file.path().extension() == ".py") scripts += read_file(file.path());
+  }
+  std::set<std::string> tested;
+  for (const ImportableOp& op : importable_onnx_ops()) {
+    const std::string name = op.name.substr(op.name.rfind('.') + 1);
+    for (const char* form : {"\"{}\"", ".{}\"", " {}(", " {}<", " {} <", ".{}<"}) {
+      if (scripts.find(fmt::format(fmt::runtime(form), name)) != std::string::npos) tested.insert(op.name);
+    }
+  }
   std::set<std::string> listed;
   for (const Case& test : all_cases()) tested.insert(test.op);
   for (const ImportableOp& op : importable_onnx_ops()) listed.insert(op.name);

@@ -1,6 +1,6 @@
-#include "frontends/onnx/local_functions.h"
+#include "frontends/onnx/proto/local_functions.h"
 
-#include "frontends/onnx/model_file.h"
+#include "frontends/onnx/proto/model_file.h"
 #include "tests/onnx/protos.h"
 
 namespace primfuse {

@@ -100,17 +100,17 @@ TEST_F(Model, RangeOverADim) {
   EXPECT_EQ(result_type(model_), "i64[6 * batch * seq]");
 }
 
-TEST_F(Model, SqueezingAllAxesRefusesADynamicOneAtEntry) {
+TEST_F(Model, SqueezingAllAxesTakesADynamicOne) {
   const Program program = model_.node("Squeeze", {"x"}, {"y"}).import();
   EXPECT_TRUE(accepts(program.graph, {{"batch", 0}, {"seq", 2}}));
-  EXPECT_FALSE(accepts(program.graph, {{"batch", 1}, {"seq", 2}}));
+  EXPECT_TRUE(accepts(program.graph, {{"batch", 1}, {"seq", 2}}));
+  EXPECT_EQ(to_text(program.graph.outputs()[0].type), "f32[batch, seq, 6]");
 }
 
-TEST_F(Model, ShapeFromAnInputNeedsAConstant) {
+TEST_F(Model, ShapeFromAnInputIsFoundUnlessItIsAConstant) {
   model_.input("to", {DType::i64, {1}}).node("Shape", {"x"}, {"b"}, {{"end", 1}});
   model_.node("Concat", {"b", "to"}, {"s"}, {{"axis", 0}}).node("Reshape", {"x", "s"}, {"y"});
-  EXPECT_THAT(model_.error(), AllOf(StartsWith(model_.path().string() + ": Reshape (node \"y\"): "),
-                                    testing::EndsWith("with --const to=file.npy")));
+  EXPECT_THAT(result_type(model_), HasSubstr("y_size"));
   EXPECT_EQ(result_type(model_, {.constants = {{"to", ints({-1})}}}), "f32[batch, 6 * seq]");
 }
 
@@ -122,22 +122,22 @@ TEST_F(Model, ShapeThroughFractionsStaysDynamic) {
   EXPECT_EQ(result_type(model_, {.dims = {{"batch", {5, 5}}, {"seq", {3, 3}}}}), "f32[2, 4, 1]");
 }
 
-TEST_F(Model, ShapeThroughALogarithmNeedsPinnedDims) {
+TEST_F(Model, ShapeThroughALogarithmIsFoundUnlessTheDimsArePinned) {
   model_.node("Shape", {"x"}, {"s"}).node("Cast", {"s"}, {"f"}, {{"to", 1}}).node("Log", {"f"}, {"logs"});
   model_.node("Cast", {"logs"}, {"to"}, {{"to", 7}}).node("ConstantOfShape", {"to"}, {"y"});
-  EXPECT_THAT(model_.error(), HasSubstr("--dim"));
+  EXPECT_THAT(result_type(model_), StartsWith("f32[y_size, y_size_2, "));
   EXPECT_EQ(result_type(model_, {.dims = {{"batch", {9, 9}}, {"seq", {3, 3}}}}), "f32[2, 1, 1]");
 }
 
 using BadModel = Model;
 
 TEST_F(BadModel, AllUnsupportedOpsAreListedAtOnce) {
-  model_.node("NonZero", {"x"}, {"a"}).node("NonZero", {"x"}, {"b"}).node("Gelu", {"x"}, {"c"});
+  model_.node("StringSplit", {"x"}, {"a"}).node("StringSplit", {"x"}, {"b"}).node("Gelu", {"x"}, {"c"});
   model_.node("Relu", {"x"}, {"d"}).node("Branch", {"x"}, {"y"});
   model_.graph().mutable_node(3)->set_domain("com.example");
   model_.graph().mutable_node(4)->add_attribute()->mutable_g()->add_node()->set_op_type("Inner");
   EXPECT_THAT(model_.error(),
-              AllOf(HasSubstr("5 unsupported ops"), HasSubstr("NonZero (node \"a\") and 1 more"),
+              AllOf(HasSubstr("5 unsupported ops"), HasSubstr("StringSplit (node \"a\") and 1 more"),
                     HasSubstr("Gelu (node \"c\"): needs opset 20 or newer, got 18"), HasSubstr("com.example"),
                     HasSubstr("Branch"), HasSubstr("Inner")));
 }

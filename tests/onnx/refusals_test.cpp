@@ -1,5 +1,5 @@
 // What is refused, and how selecting outputs gets around it.
-#include "frontends/onnx/select_outputs.h"
+#include "frontends/onnx/proto/select_outputs.h"
 #include "tests/onnx/protos.h"
 
 namespace primfuse {
@@ -21,12 +21,8 @@ class Refusal : public testing::Test {
 
 TEST_F(Refusal, EachFamilyOfOpsHasItsRemedy) {
   const std::pair<std::string, std::string> cases[] = {
-      {"NonZero", "depends on data; keep the full shape"},
-      {"NonMaxSuppression", "depends on data; end the model at the op's inputs with --output"},
+      {"ImageDecoder", "decode in the caller"},
       {"StringNormalizer", "handle the text in the caller"},
-      {"SequenceErase", "sequences are not supported; use Split"},
-      {"Optional", "optionals are not supported; export"},
-      {"RandomNormalLike", "pass them as an input"},
   };
   model_.node("Neg", {"x"}, {"y"}).output("y");
   for (const auto& [op, remedy] : cases) {
@@ -37,8 +33,9 @@ TEST_F(Refusal, EachFamilyOfOpsHasItsRemedy) {
 
 TEST_F(Refusal, OtherDomainsAreNamed) {
   const std::pair<std::string, std::string> cases[] = {
-      {"com.microsoft", "before ONNX Runtime optimized it"},
-      {"ai.onnx.ml", "tensor ops"},
+      {"com.microsoft", "before ONNX Runtime converted it"},
+      {"com.microsoft.nchwc", "ORT_ENABLE_EXTENDED"},
+      {"ai.onnx.ml", "handle the text in the caller"},
       {"ai.onnx.preview.training", "for inference"},
       {"my.ops", "as a function of the model"},
   };

@@ -242,7 +242,7 @@ class Import(unittest.TestCase):
         x = normal(3)
         self.check(p, x * x - abs(x), x=x)
 
-    def test_a_change_in_place_cannot_leave_a_branch(self):
+    def test_a_change_in_place_leaves_a_branch(self):
         p, regions = Program(), []
         x, condition = p.op("exp", [p.data("x", "f32 2")], "f32 2"), p.data("c", "bool 1")
         with p.region(regions):
@@ -252,7 +252,30 @@ class Import(unittest.TestCase):
             p.op("2.yield", [])
         p.op("if", [condition], regions=regions)
         p.fetch(x)
-        self.refuses(p, "changed in place")
+        x = normal(2)
+        self.check(p, np.exp(x / 2), x=x, c=np.array([True]))
+        self.check(p, np.exp(x), x=x, c=np.array([False]))
+
+    def test_a_loop_writes_an_array_in_place(self):
+        p, regions = Program(), []
+        x, count, i = (
+            p.data("x", "f32 2"),
+            p.data("n", "i64"),
+            p.op("full", [], "i64", shape=[], value=0.0, dtype="i64"),
+        )
+        rows, go = p.op("create_array", [], "f32 2", dtype="f32"), p.op("less_than", [i, count], "bool")
+        p.op("array_write_", [rows, x, i], "f32 2")
+        with p.region(regions):
+            last = p.op("array_read", [rows, i], "f32 2")
+            p.op("increment_", [i], "i64", value=1.0)
+            p.op("array_write_", [rows, p.op("add", [last, x], "f32 2"), i], "f32 2")
+            p.op("assign_out_", [p.op("less_than", [i, count], "bool"), go], "bool")
+            p.op("2.yield", [go])
+        p.op("while", [go], regions=regions)
+        p.fetch(p.op("array_to_tensor", [rows], "f32 -1 2", "i32 -1", axis=0, use_stack=True)[0])
+        x = normal(2)
+        for n in (0, 3):
+            self.check(p, np.cumsum([x] * (n + 1), 0), x=x, n=np.array(n))
 
     def test_an_unknown_op_is_avoided_or_given_a_rule(self):
         p = Program()

@@ -109,7 +109,8 @@ TEST(Plan, EqualLayersShareOneKernelAndOnePackedConstant) {
   ASSERT_EQ(plan.kernels.size(), 1U);
   EXPECT_EQ(plan.constants.size(), 1U);
   EXPECT_TRUE(plan.kernels[0].steps[dot_axes(plan.kernels[0]).b].as<step::Load>()->panels);
-  EXPECT_THAT(plan.slots, ElementsAre(128 * plan.dims[0], 128 * plan.dims[0]));
+  EXPECT_THAT(plan.slots, testing::AllOf(testing::SizeIs(2),
+                                         testing::Each(testing::Field(&Slot::bytes, 128 * plan.dims[0]))));
 }
 
 TEST(Plan, IndicesAreCheckedBeforeTheyAreUsed) {

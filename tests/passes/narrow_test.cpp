@@ -51,7 +51,8 @@ class NarrowPlan : public testing::Test {
     int64_t bytes = 0;
     for (const Array& constant : plan.constants) bytes += std::ssize(constant.bytes());
     EXPECT_LE(8.0 * static_cast<double>(bytes) / static_cast<double>(weights), bits * 1.05) << to_text(plan);
-    for (const Dim& slot : plan.slots) EXPECT_LT(evaluate(slot, {{"n", 1}}), weights / 4) << to_text(plan);
+    for (const auto& [slot, most, is_late] : plan.slots)
+      EXPECT_LT(evaluate(slot, {{"n", 1}}), weights / 4) << to_text(plan);
   }
 
   static std::vector<Kernel> dots_of(const Plan& plan) {

@@ -26,11 +26,11 @@ constexpr int pool_threads = 4;
 /// The pool reads it at its first use.
 [[maybe_unused]] const int sized = setenv("PRIMFUSE_NUM_THREADS", "4", 1);
 
-using Body = std::function<void(pf_v1_worker* worker, int index)>;
+using Body = std::function<void(pf_v2_worker* worker, int index)>;
 
-void parallel_for(pf_v1_worker* worker, int first, int count, Body body) {
-  const pf_v1_task task = [](void* self, int index, uint8_t* closure) {
-    (*reinterpret_cast<Body*>(closure))(static_cast<pf_v1_worker*>(self), index);
+void parallel_for(pf_v2_worker* worker, int first, int count, Body body) {
+  const pf_v2_task task = [](void* self, int index, uint8_t* closure) {
+    (*reinterpret_cast<Body*>(closure))(static_cast<pf_v2_worker*>(self), index);
     return 0;
   };
   pf_v2_parallel_for(worker, task, first, count, reinterpret_cast<uint8_t*>(&body));
@@ -38,11 +38,11 @@ void parallel_for(pf_v1_worker* worker, int first, int count, Body body) {
 
 /// What a driver does around its kernels.
 pf_status with_call(const pf_options& options, int64_t scratch_bytes,
-                    const std::function<void(pf_v1_worker*)>& kernels) {
-  pf_v1_call call;
-  PF_V1_TRY(pf_v2_open(&call, &options));
-  PF_V1_TRY(pf_v2_reserve(&call, 0, scratch_bytes));
-  pf_v1_worker worker = {.call = &call};
+                    const std::function<void(pf_v2_worker*)>& kernels) {
+  pf_v2_call call;
+  PF_V2_TRY(pf_v2_open(&call, &options));
+  PF_V2_TRY(pf_v2_reserve(&call, 0, scratch_bytes));
+  pf_v2_worker worker = {.call = &call};
   kernels(&worker);
   return pf_v2_close(&call, PF_OK);
 }
@@ -50,8 +50,8 @@ pf_status with_call(const pf_options& options, int64_t scratch_bytes,
 /// How often each task of a loop ran.
 std::vector<int> visits(int count, const pf_options& options = {}) {
   std::vector<int> counts(count);
-  with_call(options, 0, [&](pf_v1_worker* worker) {
-    parallel_for(worker, -5, count, [&](pf_v1_worker*, int index) { ++counts.at(index + 5); });
+  with_call(options, 0, [&](pf_v2_worker* worker) {
+    parallel_for(worker, -5, count, [&](pf_v2_worker*, int index) { ++counts.at(index + 5); });
   });
   return counts;
 }
@@ -61,8 +61,8 @@ bool all_threads_meet() {
   std::atomic<int> arrived = 0;
   std::atomic<bool> met = true;
   const auto deadline = std::chrono::steady_clock::now() + 10s;
-  with_call({}, 0, [&](pf_v1_worker* worker) {
-    parallel_for(worker, 0, pool_threads, [&](pf_v1_worker*, int) {
+  with_call({}, 0, [&](pf_v2_worker* worker) {
+    parallel_for(worker, 0, pool_threads, [&](pf_v2_worker*, int) {
       for (++arrived; met && arrived < pool_threads; std::this_thread::yield()) {
         if (std::chrono::steady_clock::now() > deadline) met = false;
       }
@@ -81,8 +81,8 @@ TEST(Pool, KeepsToEachCallsThreadsOverManyShortLoops) {
   for (int round = 0; round < 5000; ++round) {
     const int threads = 1 + round % pool_threads;
     std::atomic<int> done = 0;
-    with_call({.threads = threads}, 0, [&](pf_v1_worker* worker) {
-      parallel_for(worker, 0, 7, [&](pf_v1_worker* self, int) { done += self->index < threads; });
+    with_call({.threads = threads}, 0, [&](pf_v2_worker* worker) {
+      parallel_for(worker, 0, 7, [&](pf_v2_worker* self, int) { done += self->index < threads; });
     });
     ASSERT_EQ(done, 7);
   }
@@ -99,9 +99,9 @@ TEST(Pool, SleepsWhenIdleAndWakesAgain) {
 
 TEST(Pool, RunsAnInnerLoopOnTheSameWorker) {
   std::vector<int> counts(100);
-  with_call({}, 0, [&](pf_v1_worker* worker) {
-    parallel_for(worker, 0, 10, [&](pf_v1_worker* outer, int i) {
-      parallel_for(outer, 0, 10, [&](pf_v1_worker* inner, int j) { counts[10 * i + j] += inner == outer; });
+  with_call({}, 0, [&](pf_v2_worker* worker) {
+    parallel_for(worker, 0, 10, [&](pf_v2_worker* outer, int i) {
+      parallel_for(outer, 0, 10, [&](pf_v2_worker* inner, int j) { counts[10 * i + j] += inner == outer; });
     });
   });
   EXPECT_THAT(counts, Each(1));
@@ -147,8 +147,8 @@ TEST(Pool, ATaskOnTheCallersThreadsRoundsToNearestAndLeavesTheirModeAlone) {
   };
   const volatile float tiny = 1e-20F;
   std::vector<float> sums(2);
-  with_call({.threads = 2, .parallel_for = rounding_up}, 0, [&](pf_v1_worker* worker) {
-    parallel_for(worker, 0, 2, [&](pf_v1_worker*, int index) { sums[index] = 1 + tiny; });
+  with_call({.threads = 2, .parallel_for = rounding_up}, 0, [&](pf_v2_worker* worker) {
+    parallel_for(worker, 0, 2, [&](pf_v2_worker*, int index) { sums[index] = 1 + tiny; });
   });
   EXPECT_THAT(sums, Each(1));
 }
@@ -156,16 +156,16 @@ TEST(Pool, ATaskOnTheCallersThreadsRoundsToNearestAndLeavesTheirModeAlone) {
 TEST(Scratch, IsAlignedAndPrivateToEachWorker) {
   std::vector<char> workspace(1 + 63 + pool_threads * 256);
   const pf_options options = {.workspace = &workspace[1], .workspace_bytes = workspace.size() - 1};
-  const pf_status status = with_call(options, 256, [&](pf_v1_worker* worker) {
-    auto* outer = static_cast<char*>(pf_v1_allocate(worker, 1));
+  const pf_status status = with_call(options, 256, [&](pf_v2_worker* worker) {
+    auto* outer = static_cast<char*>(pf_v2_allocate(worker, 1));
     EXPECT_EQ(reinterpret_cast<uintptr_t>(outer) % 64, 0);
     EXPECT_LT(outer - &workspace[1], 64);
-    parallel_for(worker, 0, 100, [&](pf_v1_worker* self, int) {
-      void* block = pf_v1_allocate(self, 192);
+    parallel_for(worker, 0, 100, [&](pf_v2_worker* self, int) {
+      void* block = pf_v2_allocate(self, 192);
       EXPECT_EQ(block, outer + (self->index == 0 ? 64 : 256 * self->index));
-      pf_v1_release(self, block);
+      pf_v2_release(self, block);
     });
-    pf_v1_release(worker, outer);
+    pf_v2_release(worker, outer);
     EXPECT_EQ(worker->scratch_used, 0);
   });
   EXPECT_EQ(status, PF_OK);
@@ -174,7 +174,7 @@ TEST(Scratch, IsAlignedAndPrivateToEachWorker) {
 TEST(Scratch, FallsBackToTheHeapAndThenFails) {
   const auto allocating = [](uint64_t bytes) {
     return with_call({}, 64,
-                     [&](pf_v1_worker* worker) { pf_v1_release(worker, pf_v1_allocate(worker, bytes)); });
+                     [&](pf_v2_worker* worker) { pf_v2_release(worker, pf_v2_allocate(worker, bytes)); });
   };
   EXPECT_EQ(allocating(0), PF_OK);
   EXPECT_EQ(allocating(4096), PF_OK);
@@ -182,7 +182,7 @@ TEST(Scratch, FallsBackToTheHeapAndThenFails) {
 }
 
 TEST(Options, AreReadUpToTheirSize) {
-  pf_v1_call call;
+  pf_v2_call call;
   const pf_options older = {.struct_size = offsetof(pf_options, threads), .threads = -1};
   EXPECT_EQ(pf_v2_open(&call, &older), PF_OK);
   EXPECT_EQ(call.threads, pool_threads);
@@ -205,10 +205,10 @@ TEST(Options, AreReadUpToTheirSize) {
 }
 
 TEST(Layouts, StayUntilTheSymbolsThatTakeThemGetANewVersion) {
-  EXPECT_THAT((std::vector{sizeof(pf_options), sizeof(pf_v1_call), sizeof(pf_v1_worker), sizeof(pf_v2_chain),
-                           sizeof(pf_v1_model), sizeof(pf_instance), sizeof(pf_v1_dl_call),
+  EXPECT_THAT((std::vector{sizeof(pf_options), sizeof(pf_v2_call), sizeof(pf_v2_worker), sizeof(pf_v2_chain),
+                           sizeof(pf_v2_model), sizeof(pf_instance), sizeof(pf_v2_dl_call),
                            sizeof(pf_v2_variant), sizeof(pf_v2_variants)}),
-              testing::ElementsAre(96, 152, 24, 104, 48, 40, 176, 40, 32))
+              testing::ElementsAre(104, 192, 24, 104, 48, 40, 216, 40, 32))
       << "see the top of runtime/driver_abi.h";
 }
 
@@ -216,10 +216,10 @@ TEST(Strips, CoverTheirAxisAndGiveEachThreadTheSameWork) {
   static std::vector<std::pair<int64_t, int64_t>> runs;
   const auto cut = [](int64_t extent, int64_t longest) {
     runs.clear();
-    pf_v1_call call{.threads = 2};
-    pf_v1_worker worker{.call = &call, .in_task = true};
-    const auto note = [](pf_v1_worker*, const pf_v2_chain*, const int64_t* strip, char*) {
-      runs.emplace_back(strip[0], strip[PF_V1_STRIP_RANK]);
+    pf_v2_call call{.threads = 2};
+    pf_v2_worker worker{.call = &call, .in_task = true};
+    const auto note = [](pf_v2_worker*, const pf_v2_chain*, const int64_t* strip, char*) {
+      runs.emplace_back(strip[0], strip[PF_V2_STRIP_RANK]);
     };
     const pf_v2_chain chain{
         .run = note, .rank = 1, .extents = {extent}, .shortest = 1, .longest = longest, .tile_rows = 6};
@@ -247,7 +247,7 @@ std::string choose(int first, int end, const char* cap) {
   int chosen = -1;
   const pf_v2_variants variants{rows, 3, first, end, &chosen};
   char message[200] = "";
-  const pf_v1_call call{.options = {.error_message = message, .error_message_bytes = sizeof message}};
+  const pf_v2_call call{.options = {.error_message = message, .error_message_bytes = sizeof message}};
   int variant = 0;
   setenv("PRIMFUSE_ISA", cap, 1);
   const pf_status status = pf_v2_choose_variant(&call, &variants, &variant);

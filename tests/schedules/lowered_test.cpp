@@ -335,7 +335,7 @@ TEST(Lowered, ADotThatIsStoredAlongItsRowsStoresDenseVectors) {
 
 TEST(Lowered, RowsOfAKnownLengthAllocateNothing) {
   EXPECT_THAT(assembly_of(plan_of("x: f32[n, 768]", "y = softmax(x)"), variant_named("avx2")),
-              Not(HasSubstr("pf_v1_allocate")));
+              Not(HasSubstr("pf_v2_allocate")));
 }
 
 TEST(Lowered, OnlyResultsBeyondTheCacheStreamAndFetchAhead) {
@@ -344,8 +344,8 @@ TEST(Lowered, OnlyResultsBeyondTheCacheStreamAndFetchAhead) {
     SCOPED_TRACE(body);
     for (const Variant& variant : {variant_named("avx512"), variant_named("avx2")}) {
       const std::string large = assembly_of(plan_of("x: f32[8192, 768]", body), variant);
-      EXPECT_THAT(large, HasSubstr(fmt::format("pf_v1_stream_{}", variant.name)));
-      EXPECT_THAT(large, HasSubstr("pf_v1_stream_fence"));
+      EXPECT_THAT(large, HasSubstr(fmt::format("pf_v2_stream_{}", variant.name)));
+      EXPECT_THAT(large, HasSubstr("pf_v2_stream_fence"));
       EXPECT_THAT(large, HasSubstr("\tprefetcht1"));
       for (const Version& version : plan_versions(plan_of("x: f32[1024, 768]", body).kernels.at(0), variant))
         EXPECT_FALSE(version.streams);
@@ -356,7 +356,7 @@ TEST(Lowered, OnlyResultsBeyondTheCacheStreamAndFetchAhead) {
 TEST(Lowered, RowsOfAnOpenLengthCanStream) {
   for (const char* body : {"y = layer_norm(x)", "y = softmax(x)"})
     EXPECT_THAT(assembly_of(plan_of("x: f32[n, d]", body), variant_named("avx2")),
-                HasSubstr("pf_v1_stream_avx2"))
+                HasSubstr("pf_v2_stream_avx2"))
         << body;
 }
 

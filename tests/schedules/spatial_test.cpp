@@ -49,7 +49,8 @@ class Spatial : public testing::Test {
 TEST_F(Spatial, AConvolutionTooLargeForWinogradsTilesIsDirect) {
   const Tensor x = graph.input("x", {DType::f32, {1, 128, 2160, 3840}});
   graph.output("y", conv(x, weights({128, 128, 3, 3}), {}, square(3, 1, 1), 1));
-  for (const Dim& bytes : make_plan(graph).slots) EXPECT_LE(bytes.constant(), int64_t{4} * 128 * 2162 * 3842);
+  for (const auto& [bytes, most, is_late] : make_plan(graph).slots)
+    EXPECT_LE(bytes.constant(), int64_t{4} * 128 * 2162 * 3842);
 }
 
 TEST_F(Spatial, AGroupedConvolutionIsItsDefinition) {
@@ -325,7 +326,7 @@ TEST_F(Spatial, PoolsWiderThanTheirImageAreTheirDefinitionsAndPadNothing) {
       EXPECT_NEAR(y[counts_padding ? 3 : 2].at(i).as_real() * static_cast<double>(down * across), sum, 1e-4);
     }
   }
-  for (const Dim& bytes : make_plan(graph).slots) EXPECT_LT(evaluate(bytes, dims), 4096);
+  for (const auto& [bytes, most, is_late] : make_plan(graph).slots) EXPECT_LT(evaluate(bytes, dims), 4096);
   expect_matches_interpreter(graph, {dims}, 1e-5);
 }
 

@@ -15,7 +15,7 @@ namespace {
 template <typename Call>
 void in_context(Call call) {
   char message[2048] = "";
-  const pf_v1_call reporter{.options = {.error_message = message, .error_message_bytes = sizeof message}};
+  const pf_v2_call reporter{.options = {.error_message = message, .error_message_bytes = sizeof message}};
   const auto require = [&](int result) {
     if (pf_v2_cuda_status(&reporter, result, "in a test") != PF_OK) throw Error(message);
   };

@@ -91,6 +91,19 @@ TEST_P(Platforms, RunStencilsScansAndSorts) {
                {{"n", 21}, {"d", 75}}, 1e-5);
 }
 
+TEST_P(Platforms, FindTheDimsThatTheHostFinds) {
+  const Graph graph = primitives_of("x: f32[n, 4], k: i64[]", R"(
+    a = x[x[:, 0] > 0]
+    b = nms(concat([x[:, :2], x[:, :2] + abs(x[:, 2:])], 1), 0.25)
+    c = if x[0, 0] > x[0, 1] { yield x[:k, 0] } else { yield x[1] }
+    go, d, e = for i in n with go = k > 0, all = x[0] while go { yield i < k, concat([all, x[:i, 0]]), x[i] }
+    f = randint([dim(k)], 0, 1000))",
+                                    "a, b, c, d, e, f");
+  const std::vector<Array> inputs = {uniform({70, 4}, -1, 1), array_of(DType::i64, {}, {3})};
+  const std::vector<Array> expected = Compiled(graph).run(inputs);
+  for (const std::vector<Array>& outputs : run(graph, inputs)) EXPECT_EQ(outputs, expected);
+}
+
 TEST_P(Platforms, RunTheCoreRules) {
   expect_right(primitives_of("x: f32[n, 72], g: f32[72], h: f16[n, 72], p: i8[n, 150], q: u8[n, 150]", R"(
     a = rsqrt(abs(x) + 1) + silu(x) + gelu(x) + add_n([x, x, relu(x)])

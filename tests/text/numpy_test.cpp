@@ -102,7 +102,6 @@ TEST_F(LikeNumPy, MistakesAreRefused) {
   EXPECT_ERROR(program("y = x[0, 0, 0]"), "f32[n, d]");
   EXPECT_ERROR(program("y = x[..., 0, ...]"), "...");
   EXPECT_ERROR(program("y = x[::0]"), "the step cannot be 0");
-  EXPECT_ERROR(program("y = x[x > 0]"), "where");
   EXPECT_ERROR(program("y = x[0.5]"), "integer");
   EXPECT_ERROR(program("y = 0 < x < 1"), "&");
   EXPECT_ERROR(program("y = arcsin(x)"), "write asin");

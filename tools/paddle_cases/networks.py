@@ -131,3 +131,15 @@ add(
     real(H, 4),
     whole(B, low=-4, high=4, dtype="int64"),
 )
+
+
+def collect_rows(x: Tensor) -> Tensor:
+    rows = []
+    for i in range(x.shape[0]):
+        rows.append(x[i] * 2)
+    return paddle.stack(rows)
+
+
+add("while+array_write_:append", collect_rows, real(H, 4))
+add("while+array_read:LSTMCell", trained(nn.RNN(nn.LSTMCell(4, 6))), real(B, H, 4))
+add("while+array_to_tensor:GRUCell", trained(nn.BiRNN(nn.GRUCell(4, 5), nn.GRUCell(4, 5))), real(B, H, 4))

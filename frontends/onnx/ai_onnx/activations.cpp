@@ -147,7 +147,7 @@ void add_activation_importers(Importers& ops) {
   ops.add("Celu", since(12), inputs(1), with_alpha("celu"));
   ops.add("Mish", since(18), inputs(1), same_as("mish"));
   ops.add("Swish", since(24), inputs(1), swish_v24);
-  ops.add("ThresholdedRelu", since(10), inputs(1), with_alpha("thresholded_relu"));
+  ops.add("ThresholdedRelu", since(1), inputs(1), with_alpha("thresholded_relu"));
   ops.add("Shrink", since(9), inputs(1), shrink_v9);
   ops.add("Hardmax", since(1), inputs(1), softmax_v1("hardmax"));
   ops.add("Hardmax", since(13), inputs(1), softmax_v13("hardmax"));

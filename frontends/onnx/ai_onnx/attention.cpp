@@ -109,11 +109,8 @@ Tensor rotary_embedding_v23(const OnnxNode& n) {
       rotated, heads.dim(-1), "cannot rotate {} elements of each head of {}", rotated, heads.type());
   const Tensor cosines = token_angles(n, 1, rotated);
   const Tensor sines = token_angles(n, 2, rotated);
-  Tensors parts = rotated == heads.dim(-1)
-                      ? Tensors{heads}
-                      : NodeOutputs(call_all("split", heads, Shape{rotated, -1}, -1)).tensors;
-  parts[0] = call("rotate_pairs", parts[0], cosines, sines, n.flag("interleaved", false));
-  return as_shape(parts.size() == 1 ? parts[0] : call("concat", parts, -1), x.shape());
+  return as_shape(call("rotate_leading_pairs", heads, cosines, sines, n.flag("interleaved", false)),
+                  x.shape());
 }
 
 /// The optional inputs say which steps of the update there are, and `update_rule` must agree.

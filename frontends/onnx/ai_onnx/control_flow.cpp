@@ -2,7 +2,7 @@
 
 #include "frontends/onnx/ai_onnx/families.h"
 #include "frontends/onnx/known_values.h"
-#include "ir/evaluate.h"
+#include "ir/found_dims.h"
 #include "ir/regions.h"
 
 namespace primfuse {
@@ -10,29 +10,32 @@ namespace {
 
 constexpr int64_t max_unrolled_trips = 1024;
 
-Tensors inputs_from(const OnnxNode& n, int first) {
-  Tensors tensors;
-  for (int position = first; position < n.input_count(); ++position) tensors.push_back(n.input(position));
-  return tensors;
+ModelValues inputs_from(const OnnxNode& n, int first) {
+  ModelValues values;
+  for (int position = first; position < n.input_count(); ++position) values.push_back(n.any_input(position));
+  return values;
 }
 
-Tensors if_v1(const OnnxNode& n) {
+ModelValues if_v1(const OnnxNode& n) {
   n.ignore("then_branch");
   n.ignore("else_branch");
-  return if_else(
-      n.input(0), [&] { return n.call_graph("then_branch", {}); },
-      [&] { return n.call_graph("else_branch", {}); });
+  const auto branch = [&](bool answer) { return n.call_graph(answer ? "then_branch" : "else_branch", {}); };
+  Fork fork{0, n.input(0), "", /*may_assume_no=*/false};
+  try {
+    if (!n.has_answers())
+      return branch_on(fork.condition, {[&] { return branch(true); }, [&] { return branch(false); }});
+  } catch (const BranchesDiffer& branches) {
+    fork.problem = fmt::format("{}; decide the condition by {}", branches.how,
+                               fork.condition.data() ? "pinning or bounding its dims with --dim"
+                                                     : "giving the inputs behind it with --const");
+  }
+  return branch(n.decide(fork));
 }
 
 Tensor as_scalar(Tensor x, DType dtype, std::string_view role) {
   if (x.dtype() != dtype || element_count(x.shape()) != 1)
     fail("needs one {} for {}, got {}", dtype, role, x.type());
   return as_shape(x, {});
-}
-
-std::optional<bool> known_truth(Tensor condition) {
-  const auto value = constant_value(condition);
-  return value ? std::optional(value->at(0).as_integer() != 0) : std::nullopt;
 }
 
 class LoopImporter {
@@ -48,51 +51,60 @@ class LoopImporter {
       trips_ = max(count->front(), 0);
   }
 
-  /// A body that needs its index or a carried value at compile time, or changes a shape, is unrolled.
-  Tensors import() const {
+  /// A short loop is unrolled if that spares a found dim or a check, or if its body needs the index or a
+  /// carried value at compile time.
+  ModelValues import() {
     try {
       Graph::Trial trial(graph_);
-      const std::optional<Tensors> counted = as_counted_loop();
-      const Tensors results = counted ? *counted : as_while_loop();
-      trial.keep();
-      return results;
+      const NodeId first = graph_.size();
+      const ModelValues results = rolled();
+      if (!is_short() || (keeps_types_ && found_dims_of(graph_, first).empty())) {
+        trial.keep();
+        return results;
+      }
     } catch (const Error& error) {
-      if (const auto results = is_short() ? unrolled() : std::nullopt) return *results;
+      if (const auto results = is_short() ? unrolled(true) : std::nullopt) return *results;
       if (!trips_ || trips_->constant() || error.has_origin()) throw;
       fail("{}; a loop is unrolled if its count, {}, is fixed with --dim", error.what(), *trips_);
     }
+    const auto results = unrolled(false);
+    return results ? *results : rolled();
   }
 
  private:
   bool is_short() const { return trips_ && trips_->constant() && *trips_->constant() <= max_unrolled_trips; }
   Tensor truth() const { return call_in(graph_, "full", Shape{}, true, DType::boolean); }
 
-  /// Gives whether to go on, and then the body's other results.
-  std::pair<Tensor, Tensors> iterate(Tensor index, const Tensors& carried) const {
-    const Tensors results = n_.call_graph("body", concatenated({index, truth()}, carried));
+  /// Gives whether to go on, and then the body's other results but for the last that nothing uses.
+  std::pair<Tensor, ModelValues> iterate(Tensor index, const ModelValues& carried) {
+    ModelValues results = n_.call_graph("body", concatenated(ModelValues{index, truth()}, carried));
     if (results.size() <= carried.size())
       fail("the body must give a condition and {} carried values, got {} results", carried.size(),
            results.size());
-    return {condition_ ? as_scalar(results[0], DType::boolean, "the condition") : truth(),
-            {results.begin() + 1, results.end()}};
-  }
-
-  /// A loop would take a shape that may change as a check on the dims, which unrolling does not need.
-  void prefer_unrolling_to_checks(const Tensors& carried, const Tensors& next) const {
-    for (size_t i = 0; i < carried.size() && is_short(); ++i) {
-      if (carried[i].type() != next[i].type())
-        fail("a carried value must keep its type, but {} becomes {}", carried[i].type(), next[i].type());
+    const Tensor goes_on =
+        condition_ ? as_scalar(tensor_in(results[0]), DType::boolean, "the condition") : truth();
+    results.erase(results.begin());
+    while (results.size() > carried.size() && !n_.wants_output(static_cast<int>(results.size()) - 1))
+      results.pop_back();
+    for (size_t i = 0; i < carried.size(); ++i) {
+      const Tensor *before = std::get_if<Tensor>(&carried[i]), *after = std::get_if<Tensor>(&results[i]);
+      if (before && after && before->type() != after->type()) keeps_types_ = false;
     }
+    return {goes_on, results};
   }
 
-  std::optional<Tensors> as_counted_loop() const {
+  ModelValues rolled() {
+    const std::optional<ModelValues> counted = as_counted_loop();
+    return counted ? *counted : as_while_loop();
+  }
+
+  std::optional<ModelValues> as_counted_loop() {
     if (!trips_ || (condition_ && known_truth(*condition_) != true)) return std::nullopt;
     Graph::Trial trial(graph_);
     bool always_goes_on = false;
-    Tensors results = loop(graph_, {trips_}, initial_, {}, [&](const Iteration& at) {
-      auto [goes_on, values] = iterate(at.index, at.carried);
+    ModelValues results = repeat(graph_, {trips_}, initial_, [&](Tensor index, const ModelValues& carried) {
+      auto [goes_on, values] = iterate(index, carried);
       always_goes_on = known_truth(goes_on) == true;
-      if (always_goes_on) prefer_unrolling_to_checks(at.carried, values);
       return values;
     });
     if (!always_goes_on) return std::nullopt;
@@ -100,52 +112,52 @@ class LoopImporter {
     return results;
   }
 
-  Tensors as_while_loop() const {
+  ModelValues as_while_loop() {
     const auto within_limit = [&](Tensor goes_on, const ArgValue& index) {
-      return limit_ ? call("logical_and", goes_on, call("less_than", index, *limit_)) : goes_on;
+      return limit_ && !trips_ ? call("logical_and", goes_on, call("less_than", index, *limit_)) : goes_on;
     };
-    const Tensors initial = concatenated({within_limit(condition_.value_or(truth()), 0)}, initial_);
-    const Tensors results = loop(graph_, {.condition = 0}, initial, {}, [&](const Iteration& at) {
-      auto [goes_on, values] = iterate(at.index, {at.carried.begin() + 1, at.carried.end()});
-      while (values.size() > initial_.size() && !n_.wants_output(static_cast<int>(values.size()) - 1))
-        values.pop_back();
-      if (values.size() > initial_.size()) {
-        // These name the flags that would fix the count.
-        if (limit_ && !limit_->sizes()) known_dims(*limit_, "the trip count");
-        if (limit_ && condition_) known_scalar(*condition_, "the first condition");
-      }
-      return concatenated({within_limit(goes_on, call("add", at.index, 1))}, values);
-    });
+    const ModelValues initial =
+        concatenated(ModelValues{within_limit(condition_.value_or(truth()), 0)}, initial_);
+    const ModelValues results = repeat(
+        graph_, {.trips = trips_, .condition = 0}, initial, [&](Tensor index, const ModelValues& carried) {
+          auto [goes_on, values] = iterate(index, {carried.begin() + 1, carried.end()});
+          return concatenated(ModelValues{within_limit(goes_on, call("add", index, 1))}, values);
+        });
     return {results.begin() + 1, results.end()};
   }
 
   /// Declines if the number of iterations is 0, or depends on data.
-  std::optional<Tensors> unrolled() const {
-    Tensors carried = initial_;
+  std::optional<ModelValues> unrolled(bool may_find_dims) {
+    Graph::Trial trial(graph_);
+    ModelValues carried = initial_;
     std::vector<Tensors> stacked;
     Tensor goes_on = condition_.value_or(truth());
     int64_t index = 0;
     for (; index < *trips_->constant() && known_truth(goes_on) != false; ++index) {
       if (!known_truth(goes_on)) return std::nullopt;
-      Tensors values;
+      const NodeId first = graph_.size();
+      ModelValues values;
       std::tie(goes_on, values) = iterate(call_in(graph_, "full", Shape{}, index, DType::i64), carried);
+      if (!may_find_dims && !found_dims_of(graph_, first).empty()) return std::nullopt;
       std::copy_n(values.begin(), carried.size(), carried.begin());
       stacked.resize(values.size() - carried.size());
-      for (size_t i = 0; i < stacked.size(); ++i) stacked[i].push_back(values[carried.size() + i]);
+      for (size_t i = 0; i < stacked.size(); ++i) stacked[i].push_back(tensor_in(values[carried.size() + i]));
     }
     if (index == 0) return std::nullopt;
-    for (const Tensors& pieces : stacked) carried.push_back(call("stack", pieces));
+    for (const Tensors& pieces : stacked) carried.emplace_back(call("stack", pieces));
+    trial.keep();
     return carried;
   }
 
   const OnnxNode& n_;
   Graph& graph_;
-  Tensors initial_;
+  ModelValues initial_;
   std::optional<Tensor> limit_, condition_;
   std::optional<Dim> trips_;
+  bool keeps_types_ = true;
 };
 
-Tensors loop_v1(const OnnxNode& n) { return LoopImporter(n).import(); }
+ModelValues loop_v1(const OnnxNode& n) { return LoopImporter(n).import(); }
 
 /// An attribute with an element for each scanned input or output, which is 0 by default.
 Ints for_each(const OnnxNode& n, std::string_view name, size_t count) {
@@ -167,7 +179,8 @@ Tensors scan(const OnnxNode& n, Tensors states, std::string_view input_direction
     if (backwards[i]) sliced[i] = call("flip", sliced[i], 0);
   }
   Tensors results = loop(n.graph(), {sliced[0].dim(0)}, states, sliced, [&](const Iteration& at) {
-    return n.call_graph("body", concatenated(at.carried, at.slices));
+    const Tensors arguments = concatenated(at.carried, at.slices);
+    return tensors_in(n.call_graph("body", {arguments.begin(), arguments.end()}));
   });
   const std::span<Tensor> stacked = std::span(results).subspan(states.size());
   const Ints output_axes = for_each(n, "scan_output_axes", stacked.size());
@@ -180,7 +193,7 @@ Tensors scan(const OnnxNode& n, Tensors states, std::string_view input_direction
 /// Everything has a batch axis in front.
 Tensors scan_v8(const OnnxNode& n) {
   if (n.optional_input(0)) fail("takes no sequence lengths: export the model at opset 9 or newer");
-  const Tensors batches = inputs_from(n, 1);
+  const Tensors batches = tensors_in(inputs_from(n, 1));
   return loop(n.graph(), {batches[0].dim(0)}, {}, batches,
               [&](const Iteration& at) { return scan(n, at.slices, "directions"); });
 }

@@ -8,13 +8,6 @@
 namespace primfuse {
 namespace {
 
-template <typename Number>
-Array vector_array(DType dtype, const std::vector<Number>& numbers) {
-  Array array(dtype, {std::ssize(numbers)});
-  for (int64_t i = 0; i < array.size(); ++i) array.set(i, literal(numbers[i]));
-  return array;
-}
-
 Array constant_array(const OnnxNode& n) {
   if (n.has("value")) return n.array("value");
   if (n.has("value_int")) return vector_array(DType::i64, Ints{n.integer("value_int")}).reshaped({});
@@ -31,51 +24,54 @@ OnnxValue constant_v1(const OnnxNode& n) {
 OnnxValue constant_of_shape_v9(const OnnxNode& n) {
   const Array value = n.has("value") ? n.array("value") : Array(DType::f32, {1});
   if (value.size() != 1) fail("the attribute value needs one element, got {}", value.type());
-  return {call_in(n.graph(), "full", known_dims(n.input(0), "the shape"), value.at(0), value.dtype()),
+  return {call_in(n.graph(), "full", dims_in(n.input(0), "the shape"), value.at(0), value.dtype()),
           n.narrow_type("value")};
 }
 
-Dim only_dim(Tensor x, std::string_view role) {
-  if (element_count(x.shape()) != 1) fail("needs one value for {}, got {}", role, x.type());
-  const auto data = x.sizes();
-  return data ? data->front() : known_dims(x, role).front();
-}
-
-/// Its length is rounded as the operands' dtype rounds it.
-Tensor fractional_range(Tensor start, Tensor limit, Scalar delta) {
-  const Tensor span = call("subtract", as_shape(limit, {}), as_shape(start, {}));
-  const Tensor count = call("ceil", call("divide", span, delta));
+/// Of reals, it is rounded as their dtype rounds it. A delta of 0 gives -1, which is no size.
+Dim range_length(Tensor start, Tensor limit, Tensor delta) {
+  if (delta.uniform() && delta.uniform()->as_real() == 0) fail("the delta cannot be 0");
+  const auto wide = [](Tensor x) { return as_dtype(x, DType::i64); };
+  const Tensor count =
+      is_real(start.dtype())
+          ? call("ceil", call("divide", call("subtract", limit, start), delta))
+          : call("neg", call("floor_divide", call("subtract", wide(start), wide(limit)), wide(delta)));
   if (const auto known = count.uniform();
       known && (std::isnan(known->as_real()) || known->as_real() > max_extent))
     fail("may have {} elements, got {}", max_extent, known->as_real());
-  const Dim length = max(only_dim(call("cast", count, DType::i64), "the start and the limit"), 0);
-  const Tensor steps = call_in(start.graph(), "arange", 0, length, 1, start.dtype());
-  return call("add", call("multiply", steps, delta), as_shape(start, {}));
+  if (const auto sizes = wide(count).sizes(); sizes && delta.uniform()) return max(sizes->front(), 0);
+  return dim_in(call("where", call("equal", delta, 0), -1, call("maximum", wide(count), 0)), "the length");
 }
 
-Tensor range(Tensor start, Tensor limit, Scalar delta) {
-  if (delta.as_real() == 0) fail("the delta cannot be 0");
-  const auto step = delta.whole();
-  if (!step || (is_real(start.dtype()) && !(start.data() && limit.data()))) {
-    return fractional_range(start, limit, delta);
-  }
-  const Dim first = only_dim(start, "the start");
-  return call_in(start.graph(), "arange", first, only_dim(limit, "the limit"), *step, start.dtype());
+Tensor range(Tensor start, Tensor limit, Tensor delta) {
+  const auto step = delta.uniform() ? delta.uniform()->whole() : std::nullopt;
+  const auto has_sizes = [](Tensor x) { return (is_real(x.dtype()) ? x.data() : x.sizes()).has_value(); };
+  if (step && step != 0 && has_sizes(start) && has_sizes(limit))
+    return call_in(start.graph(), "arange", start.sizes()->front(), limit.sizes()->front(), *step,
+                   start.dtype());
+  const auto distance = step == 1 && is_integer(start.dtype()) ? known_distance(start, limit) : std::nullopt;
+  const Dim length = distance ? max(*distance, 0) : range_length(start, limit, delta);
+  return call("add", call("multiply", call_in(start.graph(), "arange", 0, length, 1, start.dtype()), delta),
+              start);
 }
 
 /// Half types count in the stash type.
 Tensor range_v11(const OnnxNode& n) {
   const DType dtype = n.input(0).dtype();
-  const Tensor limit = n.input(1);
-  const Scalar delta = known_scalar(n.input(2), "the delta");
-  if (limit.dtype() != dtype || delta.dtype() != dtype || dtype == DType::boolean) {
-    fail("needs inputs of one numeric dtype, got {}, {} and {}", dtype, limit.dtype(), delta.dtype());
-  }
+  if (n.input(1).dtype() != dtype || n.input(2).dtype() != dtype || dtype == DType::boolean)
+    fail("needs inputs of one numeric dtype, got {}, {} and {}", dtype, n.input(1).dtype(),
+         n.input(2).dtype());
   n.ignore("stash_type");
   const DType wide = !is_half(dtype)                                   ? dtype
                      : n.dtype("stash_type", DType::f32) == DType::f64 ? DType::f64
                                                                        : DType::f32;
-  return as_dtype(range(as_dtype(n.input(0), wide), as_dtype(limit, wide), delta.cast(wide)), dtype);
+  Tensors scalars;
+  for (const char* role : {"the start", "the limit", "the delta"}) {
+    const Tensor x = n.input(static_cast<int>(scalars.size()));
+    if (element_count(x.shape()) != 1) fail("needs one value for {}, got {}", role, x.type());
+    scalars.push_back(as_dtype(as_shape(x, {}), wide));
+  }
+  return as_dtype(range(scalars[0], scalars[1], scalars[2]), dtype);
 }
 
 Tensor eye_like_v9(const OnnxNode& n) {

@@ -17,34 +17,6 @@ Tensor slice_v1(const OnnxNode& n) {
   return call("slice", n.input(0), axes, starts, n.integers("ends"));
 }
 
-/// The composite that gives x, if it is this rule's.
-std::optional<Tensor> call_behind(Tensor x, std::string_view rule) {
-  if (!x.node().is<Result>()) return std::nullopt;
-  const auto* call = x.operand(0).producer_as<Composite>();
-  return call && call->rule == rule ? std::optional(x.operand(0)) : std::nullopt;
-}
-
-Tensor beneath_reshapes(Tensor x) {
-  for (const std::string_view rule : {"reshape", "squeeze", "unsqueeze"}) {
-    if (const auto call = call_behind(x, rule)) return beneath_reshapes(call->operand(0));
-  }
-  return x;
-}
-
-/// The n of `x[i : i + n]`, where the one start is data.
-std::optional<Dim> fixed_length(Tensor start, Tensor end) {
-  const auto sum = call_behind(beneath_reshapes(end), "add");
-  if (start.sizes() || element_count(start.shape()) != 1 || !sum || sum->node().operands.size() != 2)
-    return std::nullopt;
-  for (const int side : {0, 1}) {
-    const auto length = sum->operand(1 - side).data();
-    if (length && length->size() == 1 &&
-        beneath_reshapes(sum->operand(side)).same_as(beneath_reshapes(start)))
-      return length->front();
-  }
-  return std::nullopt;
-}
-
 /// Where ONNX would give fewer elements, an index is out of range.
 Tensor slice_from_data(Tensor x, Tensor start, const Dim& length, int64_t axis) {
   const Tensor first = as_dtype(as_shape(start, {}), DType::i64);
@@ -56,13 +28,13 @@ Tensor slice_from_data(Tensor x, Tensor start, const Dim& length, int64_t axis) 
 
 Tensor slice_v10(const OnnxNode& n) {
   const Tensor x = n.input(0);
-  if (const auto length = fixed_length(n.input(1), n.input(2))) {
+  if (const auto length = known_distance(n.input(1), n.input(2))) {
     const Ints axes = known_integers(n.optional_input(3), "the axes").value_or(Ints{0});
     if (axes.size() == 1 && known_integers(n.optional_input(4), "the steps").value_or(Ints{1}) == Ints{1})
       return slice_from_data(x, n.input(1), *length, axes[0]);
   }
-  std::vector<Dim> starts = known_dims(n.input(1), "the starts");
-  const std::vector<Dim> ends = known_dims(n.input(2), "the ends");
+  std::vector<Dim> starts = bounds_in(n.input(1), "the starts");
+  const std::vector<Dim> ends = bounds_in(n.input(2), "the ends");
   const Ints axes = known_integers(n.optional_input(3), "the axes").value_or(axis_run(0, starts.size()));
   const Ints steps = known_integers(n.optional_input(4), "the steps").value_or(Ints(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
@@ -98,7 +70,7 @@ Graph::Results split_v2(const OnnxNode& n) {
 
 Graph::Results split_v13(const OnnxNode& n) {
   const auto extents = n.optional_input(1);
-  return extents ? split_into(n, known_dims(*extents, "the split")) : split_evenly(n);
+  return extents ? split_into(n, dims_in(*extents, "the split")) : split_evenly(n);
 }
 
 /// With `num_outputs`, the last piece may be shorter than the others.
@@ -116,7 +88,7 @@ Graph::Results split_v18(const OnnxNode& n) {
 }
 
 Tensor tile_v6(const OnnxNode& n) {
-  const Shape repeats = known_dims(n.input(1), "the repeats");
+  const Shape repeats = dims_in(n.input(1), "the repeats");
   if (std::ssize(repeats) != n.input(0).rank())
     fail("needs a count for each axis of {}, got {}", n.input(0).type(), repeats);
   return call("tile", n.input(0), repeats);
@@ -138,25 +110,25 @@ Tensor trilu_v14(const OnnxNode& n) {
 Dim depth_of(const OnnxNode& n) {
   const Tensor depth = n.input(1);
   if (element_count(depth.shape()) != 1) fail("needs one value for the depth, got {}", depth.type());
-  if (is_integer(depth.dtype())) return known_dims(depth, "the depth").front();
-  return known_scalar(depth, "the depth").cast(DType::i64).as_integer();
+  return dims_in(as_dtype(as_shape(depth, {}), DType::i64), "the depth").front();
 }
 
-Tensor one_hot_of(const OnnxNode& n, Tensor index) {
+Tensor one_hot_of(const OnnxNode& n, Tensor index, const Dim& depth) {
   const Tensor values = n.input(2);
   if (values.shape() != Shape{2}) fail("needs the two values [off, on], got {}", values.type());
   const Graph::Results off_and_on = call_all("split_with_num", values, 2);
-  const Tensor is_on = call("one_hot", index, depth_of(n), n.integer("axis", -1), DType::boolean);
+  const Tensor is_on = call("one_hot", index, depth, n.integer("axis", -1), DType::boolean);
   return call("where", is_on, off_and_on[1], off_and_on[0]);
 }
 
-Tensor one_hot_v9(const OnnxNode& n) { return one_hot_of(n, as_dtype(n.input(0), DType::i64)); }
+Tensor one_hot_v9(const OnnxNode& n) { return one_hot_of(n, as_dtype(n.input(0), DType::i64), depth_of(n)); }
 
 /// From opset 11 on, a negative index counts from the end.
 Tensor one_hot_v11(const OnnxNode& n) {
   const Tensor index = as_dtype(n.input(0), DType::i64);
-  const Tensor wrapped = call("add", index, depth_of(n));
-  return one_hot_of(n, call("where", call("less_than", index, 0), wrapped, index));
+  const Dim depth = depth_of(n);
+  const Tensor wrapped = call("add", index, depth);
+  return one_hot_of(n, call("where", call("less_than", index, 0), wrapped, index), depth);
 }
 
 Tensor gather_elements_v11(const OnnxNode& n) {

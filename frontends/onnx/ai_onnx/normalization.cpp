@@ -118,7 +118,8 @@ Tensor mean_variance_normalization_v9(const OnnxNode& n) {
 }  // namespace
 
 void add_normalization_importers(Importers& ops) {
-  ops.add("LayerNormalization", since(17), inputs(2, 3), layer_normalization_v17);
+  // ONNX Runtime writes it at any opset.
+  ops.add("LayerNormalization", since(1), inputs(2, 3), layer_normalization_v17);
   ops.add("RMSNormalization", since(23), inputs(2), rms_normalization_v23);
   // ONNX Runtime's older name for it, which its quantized language models have in this domain.
   ops.add("SimplifiedLayerNormalization", since(1), inputs(2), rms_normalization_v23);

@@ -91,7 +91,7 @@ Tensor pack_v29(const OnnxNode& n) {
 
 Tensor unpack_v29(const OnnxNode& n) {
   const auto [radix, size] = code_groups(n);
-  return call("unpack_codes", n.input(0), known_dim(n.input(1), "the count"), radix, size,
+  return call("unpack_codes", n.input(0), dim_in(n.input(1), "the count"), radix, size,
               n.integer("axis", -1));
 }
 

@@ -87,7 +87,7 @@ Graph::Results best(const OnnxNode& n, const Dim& k) {
 }
 
 Graph::Results top_k_v1(const OnnxNode& n) { return best(n, n.integer("k")); }
-Graph::Results top_k_v10(const OnnxNode& n) { return best(n, known_dim(n.input(1), "k")); }
+Graph::Results top_k_v10(const OnnxNode& n) { return best(n, dim_in(n.input(1), "k")); }
 
 Tensor loss_of(const OnnxNode& n, Tensor log_probabilities) {
   const ArgValue ignored = n.has("ignore_index") ? ArgValue(n.integer("ignore_index")) : ArgValue();

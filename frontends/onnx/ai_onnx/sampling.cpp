@@ -25,7 +25,7 @@ Tensor grid_sample_v20(const OnnxNode& n) {
 
 Tensor affine_grid_v20(const OnnxNode& n) {
   const Tensor matrices = n.input(0);
-  const Shape size = known_dims(n.input(1), "the size");
+  const Shape size = dims_in(n.input(1), "the size");
   const Tensor grid = call("affine_grid", matrices, size, n.flag("align_corners", false));
   n.graph().constraints().require_equal(matrices.dim(0), size[0], "{} and the size {} differ in batch",
                                         matrices.type(), size);
@@ -64,12 +64,18 @@ Tensor max_roi_pool_v1(const OnnxNode& n) {
               images);
 }
 
+/// A rule sees the value of a constant, but not of what other rules make of constants.
+Tensor folded(Tensor x) {
+  const std::optional<Array> value = known_value(x);
+  return value ? x.graph().add(Constant{*value}) : x;
+}
+
 /// The conventions from before opset 11.
-Tensor upsampled(Tensor x, const Ints& axes, const std::vector<double>& scales, const std::string& mode) {
+Tensor upsampled(Tensor x, const Ints& axes, const ArgValue& scales, const std::string& mode) {
   return call("resize", x, axes, std::nullopt, scales, mode, "asymmetric", "simple");
 }
 
-Tensor upsample(const OnnxNode& n, const std::vector<double>& scales) {
+Tensor upsample(const OnnxNode& n, const ArgValue& scales) {
   return upsampled(n.input(0), axis_run(0, n.input(0).rank()), scales,
                    n.choice("mode", {"nearest", "linear"}, "nearest"));
 }
@@ -78,11 +84,12 @@ Tensor upsample_v1(const OnnxNode& n) {
   const Tensor x = n.input(0);
   if (x.rank() != 4) fail("needs the axes [batch, channels, height, width], got {}", x.type());
   const bool picks = n.choice("mode", {"nearest", "bilinear"}, "nearest") == "nearest";
-  return upsampled(x, {2, 3}, {n.real("height_scale"), n.real("width_scale")}, picks ? "nearest" : "linear");
+  return upsampled(x, {2, 3}, std::vector{n.real("height_scale"), n.real("width_scale")},
+                   picks ? "nearest" : "linear");
 }
 
 Tensor upsample_v7(const OnnxNode& n) { return upsample(n, n.reals("scales")); }
-Tensor upsample_v9(const OnnxNode& n) { return upsample(n, known_reals(n.input(1), "the scales")); }
+Tensor upsample_v9(const OnnxNode& n) { return upsample(n, folded(n.input(1))); }
 
 /// Older exporters pass an empty tensor for an input that they do not use.
 std::optional<Tensor> given(const OnnxNode& n, int position) {
@@ -98,15 +105,13 @@ Tensor resize_v11(const OnnxNode& n) {
   const auto region = coordinates == "tf_crop_and_resize" ? given(n, 1) : std::nullopt;
   const auto scales = given(n, 2), sizes = given(n, 3);
   return call("resize", n.input(0), n.optional_integers("axes").value_or(axis_run(0, n.input(0).rank())),
-              sizes ? ArgValue(known_dims(*sizes, "the sizes")) : ArgValue(),
-              scales ? ArgValue(known_reals(*scales, "the scales")) : ArgValue(), text("mode", "nearest"),
-              coordinates,
+              sizes ? ArgValue(dims_in(*sizes, "the sizes")) : ArgValue(),
+              scales ? ArgValue(folded(*scales)) : ArgValue(), text("mode", "nearest"), coordinates,
               n.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"},
                        "round_prefer_floor"),
               n.real("cubic_coeff_a", -0.75), n.flag("exclude_outside", false), n.flag("antialias", false),
               text("keep_aspect_ratio_policy", "stretch"),
-              region ? known_reals(*region, "the region") : std::vector<double>{},
-              n.real("extrapolation_value", 0));
+              region ? ArgValue(folded(*region)) : std::vector<double>{}, n.real("extrapolation_value", 0));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace primfuse {
 namespace {
 
-Tensor identity_v1(const OnnxNode& n) { return n.input(0); }
+ModelValues identity_v1(const OnnxNode& n) { return {n.any_input(0)}; }
 
 Tensor shape_v15(const OnnxNode& n) {
   const Tensor x = n.input(0);
@@ -92,7 +92,7 @@ Shape resolved_target(Tensor x, Shape target, bool allow_zero) {
 
 Tensor reshaped(const OnnxNode& n, bool allow_zero) {
   const Tensor x = n.input(0);
-  return as_shape(x, resolved_target(x, known_dims(n.input(1), "the shape"), allow_zero));
+  return as_shape(x, resolved_target(x, dims_in(n.input(1), "the shape", -1), allow_zero));
 }
 
 Tensor reshape_v5(const OnnxNode& n) { return reshaped(n, false); }
@@ -111,7 +111,7 @@ Tensor flatten_v1(const OnnxNode& n) {
 /// Both ways: the given shape may have a 1 where the input has not.
 Tensor expand_v8(const OnnxNode& n) {
   const Tensor x = n.input(0);
-  return call("expand", x, broadcast_shapes(n.graph(), x.shape(), known_dims(n.input(1), "the shape")));
+  return call("expand", x, broadcast_shapes(n.graph(), x.shape(), dims_in(n.input(1), "the shape")));
 }
 
 Tensor transpose_v1(const OnnxNode& n) {
@@ -120,20 +120,32 @@ Tensor transpose_v1(const OnnxNode& n) {
   return call("transpose", n.input(0), n.optional_integers("perm").value_or(reversed));
 }
 
-/// The result's rank is fixed at compile time, so no dynamic extent may turn out to be 1.
-Tensor squeeze_all(Tensor x) {
-  for (const Dim& extent : x.shape()) {
-    if (extent == 1 || provably_different(extent, 1)) continue;
-    x.graph().constraints().require_at_most(
-        1, max(extent - 1, 1 - extent),
-        "without axes, the result's rank changes if {} is 1; pin it with --dim to compile for that", extent);
+/// Each dynamic extent may turn out to be 1.
+Ints axes_of_extent_one(const OnnxNode& n) {
+  const Shape shape = n.input(0).shape();
+  Ints axes;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    const Dim& extent = shape[axis];
+    const auto is_one = [&] {
+      return n.decide(
+          {axis, call("equal", call_in(n.graph(), "full", Shape{}, extent, DType::i64), 1),
+           fmt::format(
+               "without axes, the result's rank changes if {} is 1; pin it with --dim to compile for that",
+               extent),
+           /*may_assume_no=*/true});
+    };
+    if (extent != 1 && (provably_different(extent, 1) || !is_one())) continue;
+    axes.push_back(axis);
+    // The later forks lie within this answer's branch, which is to know of it too.
+    n.graph().constraints().require_equal(extent, 1, "squeezes axis {}", axis);
   }
-  return call("squeeze", x);
+  return axes;
 }
 
 /// Unlike the rule, ONNX does not let a listed axis stay, and an empty list drops nothing.
-Tensor squeezed(Tensor x, const std::optional<Ints>& axes) {
-  if (!axes) return squeeze_all(x);
+Tensor squeezed(const OnnxNode& n, std::optional<Ints> axes) {
+  const Tensor x = n.input(0);
+  if (!axes) axes = axes_of_extent_one(n);
   for (const int64_t axis : *axes) {
     x.graph().constraints().require_equal(x.dim(resolve_axis(axis, x.rank())), 1,
                                           "needs axis {} of {} to have the extent 1", axis, x.type());
@@ -141,11 +153,9 @@ Tensor squeezed(Tensor x, const std::optional<Ints>& axes) {
   return axes->empty() ? x : call("squeeze", x, *axes);
 }
 
-Tensor squeeze_v1(const OnnxNode& n) { return squeezed(n.input(0), n.optional_integers("axes")); }
+Tensor squeeze_v1(const OnnxNode& n) { return squeezed(n, n.optional_integers("axes")); }
 
-Tensor squeeze_v13(const OnnxNode& n) {
-  return squeezed(n.input(0), known_integers(n.optional_input(1), "the axes"));
-}
+Tensor squeeze_v13(const OnnxNode& n) { return squeezed(n, known_integers(n.optional_input(1), "the axes")); }
 
 /// ONNX counts all axes in the result, in any order. The rule agrees once they ascend.
 Tensor unsqueezed(Tensor x, const Ints& axes) {

@@ -6,18 +6,18 @@ namespace {
 
 Import window_of(std::vector<double> weights) {
   return [weights = std::move(weights)](const OnnxNode& n) {
-    return call_in(n.graph(), "cosine_window", known_dim(n.input(0), "the size"), weights,
+    return call_in(n.graph(), "cosine_window", dim_in(n.input(0), "the size"), weights,
                    n.flag("periodic", true), n.dtype("output_datatype", DType::f32));
   };
 }
 
-Tensors hamming_window_v29(const OnnxNode& n) {
-  return window_of({n.real("alpha", 0.54F), -n.real("beta", 0.46F)})(n).tensors;
+Tensor hamming_window_v29(const OnnxNode& n) {
+  return window_of({n.real("alpha", 0.54F), -n.real("beta", 0.46F)})(n).first();
 }
 
 Tensor dft_along(const OnnxNode& n, int64_t axis) {
   const auto length = n.optional_input(1);
-  return call("dft", n.input(0), length ? ArgValue(known_dim(*length, "the length")) : ArgValue(), axis,
+  return call("dft", n.input(0), length ? ArgValue(dim_in(*length, "the length")) : ArgValue(), axis,
               n.flag("inverse", false), n.flag("onesided", false));
 }
 
@@ -33,15 +33,15 @@ Tensor stft_v17(const OnnxNode& n) {
   const Tensor signal = n.input(0).rank() == 2 ? call("unsqueeze", n.input(0), 2) : n.input(0);
   const auto window = n.optional_input(2);
   const auto given = n.optional_input(3);
-  const Dim length = given ? known_dim(*given, "the frame length") : window ? window->dim(0) : signal.dim(1);
+  const Dim length = given ? dim_in(*given, "the frame length") : window ? window->dim(0) : signal.dim(1);
   return call("stft", signal, length, known_integer(n.input(1), "the frame step"), window,
               n.flag("onesided", true));
 }
 
 Tensor mel_weight_matrix_v17(const OnnxNode& n) {
-  const Dim bands = known_dim(n.input(0), "the number of bands");
+  const Dim bands = dim_in(n.input(0), "the number of bands");
   const Tensor weights =
-      call("mel_weights", bands, known_dim(n.input(1), "the length"), n.input(2), n.input(3), n.input(4));
+      call("mel_weights", bands, dim_in(n.input(1), "the length"), n.input(2), n.input(3), n.input(4));
   return as_dtype(weights, n.dtype("output_datatype", DType::f32));
 }
 

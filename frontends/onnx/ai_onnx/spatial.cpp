@@ -77,7 +77,7 @@ Tensor pad_v2(const OnnxNode& n) {
 
 Tensor pad_v11(const OnnxNode& n) {
   const int rank = n.input(0).rank();
-  Padding padding = halves(known_dims(n.input(1), "the pads"));
+  Padding padding = halves(dims_in(n.input(1), "the pads", -max_extent));
   if (const auto axes = known_integers(n.optional_input(3), "the axes")) {
     if (padding.before.size() != axes->size() || padding.after.size() != axes->size())
       fail("needs two pads for each of the axes [{}]", joined(*axes));
@@ -94,7 +94,7 @@ Tensor pad_v11(const OnnxNode& n) {
 
 Tensor center_crop_pad_v18(const OnnxNode& n) {
   const Tensor x = n.input(0);
-  const Shape extents = known_dims(n.input(1), "the shape");
+  const Shape extents = dims_in(n.input(1), "the shape");
   const Ints axes = n.optional_integers("axes").value_or(axis_run(0, x.rank()));
   if (extents.size() != axes.size())
     fail("needs an extent for each of the axes [{}], got {}", joined(axes), extents);
@@ -105,7 +105,7 @@ Tensor center_crop_pad_v18(const OnnxNode& n) {
 
 Tensor col2im_v18(const OnnxNode& n) {
   const Windows windows = listed_windows(n, known_integers(n.input(2), "the block's shape"));
-  return call("fold", n.input(0), known_dims(n.input(1), "the image's shape"), windows.size, windows.stride,
+  return call("fold", n.input(0), dims_in(n.input(1), "the image's shape"), windows.size, windows.stride,
               concatenated(windows.padding.before, windows.padding.after), windows.dilation);
 }
 
@@ -168,7 +168,7 @@ Tensor max_unpool_v9(const OnnxNode& n) {
   const Tensor x = n.input(0);
   const Windows windows = listed_windows(n, n.integers("kernel_shape"));
   if (const auto shape = n.optional_input(2))
-    return call("max_unpool", x, n.input(1), known_dims(*shape, "the output's shape"));
+    return call("max_unpool", x, n.input(1), dims_in(*shape, "the output's shape"));
   windows.check(x);
   Shape shape = x.shape();
   for (int axis = 0; axis < windows.rank(); ++axis) {

@@ -1,5 +1,7 @@
 // Weights of a few bits, with a scale for each block.
 
+#include "frontends/onnx/com_microsoft/block_weights.h"
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -30,8 +32,7 @@ int64_t checked_block_size(int64_t block) {
   return block;
 }
 
-int code_bits(const OnnxNode& n) {
-  const int64_t bits = n.integer("bits", 4);
+int code_bits(int64_t bits) {
   if (bits != 2 && bits != 4 && bits != 8) fail("bits must be 2, 4 or 8, got {}", bits);
   return static_cast<int>(bits);
 }
@@ -104,7 +105,7 @@ Tensor lengthened(Tensor x, int64_t length) {
 Tensor mat_mul_n_bits(const OnnxNode& n) {
   if (n.flag("weight_prepacked", false))
     fail("has weights in a layout for CUDA; export it without prepacking");
-  const int bits = code_bits(n);
+  const int bits = code_bits(n.integer("bits", 4));
   const int64_t features = extent_attribute(n, "K"), columns = extent_attribute(n, "N");
   const int64_t block = checked_block_size(n.integer("block_size"));
   const int64_t blocks = (features + block - 1) / block, padded = blocks * block;
@@ -178,7 +179,7 @@ Tensor dequantized_table(const OnnxNode& n) {
   Tensor codes = data.numbers();
   n.ignore("bits");
   if (!data.narrow) {
-    const int bits = code_bits(n);
+    const int bits = code_bits(n.integer("bits", 4));
     codes = unpacked_rows(codes, bits, codes.dim(-1) * (8 / bits));
     zero = zero ? unpacked_zero_points(*zero, bits, scales) : middle_code(n.graph(), bits);
   }
@@ -200,6 +201,20 @@ Tensor gather_block_quantized(const OnnxNode& n) {
 }
 
 }  // namespace
+
+Tensor dequantized_rows(Tensor packed, int64_t bits, Tensor scales,
+                        const std::optional<Tensor>& zero_points) {
+  const int width = code_bits(bits);
+  const Tensor codes = unpacked_rows(packed, width, packed.dim(-1) * (8 / width));
+  Tensor zero =
+      zero_points ? unpacked_zero_points(*zero_points, width, scales) : middle_code(packed.graph(), width);
+  if (scales.rank() < codes.rank()) {
+    scales = call("unsqueeze", scales, -1);
+    if (zero_points) zero = call("unsqueeze", zero, -1);
+  }
+  return call("dequantize_linear", codes, scales, zero, -1, ceil_div(codes.dim(-1), max(scales.dim(-1), 1)),
+              DType::f32);
+}
 
 void add_block_weight_importers(Importers& ops) {
   ops.add("MatMulNBits", since(1), inputs(3, 6), mat_mul_n_bits);

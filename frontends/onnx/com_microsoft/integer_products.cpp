@@ -4,6 +4,7 @@
 #include "decomp/operands.h"
 #include "frontends/onnx/ai_onnx/quantization.h"
 #include "frontends/onnx/ai_onnx/recurrent.h"
+#include "frontends/onnx/com_microsoft/attention.h"
 #include "frontends/onnx/com_microsoft/families.h"
 
 namespace primfuse {
@@ -76,51 +77,11 @@ Graph::Results dynamic_quantize_lstm(const OnnxNode& n) {
   return recurrent_layer(n.with_inputs(operands), "LSTM", /*dynamic_quantize=*/true);
 }
 
-/// Which keys each query sees, as [batch, 1, queries or 1, keys]. A vector has the end of each sample's keys,
-/// and may then have the start of each.
-Tensor visible_keys(Tensor mask, const Dim& batch, const Dim& queries, const Dim& keys) {
-  if (require_integer(mask, "the mask").rank() != 1) {
-    const bool by_query = mask.rank() == 3;
-    require_shape(mask, by_query ? Shape{batch, queries, keys} : Shape{batch, keys}, "the mask");
-    return call("greater_than", as_shape(mask, {batch, 1, by_query ? queries : 1, keys}), 0);
-  }
-  const Tensor key = call_in(mask.graph(), "arange", 0, keys, 1, mask.dtype());
-  const int parts = mask.dim(0) == 2 * batch ? 2 : 1;
-  const Graph::Results bounds =
-      call_all("unbind", as_shape(require_shape(mask, {parts * batch}, "the mask"), {parts, batch, 1, 1, 1}));
-  const Tensor before_end = call("less_than", key, bounds[0]);
-  return parts == 1 ? before_end : call("logical_and", before_end, call("greater_equal", key, bounds[1]));
-}
-
-/// One product gives the queries, the keys and the values. The past and the present stack keys and values.
 Tensors q_attention(const OnnxNode& n) {
-  if (n.flag("do_rotary", false) || n.flag("past_present_share_buffer", false))
-    fail(
-        "takes neither do_rotary nor past_present_share_buffer; quantize the model from before it was "
-        "optimized");
-  const Tensor x = require_rank(n.input(0), 3, "the input");
-  const Tensor projected = mat_mul_integer_to_float(
-      n.with_inputs({x, require_rank(n.input(1), 2, "the weights"), per_tensor(n.input(3)), n.input(4),
-                     n.optional_input(6), n.optional_input(7), n.input(2)}));
-  const Tensor heads = call("split_axis", call("split_axis", projected, 2, 3), 3, n.integer("num_heads"));
-  Graph::Results parts = call_all("unbind", call("transpose", heads, Ints{2, 0, 3, 1, 4}));
-  if (const auto past = n.optional_input(8)) {
-    const Shape shape = {2, x.dim(0), heads.dim(3), past->dim(3), heads.dim(4)};
-    const Graph::Results earlier = call_all("unbind", require_shape(*past, shape, "the past"));
-    for (const int i : {1, 2}) parts[i] = call("concat", Tensors{*earlier[i - 1], *parts[i]}, 2);
-  }
-
-  const Dim keys = parts[1]->dim(2);
-  const double hidden = n.real("mask_filter_value", -10000), scale = n.real("scale", 0);
-  auto mask = n.optional_input(5);
-  if (mask) {
-    const Tensor zero = call_in(n.graph(), "full", Shape{}, 0, DType::f32);
-    mask = call("where", visible_keys(*mask, x.dim(0), x.dim(1), keys), zero, hidden);
-  }
-  const Tensor y = call("scaled_dot_product_attention", parts[0], parts[1], parts[2], mask,
-                        n.flag("unidirectional", false), scale == 0 ? std::nullopt : std::optional(scale),
-                        arg("heads_first") = true, arg("first_position") = keys - x.dim(1));
-  return {call("flatten", call("moveaxis", y, 1, 2), 2, 3), call("stack", Tensors{*parts[1], *parts[2]})};
+  const Tensor projected = mat_mul_integer_to_float(n.with_inputs(
+      {require_rank(n.input(0), 3, "the input"), require_rank(n.input(1), 2, "the weights"),
+       per_tensor(n.input(3)), n.input(4), n.optional_input(6), n.optional_input(7), n.input(2)}));
+  return attention_after_product(n, projected, n.optional_input(5), n.optional_input(8), std::nullopt);
 }
 
 }  // namespace

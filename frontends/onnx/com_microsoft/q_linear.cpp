@@ -3,6 +3,7 @@
 #include "decomp/operands.h"
 #include "frontends/onnx/ai_onnx/quantization.h"
 #include "frontends/onnx/com_microsoft/families.h"
+#include "frontends/onnx/com_microsoft/norms.h"
 
 namespace primfuse {
 namespace {
@@ -26,7 +27,7 @@ Tensor quantized(const OnnxNode& n, Tensor y, int position, Tensor like) {
 Tensor in_layout(const OnnxNode& n, std::string_view op, int opset, Operands operands) {
   const bool moves = n.flag("channels_last", false);
   if (moves) operands[0] = call("moveaxis", *operands[0], -1, 1);
-  const Tensor y = as_standard_op(n, op, opset, operands).tensors[0];
+  const Tensor y = as_standard_op(n, op, opset, operands).first();
   return moves ? call("moveaxis", y, 1, -1) : y;
 }
 
@@ -43,7 +44,7 @@ Import in_reals(const char* op, int opset, int count) {
 Tensor q_linear_softmax(const OnnxNode& n) {
   const int opset = n.has("axis") && n.integer("opset") < 13 ? 1 : 13;
   n.ignore("opset");
-  return in_reals("Softmax", opset, 1)(n).tensors[0];
+  return in_reals("Softmax", opset, 1)(n).first();
 }
 
 Tensor q_linear_where(const OnnxNode& n) {
@@ -65,33 +66,24 @@ Tensor q_linear_conv(const OnnxNode& n) {
   return in_layout(n, "QLinearConv", 10, operands);
 }
 
-/// Inputs 2 to 6 are the tables of words, positions and segments, and the norm's scale and bias. Their scales
-/// start at input 8, and their zero points at 13. The second output counts the tokens that the mask keeps.
+/// The tables and the norm's parameters are quantized. Their scales start at input 8, and their zero points
+/// at 13.
 Tensors q_embed_layer_normalization(const OnnxNode& n) {
-  const auto table = [&](int position, int rank) {
-    const Tensor codes = require_rank(n.input(position), rank, "a table");
-    return dequantized(n.with_inputs({codes, n.input(position + 6), n.input(position + 11)}), 0);
-  };
-  const Tensor words = require_rank(n.input(0), 2, "the ids");
-  const Tensor positions = call_in(n.graph(), "arange", 0, words.dim(1));
-  Tensor sum = call("add", call("gather", table(2, 2), words, 0), call("gather", table(3, 2), positions, 0));
-  if (const auto segments = n.optional_input(1))
-    sum =
-        call("add", sum, call("gather", table(4, 2), require_shape_of(*segments, words, "the segments"), 0));
-  const Tensor y = call("layer_norm", sum, table(5, 1), table(6, 1), n.real("epsilon", 1e-12F), 2);
-  const auto mask = n.optional_input(7);
-  if (!mask) return {y, call_in(n.graph(), "full", Shape{words.dim(0)}, 0, DType::i32)};
-  const Tensor kept = as_dtype(call("equal", require_shape_of(*mask, words, "the mask"), 1), DType::i32);
-  return {y, as_dtype(call("sum", kept, arg("axis") = 1), DType::i32)};
+  Operands operands;
+  for (int position = 0; position < 8; ++position) {
+    operands.push_back(n.optional_input(position));
+    if (position >= 2 && position <= 6 && operands.back())
+      operands.back() =
+          dequantized(n.with_inputs({n.input(position), n.input(position + 6), n.input(position + 11)}), 0);
+  }
+  return embed_layer_normalization(n.with_inputs(operands));
 }
 
 }  // namespace
 
 void add_q_linear_importers(Importers& ops) {
-  for (const char* op : {"QuantizeLinear", "DequantizeLinear"}) {
-    ops.add(op, since(1), inputs(2, 3),
-            [op](const OnnxNode& n) { return Importers::of("").find(op, 21)->import(n); });
-  }
+  for (const char* op : {"QuantizeLinear", "DequantizeLinear"})
+    ops.add(op, since(1), inputs(2, 3), like_standard_op(op, 21));
   ops.add("QLinearAdd", since(1), inputs(7, 8), in_reals("Add", 14, 2));
   ops.add("QLinearMul", since(1), inputs(7, 8), in_reals("Mul", 14, 2));
   ops.add("QLinearAveragePool", since(1), inputs(4, 5), in_reals("AveragePool", 11, 1));

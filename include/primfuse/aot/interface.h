@@ -18,12 +18,16 @@ struct Interface {
     std::string identifier;
     std::string name;
     Range range;
+    std::optional<int64_t> fixed;  ///< The one value that the model's ops accept.
   };
   struct Tensor {
     std::string identifier;
     std::string name;
     TensorType type;
     std::optional<int> state;  ///< The output or input that may share its buffer.
+
+    /// Whether data decides its shape, so that it is a pf_result.
+    bool is_found() const { return stage_of(type.shape) > 0; }
   };
 
   std::string name;  ///< Leads every symbol.
@@ -31,6 +35,7 @@ struct Interface {
   std::vector<Tensor> inputs, outputs;
   bool on_gpu = false, external_weights = false;
   std::optional<WorkspaceBound> workspace;
+  std::vector<AtomPtr> found_dims;
 };
 
 }  // namespace primfuse

@@ -28,6 +28,7 @@ struct CompileOptions {
   Command cc = default_c_compiler();
   Command runner;  ///< Goes before a program for the target, to run it. If empty, the program runs here.
   std::map<std::string, std::string> states;  ///< From an input to the output that may share its buffer.
+  uint64_t seed = 0;                          ///< For the commands that run a model with random ops.
   bool fuse = true;                           ///< Otherwise each primitive is a kernel of its own.
   bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
   bool external_weights = false;              ///< They go to NAME.weights, and are replaceable.

@@ -17,7 +17,7 @@ using RuleNames = std::set<std::string>;
 Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blacklist = {},
                 const RuleNames& whitelist = {});
 
-/// The elements of x, if they follow from constants through the rules. It decomposes a copy of the graph.
+/// The elements of x, if they follow from constants through the rules.
 std::optional<Array> decomposed_value(Tensor x, const Rules& rules);
 
 /// Whether the call is of a standard rule, while `rules` has another op under that name: one with other

@@ -14,7 +14,8 @@
 namespace primfuse::glue {
 
 /// How a parameter of type T is read. `name` is what messages and signatures call the type, and `read`
-/// declines a value of another kind. Attributes also accept a tensor whose elements are known.
+/// declines a value of another kind. Attributes also accept a tensor whose elements are known. Where a dim is
+/// wanted, any other tensor of integers gives found dims.
 template <typename T>
 struct Unpack;
 
@@ -94,6 +95,12 @@ struct Unpack<std::vector<T>> {
     }
     return items;
   }
+};
+
+template <>
+struct Unpack<Shape> {
+  static std::string name() { return "[dim]"; }
+  static std::optional<Shape> read(Graph& graph, const ArgValue& value);
 };
 
 template <typename T>

@@ -43,11 +43,30 @@ Tensor put_along_axis(Tensor x, Tensor index, Tensor values, int64_t axis,
                       const std::string& reduce = "assign", bool include_self = true);
 /// The inverse of gather_nd without batch axes.
 Tensor scatter_nd(Tensor x, Tensor index, Tensor values, const std::string& reduce = "assign");
-/// `x[indices] = value`, with integer indices for the first axes, or with one mask and one value.
+/// `x[indices] = value`, with integer indices or masks for the first axes.
 Tensor index_put(Tensor x, const Tensors& indices, Tensor value, bool accumulate = false);
 /// Sample b of the batch, which is axis 0, takes its updates along `axis` from position starts[b] on. With
 /// `wraps` they continue at the start of the axis.
 Tensor scatter_runs(Tensor x, Tensor starts, Tensor updates, int64_t axis, bool wraps);
+
+// The data decides an extent of these results. It is a found dim: see ir/found_dims.h.
+
+/// The i64 positions in the flattened mask of its true elements, of which there may be `most`.
+Tensor positions_of(Tensor mask, const std::optional<Dim>& most = {});
+/// [count, rank]: the coordinates of the elements that are not zero, in row-major order.
+Tensor nonzero(Tensor x);
+/// A vector of the elements of x where the mask is true. The two broadcast.
+Tensor masked_select(Tensor x, Tensor mask);
+
+struct Unique {
+  Tensor values;
+  Tensor first;    ///< Where each value first occurs.
+  Tensor inverse;  ///< Which value each element is.
+  Tensor counts;
+};
+/// The distinct slices along the axis, or without one the distinct elements. They ascend if `sorted`, and are
+/// otherwise in the order that they first occur. Each NaN is distinct.
+Unique unique(Tensor x, std::optional<int64_t> axis = {}, bool sorted = true);
 
 /// The starts or the ends of a slice, as a list of dims or a vector. The start of a dropped axis may be data.
 struct SliceBounds {

@@ -69,12 +69,20 @@ struct Dropout {
   DropoutScaling scaling = DropoutScaling::in_training;
 };
 
-/// The result and its u8 mask, which is 1 where random_bits(x.shape(), seed, stream) is at least p * 2^32.
+/// The result and its u8 mask, which is 1 where the first of random_words is at least p * 2^32.
 /// A dropped element is 0, whatever it was.
 std::tuple<Tensor, Tensor> dropout_in_training(Tensor x, const Dropout& dropout, Tensor seed,
                                                uint32_t stream);
 /// The result, and a mask of ones.
 std::tuple<Tensor, Tensor> dropout_at_inference(Tensor x, const Dropout& dropout);
+
+// Random numbers, which follow from the seed in pf_options. Each call of one of these gives others.
+
+/// From `low` up to `high`.
+Tensor uniform(Graph& graph, const Shape& shape, const TensorLike& low = 0, const TensorLike& high = 1,
+               DType dtype = DType::f32);
+Tensor gaussian(Graph& graph, const Shape& shape, double mean = 0, double deviation = 1,
+                DType dtype = DType::f32);
 
 struct AttentionOptions {
   /// Of the scores. The default is 1 / sqrt(head size).

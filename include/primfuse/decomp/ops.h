@@ -16,3 +16,4 @@
 #include "decomp/signal.h"
 #include "decomp/spatial.h"
 #include "decomp/subscript.h"
+#include "ir/found_dims.h"

@@ -122,4 +122,10 @@ Tensor call(std::string_view rule, const Args&... arguments) {
   return call_all(rule, arguments...).at(0).value();
 }
 
+/// `call` for a rule that may have no tensor among its arguments.
+template <typename... Args>
+Tensor call_in(Graph& graph, std::string_view rule, const Args&... arguments) {
+  return standard_rules().call(graph, rule, {glue::as_argument(arguments)...}).at(0).value();
+}
+
 }  // namespace primfuse

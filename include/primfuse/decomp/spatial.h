@@ -69,12 +69,12 @@ Tensor interp(Tensor input, const std::optional<Shape>& out_size, const std::opt
               int64_t depth, int64_t height, int64_t width, const std::vector<double>& scale,
               const std::string& method, bool align_corners, int align_mode);
 /// Resizes the listed axes of any tensor to `sizes` or by `scales`. The options are those of ONNX's Resize.
-/// The rounding "simple" is up when shrinking, and otherwise down.
+/// The rounding "simple" is up when shrinking, and otherwise down. The scales and the region may be data.
 Tensor resize(Tensor input, const Ints& listed, const std::optional<Shape>& sizes,
-              const std::optional<std::vector<double>>& scales, const std::string& mode,
+              const std::optional<std::vector<TensorLike>>& scales, const std::string& mode,
               const std::string& coordinates, const std::string& rounding, double cubic_a,
               bool excludes_outside, bool antialias, const std::string& aspect_ratio,
-              const std::vector<double>& region, double extrapolation);
+              const std::vector<TensorLike>& region, double extrapolation);
 
 // A grid is [batch, points..., coordinates]. Coordinates name the innermost axis first, and run from -1 to 1
 // over the image: with `align_corners` between the centres of its outer pixels, and otherwise from edge to

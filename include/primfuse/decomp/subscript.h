@@ -40,10 +40,10 @@ struct Subscript {
 
 /// Tensors of indices broadcast together. A negative index counts from the end, and one outside its axis is
 /// an error, at run time if it is not known before.
-Tensor subscript(Tensor x, const std::vector<Subscript>& items);
+Tensor subscript(Tensor x, const std::vector<Subscript>& written);
 inline Tensor subscript(Tensor x, const Subscript& item) { return subscript(x, std::vector{item}); }
 
-/// What x would be after `x[items] = values`. Where indices repeat, the last one wins.
-Tensor with_assigned(Tensor x, const std::vector<Subscript>& items, Tensor values);
+/// What x would be after `x[written] = values`. Where indices repeat, the last one wins.
+Tensor with_assigned(Tensor x, const std::vector<Subscript>& written, Tensor values);
 
 }  // namespace primfuse

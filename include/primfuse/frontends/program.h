@@ -1,6 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +20,10 @@ struct LoadOptions {
   OutputNames outputs;
   /// The standard rules, with any of the user's own added.
   Rules rules = standard_rules();
+  /// For the inputs that declare no rank.
+  std::map<std::string, int> ranks;
+  /// Asked for such an input if `ranks` lacks it.
+  std::function<std::optional<int>(const std::string& input)> rank_of_given_input;
 };
 
 /// The rule of that name if it is the user's own, and otherwise null. An imported op of its name uses it.

@@ -11,7 +11,7 @@
 
 namespace primfuse {
 
-/// A relation between dims that could not be proved, and is checked at the library's entry.
+/// A relation between dims that could not be proved, and is checked as soon as a run has them.
 struct Constraint {
   enum class Kind {
     equal,         ///< a == b
@@ -24,6 +24,8 @@ struct Constraint {
   std::string message;  ///< Where the need arose, and why.
 
   bool holds(const DimValues& values) const;
+  /// When a run can check it.
+  int stage() const { return stage_of({a, b}); }
   bool same_relation(const Constraint& other) const {
     return kind == other.kind && a == other.a && b == other.b;
   }

@@ -70,6 +70,12 @@ class Dim {
   std::vector<Term> terms_;
 };
 
+/// What a found dim has beyond a symbol's name and range. See ir/found_dims.h.
+struct Finding {
+  int stage;                ///< From 1 on, in the order that a run finds them.
+  std::optional<Dim> most;  ///< What its op or the user allows.
+};
+
 /// A symbol, or a function of dims that no polynomial expresses.
 struct Atom {
   enum class Kind {
@@ -86,6 +92,7 @@ struct Atom {
   std::vector<Dim> operands;
   Range range;
   std::shared_ptr<const Formula> formula;
+  std::shared_ptr<const Finding> finding;  ///< Of a symbol that the data decides, and not the caller.
 };
 
 /// An arbitrary but fixed order of expressions, for sorting and as map keys. Not an order of values.
@@ -115,6 +122,11 @@ bool provably_different(const Dim& a, const Dim& b);
 Dim substitute(const Dim& dim, const std::function<std::optional<Dim>(const Dim& atom)>& replacement);
 /// Whether `atom` occurs in `dim`, at any depth.
 bool mentions(const Dim& dim, const Dim& atom);
+/// The stage of the last found dim that it mentions, or 0 if it is known at a call's entry.
+int stage_of(const Dim& dim);
+int stage_of(const std::vector<Dim>& dims);
+/// A dim of stage 0 that is at least as large, if the found dims have the bounds for one.
+std::optional<Dim> bound_at_entry(const Dim& dim);
 
 using DimValues = std::map<std::string, int64_t, std::less<>>;
 /// Throws Error if a symbol has no value.

@@ -15,10 +15,19 @@ class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& message) : std::runtime_error(message) {}
   /// `origin` is "file:line" or a node's name, and leads the message.
-  Error(std::string_view origin, std::string_view message)
-      : std::runtime_error(fmt::format("{}: {}", origin, message)), has_origin_(true) {}
+  Error(std::string_view origin, std::string_view message, bool is_conflict = false)
+      : std::runtime_error(fmt::format("{}: {}", origin, message)),
+        has_origin_(true),
+        is_conflict_(is_conflict) {}
+  /// For sizes that cannot fit together.
+  static Error conflict(const std::string& message) {
+    Error error(message);
+    error.is_conflict_ = true;
+    return error;
+  }
 
   bool has_origin() const { return has_origin_; }
+  bool is_conflict() const { return is_conflict_; }
 
   /// For an error in a text: the line at fault, and under it a caret. Both lines end in a newline.
   std::string_view excerpt() const { return excerpt_ ? std::string_view(*excerpt_) : ""; }
@@ -29,7 +38,7 @@ class Error : public std::runtime_error {
   }
 
  private:
-  bool has_origin_ = false;
+  bool has_origin_ = false, is_conflict_ = false;
   std::shared_ptr<const std::string> excerpt_;  ///< Shared, so that a copy cannot throw.
 };
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ir/error.h"
@@ -28,6 +29,8 @@ struct Facts {
   std::optional<Scalar> uniform;
   /// Every element of a small real tensor that follows from the dims.
   std::optional<std::vector<Formula>> formulas;
+  /// In the place of `data`, where only some elements are known.
+  std::optional<std::vector<std::optional<Dim>>> some_data;
 
   struct Proviso {
     Dim value;
@@ -134,6 +137,10 @@ class Graph {
   /// A dim that the caller gives, though it need not be an extent of any input: a count of steps, for
   /// example.
   Dim input_dim(const std::string& name);
+  /// A new found dim, which some op must then define. It has the bounds that the bindings give its name.
+  AtomPtr new_found_dim(int64_t least, std::optional<Dim> most);
+  /// The found dims of the graph and its regions have the stages from 1 to this, with gaps.
+  int last_stage() const { return last_stage_; }
   /// Gives a constant if the bindings hold one of this name, whose extents then pin the dims of `type`.
   Tensor input(const std::string& name, const TensorType& type);
   void output(const std::string& name, Tensor value);
@@ -151,21 +158,30 @@ class Graph {
   /// When it ends, the nodes and constraints that were added during its life are gone, unless it is kept.
   class Trial {
    public:
-    explicit Trial(Graph& graph) : graph_(&graph), size_(graph.size()), constraints_(graph.constraints_) {}
+    explicit Trial(Graph& graph)
+        : graph_(&graph),
+          size_(graph.size()),
+          dim_names_(graph.dim_names_.size()),
+          constraints_(graph.constraints_) {}
     Trial(const Trial&) = delete;
     Trial& operator=(const Trial&) = delete;
     ~Trial();
 
     void keep() { graph_ = nullptr; }
+    /// For found dims that live on in a region.
+    void keep_dim_names() { dim_names_ = graph_->dim_names_.size(); }
 
    private:
     Graph* graph_;
     int size_;
+    size_t dim_names_;
     Constraints constraints_;
   };
 
   /// Appends `call` and a Result for each result that is not empty. `trace` runs the call's rule on this
   /// graph to find the results' types and facts; its nodes are then dropped, and its constraints stay.
+  /// A rule that finds a dim or draws a key would not do the same again, so its nodes stay in the call's
+  /// place.
   using Results = std::vector<std::optional<Tensor>>;
   Results add_composite(Composite call, std::span<const Tensor> operands,
                         const std::function<Results()>& trace);
@@ -179,9 +195,12 @@ class Graph {
       return build();
     } catch (const Error& error) {
       if (error.has_origin() || constraints_.origin().empty()) throw;
-      throw Error(constraints_.origin(), error.what());
+      throw Error(constraints_.origin(), error.what(), error.is_conflict());
     }
   }
+
+  /// Found dims are called so from now on, and then `name_2` and so on. Gives the name before.
+  std::string name_found_dims(std::string name) { return std::exchange(found_name_, std::move(name)); }
 
   const std::string& name() const { return name_; }
   const Bindings& bindings() const { return bindings_; }
@@ -223,6 +242,8 @@ class Graph {
   std::multimap<size_t, Dim> input_dims_;
   std::deque<Node> nodes_;
   int nodes_made_ = 0;  ///< With those that were only traced.
+  int last_stage_ = 0, draws_ = 0;
+  std::string found_name_ = "found";
   bool hides_weights_ = false;
   std::vector<Port> inputs_, outputs_;
   Constraints constraints_;
@@ -230,7 +251,7 @@ class Graph {
 
 inline const Node& Tensor::node() const { return (*graph_)[id_]; }
 
-/// For each node, whether an output depends on it. Inputs always count.
+/// For each node, whether an output depends on it. Inputs always count, and so does what defines a found dim.
 std::vector<bool> live_nodes(const Graph& graph);
 /// The same for `roots` in place of the outputs.
 std::vector<bool> live_nodes(const Graph& graph, const std::vector<NodeId>& roots);

@@ -153,6 +153,7 @@ struct Concat {
 struct Gather {
   static constexpr std::string_view name = "gather";
   int axis;
+  bool clamps = false;  ///< An index out of range, or a negative one, takes the nearest end.
 
   TensorType infer(OperandTypes operands, Constraints& shapes) const;
   bool operator==(const Gather&) const = default;
@@ -214,6 +215,33 @@ struct Dot {
   bool operator==(const Dot&) const = default;
 };
 
+/// Gives a found dim the value of an i64 scalar. One outside the dim's range is an error at run time.
+/// It is no tensor, and has no users: later nodes mention the dim.
+struct Find {
+  static constexpr std::string_view name = "find";
+  AtomPtr dim;
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Find&) const = default;
+};
+
+/// A u64 scalar that follows from the call's seed, and is another each time that it is computed.
+struct Draw {
+  static constexpr std::string_view name = "draw";
+
+  TensorType infer(OperandTypes operands, Constraints& shapes) const;
+  bool operator==(const Draw&) const = default;
+};
+
+/// An If or a Loop gives `dim` the extent that one of its values turns out to have along `axis`.
+struct FoundExtent {
+  int value, axis;
+  AtomPtr dim;
+
+  bool operator==(const FoundExtent&) const = default;
+};
+using FoundExtents = std::vector<FoundExtent>;
+
 class Graph;
 
 /// A graph within an op. Its checks include those of the graph around it. ir/regions.h makes these ops,
@@ -228,6 +256,7 @@ struct Region {
 struct If {
   static constexpr std::string_view name = "if";
   Region then, otherwise;
+  FoundExtents found;  ///< Of its results.
 
   TensorType infer(OperandTypes operands, Constraints& shapes) const;
   bool operator==(const If&) const = default;
@@ -249,6 +278,8 @@ struct Loop {
   Region body;
   LoopControl control;
   int carried, sliced;
+  FoundExtents found;     ///< Of its results. The stacked ones share the dim that counts the iterations.
+  FoundExtents changing;  ///< Of the carried values, as each iteration starts.
 
   TensorType infer(OperandTypes operands, Constraints& shapes) const;
   bool operator==(const Loop&) const = default;
@@ -293,9 +324,9 @@ struct Result {
   bool operator==(const Result&) const = default;
 };
 
-using Op =
-    std::variant<Input, Constant, Full, Iota, Elementwise, Cast, Bitcast, Reshape, Transpose, Expand, Slice,
-                 Window, Pad, Concat, Gather, Scatter, Scan, Sort, Reduce, Dot, If, Loop, Composite, Result>;
+using Op = std::variant<Input, Constant, Full, Iota, Elementwise, Cast, Bitcast, Reshape, Transpose, Expand,
+                        Slice, Window, Pad, Concat, Gather, Scatter, Scan, Sort, Reduce, Dot, Find, Draw, If,
+                        Loop, Composite, Result>;
 
 /// The primitive's name (`exp`, `reshape`), or the rule's.
 std::string_view name_of(const Op& op);

@@ -34,6 +34,10 @@ inline Tensor pad(Tensor x, Shape before, Shape after, Scalar value) {
 }
 inline Tensor concat(const Tensors& pieces, int axis) { return append(Concat{axis}, pieces); }
 inline Tensor gather(Tensor data, Tensor indices, int axis) { return append(Gather{axis}, {data, indices}); }
+inline Tensor gather_clamped(Tensor data, Tensor indices, int axis) {
+  return append(Gather{axis, true}, {data, indices});
+}
+inline Tensor draw(Graph& graph) { return graph.add(Draw{}); }
 inline Tensor scatter(Tensor data, Tensor indices, Tensor updates, int axis,
                       std::optional<ScalarOp> combine) {
   return append(Scatter{axis, combine}, {data, indices, updates});

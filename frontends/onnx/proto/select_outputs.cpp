@@ -1,10 +1,10 @@
-#include "frontends/onnx/select_outputs.h"
+#include "frontends/onnx/proto/select_outputs.h"
 
 #include <algorithm>
 #include <unordered_map>
 
+#include "frontends/onnx/proto/value_uses.h"
 #include "frontends/onnx/unsupported.h"
-#include "frontends/onnx/value_uses.h"
 #include "ir/error.h"
 #include "ir/format.h"
 

@@ -1,9 +1,9 @@
-#include "frontends/onnx/node_order.h"
+#include "frontends/onnx/proto/node_order.h"
 
 #include <algorithm>
 #include <unordered_map>
 
-#include "frontends/onnx/value_uses.h"
+#include "frontends/onnx/proto/value_uses.h"
 #include "ir/error.h"
 #include "ir/format.h"
 

@@ -1,4 +1,4 @@
-#include "frontends/onnx/local_functions.h"
+#include "frontends/onnx/proto/local_functions.h"
 
 #include <algorithm>
 #include <map>
@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "frontends/onnx/importers.h"
-#include "frontends/onnx/model_file.h"
-#include "frontends/onnx/node_order.h"
-#include "frontends/onnx/value_uses.h"
+#include "frontends/onnx/proto/model_file.h"
+#include "frontends/onnx/proto/node_order.h"
+#include "frontends/onnx/proto/value_uses.h"
 
 namespace primfuse {
 namespace {

@@ -1,4 +1,4 @@
-#include "frontends/onnx/model_file.h"
+#include "frontends/onnx/proto/model_file.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "frontends/onnx/value_uses.h"
+#include "frontends/onnx/proto/value_uses.h"
 
 namespace primfuse {
 
