@@ -1,4 +1,4 @@
-# minilm/ is a project of its own, since it downloads its model.
+# minilm/ and speech/ are projects of their own, since they download their models.
 add_subdirectory(custom_op)
 add_subdirectory(demo)
 add_subdirectory(image)

@@ -202,9 +202,7 @@ class Composer {
   Func define(const step::Load& load, StepId id) {
     if (!load.panels) {
       Func flat = flat_buffer(load.buffer);
-      // Halide's bounds inference inlines every shared value that has no variable, which takes exponential
-      // time. The buffer's min is such a variable, and later becomes 0.
-      if (varying_[id].empty())
+      if (options_.fixed_loads_vary && varying_[id].empty())
         flat = use("slice")(flat, result_.inputs.at(load.buffer).dim(0).min(), Expr(1));
       return arranged(strided(flat, load.address), varying_[id]);
     }

@@ -48,6 +48,9 @@ struct ComposeOptions {
   std::optional<int> across;  ///< The kept axis along which a scan keeps several totals at once.
   bool may_be_empty = true;   ///< Whether the extent of an Edge may be 0.
   bool quick_forms = true;    ///< Whether `generator_for` and `quantizing_at` have a say.
+  /// Halide's bounds inference inlines every shared value that has no variable, which takes exponential time.
+  /// With this, a load at a fixed address adds the buffer's min, a variable that `detached` makes 0.
+  bool fixed_loads_vary = false;
 };
 
 /// The sizes of a kernel, as arguments of its pipelines.

@@ -86,18 +86,28 @@ std::string tensor_members(const Interface& interface, bool are_outputs) {
   return text.empty() ? "  void *unused; /* There are none: pass NULL. */\n" : text;
 }
 
-std::string found_dims_text(const std::vector<AtomPtr>& dims) {
-  if (dims.empty()) return "";
-  std::string text =
-      "/* The data decides these dims. What needs one without a bound comes from the heap; --dim bounds it. "
-      "*/\n";
-  for (const AtomPtr& dim : dims) {
-    const auto most = bound_at_entry(Dim::of(dim));
-    text += c_comment(fmt::format("  {}: {}", quoted_if_needed(dim->name),
-                                  most ? fmt::format("at most {:.200}", to_text(*most)) : "no bound")) +
-            '\n';
+/// Those that a caller needs to know of: the extents of outputs, and those that take memory from the heap.
+std::string found_dims_text(const Interface& interface) {
+  std::set<int> in_outputs;
+  for (const auto& output : interface.outputs) {
+    for (const Dim& extent : output.type.shape) {
+      substitute(extent, [&](const Dim& atom) {
+        in_outputs.insert(stage_of(atom));
+        return std::nullopt;
+      });
+    }
   }
-  return text + '\n';
+  std::string text;
+  for (const AtomPtr& dim : interface.found_dims) {
+    const auto most = bound_at_entry(Dim::of(dim));
+    if (most && !in_outputs.contains(dim->finding->stage)) continue;
+    const std::string bound = most ? fmt::format("at most {:.200}", to_text(*most)) : "no bound";
+    text += c_comment(fmt::format("  {}: {}", quoted_if_needed(dim->name), bound)) + '\n';
+  }
+  if (text.empty()) return "";
+  return "/* The data decides these dims. What needs one without a bound comes from the heap; --dim bounds "
+         "it. */\n" +
+         text + '\n';
 }
 
 std::string bound_text(const Interface& interface) {
@@ -207,12 +217,11 @@ std::string header_text(const Interface& interface) {
                          : interface.on_gpu ? "It holds the code and the weights in the current CUDA context."
                                             : "This library has no state, so it is NULL.";
   using fmt::arg;
-  return fmt::format(header_template, arg("name", interface.name), arg("libraries", libraries),
-                     arg("version", PF_RUNTIME_VERSION), arg("instance", instance),
-                     arg("dims", dim_members(interface.dims)), arg("bound", bound_text(interface)),
-                     arg("inputs", tensor_members(interface, false)),
-                     arg("found_dims", found_dims_text(interface.found_dims)),
-                     arg("outputs", tensor_members(interface, true)));
+  return fmt::format(
+      header_template, arg("name", interface.name), arg("libraries", libraries),
+      arg("version", PF_RUNTIME_VERSION), arg("instance", instance), arg("dims", dim_members(interface.dims)),
+      arg("bound", bound_text(interface)), arg("inputs", tensor_members(interface, false)),
+      arg("found_dims", found_dims_text(interface)), arg("outputs", tensor_members(interface, true)));
 }
 
 }  // namespace primfuse

@@ -100,7 +100,9 @@ ComposedKernel schedule_for_cpu(const Version& version, const Machine& machine,
   // A task that streams ends by waiting for memory, so it should be long.
   Machine paced = machine;
   if (version.streams && !machine.knobs.task_work) paced.knobs.task_work = 8 * machine.task_work();
-  ComposedKernel composed = compose(version.kernel, cpu::options_for(version), target);
+  ComposeOptions options = cpu::options_for(version);
+  options.fixed_loads_vary = true;
+  ComposedKernel composed = compose(version.kernel, options, target);
   std::visit([&](const auto& tiling) { cpu::schedule(composed, version.kernel, tiling, paced); },
              version.tiling);
   return composed;

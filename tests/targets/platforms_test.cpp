@@ -97,7 +97,7 @@ TEST_P(Platforms, FindTheDimsThatTheHostFinds) {
     b = nms(concat([x[:, :2], x[:, :2] + abs(x[:, 2:])], 1), 0.25)
     c = if x[0, 0] > x[0, 1] { yield x[:k, 0] } else { yield x[1] }
     go, d, e = for i in n with go = k > 0, all = x[0] while go { yield i < k, concat([all, x[:i, 0]]), x[i] }
-    f = randint([dim(k)], 0, 1000))",
+    f = randint([dim(k)], 0, 1000) + randint([], 0, 9))",
                                     "a, b, c, d, e, f");
   const std::vector<Array> inputs = {uniform({70, 4}, -1, 1), array_of(DType::i64, {}, {3})};
   const std::vector<Array> expected = Compiled(graph).run(inputs);
