@@ -60,7 +60,8 @@ void perform(Request request, const Extensions& extensions) {
     request.options.tuning = parse_tuning(read_text_file(request.tuning), request.tuning.string());
   switch (request.action) {
     case Request::Action::compile: return compile_model(load_program(request, extensions), request);
-    case Request::Action::run: return run_model(load_program(request, extensions), request);
+    case Request::Action::run:
+      return run_model([&](const Request& asked) { return load_program(asked, extensions); }, request);
     case Request::Action::show: return show_model(load_program(request, extensions), request);
     case Request::Action::bench: return bench_model(load_program(request, extensions), request);
     case Request::Action::tune: return tune_model(load_program(request, extensions), request);

@@ -156,7 +156,7 @@ std::vector<Dim> find_dims(Tensor x, int64_t least) {
 
 void require_truth(Tensor condition, const std::string& message) {
   const FoundDimName naming(condition.graph(), "holds");
-  condition.graph().constraints().require_equal(find_dim(condition), 1, "{}", message);
+  condition.graph().constraints().require_equal(find_dim(condition, 0, 1), 1, "{}", message);
 }
 
 std::span<const FoundExtent> found_extents_of(const Op& op) {

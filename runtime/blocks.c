@@ -40,9 +40,13 @@ static void* allocate_on_host(pf_v2_call* call, size_t bytes, int block) {
 }
 
 static void release_on_host(pf_v2_call* call, void* data, int block) {
-  (void)call;
-  if (block < 0) free(data);
-  if (block >= 0) free_block(swap_spare_block(block, (block_header*)data - 1));
+  if (block < 0) {
+    free(data);
+    return;
+  }
+  block_header* header = (block_header*)data - 1;
+  free_block(swap_spare_block(block, call->has_failed ? NULL : header));
+  if (call->has_failed) free_block(header);
 }
 
 static void copy_on_host(pf_v2_call* call, void* to, const void* from, int64_t bytes) {
@@ -72,21 +76,22 @@ static pf_status out_of_memory(const pf_v2_call* call, size_t bytes) {
 PF_V2_DEFINE pf_status pf_v2_grow(pf_v2_call* call, int block, int64_t bytes, int64_t kept) {
   pf_v2_block* self = &call->blocks[block];
   if (bytes <= 0 || (size_t)bytes <= self->capacity) return PF_OK;
+  const pf_v2_block* slot = self->result ? &call->blocks[1 + self->slot] : NULL;
+  const bool fits_slot = slot && !self->is_on_heap && (size_t)bytes <= slot->capacity;
   /* What has moved once may grow in each iteration of a loop. */
-  const size_t capacity = (size_t)bytes + (kept > 0           ? (size_t)kept
-                                           : self->is_on_heap ? self->capacity / 4
-                                                              : 0);
+  const size_t margin = kept > 0 ? (size_t)kept : self->is_on_heap ? self->capacity / 4 : 0;
+  const size_t capacity = fits_slot ? slot->capacity : (size_t)bytes + margin;
   if (kept == 0 && self->is_on_heap) {
     call->heap->release(call, self->data, block);
     self->is_on_heap = false;
   }
-  char* data = call->heap->allocate(call, capacity, block);
+  char* data = fits_slot ? slot->data : call->heap->allocate(call, capacity, block);
   if (!data) return out_of_memory(call, capacity);
   if (kept > 0) call->heap->copy(call, data, self->data, kept);
   if (self->is_on_heap) call->heap->release(call, self->data, block);
   self->data = data;
   self->capacity = capacity;
-  self->is_on_heap = true;
+  self->is_on_heap = !fits_slot;
   return PF_OK;
 }
 
@@ -135,6 +140,7 @@ PF_V2_DEFINE pf_status pf_v2_close_blocks(pf_v2_call* call, pf_status status) {
     status = check_capacities(call);
     if (status == PF_OK) status = deliver(call, 0);
   }
+  call->has_failed = status != PF_OK;
   for (int block = 0; block < call->block_count; ++block) {
     if (call->blocks[block].is_on_heap) call->heap->release(call, call->blocks[block].data, block);
   }

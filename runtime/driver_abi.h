@@ -33,6 +33,7 @@ typedef struct {
   pf_result* result;
   const char* name;
   size_t bytes; /* Of its final shape. */
+  int slot;     /* Where it goes before it goes to the heap. */
 } pf_v2_block;
 
 /* One call of a model. It lives on the caller's stack. */
@@ -47,6 +48,7 @@ typedef struct {
   const struct pf_v2_heap* heap;
   pf_v2_block* blocks; /* For the scratch, for each slot, and for each output. */
   int block_count;
+  bool has_failed; /* Its blocks are then not kept for the next call. */
   uint64_t draws;
   pf_status gpu_status;
   bool holds_pool;

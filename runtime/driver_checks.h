@@ -86,6 +86,10 @@ static inline pf_status pf_check_limit(const pf_v2_call* call, int64_t value, co
                     (long long)value, INT32_MAX);
 }
 
+static inline pf_status pf_check_true(const pf_v2_call* call, int64_t flag, const char* why) {
+  return flag ? PF_OK : pf_v2_fail(call, PF_ERROR_DIMS, "%s", why);
+}
+
 static inline pf_status pf_check_equal(const pf_v2_call* call, int64_t a, int64_t b, const char* why) {
   if (a == b) return PF_OK;
   return pf_v2_fail(call, PF_ERROR_DIMS, "%s: %lld != %lld", why, (long long)a, (long long)b);

@@ -51,6 +51,7 @@ KNOWN_REFUSALS = {
 
 # Cases whose stored outputs are at fault. They must still compile and run.
 FAULTY_REFERENCES = {
+    r"^test_bernoulli": "it is one draw of NumPy's random numbers",
     r"^test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True$": (
         "it counts a window's overhang as padding, where the pads are 0"
     ),

@@ -334,9 +334,9 @@ class DriverWriter {
     for (size_t i = 0; i < interface_.outputs.size(); ++i) {
       const Interface::Tensor& output = interface_.outputs[i];
       if (!output.is_found()) continue;
-      results += fmt::format(",\n    [{}] = {{.result = outputs->{}, .name = {}, .bytes = {}}}",
+      results += fmt::format(",\n    [{}] = {{.result = outputs->{}, .name = {}, .bytes = {}, .slot = {}}}",
                              block_of_output(plan_, i), output.identifier, label_of(output, "output"),
-                             byte_size(output.type.dtype));
+                             byte_size(output.type.dtype), plan_.output_slots.at(static_cast<int>(i)));
     }
     using fmt::arg;
     return fmt::format(blocks_template, arg("count", block_of_output(plan_, interface_.outputs.size())),
@@ -392,6 +392,12 @@ class DriverWriter {
     };
     add(interface_.inputs, "input");
     add(interface_.outputs, "output");
+    for (const Interface::Tensor& output : interface_.outputs) {
+      if (!output.is_found()) continue;
+      ports += fmt::format("    {{{}, -1}},\n", label_of(output, "pf_result of"));
+      pointers += fmt::format("outputs->{}, ", output.identifier);
+      bytes += "sizeof(pf_result), ";
+    }
     using fmt::arg;
     return checks + fmt::format(bindings_template, arg("ports", ports), arg("pointers", pointers),
                                 arg("bytes", bytes), arg("slots", plan_.slots.size()),

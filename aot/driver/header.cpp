@@ -86,24 +86,45 @@ std::string tensor_members(const Interface& interface, bool are_outputs) {
   return text.empty() ? "  void *unused; /* There are none: pass NULL. */\n" : text;
 }
 
-/// Those that a caller needs to know of: the extents of outputs, and those that take memory from the heap.
-std::string found_dims_text(const Interface& interface) {
-  std::set<int> in_outputs;
-  for (const auto& output : interface.outputs) {
-    for (const Dim& extent : output.type.shape) {
-      substitute(extent, [&](const Dim& atom) {
-        in_outputs.insert(stage_of(atom));
-        return std::nullopt;
-      });
-    }
+void add_stages(const Dim& dim, std::set<int>& stages) {
+  substitute(dim, [&](const Dim& atom) {
+    stages.insert(stage_of(atom));
+    return std::nullopt;
+  });
+}
+
+/// Those that are extents of outputs, and those that take memory from the heap.
+std::vector<std::string> notes_on_found_dims(const Plan& plan, const CompileOptions& options) {
+  if (plan.found_dims.empty()) return {};
+  std::set<int> in_outputs, on_heap;
+  for (const Port& output : plan.outputs) {
+    for (const Dim& extent : output.type.shape) add_stages(extent, in_outputs);
   }
-  std::string text;
-  for (const AtomPtr& dim : interface.found_dims) {
+  for (const Buffer& buffer : plan.buffers) {
+    if (buffer.is_late && !buffer.most_elements) add_stages(buffer.elements, on_heap);
+  }
+  for (const Dim& bytes : scratch_needs(plan, options)) {
+    if (!bound_at_entry(bytes)) add_stages(bytes, on_heap);
+  }
+  std::vector<std::string> notes;
+  for (const AtomPtr& dim : plan.found_dims) {
+    const int stage = dim->finding->stage;
     const auto most = bound_at_entry(Dim::of(dim));
-    if (most && !in_outputs.contains(dim->finding->stage)) continue;
-    const std::string bound = most ? fmt::format("at most {:.200}", to_text(*most)) : "no bound";
-    text += c_comment(fmt::format("  {}: {}", quoted_if_needed(dim->name), bound)) + '\n';
+    const bool needs_bound = !most && on_heap.contains(stage);
+    if (!needs_bound && !in_outputs.contains(stage)) continue;
+    const std::string bound = most          ? fmt::format("at most {:.200}", to_text(*most))
+                              : needs_bound ? "no bound"
+                                            : "needs no bound";
+    const std::string& finder = plan.finders.at(stage);
+    notes.push_back(fmt::format("{}: {}{}", quoted_if_needed(dim->name), bound,
+                                finder.empty() ? "" : ". From " + finder));
   }
+  return notes;
+}
+
+std::string found_dims_text(const Interface& interface) {
+  std::string text;
+  for (const std::string& note : interface.notes_on_found_dims) text += c_comment("  " + note) + '\n';
   if (text.empty()) return "";
   return "/* The data decides these dims. What needs one without a bound comes from the heap; --dim bounds "
          "it. */\n" +
@@ -184,7 +205,8 @@ Interface interface_of(const Plan& plan, const CompileOptions& options) {
                       is_gpu(options.target),
                       options.external_weights,
                       workspace_bound(plan, options),
-                      plan.found_dims};
+                      plan.found_dims,
+                      notes_on_found_dims(plan, options)};
   for (const auto& [input, output] : plan.states) {
     interface.inputs[input].state = output;
     interface.outputs[output].state = input;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <regex>
 
 #include "aot/driver/c_text.h"
 #include "aot/objects/weights.h"
@@ -19,6 +20,12 @@ std::string_view check_function(Constraint::Kind kind) {
     case Constraint::Kind::equal_or_one: return "pf_check_equal_or_one";
   }
   unreachable("unknown constraint");
+}
+
+/// A shape that the data gives may be a long formula, which tells a user nothing.
+std::string with_short_shapes(const std::string& message) {
+  static const std::regex long_shape(R"(\[[^\[\]]{100,2000}\])");
+  return std::regex_replace(message, long_shape, "[...]");
 }
 
 class StatementWriter {
@@ -219,12 +226,17 @@ class StatementWriter {
          address_of(std::get<int>(find.value)));
   }
 
+  void check_range(const AtomPtr& dim, int64_t low) {
+    const std::string& finder = plan_.finders.at(dim->finding->stage);
+    const std::string what =
+        fmt::format("{}{}the dim {}", finder, finder.empty() ? "" : ": ", quoted_if_needed(dim->name));
+    line("PF_V2_TRY(pf_check_found(call, {}, {}, {}, {}));", variable_of(dim), low, dim->range.high,
+         c_string(what));
+  }
+
   void write(const statement::Measure& measure) {
     for (const AtomPtr& dim : measure.dims) {
-      const std::string what = fmt::format("{}{}the dim {}", measure.origin,
-                                           measure.origin.empty() ? "" : ": ", quoted_if_needed(dim->name));
-      line("PF_V2_TRY(pf_check_found(call, {}, {}, {}, {}));", variable_of(dim), dim->range.low,
-           dim->range.high, c_string(what));
+      check_range(dim, dim->range.low);
       line("PF_V2_TRY(stage{}(call, size, {}));", dim->finding->stage, variable_of(dim));
       const size_t clock =
           clock_of_found_dim(plan_, std::ranges::find(plan_.found_dims, dim) - plan_.found_dims.begin());
@@ -252,8 +264,12 @@ class StatementWriter {
           R"(if ({} > 0) PF_V2_TRY(pf_check_equal(call, {}, {}, "a loop stacks values of different shapes"));)",
           i, variable_of(extent.dim), size_(std::get<Dim>(extent.value)));
       write(extent);
+      check_range(extent.dim, 0);
     }
-    if (append.count) line("{} = {} + 1;", variable_of(append.count), i);
+    if (append.count) {  // A bound stops the loop, before it outgrows the workspace.
+      line("{} = {} + 1;", variable_of(append.count), i);
+      check_range(append.count, 0);
+    }
     line(R"(PF_V2_TRY(pf_check_limit(call, ({} + 1) * {}, "what a loop has stacked"));)", i,
          size_(plan_.buffers[append.part].elements));
     line("PF_V2_TRY(pf_v2_grow(call, {0}, ({1} + 1) * {2}, {1} * {2}));",
@@ -324,8 +340,13 @@ std::vector<std::string> check_statements(const std::vector<Constraint>& checks,
   for (const Constraint& check : checks) {
     const std::string a = size(check.a);
     const std::string b = size(check.b);
-    lines.push_back(fmt::format("PF_V2_TRY({}(call, {}, {}, {}));", check_function(check.kind), a, b,
-                                c_string(check.message)));
+    const bool is_late = check.stage() > 0;
+    const std::string why = c_string(is_late ? with_short_shapes(check.message) : check.message);
+    const bool is_flag = is_late && check.kind == Constraint::Kind::equal && check.b == 1 &&
+                         check.a.range().low == 0 && check.a.range().high == 1;
+    lines.push_back(
+        is_flag ? fmt::format("PF_V2_TRY(pf_check_true(call, {}, {}));", a, why)
+                : fmt::format("PF_V2_TRY({}(call, {}, {}, {}));", check_function(check.kind), a, b, why));
   }
   for (const Dim& limit : limits)
     lines.push_back(

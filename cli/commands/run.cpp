@@ -60,16 +60,39 @@ void check_outputs(const Interface& interface, const std::vector<Array>& outputs
   if (!failures.empty()) throw Error(joined(failures, "\n"));
 }
 
+struct GivenInputs {
+  std::vector<Array> arrays;
+  Ints dims;
+};
+
+GivenInputs read_inputs(const Interface& interface, const Request& request) {
+  const std::vector<std::string> files = input_files(interface, request.inputs);
+  std::vector<Array> arrays;
+  for (size_t i = 0; i < files.size(); ++i) arrays.push_back(read_input(interface.inputs[i], files[i]));
+  return {arrays, bind_dims(interface, arrays, files, request.options.hints)};
+}
+
+void pin_dims(const Program& program, Request& request) {
+  const Interface interface = interface_of(program.graph, request.options.name);
+  const Ints sizes = read_inputs(interface, request).dims;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    request.dims[interface.dims[i].name] = {sizes[i], sizes[i]};
+    request.options.hints.erase(interface.dims[i].name);
+  }
+}
+
 }  // namespace
 
-void run_model(const Program& program, const Request& request) {
+void run_model(const std::function<Program(const Request&)>& load, Request request) {
+  Program program = load(request);
   require_runnable_target(request);
+  if (program.ranks_vary) {  // At fixed sizes, the files get the ranks that the model gives.
+    pin_dims(program, request);
+    program = load(request);
+  }
   const Interface interface = interface_of(program.graph, request.options.name);
-  const std::vector<std::string> files = input_files(interface, request.inputs);
-  std::vector<Array> inputs;
-  for (size_t i = 0; i < files.size(); ++i) inputs.push_back(read_input(interface.inputs[i], files[i]));
   // Before the slow part, so that a wrong file is reported at once.
-  bind_dims(interface, inputs, files, request.options.hints);
+  const std::vector<Array> inputs = read_inputs(interface, request).arrays;
   const std::vector<Reference> references = read_references(interface, request.references);
   Paths destinations;
   for (const Interface::Tensor& output : interface.outputs) {

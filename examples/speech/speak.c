@@ -67,6 +67,7 @@ static bool speak(const int64_t* ids, int64_t count, const char* path) {
                                      &(voice_outputs){&sound}, NULL);
   if (status != PF_OK) {
     fprintf(stderr, "%s\n", pf_status_message(status));
+    free(sound.data);
     return false;
   }
   const bool written = write_wav(path, sound.data, (uint32_t)sound.shape[3]);

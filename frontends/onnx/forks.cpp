@@ -85,6 +85,7 @@ class ForkImporter {
             {.any_error_is_the_models = true, .lifts_ranks = after.kind == Sequel::Kind::end_of_model});
       });
       trial.keep();
+      if (after.kind == Sequel::Kind::end_of_model) scope_.import().forks_at_outputs = true;
       for (size_t i = 0; i < names.size(); ++i) scope_.define(names[i], {results[i]});
       return true;
     } catch (const BranchesDiffer&) {

@@ -119,6 +119,7 @@ Program import_onnx(const std::filesystem::path& path, const LoadOptions& option
     ModelImport import{program.graph, program.rules, tensors, model};
     MainGraphImporter(import, options).import(model.graph());
     program.dependencies = tensors.external_files();
+    program.ranks_vary = import.forks_at_outputs;
     return program;
   } catch (const Error& error) {
     if (std::string_view(error.what()).starts_with(path.string() + ": ")) throw;

@@ -20,6 +20,7 @@ struct ModelImport {
   TensorReader& tensors;
   const onnx::ModelProto& model;
   int nodes_tried_in_forks = 0;
+  bool forks_at_outputs = false;
 };
 
 using NodeQueue = std::deque<const onnx::NodeProto*>;

@@ -119,6 +119,11 @@ void plan_memory(Plan& plan) {
     }
     free = concatenated(free, released);
   }
+  for (const Buffer& buffer : plan.buffers) {
+    std::vector<int> none_free;
+    if (buffer.home == Buffer::Home::output && buffer.is_late)
+      plan.output_slots[buffer.index] = take_slot(plan.slots, none_free, buffer);
+  }
 }
 
 }  // namespace primfuse

@@ -169,6 +169,7 @@ struct Plan {
   std::vector<State> states;
   DimValues fixed_dims;  ///< Those of the caller's for which the checks allow one value.
   std::vector<AtomPtr> found_dims;
+  std::map<int, std::string> finders;  ///< Where each of those comes from, by its stage.
   std::vector<Constraint> checks;
   /// Each must lie within +-max_extent. Once the checks and these hold, no kernel's address or count
   /// overflows.
@@ -177,6 +178,8 @@ struct Plan {
   std::vector<Array> constants;
   std::vector<Buffer> buffers;  ///< Those of the inputs come first, and then those of the outputs.
   std::vector<Slot> slots;
+  /// For each late output, the slot that takes it where the caller's buffer cannot.
+  std::map<int, int> output_slots;
   std::vector<Kernel> kernels;   ///< All different.
   std::vector<Launch> launches;  ///< In the order that `body` names them.
   std::vector<Chain> chains;

@@ -79,7 +79,7 @@ class Planner {
   /// measuring the dims of `first`, if it has any.
   statement::Block run(const std::vector<int>& inputs, std::vector<int>& outputs,
                        const std::vector<Constraint>& given, const statement::Measure& first = {}) {
-    if (!first.dims.empty()) add(first);
+    add_measure(first, ", within the loop");
     for (size_t i = 0; i < inputs.size(); ++i) buffers_[graph_.inputs()[i].node] = inputs[i];
     for (size_t i = 0; i < outputs.size(); ++i) {
       const NodeId node = fused_.outputs[i];
@@ -107,6 +107,11 @@ class Planner {
   template <typename Statement>
   void add(Statement action) {
     block_.statements.push_back({std::move(action)});
+  }
+
+  void add_measure(const statement::Measure& measure, const std::string& place) {
+    for (const AtomPtr& dim : measure.dims) draft_.plan.finders[dim->finding->stage] = measure.origin + place;
+    if (!measure.dims.empty()) add(measure);
   }
 
   /// Each check and each limit goes where its last dim is found, or else to the start.
@@ -263,7 +268,7 @@ class Planner {
       add(statement::Sort{operands[0], buffer_of(id), element_count(subshape(keys, 0, keys.size() - 1)),
                           keys.back(), node.type.shape.back()});
     }
-    if (const auto dims = dims_found_by(node.op); !dims.empty()) add(statement::Measure{dims, node.origin});
+    add_measure({dims_found_by(node.op), node.origin}, "");
   }
 
   /// Where a result of the op `id` goes, or no_buffer if nothing uses it. The caller sees to its room.

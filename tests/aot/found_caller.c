@@ -53,6 +53,9 @@ int main(void) {
   pf_result roomy = {kept, sizeof kept, {0}};
   allocations = 0;
   CHECK(run(&roomy, &options) == PF_OK && roomy.shape[0] == count && total == count && allocations == 0);
+  CHECK(run(&small, &options) == PF_ERROR_CAPACITY && small.shape[0] == count && allocations == 0);
+  CHECK(positives_run(&dims, &(positives_inputs){x}, &(positives_outputs){&roomy, (float*)roomy.shape},
+                      &options) == PF_ERROR_TENSOR);
   free(options.workspace);
   return failures != 0;
 }

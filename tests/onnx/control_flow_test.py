@@ -63,7 +63,7 @@ class ControlFlow(unittest.TestCase):
         self.check(graph, {"y": x}, "--dim=m=2..9", x=x)
         self.check(graph, {"y": x[:, 0]}, "--dim=m=1", x=x[:, :1])
         self.check(graph, {"y": x}, x=x)
-        self.check(graph, {"y": x[:, :1]}, x=x[:, :1])
+        self.check(graph, {"y": x[:, 0]}, x=x[:, :1])
 
     def test_a_loop_counts_through_a_dim(self):
         graph = """g (float[t, 3] x, float[3] h0) => (float[3] h, float[t, 3] all) <bool go = {1}> {

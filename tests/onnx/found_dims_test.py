@@ -80,17 +80,42 @@ class FoundDims(BesideRuntime):
         self.check(graph, *({"x": normal(a, b, 3)} for a, b in ((1, 1), (1, 4), (2, 1), (2, 4))))
 
     def test_an_output_has_the_highest_of_its_ranks(self):
-        for x in (normal(4, 1, 1), normal(1, 1, 3)):
-            got = self.run_model("(float[a, 1, b] x) => (y) { y = Squeeze(x) }", x=x)["y"]
-            np.testing.assert_array_equal(got, x[:, 0], strict=True)
+        graph = "(float[a, 1, b] x) => (y) { y = Squeeze(x) }"
+        self.assertIn("y: f32[a, b]", self.header_of(graph))
+        self.check(graph, {"x": normal(4, 1, 1)}, {"x": normal(2, 1, 3)})
+        graph = """(float[a, b] x, bool c) => (y) {
+            y = If(c) <then_branch = a () => (r) { r = ReduceMax<keepdims=0>(x) },
+                       else_branch = b () => (r) { r = Neg(x) }> }"""
+        x = normal(2, 3)
+        np.testing.assert_array_equal(
+            self.run_model(graph, x=x, c=np.True_)["y"], x.max(keepdims=True), strict=True
+        )
 
     def test_loops_stop_early_stack_and_grow(self):
-        graph = """(float[2] x, int64 most) => (float[?] last, float[?, 2] all) <bool go = {1}, float top = {40}> {
+        graph = """(float[2] x, int64 most) => (float[?] last, float[?, 2] all)
+                   <bool go = {1}, float top = {40}> {
             y, last, all = Loop(most, go, x, x) <body = b (int64 i, bool c, float[2] s, float[?] list)
                                                     => (more, next, longer, out) {
                 next = Add(s, s)  high = ReduceMax<keepdims=0>(next)  more = Less(high, top)
                 longer = Concat<axis=0>(list, next)  out = Neg(next) }> }"""
         self.check(graph, *({"x": f32([1, 0.01]), "most": i64(most)} for most in (99, 3)))
+
+    def test_a_bound_stops_a_loop_that_stacks(self):
+        graph = """(float[2] x, bool go) => (float[?, 2] y) {
+            y = Loop("", go) <body = b (int64 i, bool c) => (more, out) { more = Identity(c)  out = Neg(x) }> }"""
+        self.assertIn('y_size: no bound. From Loop (output "y")', self.header_of(graph))
+        error = self.error_of(graph, "--dim=y_size=0..8", x=normal(2), go=np.True_)
+        self.assertIn("y_size must be in 0..8, but the data makes it 9", error)
+
+    def test_only_dims_that_take_the_heap_are_said_to_have_no_bound(self):
+        graph = "(float[n] x, int64[1] start, int64[1] end) => (y) { y = Slice(x, start, end) }"
+        self.assertNotIn(": no bound", self.header_of(graph))
+
+    def test_an_error_spares_the_formula_of_a_found_shape(self):
+        error = self.error_of(
+            "(float[n] x, int64[2] to) => (y) { y = Reshape(x, to) }", x=normal(12), to=i64([-1, 5])
+        )
+        self.assertIn("cannot reshape f32[n] to [...]: 12 != 10", error)
 
 
 class Sequences(BesideRuntime):
@@ -138,7 +163,8 @@ class Sequences(BesideRuntime):
     def test_a_map_over_pieces(self):
         graph = """(float[n, 3] x, float[3] w) => (y) {
             list = SplitToSequence<keepdims=0>(x)
-            mapped = SequenceMap(list, w) <body = b (float[3] a, float[3] c) => (float[3] r) { r = Mul(a, c) }>
+            mapped = SequenceMap(list, w) <body = b (float[3] a, float[3] c) => (float[3] r) {
+                r = Mul(a, c) }>
             y = ConcatFromSequence<axis=1, new_axis=1>(mapped) }"""
         self.check(graph, {"x": normal(4, 3), "w": normal(3)})
 

@@ -86,11 +86,11 @@ TEST(Loops, ThatNeverRunCannotFail) {
   EXPECT_EQ(model(vector(DType::boolean, {1}), x, vector(DType::i64, {1})).at(0).as_real(), 7);
 }
 
-TEST(Loops, RefuseShapesThatChangeOrDependOnData) {
-  EXPECT_THAT([] { plan_of("x: f32[n]", "y = for i in 3 with h = x { yield concat([h, h]) }"); },
-              ThrowsMessage<Error>(HasSubstr("f32[n] becomes f32[2 * n]")));
-  EXPECT_THAT([] { plan_of("c: bool[]", "g, y = for i in 3 with go = c while go { yield go, i }"); },
-              ThrowsMessage<Error>(HasSubstr("depends on data")));
+TEST(Loops, FindTheExtentsThatChangeOrDependOnData) {
+  const Plan doubling = plan_of("x: f32[n]", "y = for i in 3 with h = x { yield concat([h, h]) }");
+  EXPECT_GT(stage_of(doubling.outputs[0].type.shape), 0);
+  const Plan stacking = plan_of("c: bool[]", "g, y = for i in 3 with go = c while go { yield go, i }");
+  EXPECT_EQ(bound_at_entry(stacking.outputs[0].type.shape[0]), 3);
 }
 
 TEST(Branches, ThatTheDimsDecideMayDifferInExtent) {

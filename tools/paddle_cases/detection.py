@@ -76,7 +76,7 @@ add(
     lambda *tensors: vision.generate_proposals(*tensors, 30, 10, return_rois_num=True),
     probability(2, 3, 4, 5),
     unit(2, 12, 4, 5),
-    given([[30.0, 40], [25, 28]]),
+    given([[30.0, 40.0], [25.0, 28.0]]),
     boxes(4, 5, 3),
     probability(4, 5, 3, 4),
 )

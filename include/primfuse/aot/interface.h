@@ -36,6 +36,7 @@ struct Interface {
   bool on_gpu = false, external_weights = false;
   std::optional<WorkspaceBound> workspace;
   std::vector<AtomPtr> found_dims;
+  std::vector<std::string> notes_on_found_dims;  ///< A line for each one that a caller needs to know of.
 };
 
 }  // namespace primfuse

@@ -39,6 +39,8 @@ struct Program {
   Rules rules = standard_rules();
   /// The files that were read, besides the model's own.
   std::vector<std::filesystem::path> dependencies;
+  /// An output may have more axes here than the model gives it at some sizes.
+  bool ranks_vary = false;
 };
 
 }  // namespace primfuse
