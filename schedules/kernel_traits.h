@@ -21,6 +21,8 @@ std::vector<Dim> extents_of(const Kernel& kernel);
 Dim elements_of(const Kernel& kernel);
 /// Rough cycles for one point, in lanes of a vector.
 int cost_per_element(const Kernel& kernel);
+/// A cheaper kernel waits for the caches, and takes this long all the same.
+inline constexpr int cost_of_moving = 8;
 /// Whether the access leaves no gaps.
 bool is_dense(const Kernel& kernel, const Affine& address);
 /// The loads of four-byte elements that are contiguous along `dense`, and are scattered along `wanted`.

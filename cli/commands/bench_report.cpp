@@ -12,6 +12,26 @@ constexpr double per_micro = 1e6;
 /// A kernel of a branch that is not taken has no time.
 double per_second(double amount, Seconds time) { return time.count() > 0 ? amount / time.count() : 0; }
 
+Seconds time_lost(const BenchReport::Row& row) { return row.cells.front().time - row.least_time; }
+
+/// The sum of the kernels' limits, and the kernels that are furthest from theirs.
+std::string losses_text(const BenchReport& report) {
+  constexpr size_t most_listed = 10;
+  const BenchReport::Row& whole = report.rows.back();
+  std::vector<BenchReport::Row> rows(report.rows.begin(), report.rows.end() - 1);
+  std::erase_if(rows, [](const BenchReport::Row& row) { return time_lost(row).count() <= 0; });
+  std::ranges::stable_sort(rows, std::greater(), time_lost);
+  rows.resize(std::min(rows.size(), most_listed));
+  std::string text = fmt::format("\nthe limits add up to {:.2f} us\n", whole.least_time.count() * per_micro);
+  for (const BenchReport::Row& row : rows) {
+    text += fmt::format("  {:6} loses {:10.2f} us, {:3.0f}% of the whole{}\n", row.name,
+                        time_lost(row).count() * per_micro,
+                        100 * per_second(time_lost(row).count(), whole.cells.front().time),
+                        row.origin.empty() ? "" : "  " + row.origin);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string to_table(const BenchReport& report) {
@@ -44,7 +64,7 @@ std::string to_table(const BenchReport& report) {
   }
   if (std::ranges::any_of(report.rows.back().cells, &BenchReport::Cell::fell_back))
     text += "\n* fallback: auto ran in place of this schedule, for some or all of the work\n";
-  return text;
+  return text + losses_text(report);
 }
 
 std::string to_json(const BenchReport& report) {

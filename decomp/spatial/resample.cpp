@@ -75,8 +75,16 @@ Tensor interpolate(Tensor x, int axis, Tensor positions, const Filter& filter) {
     weights = where(logical_and(greater_equal(taps, 0), less_than(taps, x.dim(axis))), weights, 0);
   if (filter.excludes_outside || filter.bandwidth) weights = weights / sum(weights, {1}, keep_dims);
 
-  const Shape along_axis = concatenated(weights.shape(), Shape(x.rank() - axis - 1, 1));
-  return sum(take_clamped(x, axis, taps) * reshape(cast(weights, x.dtype()), along_axis, true), {axis + 1});
+  const auto spread = [&](Tensor each) {
+    return reshape(cast(each, x.dtype()), concatenated(each.shape(), Shape(x.rank() - axis - 1, 1)), true);
+  };
+  if (filter.bandwidth) return sum(take_clamped(x, axis, taps) * spread(weights), {axis + 1});
+  // So few taps are spelled out, which makes a map that fuses with what follows.
+  const Tensors places = unbind(taps, 1), shares = unbind(weights, 1);
+  Tensor total = take_clamped(x, axis, places[0]) * spread(shares[0]);
+  for (size_t tap = 1; tap < places.size(); ++tap)
+    total = multiply_add(take_clamped(x, axis, places[tap]), spread(shares[tap]), total);
+  return total;
 }
 
 Tensor interp(Tensor input, const std::optional<Shape>& out_size, const std::optional<Shape>& size_list,

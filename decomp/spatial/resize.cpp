@@ -191,6 +191,11 @@ Tensor resize(Tensor input, const Ints& listed, const std::optional<Shape>& size
   Tensor x = picks ? input : is_real(input.dtype()) ? widened(input) : cast(input, DType::f64);
   const std::optional<Tensor> copies = crops ? std::nullopt : grows_too_little(x, axes);
   std::optional<Tensor> outside;
+  // The last axis has no whole vectors to fetch, so it is resized while the tensor is smallest.
+  std::ranges::sort(axes, {}, [](const ResizedAxis& resized) {
+    const bool grows = resized.scale.value().value_or(2) > 1;
+    return std::pair(grows, grows ? -resized.axis : resized.axis);
+  });
   for (const ResizedAxis& resized : axes) {
     const int axis = resized.axis;
     const std::optional<double> scale = resized.scale.value();

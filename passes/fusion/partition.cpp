@@ -26,20 +26,39 @@ NodeId stored_dot_operand(const Graph& graph, NodeId operand) {
   return base;
 }
 
-/// An integer dot copies runs of its depth. So an image that it reads windows of is stored channels last.
-void cut_transposed_image(const Graph& graph, NodeId operand, Cuts& cuts) {
-  for (NodeId id = operand; is_view(graph[id].op); id = graph[id].operands[0]) {
-    const NodeId image = graph[id].operands[0];
-    if (graph[id].is<Window>() && graph[image].is<Transpose>())
-      cut(graph, image, "an integer dot reads its channels side by side", cuts);
+/// A dot runs along the channels of its windows, and so does Winograd's transform ahead of it. So an image
+/// with many is stored with its channels last. An integer dot copies runs of them, and wants that for any
+/// number.
+void cut_transposed_images(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
+  constexpr int64_t many_channels = 16;
+  std::vector<int64_t> least_channels(graph.size(),
+                                      max_extent);  // Of a window there, for the dots that it feeds.
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const Node& node = graph[id];
+    const auto hand_on = [&](NodeId operand, int64_t least) {
+      least_channels[operand] = std::min(least_channels[operand], least);
+    };
+    if (const auto* dot = node.as<Dot>()) {
+      hand_on(node.operands[0], dot->accumulator == DType::i32 ? 0
+                                : machine.is_gpu               ? max_extent
+                                                               : many_channels);
+    } else if (is_view(node.op)) {
+      hand_on(node.operands[0], least_channels[id]);
+    } else if (is_cheap(node.op) || node.is<Concat>()) {
+      for (const NodeId operand : node.operands)
+        hand_on(operand, std::max(least_channels[id], many_channels));
+    }
+    if (!node.is<Window>()) continue;
+    const Node& image = graph[node.operands[0]];
+    if (image.is<Transpose>() && provably_at_most(least_channels[id], image.type.shape.back()))
+      cut(graph, node.operands[0], "a dot reads its channels side by side", cuts);
   }
 }
 
 void cut_operands(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    if (const auto* dot = node.as<Dot>()) {
-      if (dot->accumulator == DType::i32) cut_transposed_image(graph, node.operands[0], cuts);
+    if (node.is<Dot>()) {
       for (const NodeId operand : node.operands) {
         if (graph[operand].facts.widens_weights) continue;  // The dot's kernel widens them itself.
         cut(graph, stored_dot_operand(graph, operand), "a dot reads each element many times", cuts);
@@ -316,6 +335,7 @@ NodeId beneath_reshapes(const Graph& graph, NodeId id) {
 }
 
 void add_structural_cuts(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
+  cut_transposed_images(graph, machine, cuts);
   cut_operands(graph, machine, cuts);
   cut_costly_broadcasts(graph, machine, cuts);
   cut_epilogues(graph, cuts);

@@ -30,7 +30,7 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   const size_t outputs = graph.outputs().size();
   // A batch norm must be in the weights before Winograd transforms them.
   graph = fold_scales_into_weights(std::move(graph));
-  if (machine.winograd_pays) graph = use_winograd(std::move(graph), {DType::f32});
+  if (machine.winograd_pays) graph = use_winograd(std::move(graph), WinogradForm::stored_transforms);
   graph = place_sorts(graph, machine.has_ordered_loops);
   if (options.fuse && machine.has_ordered_loops) graph = filters_as_sums(graph);
   // Only the gathers that survived simplifying need guards. The guards of constant indices then fold away.
@@ -38,12 +38,12 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   graph = guard_indices(graph);
   if (machine.most_unsorted_updates) graph = sort_updates(graph, *machine.most_unsorted_updates);
   graph = simplify(gather_narrow(graph));
-  // Folding would store the transforms of narrow weights, so it does not run again. A dot must read them
+  // Folding would store the transforms of these weights, so it does not run again. A dot must read them
   // where they lie, which takes fusion.
   if (options.fuse && machine.winograd_pays)
-    graph = tidy(use_winograd(std::move(graph), {DType::f16, DType::bf16}));
+    graph = tidy(use_winograd(std::move(graph), WinogradForm::reals));
   if (options.fuse && machine.integer_winograd_pays)
-    graph = tidy(use_winograd(std::move(graph), {DType::i8}));
+    graph = tidy(use_winograd(std::move(graph), WinogradForm::bytes));
   // The constants are final now. Fusion and chains arrange a dot differently if its operand has a layout.
   Layouts layouts = choose_layouts(graph, constant_inputs, machine);
   FusedGraph fused{fuse(std::move(graph), std::move(layouts), machine, outputs, !options.fuse)};

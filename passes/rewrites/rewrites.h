@@ -30,6 +30,8 @@ std::optional<Tensor> fold(const Tensor& x, const Emit& emit, FoldBudget& budget
 std::optional<Tensor> simplify_view(const Tensor& x, const Emit& emit);
 std::optional<Tensor> simplify_arithmetic(const Tensor& x, const Emit& emit);
 std::optional<Tensor> sink_transposes(const Tensor& x, const Emit& emit);
+/// For a gather that is yet to be added. It pays where a convolution follows, as after a resize.
+std::optional<Tensor> sink_below_gather(Gather op, const Tensors& operands, const Emit& emit);
 std::optional<Tensor> spell_out_dims(const Tensor& x, const Emit& emit);
 
 /// Take a large weight that is shifted and scaled. `fold` leaves it alone, or each step would stay in memory.

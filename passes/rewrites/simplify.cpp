@@ -18,24 +18,45 @@ size_t leaf_hash(const Node& node) {
   return value ? std::hash<double>()(value->as_real()) : 0;
 }
 
+/// For each node, whether a window reads it or something that is computed from it.
+std::vector<bool> find_windowed(const Graph& graph) {
+  std::vector<bool> windowed(graph.size());
+  for (NodeId user = graph.size() - 1; user >= 0; --user) {
+    if (!windowed[user] && !graph[user].is<Window>()) continue;
+    for (const NodeId operand : graph[user].operands) windowed[operand] = true;
+  }
+  return windowed;
+}
+
 class Simplifier {
  public:
   explicit Simplifier(bool replaceable_weights) : replaceable_weights_(replaceable_weights) {}
 
-  Tensor simplified(Graph& into, const Node& node, const Tensors& operands) {
-    budget_.allow_for(node);
-    return emit(into, node.op, operands);
+  Tensor simplified(Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
+    budget_.allow_for(from[id]);
+    if (const auto* gather = from[id].as<Gather>(); gather && is_windowed(from, id)) {
+      if (const auto sunk = rewrites::sink_below_gather(*gather, operands, emitter(into))) return *sunk;
+    }
+    return emit(into, from[id].op, operands);
   }
 
  private:
+  rewrites::Emit emitter(Graph& graph) {
+    return [this, &graph](Op op, const Tensors& operands) { return emit(graph, std::move(op), operands); };
+  }
+
+  bool is_windowed(const Graph& graph, NodeId id) {
+    std::vector<bool>& known = windowed_[&graph];
+    if (known.empty()) known = find_windowed(graph);
+    return known[id];
+  }
+
   Tensor emit(Graph& graph, Op op, const Tensors& operands) {
     invariant(!std::holds_alternative<Composite>(op), "composites are decomposed before simplifying");
     const Tensor node = graph.add(std::move(op), operands);
     if (node.node().is<Find>()) equate_found_dim(node);
     if (node.node().is<Find>() || node.node().is<Draw>()) return node;
-    const rewrites::Emit again = [&](Op next, const Tensors& inputs) {
-      return emit(graph, std::move(next), inputs);
-    };
+    const rewrites::Emit again = emitter(graph);
     if (const auto value = rewrites::fold(node, again, budget_)) return *value;
     for (const auto rewrite : {rewrites::simplify_view, rewrites::simplify_arithmetic,
                                rewrites::sink_transposes, rewrites::spell_out_dims}) {
@@ -74,6 +95,7 @@ class Simplifier {
 
   bool replaceable_weights_;
   rewrites::FoldBudget budget_;
+  std::map<const Graph*, std::vector<bool>> windowed_;
   std::map<std::tuple<size_t, std::vector<NodeId>, size_t>, std::vector<NodeId>> seen_;
 };
 
@@ -112,7 +134,7 @@ Graph simplify(const Graph& graph) {
   Simplifier simplifier(graph.hides_weights());
   const Graph simple =
       rebuild_with_regions(graph, [&](Graph& into, const Graph& from, NodeId id, const Tensors& operands) {
-        return simplifier.simplified(into, from[id], operands);
+        return simplifier.simplified(into, from, id, operands);
       });
   return with_large_constants_folded(live_part(simple));
 }

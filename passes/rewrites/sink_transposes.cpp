@@ -35,6 +35,14 @@ std::optional<Axes> shared_order(const Tensors& operands) {
 
 }  // namespace
 
+// gather(transpose(a, p), i) -> transpose(gather(a, i), p), for a vector i
+std::optional<Tensor> sink_below_gather(Gather op, const Tensors& operands, const Emit& emit) {
+  const auto order = shared_order({operands[0]});
+  if (!order || operands[1].rank() != 1) return std::nullopt;
+  op.axis = (*order)[op.axis];
+  return emit(Transpose{*order}, {emit(op, {operands[0].operand(0), operands[1]})});
+}
+
 // f(transpose(a, p), transpose(b, p)) -> transpose(f(a, b), p);  transpose(expand(a)) -> expand(transpose(a))
 std::optional<Tensor> sink_transposes(const Tensor& x, const Emit& emit) {
   const Node& node = x.node();

@@ -9,9 +9,6 @@
 namespace primfuse::winograd {
 namespace {
 
-/// With more pairs of channels, the filters of F(4, 3) come from memory, and cost more than they save.
-constexpr int64_t most_pairs_for_4 = int64_t{128} * 128;
-
 /// F(2, 3), times 2.
 Tensors codes_for_2(const Tensors& g) {
   const Tensor ends = g[0] + g[2];
@@ -61,36 +58,28 @@ int64_t largest_sum(const Array& weights, bool hides_weights) {
 
 std::optional<int> tile_for_bytes(const Array& weights, const Dim& positions, bool hides_weights) {
   const int64_t inputs = weights.shape()[2];
-  const auto suits = [&](int64_t tile, int64_t powers_of_two_in_scale) {
-    return repays_transforming(positions, tile) &&
-           largest_sum(weights, hides_weights) <= max_extent / powers_of_two_in_scale;
+  const auto is_exact = [&](int64_t powers_of_two_in_scale) {
+    return largest_sum(weights, hides_weights) <= max_extent / powers_of_two_in_scale;
   };
   if (inputs % 2 != 0) return std::nullopt;
-  if (inputs * weights.shape()[3] <= most_pairs_for_4 && suits(4, 64)) return 4;
-  return suits(2, 4) ? std::optional(2) : std::nullopt;
+  if (repays_tiles_of_4(inputs * weights.shape()[3], positions) && is_exact(64)) return 4;
+  return repays_transforming(positions, 2) && is_exact(4) ? std::optional(2) : std::nullopt;
 }
 
 Tensor convolve_bytes(Tensor image, const Array& weights, int tile, const Dim& height, const Dim& width) {
   const Tensor codes = prim::constant(image.graph(), in_packed_order(weights));
-  const Dim rows = ceil_div(height, tile);
-  const Dim columns = ceil_div(width, tile);
   const Dim outputs = weights.shape()[3];
-  const auto products_of = [&](Tensor inputs, Tensor filters) {
-    return packed_products(inputs, with_room_for_tiles(filters, inputs.dim(-1), outputs), outputs);
-  };
+  const auto with_room = [&](Tensor filters) { return with_room_for_tiles(filters, outputs); };
   if (tile == 2) {
-    const Tensor inputs =
-        transform_tiles(patches(image, rows, columns, 4, 2), {2, 4}, transform_inputs, {0, 1});
-    const Tensor products = products_of(inputs, transform_tiles(codes, {0, 1}, codes_for_2, {0, 1}));
+    const Tensor inputs = transform_tiles(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2),
+                                          {2, 4}, transform_inputs, {0, 1});
+    const Tensor products =
+        packed_products(inputs, with_room(transform_tiles(codes, {0, 1}, codes_for_2, {0, 1})), outputs);
     return bitwise_right_shift(
         untiled(transform_tiles(products, {0, 1}, transform_products, {2, 4}), height, width), 2);
   }
-  // One map cannot hold 36 results in registers, so each transform takes two.
-  const Tensor filters = transform_axis(transform_axis(codes, 0, codes_for_4, 0), 1, codes_for_4, 1);
-  const Tensor bands = transform_axis(prim::window(image, 1, rows, 6, 4, 1), 2, inputs_for_4, 0);
-  const Tensor inputs = transform_axis(prim::window(bands, 3, columns, 6, 4, 1), 4, inputs_for_4, 1);
-  const Tensor halfway = transform_axis(products_of(inputs, filters), 0, products_for_4, 3);
-  const Tensor sums = untiled(transform_axis(halfway, 0, products_for_4, 4), height, width);
+  const Tensor sums = convolve_by_4(image, with_room(filters_for_4(codes, codes_for_4)), outputs,
+                                    {inputs_for_4, products_for_4}, height, width);
   constexpr int32_t inverse_of_9 = 954437177;
   return bitwise_right_shift(sums * inverse_of_9, 6);
 }

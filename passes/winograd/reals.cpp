@@ -36,13 +36,46 @@ std::array<Value, 4> transform_taps(Value a, Value b, Value c) {
   return {a, (a + b + c) * 0.5, (a - b + c) * 0.5, c};
 }
 
+// Tiles of 4 interpolate at 0, +-near, +-far and infinity. These round less than 1 and 2 would.
+constexpr double near = 0.625, far = 1.5;
+
+Tensors real_taps_for_4(const Tensors& g) {
+  Tensors line = {g[0] * (1 / (near * near * far * far))};
+  for (const auto& [point, other] : {std::pair(near, far), {far, near}}) {
+    const double scale = 0.5 / (point * point * (point * point - other * other));
+    const Tensor even = multiply_add(g[2], point * point * scale, g[0] * scale);
+    for (const double side : {point, -point}) line.push_back(multiply_add(g[1], side * scale, even));
+  }
+  return concatenated(line, {g[2]});
+}
+
+Tensors real_inputs_for_4(const Tensors& d) {
+  const auto end = [&](int i) {
+    return multiply_add(d[i], near * near * far * far,
+                        multiply_add(d[i + 2], -(near * near + far * far), d[i + 4]));
+  };
+  Tensors line = {end(0)};
+  for (const auto& [point, other] : {std::pair(near, far), {far, near}}) {
+    const Tensor even = multiply_add(d[2], -other * other, d[4]),
+                 odd = multiply_add(d[1], -other * other, d[3]);
+    for (const double side : {point, -point}) line.push_back(multiply_add(odd, side, even));
+  }
+  return concatenated(line, {end(1)});
+}
+
+Tensors real_products_for_4(const Tensors& m) {
+  const Tensor near_even = m[1] + m[2], near_odd = m[1] - m[2], far_even = m[3] + m[4], far_odd = m[3] - m[4];
+  return {m[0] + near_even + far_even, multiply_add(near_odd, near, far_odd * far),
+          multiply_add(near_even, near * near, far_even * (far * far)),
+          multiply_add(near_odd, near * near * near, multiply_add(far_odd, far * far * far, m[5]))};
+}
+
 /// From patches of 4 x 4 that lie 2 apart.
 Tensor convolve_tiles(Tensor patches, const Filters& filters, Tensor transformed, const Dim& height,
                       const Dim& width) {
   const Tensor inputs = transform_tiles(patches, {2, 4}, transform_inputs, {0, 1});
-  const Tensor products = is_half(filters.stored.dtype())
-                              ? packed_products(inputs, transformed, filters.outputs)
-                              : prim::dot(inputs, transformed, 2, 1);
+  const Tensor products = filters.are_transformed() ? prim::dot(inputs, transformed, 2, 1)
+                                                    : packed_products(inputs, transformed, filters.outputs);
   return untiled(transform_tiles(products, {0, 1}, transform_products, {2, 4}), height, width);
 }
 
@@ -54,26 +87,30 @@ Tensor finite_part(Tensor x, bool finite) {
 }
 
 /// Convolves patches of 3 x 3 with the weights, or with their signs. Those are unpacked term by term, to take
-/// no memory. Halves are read in their panels, since folding would store a transposed copy.
-Tensor convolve_with_signs(Tensor patches, const Filters& filters) {
+/// no memory. Weights are read in their panels, since folding would store a transposed copy.
+Tensor convolve_plainly(Tensor patches, const Filters& filters) {
   Graph& graph = patches.graph();
-  const bool has_halves = is_half(filters.stored.dtype());
-  const Dim width = has_halves ? cache_line_panels.panel_columns : filters.outputs;
+  const bool has_weights = !filters.are_transformed();
+  const Dim width = has_weights ? cache_line_panels.panel_columns : filters.outputs;
   const Dim panels = ceil_div(filters.outputs, width), inputs = patches.dim(5);
   const Shape taps_at = subshape(patches.shape(), 0, 5);
   const auto for_terms = [&](Tensor x, const Shape& shape) {
     return prim::expand(prim::reshape(x, shape), concatenated(taps_at, {panels, inputs, width}));
   };
-  const auto halves = [&] {
+  const auto weights = [&] {
     const Tensor used = slice(prim::constant(graph, filters.stored), {2}, {0}, {panels * inputs * width});
     return widened(for_terms(used, {1, 1, 3, 1, 3, panels, inputs, width}));
   };
   const auto signs = [&] {
-    const Tensor rows = for_terms(prim::constant(graph, filters.signs), {1, 1, 3, 1, 1, 1, inputs, width});
-    const Tensor column = for_terms(prim::cast(prim::iota(graph, 3), DType::u8), {1, 1, 1, 1, 3, 1, 1, 1});
-    return prim::cast(bitwise_and(bitwise_right_shift(rows, column + column), 3), DType::f32) - 1;
+    const Tensor all = for_terms(prim::constant(graph, filters.signs), {1, 1, 1, 1, 1, 1, inputs, width});
+    Array powers(DType::i32, {taps});
+    for (int tap = 0, power = 1; tap < taps; ++tap, power *= 3)
+      powers.set(tap, Scalar::integer(power, DType::i32));
+    const Tensor shifted =
+        prim::cast(all, DType::i32) * for_terms(prim::constant(graph, powers), {1, 1, 3, 1, 3, 1, 1, 1});
+    return prim::cast(bitwise_right_shift(bitwise_and(shifted, UINT16_MAX) * 3, 16), DType::f32) - 1;
   };
-  const Tensor factors = has_halves ? halves() : signs();
+  const Tensor factors = has_weights ? weights() : signs();
   const Tensor products = for_terms(patches, concatenated(taps_at, {1, inputs, 1})) * factors;
   const Tensor sums = prim::reshape(prim::reduce(ScalarOp::add, products, {2, 4, 6}),
                                     {taps_at[0], taps_at[1], taps_at[3], panels * width});
@@ -84,62 +121,78 @@ Tensor convolve_with_signs(Tensor patches, const Filters& filters) {
 Tensor is_moderate_along(Tensor x, const Filters& filters, const Axes& axes) {
   const Tensor growth = prim::constant(x.graph(), filters.growth);
   const Tensor bound = spread(like(growth, std::numeric_limits<float>::max()) / growth, x.shape());
-  const Tensor is_huge =
-      prim::elementwise(ScalarOp::less_than, {bound, prim::elementwise(ScalarOp::abs, {x})});
-  const Tensor count = prim::reduce(ScalarOp::add, prim::cast(is_huge, DType::f32), axes);
+  const Tensor fits = prim::elementwise(ScalarOp::less_equal, {prim::elementwise(ScalarOp::abs, {x}), bound});
+  const Tensor count =
+      prim::reduce(ScalarOp::add, prim::elementwise(ScalarOp::where, {fits, like(x, 0), like(x, 1)}), axes);
   return prim::elementwise(ScalarOp::equal, {count, like(count, 0)});
+}
+
+/// A fraction of 2^16 whose digits in base 3 are the signs plus 1. It is rounded up, so that multiplying by 3
+/// brings out each digit in turn.
+uint16_t signs_of(const std::array<float, taps>& weights) {
+  int digits = 0, whole = 1;
+  for (const float weight : weights) {
+    digits = 3 * digits + (weight < 0 ? 0 : weight == 0 ? 1 : 2);
+    whole *= 3;
+  }
+  return static_cast<uint16_t>((digits * (UINT16_MAX + 1) + whole - 1) / whole);
+}
+
+/// Nothing if a weight is not finite, or nearly too large.
+std::optional<Array> growth_for(const Array& weights) {
+  // A bound on what the transforms of the weights, the inputs and the products add up, for either tile.
+  constexpr double most_terms = 4096;
+  const Array wide = weights.cast(DType::f32);
+  double growth = least_growth;
+  for (const float weight : std::span(reinterpret_cast<const float*>(wide.bytes().data()), wide.size())) {
+    const double needed = std::abs(weight) * most_terms * static_cast<double>(weights.shape()[2]);
+    if (!(needed < most_growth)) return std::nullopt;
+    while (growth < needed) growth *= 2;
+  }
+  Array result(DType::f32, {});
+  result.set(0, Scalar::real(growth));
+  return result;
 }
 
 }  // namespace
 
-std::optional<Filters> filters_of(const Array& weights) {
-  if (is_half(weights.dtype())) {
-    const auto wide = filters_of(weights.cast(DType::f32));
-    if (!wide) return std::nullopt;
-    return Filters{in_packed_order(weights), Array(DType::u8, {0}), wide->growth, wide->outputs};
-  }
+std::optional<Filters> filters_of(const Array& weights, int tile) {
+  const std::optional<Array> growth = growth_for(weights);
+  if (!growth) return std::nullopt;
+  if (is_half(weights.dtype()) || tile == 4)
+    return Filters{tile, in_packed_order(weights), Array(DType::u16, {0}), *growth, weights.shape()[3]};
   const int64_t inputs = weights.shape()[2];
   const int64_t outputs = weights.shape()[3];
   const int64_t pairs = inputs * outputs;
-  Filters filters{Array(DType::f32, {4, 4, inputs, outputs}), Array(DType::u8, {3, inputs, outputs}),
-                  Array(DType::f32, {}), outputs};
+  Filters filters{tile, Array(DType::f32, {4, 4, inputs, outputs}), Array(DType::u16, {inputs, outputs}),
+                  *growth, outputs};
   const auto* from = reinterpret_cast<const float*>(weights.bytes().data());
   auto* to = reinterpret_cast<float*>(filters.stored.bytes().data());
-  double growth = least_growth;
   for (int64_t pair = 0; pair < pairs; ++pair) {
     std::array<float, taps> g{};
-    for (unsigned tap = 0; tap < taps; ++tap) {
-      g[tap] = from[tap * pairs + pair];
-      const std::byte sign{static_cast<uint8_t>(g[tap] < 0 ? 0 : g[tap] == 0 ? 1 : 2)};
-      filters.signs.bytes()[tap / 3 * pairs + pair] |= sign << tap % 3 * 2;
-    }
+    for (unsigned tap = 0; tap < taps; ++tap) g[tap] = from[tap * pairs + pair];
+    reinterpret_cast<uint16_t*>(filters.signs.bytes().data())[pair] = signs_of(g);
     const std::array columns = {transform_taps<double>(g[0], g[3], g[6]),
                                 transform_taps<double>(g[1], g[4], g[7]),
                                 transform_taps<double>(g[2], g[5], g[8])};
     for (int64_t i = 0; i < 4; ++i) {
       const auto row = transform_taps(columns[0][i], columns[1][i], columns[2][i]);
-      for (int64_t j = 0; j < 4; ++j) {
-        // The transform of the inputs adds up 4 terms, and that of the products 9.
-        const double needed = std::abs(row[j]) * static_cast<double>(inputs * 4 * 9);
-        if (!(needed < most_growth)) return std::nullopt;
-        while (growth < needed) growth *= 2;
-        to[(i * 4 + j) * pairs + pair] = static_cast<float>(row[j]);
-      }
+      for (int64_t j = 0; j < 4; ++j) to[(i * 4 + j) * pairs + pair] = static_cast<float>(row[j]);
     }
   }
-  filters.growth.set(0, Scalar::real(growth));
   return filters;
 }
 
-Tensor transformed_filters(Graph& graph, const Filters& filters, const Dim& inputs) {
+Tensor transformed_filters(Graph& graph, const Filters& filters) {
   const Tensor stored = prim::constant(graph, filters.stored);
   const auto transform = [](const Tensors& g) {
     const std::array line = transform_taps(g[0], g[1], g[2]);
     return Tensors(line.begin(), line.end());
   };
-  return is_half(stored.dtype()) ? with_room_for_tiles(transform_tiles(stored, {0, 1}, transform, {0, 1}),
-                                                       inputs, filters.outputs)
-                                 : stored;
+  if (filters.are_transformed()) return stored;
+  return with_room_for_tiles(filters.tile == 4 ? filters_for_4(stored, real_taps_for_4)
+                                               : transform_tiles(stored, {0, 1}, transform, {0, 1}),
+                             filters.outputs);
 }
 
 Tensor is_moderate(Tensor image, const Filters& filters) {
@@ -148,14 +201,18 @@ Tensor is_moderate(Tensor image, const Filters& filters) {
 
 Tensor convolve_moderate(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,
                          const Dim& width) {
+  if (filters.tile == 4)
+    return convolve_by_4(image, transformed, filters.outputs, {real_inputs_for_4, real_products_for_4},
+                         height, width);
   return convolve_tiles(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), filters, transformed,
                         height, width);
 }
 
-// The finite elements of each image are scaled to moderate ones. For the others, only the signs of the
-// weights matter.
+// With only transformed weights, the finite elements of each image are scaled to moderate ones. For the
+// others, only the signs of the weights matter.
 Tensor convolve_any(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,
                     const Dim& width) {
+  if (!filters.are_transformed()) return convolve_plainly(patches(image, height, width, 3, 1), filters);
   const Tensor stays = is_moderate_along(finite_part(image, true), filters, {1, 2, 3});
   const Tensor growth = spread(prim::constant(image.graph(), filters.growth), stays.shape());
   const Tensor scale = prim::elementwise(ScalarOp::where, {stays, like(growth, 1), growth});
@@ -163,7 +220,7 @@ Tensor convolve_any(Tensor image, const Filters& filters, Tensor transformed, co
   const Tensor scaled =
       convolve_tiles(finite / spread(scale, finite.shape()), filters, transformed, height, width);
   return scaled * spread(scale, scaled.shape()) +
-         convolve_with_signs(finite_part(patches(image, height, width, 3, 1), false), filters);
+         convolve_plainly(finite_part(patches(image, height, width, 3, 1), false), filters);
 }
 
 }  // namespace primfuse::winograd

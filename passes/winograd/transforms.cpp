@@ -94,21 +94,38 @@ Array in_packed_order(const Array& weights) {
   return packed;
 }
 
-Tensor with_room_for_tiles(Tensor filters, const Dim& inputs, const Dim& outputs) {
+Tensor with_room_for_tiles(Tensor filters, const Dim& outputs) {
   const auto [width, multiple] = cache_line_panels;
-  const Dim missing = ceil_div(outputs, multiple) * multiple - ceil_div(outputs, width) * width;
-  return missing == 0
-             ? filters
-             : prim::pad(filters, Shape(3), {0, 0, inputs * missing}, Scalar::integer(0, filters.dtype()));
+  if (ceil_div(outputs, multiple) * multiple == ceil_div(outputs, width) * width) return filters;
+  return prim::pad(filters, Shape(3), {1, 0, 0}, Scalar::integer(0, filters.dtype()));
 }
 
 Tensor packed_products(Tensor inputs, Tensor filters, const Dim& outputs) {
-  const Shape places = subshape(filters.shape(), 0, 2);
+  const Shape places = subshape(inputs.shape(), 0, 2);
   const Tensor used =
       prim::slice(filters, Shape(3), Ints(3, 1), concatenated(places, {inputs.dim(-1) * outputs}));
   const auto accumulator = is_real(inputs.dtype()) ? std::nullopt : std::optional(DType::i32);
   return prim::append(Dot{2, 1, accumulator, /*is_packed=*/true},
                       {inputs, prim::reshape(used, concatenated(places, {inputs.dim(-1), outputs}))});
+}
+
+bool repays_tiles_of_4(const Dim& pairs, const Dim& positions) {
+  // With more, the filters come from memory, and cost more than they save.
+  constexpr int64_t most_pairs = int64_t{128} * 128;
+  return provably_at_most(pairs, most_pairs) && repays_transforming(positions, 4);
+}
+
+Tensor filters_for_4(Tensor weights, Transform transform) {
+  return transform_axis(transform_axis(weights, 0, transform, 0), 1, transform, 1);
+}
+
+Tensor convolve_by_4(Tensor image, Tensor filters, const Dim& outputs, TransformsFor4 transforms,
+                     const Dim& height, const Dim& width) {
+  const Dim rows = ceil_div(height, 4), columns = ceil_div(width, 4);
+  const Tensor bands = transform_axis(prim::window(image, 1, rows, 6, 4, 1), 2, transforms.inputs, 0);
+  const Tensor inputs = transform_axis(prim::window(bands, 3, columns, 6, 4, 1), 4, transforms.inputs, 1);
+  const Tensor halfway = transform_axis(packed_products(inputs, filters, outputs), 0, transforms.products, 3);
+  return untiled(transform_axis(halfway, 0, transforms.products, 4), height, width);
 }
 
 }  // namespace primfuse::winograd

@@ -37,11 +37,26 @@ bool repays_transforming(const Dim& positions, int64_t tile);
 /// Those of bytes are pairs of i16, and those of halves are f32.
 Array in_packed_order(const Array& weights);
 
-/// A dot's last tile may read beyond the last panel. The stored weights have no padding for that, so filters
-/// get it.
-Tensor with_room_for_tiles(Tensor filters, const Dim& inputs, const Dim& outputs);
+/// A dot's last tile may read beyond a matrix, into the next ones. This adds a row of matrices after the
+/// last.
+Tensor with_room_for_tiles(Tensor filters, const Dim& outputs);
 
 /// The dot of transformed inputs with such filters.
 Tensor packed_products(Tensor inputs, Tensor filters, const Dim& outputs);
+
+// Tiles of 4 x 4 always transform their weights in each call. One map cannot hold 36 results in registers, so
+// each of their transforms takes two.
+
+/// Whether they are quicker than tiles of 2 x 2, for so many pairs of channels and so many results.
+bool repays_tiles_of_4(const Dim& pairs, const Dim& positions);
+
+/// From weights in packed order.
+Tensor filters_for_4(Tensor weights, Transform transform);
+
+struct TransformsFor4 {
+  Transform inputs, products;
+};
+Tensor convolve_by_4(Tensor image, Tensor filters, const Dim& outputs, TransformsFor4 transforms,
+                     const Dim& height, const Dim& width);
 
 }  // namespace primfuse::winograd

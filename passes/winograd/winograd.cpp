@@ -18,6 +18,8 @@ namespace {
 
 /// With fewer channels than this, the transforms cost more than the products that they save.
 constexpr int64_t least_channels = 32;
+/// A result of reals may have as few as this.
+constexpr int64_t least_real_outputs = 16;
 /// With fewer positions, the time goes to reading the weights, which Winograd makes 16 / 9 as large.
 constexpr int64_t least_positions = 25;
 
@@ -87,13 +89,24 @@ std::optional<Tensor> stored_weights(Tensor x) {
   return constant_beneath(stored) ? std::optional(stored) : std::nullopt;
 }
 
-std::optional<Convolution> convolution_at(Graph& graph, NodeId id, const std::vector<DType>& dtypes) {
+int tile_for_reals(const Dim& inputs, const Dim& outputs, const Dim& positions) {
+  // A tile's transforms grow with the sum of its channels, and its products with their pairs.
+  constexpr int64_t least_pairs_per_channel = 24;
+  const bool has_many_pairs =
+      provably_at_most(least_pairs_per_channel * (inputs + outputs), inputs * outputs);
+  // An image of open size may be small, so its weights must be quick to transform.
+  constexpr int64_t most_pairs_if_open = int64_t{64} * 64;
+  if (!positions.constant() && !provably_at_most(inputs * outputs, most_pairs_if_open)) return 2;
+  return has_many_pairs && winograd::repays_tiles_of_4(inputs * outputs, positions) ? 4 : 2;
+}
+
+std::optional<Convolution> convolution_at(Graph& graph, NodeId id, WinogradForm form) {
   const Node& node = graph[id];
   if (!node.is<Dot>() || node.as<Dot>()->contracted_rank != 3) return std::nullopt;
   const Graph::Trial trial(graph);
   const auto stored = stored_weights({graph, node.operands[1]});
-  if (!stored || std::ranges::count(dtypes, stored->dtype()) == 0) return std::nullopt;
-  const bool of_bytes = stored->dtype() == DType::i8;
+  const bool of_bytes = form == WinogradForm::bytes;
+  if (!stored || (stored->dtype() == DType::i8) != of_bytes) return std::nullopt;
   if (node.type.dtype != (of_bytes ? DType::i32 : DType::f32)) return std::nullopt;
   const auto image = image_beneath(graph, node.operands[0]);
   const auto axes =
@@ -104,15 +117,21 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id, const std::ve
   const Dim width = shape[2] - 2;
   const Tensor weights = *stored;
   const Dim outputs = weights.dim(-1);
+  // What each call spends on transforming the weights must pay even for the smallest batch.
+  const Dim positions = std::max<int64_t>(shape[0].range().low, 1) * height * width;
   if (without_units(*axes) !=
           without_units({{0, shape[0]}, {1, height}, {2, width}, {1, 3}, {2, 3}, {3, shape[3]}}) ||
       !constant_values(weights.shape()) ||
       weights.shape() != concatenated(Shape(node.as<Dot>()->batch_rank, 1), {3, 3, shape[3], outputs}) ||
-      !provably_at_most(least_channels, min(shape[3], outputs)) ||
+      !provably_at_most(least_channels, shape[3]) ||
+      !provably_at_most(of_bytes ? least_channels : least_real_outputs, outputs) ||
       provably_at_most(shape[0] * height * width, least_positions - 1) ||
-      (is_half(weights.dtype()) && !winograd::repays_transforming(shape[0] * height * width, 2))) {
+      (is_half(weights.dtype()) && !winograd::repays_transforming(positions, 2))) {
     return std::nullopt;
   }
+  const int real_tile = tile_for_reals(shape[3], outputs, positions);
+  if (form == WinogradForm::stored_transforms && (is_half(weights.dtype()) || real_tile == 4))
+    return std::nullopt;
   // The transformed tiles are stored, with 16 values for each channel. That must not exceed a tensor's limit.
   const Dim tiles = shape[0] * ceil_div(height, 2) * ceil_div(width, 2);
   if (!provably_at_most(tiles.range().low, floor_div(max_extent / 16, max(shape[3], outputs))))
@@ -120,10 +139,9 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id, const std::ve
   const auto values = constant_value(weights);
   if (!values) return std::nullopt;
   const Array taps = values->reshaped(*constant_values({3, 3, shape[3], outputs}));
-  const auto filters = of_bytes ? std::nullopt : winograd::filters_of(taps);
-  const auto tile = of_bytes
-                        ? winograd::tile_for_bytes(taps, shape[0] * height * width, graph.hides_weights())
-                    : filters ? std::optional(2)
+  const auto filters = of_bytes ? std::nullopt : winograd::filters_of(taps, real_tile);
+  const auto tile = of_bytes  ? winograd::tile_for_bytes(taps, positions, graph.hides_weights())
+                    : filters ? std::optional(real_tile)
                               : std::nullopt;
   if (!tile) return std::nullopt;
   const auto to_whole = [&](const Dim& extent) { return *tile * ceil_div(extent, *tile) - extent; };
@@ -133,10 +151,10 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id, const std::ve
 
 class Rewriter {
  public:
-  Rewriter(Graph simple, const std::vector<DType>& dtypes) : graph_(std::move(simple)), uses_(graph_) {
+  Rewriter(Graph simple, WinogradForm form) : graph_(std::move(simple)), uses_(graph_) {
     // Where two convolutions meet, the later takes what follows.
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      auto convolution = uses_.is_live(id) ? convolution_at(graph_, id, dtypes) : std::nullopt;
+      auto convolution = uses_.is_live(id) ? convolution_at(graph_, id, form) : std::nullopt;
       if (!convolution) continue;
       if (convolution->filters)
         convolution->nodes = uses_.take_epilogue(id, [&](NodeId node, bool) { return role_of(node); });
@@ -191,7 +209,7 @@ class Rewriter {
                                                      convolution.height, convolution.width);
         return prim::reshape(sums, graph_[dot].type.shape);
       }
-      const Tensor transformed = winograd::transformed_filters(into, *convolution.filters, image.dim(3));
+      const Tensor transformed = winograd::transformed_filters(into, *convolution.filters);
       const auto branch = [&](auto convolve) {
         return [&, convolve] {
           const Tensor result =
@@ -225,8 +243,6 @@ class Rewriter {
 
 }  // namespace
 
-Graph use_winograd(Graph simple, const std::vector<DType>& dtypes) {
-  return Rewriter(std::move(simple), dtypes).run();
-}
+Graph use_winograd(Graph simple, WinogradForm form) { return Rewriter(std::move(simple), form).run(); }
 
 }  // namespace primfuse

@@ -9,6 +9,8 @@ namespace {
 constexpr int shallow_depth = 64;
 constexpr int unrolled_steps = 4;
 constexpr int light_epilogue = 16;
+/// A tile of fewer rows waits for its weights, and takes as long as one of so many.
+constexpr int rows_to_hide_loads = 4;
 /// With so many blocks of rows, threads share those out evenly enough, and need not split the columns.
 constexpr int blocks_for_each_thread = 4;
 
@@ -62,13 +64,37 @@ class DotSchedule {
     Expr tiles, panels;
   };
 
+  Expr matrices() const {
+    Expr count = 1;
+    for (const int axis : output_.axes)
+      count *= axis == roles_.row || axis == roles_.column ? 1 : extent(axis);
+    return count;
+  }
+
+  static Expr threads() {
+    return call_extern(Halide::Int(32), "pf_v2_threads", {pointer_named(worker_name)});
+  }
+
+  /// More blocks of rows, where so few items would leave threads idle. Each further block reads `b` again.
+  Expr blocks_for_threads(const Expr& blocks, const Expr& panels) const {
+    constexpr int most_counted = 1 << 15;  // So that the products cannot overflow.
+    const auto counted = [](const Expr& count) { return clamp(count, 1, most_counted); };
+    const Expr count = composed_.sizes.derive("threads", threads());
+    const Expr others = counted(counted(matrices()) * counted(panels)), items = others * counted(blocks);
+    const Expr multiple = min(count, ceil_div(blocks_for_each_thread * count, others));
+    return select(items >= blocks_for_each_thread * count || items % count == 0, blocks,
+                  ceil_div(blocks, multiple) * multiple);
+  }
+
   /// Small items, since they cost nothing but their turn.
   Share share_in_place(const Expr& tiles, const Expr& panels, const Expr& depth, const Expr& work) const {
     const int fitting =
         tiling_.block_bytes * run_ / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
     const int least = is_joined() && tiling_.packs ? least_rows_for_widening / tiling_.rows : 4;
-    const Expr per_block =
-        composed_.sizes.derive("tiles", ceil_div(tiles, ceil_div(tiles, max(fitting / depth, least))));
+    Expr blocks = ceil_div(tiles, max(fitting / depth, least));
+    if (!ir::can_prove(tiles < 2 * least || work_of({work, tiles}) < 2 * machine_.task_work()))
+      blocks = max(blocks, min(blocks_for_threads(blocks, panels), tiles / least));
+    const Expr per_block = composed_.sizes.derive("tiles", ceil_div(tiles, blocks));
     return {per_block, composed_.sizes.derive("panels", items_per_task(panels, work_of({work, per_block}),
                                                                        machine_.task_work()))};
   }
@@ -85,11 +111,7 @@ class DotSchedule {
     const Expr least_blocks =
         ceil_div(tiles, max(fitting / line, ceil_div(least_rows_for_widening, tiling_.rows)));
 
-    Expr matrices = 1;
-    for (const int axis : output_.axes)
-      matrices *= axis == roles_.row || axis == roles_.column ? 1 : extent(axis);
-    const Expr threads = call_extern(Halide::Int(32), "pf_v2_threads", {pointer_named(worker_name)});
-    const Expr wanted = composed_.sizes.derive("threads", ceil_div(threads, matrices));
+    const Expr wanted = composed_.sizes.derive("threads", ceil_div(threads(), matrices()));
     const Expr most_groups = max(extent(*roles_.column) / packed_columns, 1);
     const Expr groups = select(least_blocks >= blocks_for_each_thread * wanted, 1, min(wanted, most_groups));
     const Expr blocks = ceil_div(least_blocks, wanted / groups) * (wanted / groups);
@@ -111,8 +133,8 @@ class DotSchedule {
 
     const Expr depth = max(composed_.sizes(kernel_.extent_of(kernel_.reduced_axes())), 1);
     // A multiply-add costs about half as much as an op of a map.
-    const Expr work =
-        work_of({depth / (2 * run_) + cost_per_element(kernel_), tiling_.columns, tiling_.rows});
+    const Expr work = work_of({depth / (2 * run_) + cost_per_element(kernel_), tiling_.columns,
+                               std::max(tiling_.rows, rows_to_hide_loads)});
     const Dim rows = is_joined()  ? kernel_.extent_of(tiling_.joined)
                      : roles_.row ? kernel_.axes[*roles_.row].extent
                                   : 1;

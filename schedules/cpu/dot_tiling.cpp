@@ -68,10 +68,23 @@ struct DotTiler {
   std::optional<step::Load::Panels> panels = second_operand(kernel).panels;
   int lanes = std::min(machine.vector_bytes / byte_size(kernel.steps[roles.dot].dtype), panel_width);
   Multiplier multiplier = multiplier_for(kernel, machine);
-  Axes joined = has_narrow_operand(kernel) ? roles.rows : Axes{};
+  Axes joined = has_narrow_operand(kernel) || repays_joining() ? roles.rows : Axes{};
   Dim rows = !joined.empty() ? kernel.extent_of(joined) : roles.row ? kernel.axes[*roles.row].extent : 1;
   int64_t most_rows = longest(rows);
   int64_t most_columns = longest(kernel.axes[*roles.column].extent);
+
+  /// A convolution's lines then share their tiles and each panel of weights. But finding a row takes a
+  /// division, which only a deep dot hides.
+  bool repays_joining() const {
+    const auto along_columns = [&](const Store& store) { return store.address.strides[*roles.column] == 1; };
+    if (!panels || roles.rows.size() < 2) return false;
+    const bool divides_by_constants =
+        kernel.extent_of({roles.rows.begin() + 1, roles.rows.end()}).constant().has_value();
+    return std::ranges::all_of(kernel.stores, along_columns) &&
+           provably_at_most(divides_by_constants ? deep_dot / 2 : deep_dot,
+                            kernel.extent_of(kernel.reduced_axes())) &&
+           std::ranges::none_of(kernel.steps, &Step::is<step::Concat>);
+  }
 
   int usual_vectors() const { return machine.registers / registers_per_vector; }
   /// As on AVX-512. A vector is then a whole panel, so a tile may have any number of panels.
@@ -192,7 +205,7 @@ struct DotTiler {
   /// As where a convolution stores its channels first. Shuffles turn the tile, if a vector is a whole panel.
   bool should_transpose() const {
     const auto along_rows = [&](const Store& store) { return store.address.strides[*roles.row] == 1; };
-    return lanes == panel_width && most_rows >= transposed_run &&
+    return lanes == panel_width && most_rows >= transposed_run && joined.empty() &&
            std::ranges::all_of(kernel.stores, along_rows);
   }
 

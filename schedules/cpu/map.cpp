@@ -12,7 +12,7 @@ void schedule(ComposedKernel& composed, const Kernel& kernel, const MapTiling& t
   const auto extent = [&](int axis) { return composed.sizes(kernel.axes[axis].extent); };
   Vars inner;
   std::vector<Loop> outer;
-  Expr work = cost_per_element(kernel);
+  Expr work = std::max(cost_per_element(kernel), cost_of_moving);
 
   // Unrolled axes inside the vector's axis interleave with it; those outside it run side by side.
   const TailStrategy tail = kernel.in_place.empty() ? TailStrategy::ShiftInwards : TailStrategy::GuardWithIf;

@@ -35,7 +35,7 @@ class RowSchedule {
   void by_rows() {
     const Value& output = composed_.output;
     const Expr work =
-        work_of({cost_per_element(kernel_), tiling_.tile,
+        work_of({std::max(cost_per_element(kernel_), cost_of_moving), tiling_.tile,
                  size(kernel_.extent_of(concatenated(kernel_.reduced_axes(), tiling_.unrolled)))});
     const Tasks tasks = share_rows(output, tiling_.tile, within_row_loops(output), {}, work);
     const LoopLevel row(output.func, tasks.item);

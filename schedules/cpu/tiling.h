@@ -107,7 +107,7 @@ struct DotTiling {
   bool packs_in_tiles = false;
   bool fetches_steps = false;  ///< Each step fetches the columns of a later one into the first cache.
 
-  Axes joined;  ///< The axes that count as one axis of rows, so that all of them share a widened panel.
+  Axes joined;          ///< The axes that count as one axis of rows, so that all of them share a panel.
   int block_bytes = 0;  ///< Of `a`, in the block of rows that reuses a panel.
   Multiplier multiplier = Multiplier::elements;
   /// Unless it is 0, a task first copies its rows of `a` into whole words, in vectors of so many elements.

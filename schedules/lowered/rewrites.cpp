@@ -63,6 +63,26 @@ Stmt move_displaced_stores(const Stmt& body, const Scheduled& scheduled) {
   });
 }
 
+Expr summed_in_int64(const Expr& index) {
+  if (const auto* sum = index.as<ir::Add>())
+    return ir::Add::make(summed_in_int64(sum->a), summed_in_int64(sum->b));
+  const auto* cast = index.as<ir::Cast>();
+  return cast && cast->value.type() == Halide::Int(32) ? summed_in_int64(cast->value)
+                                                       : Halide::cast<int64_t>(index);
+}
+
+/// Each joined row has a start of its own. If a step is added to that in 32 bits, LLVM does so in the inner
+/// loop, where it could use an address of two registers.
+Stmt address_joined_rows(const Stmt& body, const Scheduled& scheduled) {
+  const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
+  if (!tiling || tiling->joined.empty()) return body;
+  return rewrite_each<ir::Load>(body, [](const ir::Load& load) {
+    if (load.type.is_vector() || !load.param.defined()) return Expr();
+    return ir::Load::make(load.type, load.name, summed_in_int64(load.index), load.image, load.param,
+                          load.predicate, load.alignment);
+  });
+}
+
 /// Has the runtime fill the buffer of sorted positions.
 Stmt sort_in_runtime(const Stmt& body, const Scheduled& scheduled) {
   if (!scheduled.composed.sorting) return body;
@@ -103,6 +123,7 @@ constexpr LoweredRewrite* after_tasks[] = {
     multiply_words,
     carry_totals,
     sort_in_runtime,
+    address_joined_rows,
     // These look for the loops, loads and stores that Halide made, so they go next.
     transpose_in_rounds,
     prefetch_outputs_too,

@@ -66,6 +66,14 @@ class Measure(unittest.TestCase):
             got, [2 * 256 * 128, 3 * 8 * 128, 256 * 128 / 2 + 256 + 4 * (8 * 128 + 8 + 128)], rtol=0.01
         )
 
+    def test_bench_ranks_the_kernels_by_the_time_that_they_lose(self):
+        text = self.primfuse("bench", "f.pf", "--hint=n=2", "--threads=1").stdout
+        summary = text.partition("the limits add up to ")[2]
+        losses = [float(line.split()[2]) for line in summary.splitlines()[1:]]
+        self.assertGreater(float(summary.split()[0]), 0)
+        self.assertGreater(len(losses), 0)
+        self.assertEqual(losses, sorted(losses, reverse=True))
+
     def test_bench_sets_schedules_side_by_side(self):
         table = self.primfuse("bench", "map.pf", "--hint=n=1000", "--schedule=auto,mullapudi2016").stdout
         self.assertRegex(table, r"auto us +mullapudi2016 us.*\nk0 +map +1 +[\d.]+ +[\d.]+ ")

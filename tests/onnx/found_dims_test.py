@@ -102,7 +102,8 @@ class FoundDims(BesideRuntime):
 
     def test_a_bound_stops_a_loop_that_stacks(self):
         graph = """(float[2] x, bool go) => (float[?, 2] y) {
-            y = Loop("", go) <body = b (int64 i, bool c) => (more, out) { more = Identity(c)  out = Neg(x) }> }"""
+            y = Loop("", go) <body = b (int64 i, bool c) => (more, out) {
+                more = Identity(c)  out = Neg(x) }> }"""
         self.assertIn('y_size: no bound. From Loop (output "y")', self.header_of(graph))
         error = self.error_of(graph, "--dim=y_size=0..8", x=normal(2), go=np.True_)
         self.assertIn("y_size must be in 0..8, but the data makes it 9", error)

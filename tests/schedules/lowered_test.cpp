@@ -147,6 +147,18 @@ TEST(Lowered, AnImageOfBytesStaysInNarrowLanes) {
   EXPECT_EQ(count_of(assembly, "vpaddd.*ymm"), 0);
 }
 
+TEST(Lowered, JoinedRowsComputeNoAddressInTheInnerLoop) {
+  const Plan plan = plan_of("x: f32[1, 30, 10, 64]",
+                            "w = reshape(sin(cast(arange(0, 4096), f32)), [32, 64, 1, 2])\n"
+                            "y = conv2d(x, w, data_format=\"NHWC\")");
+  for (const char* variant : {"avx512", "avx2"}) {
+    const std::string loop = hottest_block(assembly_of(plan, variant_named(variant)), "vfmadd");
+    EXPECT_GE(count_of(loop, "vfmadd"), 12) << loop;
+    EXPECT_EQ(count_of(loop, "vpextr|imul|\\(%rsp"), 0) << loop;
+    EXPECT_LE(count_of(loop, "movslq"), 1) << "only the weights may have an index of 32 bits" << loop;
+  }
+}
+
 TEST(Lowered, MathInF64CallsNoLibm) {
   const Plan plan = plan_of("x: f64[n]", "y = erf(log(x)) * exp(x) + tanh(x) ** x + atan(x)");
   EXPECT_EQ(count_of(assembly_of(plan, variant_named("avx2")), "call.*(exp|log|erf|tanh|pow)"), 0);

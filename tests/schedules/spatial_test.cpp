@@ -8,8 +8,8 @@
 #include "decomp/ops.h"
 #include "frontends/text/text.h"
 #include "ir/prim.h"
+#include "passes/fusion/dot_axes.h"
 #include "passes/rewrites/simplify.h"
-#include "passes/winograd/winograd.h"
 #include "schedules/cpu/tiling.h"
 #include "tests/schedules/interpret.h"
 #include "tests/schedules/kernel_check.h"
@@ -149,25 +149,91 @@ TEST_F(Spatial, AStridedAndDilatedTransposedConvolutionIsItsDefinitionAtAnInfini
   }
 }
 
+/// Tiles of 2 x 2 with stored transforms, and of 4 x 4 with weights that each call transforms.
+struct WinogradCase {
+  int64_t channels;
+  int64_t products;
+};
+constexpr WinogradCase winograd_cases[] = {{32, 16}, {56, 36}};
+
 TEST_F(Spatial, WinogradStaysWithinThePromiseAndTakesFewerProducts) {
-  const Tensor x = image(32);
-  const Tensor w = weights({35, 32, 3, 3});
-  const Windows windows{{3, 3}, {1, 1}, {1, 1}, {{1, 0}, {2, 1}}};
-  const Tensor y = conv(x, w, {}, windows, 1);
-  const Tensor exact = conv(cast(x, DType::f64), cast(w, DType::f64), {}, windows, 1);
-  graph.output("error", sqrt(sum(square(cast(y, DType::f64) - exact)) / maximum(sum(square(exact)), 1)));
-  const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 7}};
-  EXPECT_LT(interpret(use_winograd(simplify(graph), {DType::f32}), random_inputs(graph, dims), dims)[0]
-                .at(0)
-                .as_real(),
-            1e-5);
-  const Plan plan = make_plan(graph);
-  EXPECT_EQ(std::ranges::count_if(plan.kernels,
-                                  [](const Kernel& kernel) {
-                                    return kernel.kind() == KernelKind::dot &&
-                                           kernel.extent_of(kernel.reduced_axes()) == 32;
-                                  }),
-            1);
+  for (const auto& [channels, products] : winograd_cases) {
+    graph = Graph();
+    const Tensor x =
+        image(channels) + 3;  // What follows a ReLU has a mean, which the transforms must cancel.
+    const Tensor w = weights({channels + 3, channels, 3, 3});
+    const Windows windows{{3, 3}, {1, 1}, {1, 1}, {{1, 0}, {2, 1}}};
+    const Tensor y = conv(x, w, {}, windows, 1);
+    const Tensor exact = conv(cast(x, DType::f64), cast(w, DType::f64), {}, windows, 1);
+    graph.output("error", sqrt(sum(square(cast(y, DType::f64) - exact)) / maximum(sum(square(exact)), 1)));
+    const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 7}};
+    EXPECT_LT(Compiled(graph)(random_inputs(graph, dims)[0]).at(0).as_real(), 2e-6) << channels;
+    const Plan plan = make_plan(graph);
+    const auto is_winograds = [depth = channels, count = products](const Kernel& kernel) {
+      return kernel.kind() == KernelKind::dot && kernel.extent_of(kernel.reduced_axes()) == depth &&
+             kernel.axes[0].extent == count;
+    };
+    EXPECT_EQ(std::ranges::count_if(plan.kernels, is_winograds), 1) << to_text(plan);
+  }
+}
+
+TEST_F(Spatial, OnlyAnImageThatRepaysItHasItsWeightsTransformedInEachCall) {
+  const auto stored_floats = [](bool batch_is_open, std::optional<int64_t> side) {
+    Graph own;
+    const Dim extent = side ? Dim(*side) : own.dim("side");
+    const Shape shape = {batch_is_open ? own.dim("n") : 1, 128, extent, extent};
+    const Tensor w = prim::constant(own, uniform({128, 128, 3, 3}, -1, 1));
+    own.output("y", conv(own.input("x", {DType::f32, shape}), w, {}, square(3, 1, 1), 1));
+    size_t bytes = 0;
+    const Plan plan = make_plan(own);
+    for (const Array& constant : plan.constants) bytes += constant.bytes().size();
+    return bytes / sizeof(float) / 128 / 128;
+  };
+  EXPECT_EQ(stored_floats(true, 28), 9U);
+  EXPECT_EQ(stored_floats(true, 7), 16U);
+  EXPECT_EQ(stored_floats(false, std::nullopt), 16U);
+}
+
+TEST_F(Spatial, WinogradWithTilesOf4) {
+  graph.output("y", relu(conv(image(56), weights({49, 56, 3, 3}), weights({49}), square(3, 1, 1), 1)));
+  // This bounds each element. The promise, which is about norms, has its test above.
+  expect_matches_interpreter(
+      graph,
+      {{{"n", 1}, {"h", 5}, {"w", 4}}, {{"n", 2}, {"h", 6}, {"w", 19}}, {{"n", 0}, {"h", 7}, {"w", 8}}},
+      5e-5);
+}
+
+TEST_F(Spatial, TheLinesOfADeepConvolutionShareTheirTiles) {
+  const Tensor y = conv(relu(image(30)), weights({20, 30, 3, 3}), weights({20}), square(3, 2, 1), 1);
+  expect_right(channels_last(y));
+  const Kernel kernel = make_plan(graph).kernels.back();
+  for (const char* variant : {"avx512", "avx2", "neon"})
+    EXPECT_EQ(std::get<DotTiling>(plan_versions(kernel, variant_named(variant)).at(0).tiling).joined.size(),
+              3U);
+}
+
+TEST_F(Spatial, AWideConvolutionReadsItsImageWithTheChannelsLast) {
+  expect_right(conv(exp(image(16)), weights({5, 16, 3, 3}), {}, square(3, 1, 1), 1));
+  const Kernel dot = make_plan(graph).kernels.back();
+  const Affine& address = dot.steps[dot_axes(dot).a].as<step::Load>()->address;
+  EXPECT_EQ(address.strides[*dot_axes(dot).row], 16) << to_text(dot);
+}
+
+TEST_F(Spatial, AResizeBetweenConvolutionsKeepsTheChannelsLast) {
+  const Tensor small = conv(image(5), weights({7, 5, 1, 1}), {}, square(1, 1, 0), 1);
+  const Tensor large = resize(small, {2, 3}, Shape{2 * small.dim(2), 2 * small.dim(3)}, std::nullopt,
+                              "linear", "half_pixel", "floor", 0, false, false, "stretch", {}, 0);
+  expect_right(conv(large, weights({6, 7, 3, 3}), {}, square(3, 1, 1), 1));
+  int gathers = 0;
+  for (const Kernel& kernel : make_plan(graph).kernels) {
+    for (const Step& step : kernel.steps) {
+      const auto* gather = step.as<step::Gather>();
+      if (!gather) continue;
+      ++gathers;
+      EXPECT_EQ(gather->address.strides[kernel.kept_axes().back()], 1) << to_text(kernel);
+    }
+  }
+  EXPECT_EQ(gathers, 4);
 }
 
 TEST_F(Spatial, Winograd) {
@@ -175,23 +241,26 @@ TEST_F(Spatial, Winograd) {
 }
 
 TEST_F(Spatial, WinogradGivesTheInfinitiesAndNansOfThePlainConvolution) {
-  Array w = weights({32, 32, 3, 3}).producer_as<Constant>()->value;
-  for (int64_t i = 4; i < w.size(); i += 31) w.set(i, Scalar::real(i % 2 == 0 ? 0 : 1e-12));
-  const Tensor x = image(32);
-  graph.output("y", relu(conv(x, prim::constant(graph, w), {}, square(3, 1, 1), 1)) + x);
-  ASSERT_THAT(to_text(make_plan(graph)), testing::HasSubstr("if "));
-  const Compiled compiled(graph);
-  const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 7}};
-  for (const double rare : {HUGE_VAL, -HUGE_VAL, std::nan(""), 2e38}) {
-    Array input = random_inputs(graph, dims)[0];
-    for (const int place : {17, 19, 60}) input.set(place, Scalar::real(place == 19 ? -rare : rare));
-    const Array expected = interpret(graph, {input}, dims)[0];
-    const Array got = compiled(input);
-    for (int64_t i = 0; i < got.size(); ++i) {
-      const double want = expected.at(i).as_real();
-      const double scale = std::isfinite(rare) ? rare : 10;
-      EXPECT_THAT(got.at(i).as_real(), testing::NanSensitiveDoubleNear(want, 1e-6 * scale))
-          << rare << " at " << i;
+  for (const auto& [channels, products] : winograd_cases) {
+    graph = Graph();
+    Array w = weights({channels, channels, 3, 3}).producer_as<Constant>()->value;
+    for (int64_t i = 4; i < w.size(); i += 31) w.set(i, Scalar::real(i % 2 == 0 ? 0 : 1e-12));
+    const Tensor x = image(channels);
+    graph.output("y", relu(conv(x, prim::constant(graph, w), {}, square(3, 1, 1), 1)) + x);
+    ASSERT_THAT(to_text(make_plan(graph)), testing::HasSubstr("if "));
+    const Compiled compiled(graph);
+    const DimValues dims = {{"n", 1}, {"h", 6}, {"w", 7}};
+    for (const double rare : {HUGE_VAL, -HUGE_VAL, std::nan(""), 2e38}) {
+      Array input = random_inputs(graph, dims)[0];
+      for (const int place : {17, 19, 60}) input.set(place, Scalar::real(place == 19 ? -rare : rare));
+      const Array expected = interpret(graph, {input}, dims)[0];
+      const Array got = compiled(input);
+      for (int64_t i = 0; i < got.size(); ++i) {
+        const double want = expected.at(i).as_real();
+        const double scale = std::isfinite(rare) ? rare : 10;
+        EXPECT_THAT(got.at(i).as_real(), testing::NanSensitiveDoubleNear(want, 1e-6 * scale))
+            << rare << " at " << i;
+      }
     }
   }
 }
