@@ -10,9 +10,8 @@ namespace {
 
 using Form = Sequence::Form;
 
-const Sequence& readable(const Sequence& list) {
+void require_readable(const Sequence& list) {
   if (list.layout.hidden_front) throw ReadsHiddenItems{list.layout.hidden_front};
-  return list;
 }
 
 Tensor counting_to(Graph& graph, const Dim& end) { return call_in(graph, "arange", 0, end); }
@@ -104,7 +103,8 @@ std::vector<TensorType> types_of(const Tensors& tensors) {
 }
 
 Dim length_of(const Sequence& list) {
-  return readable(list).is_listed() ? Dim(std::ssize(list.parts)) : list.parts.back().dim(0);
+  require_readable(list);
+  return list.is_listed() ? Dim(std::ssize(list.parts)) : list.parts.back().dim(0);
 }
 
 Tensor item_at(const Sequence& list, Tensor position) {

@@ -36,7 +36,9 @@ struct Sequence {
   bool is_listed() const { return layout.form == Form::listed; }
 };
 
-struct ReadsHiddenItems {
+struct ReadsHiddenItems : std::exception {
+  explicit ReadsHiddenItems(const void* front) : hidden_front(front) {}
+
   const void* hidden_front;
 };
 

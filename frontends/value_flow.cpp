@@ -59,7 +59,7 @@ struct Outline {
 };
 
 /// The tracing must start anew, with what it has learned.
-struct TraceAgain {};
+struct TraceAgain : std::exception {};
 
 class Brancher {
  public:
@@ -83,7 +83,9 @@ class Brancher {
   }
 
  private:
-  struct CannotRun {
+  struct CannotRun : std::exception {
+    CannotRun(int branch, std::string reason) : side(branch), why(std::move(reason)) {}
+
     int side;
     std::string why;
   };

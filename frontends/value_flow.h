@@ -25,7 +25,9 @@ Tensors tensors_in(const ModelValues& values);
 const Sequence& sequence_in(const ModelValue& value);
 
 /// Two branches give values that no one type describes.
-struct BranchesDiffer {
+struct BranchesDiffer : std::exception {
+  explicit BranchesDiffer(std::string difference) : how(std::move(difference)) {}
+
   std::string how;
 };
 

@@ -1,6 +1,7 @@
 #include "aot/driver/header.h"
 
 #include <algorithm>
+#include <set>
 
 #include "aot/driver/c_text.h"
 #include "aot/driver/workspace.h"

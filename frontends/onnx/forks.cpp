@@ -49,7 +49,7 @@ class ForkImporter {
       try {
         scope_.import_node(*pending_.front());
         pending_.pop_front();
-      } catch (const Fork&) {
+      } catch (const UnansweredFork&) {
         take_into_window();
       }
     }

@@ -124,7 +124,7 @@ std::string OnnxNode::choice(std::string_view name, std::initializer_list<std::s
 }
 
 bool OnnxNode::decide(const Fork& fork) const {
-  if (!answers_.contains(fork.question)) throw Fork(fork);
+  if (!answers_.contains(fork.question)) throw UnansweredFork(fork);
   return answers_.at(fork.question);
 }
 

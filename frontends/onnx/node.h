@@ -35,6 +35,12 @@ struct Fork {
   std::string problem;  ///< For the user, if the graph cannot be compiled for both answers.
   bool may_assume_no;   ///< That is then an error only for a run whose answer is "yes".
 };
+
+struct UnansweredFork : std::exception {
+  explicit UnansweredFork(Fork asked) : fork(std::move(asked)) {}
+
+  Fork fork;
+};
 using Answers = std::map<int, bool>;
 
 /// One node, as its importer sees it.

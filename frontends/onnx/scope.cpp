@@ -109,7 +109,8 @@ void Scope::import_nodes(NodeQueue nodes, const Sequel& sequel, Answers answers)
       import_node(*nodes.front(), answers);
       nodes.pop_front();
       answers.clear();
-    } catch (const Fork& fork) {
+    } catch (const UnansweredFork& unanswered) {
+      const Fork& fork = unanswered.fork;
       answers[fork.question] = false;
       if (import_fork(*this, fork, nodes, sequel, answers)) answers.clear();
     }

@@ -52,7 +52,7 @@ class Scope {
   void import_graph(const onnx::GraphProto& source, Sequel::Kind end);
   /// `answers` are for the first node. Throws BranchesDiffer if only more nodes could close a fork.
   void import_nodes(NodeQueue nodes, const Sequel& sequel, Answers answers = {});
-  /// Throws Fork if the node asks a question beyond the answers.
+  /// Throws UnansweredFork if the node asks a question beyond the answers.
   void import_node(const onnx::NodeProto& proto, const Answers& answers = {});
 
   ModelImport& import() const { return import_; }

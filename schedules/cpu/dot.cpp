@@ -77,7 +77,7 @@ class DotSchedule {
 
   /// More blocks of rows, where so few items would leave threads idle. Each further block reads `b` again.
   Expr blocks_for_threads(const Expr& blocks, const Expr& panels) const {
-    constexpr int most_counted = 1 << 15;  // So that the products cannot overflow.
+    constexpr int most_counted = 32768;  // So that the products cannot overflow.
     const auto counted = [](const Expr& count) { return clamp(count, 1, most_counted); };
     const Expr count = composed_.sizes.derive("threads", threads());
     const Expr others = counted(counted(matrices()) * counted(panels)), items = others * counted(blocks);

@@ -38,7 +38,7 @@ std::vector<size_t> children_first(const Forest& forest) {
     if (--parents[id] == 0) order.push_back(id);
   };
   std::ranges::for_each(forest.roots, arrive);
-  for (size_t done = 0; done < order.size(); ++done) std::ranges::for_each(children_of(order[done]), arrive);
+  for (size_t done = 0; done < order.size();) std::ranges::for_each(children_of(order[done++]), arrive);
   if (order.size() != reached) fail("a tree has a cycle");
   return {order.rbegin(), order.rend()};
 }

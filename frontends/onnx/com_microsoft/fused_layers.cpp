@@ -1,5 +1,7 @@
 // Products and activations that ONNX Runtime's optimizer has joined.
 
+#include <algorithm>
+
 #include "decomp/operands.h"
 #include "frontends/onnx/com_microsoft/families.h"
 
