@@ -83,6 +83,22 @@ Stmt address_joined_rows(const Stmt& body, const Scheduled& scheduled) {
   });
 }
 
+/// The idle lanes of a vector that runs backwards may lie before its buffer. Halide refuses that if it sees a
+/// constant address.
+Stmt hide_reversed_tails(const Stmt& body, const Scheduled& /*scheduled*/) {
+  return rewrite_each<ir::Load>(body, [](const ir::Load& load) {
+    const auto* ramp = load.index.as<ir::Ramp>();
+    if (!ramp || ir::is_const_one(load.predicate) || !ir::is_const(ramp->base) ||
+        !ir::is_negative_const(ramp->stride))
+      return Expr();
+    const Expr index =
+        ir::Ramp::make(ir::Variable::make(ramp->base.type(), "tail"), ramp->stride, ramp->lanes);
+    return ir::Let::make(
+        "tail", ramp->base,
+        ir::Load::make(load.type, load.name, index, load.image, load.param, load.predicate, {}));
+  });
+}
+
 /// Has the runtime fill the buffer of sorted positions.
 Stmt sort_in_runtime(const Stmt& body, const Scheduled& scheduled) {
   if (!scheduled.composed.sorting) return body;
@@ -141,6 +157,8 @@ constexpr LoweredRewrite* after_tasks[] = {
     interleave_chains,
     // This hides which buffer a load reads.
     read_before_storing,
+    // This hides an address from all that follow.
+    hide_reversed_tails,
     // This places each allocation on the stack or in the workspace, so it follows all that allocate.
     [](const Stmt& body, const Scheduled& of) { return detached(body, of.composed, of.version.kernel); },
     // This is last, so that it also covers the divisions that the others add.

@@ -93,6 +93,11 @@ TEST(Loops, FindTheExtentsThatChangeOrDependOnData) {
   EXPECT_EQ(bound_at_entry(stacking.outputs[0].type.shape[0]), 3);
 }
 
+TEST(Scans, RunBackwardsOverAFixedLengthThatIsNoWholeVectors) {
+  for (const char* inputs : {"x: f32[5]", "x: f64[13]", "x: i32[100]"})
+    expect_right(inputs, "y = cumsum(x, axis=0, reverse=true)");
+}
+
 TEST(Branches, ThatTheDimsDecideMayDifferInExtent) {
   expect_right("x: f32[n, m]", R"(
     y = if equal(remainder(cast(n, i64), 2), 0) {
