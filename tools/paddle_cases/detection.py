@@ -32,6 +32,11 @@ add(
     probability(B, 5, 2),
 )
 add("uniform+gaussian", lambda x: (paddle.uniform([3]) > 2, paddle.randn([3]) > 99, x + 1), real(2))
+add(
+    "bernoulli+multinomial+randint",  # Only one draw is possible.
+    lambda certain: (paddle.bernoulli(certain), paddle.multinomial(certain, 1), paddle.randint(4, 5, [3])),
+    given([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0]]),
+)
 add("nms", lambda x: vision.nms(x, 0.3), boxes(40))
 add(
     "multiclass_nms3",

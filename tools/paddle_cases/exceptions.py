@@ -16,6 +16,7 @@ UNSAVED_OPS: dict[str, str] = {
     "rms_norm": "Paddle's CPU build can neither run nor save it",
     "nll_loss": "calling it here corrupts the heap of Paddle 3.3.1",
     "view_dtype": "it is refused, as Paddle records the dtype of the operand for its result",
+    **dict.fromkeys(["ones", "ones_like", "zeros", "zeros_like"], "Paddle saves it as full or full_like"),
     **dict.fromkeys(
         ["bitwise_left_shift", "bitwise_right_shift", "logcumsumexp", "stft"],
         "it is refused, as it has attributes that the rule of its name does not take",
