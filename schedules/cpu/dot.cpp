@@ -92,7 +92,8 @@ class DotSchedule {
         tiling_.block_bytes * run_ / byte_size(kernel_.steps[roles_.dot].dtype) / tiling_.rows;
     const int least = is_joined() && tiling_.packs ? least_rows_for_widening / tiling_.rows : 4;
     Expr blocks = ceil_div(tiles, max(fitting / depth, least));
-    if (!ir::can_prove(tiles < 2 * least || work_of({work, tiles}) < 2 * machine_.task_work()))
+    // A dot of words loses a quarter of its speed where only a call knows its blocks.
+    if (run_ == 1 && !ir::can_prove(tiles < 2 * least || work_of({work, tiles}) < 2 * machine_.task_work()))
       blocks = max(blocks, min(blocks_for_threads(blocks, panels), tiles / least));
     const Expr per_block = composed_.sizes.derive("tiles", ceil_div(tiles, blocks));
     return {per_block, composed_.sizes.derive("panels", items_per_task(panels, work_of({work, per_block}),

@@ -75,7 +75,7 @@ Expr summed_in_int64(const Expr& index) {
 /// loop, where it could use an address of two registers.
 Stmt address_joined_rows(const Stmt& body, const Scheduled& scheduled) {
   const auto* tiling = std::get_if<DotTiling>(&scheduled.version.tiling);
-  if (!tiling || tiling->joined.empty()) return body;
+  if (!tiling || tiling->joined.empty() || tiling->multiplier != Multiplier::elements) return body;
   return rewrite_each<ir::Load>(body, [](const ir::Load& load) {
     if (load.type.is_vector() || !load.param.defined()) return Expr();
     return ir::Load::make(load.type, load.name, summed_in_int64(load.index), load.image, load.param,
