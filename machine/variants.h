@@ -42,6 +42,8 @@ struct Variant {
   bool streams() const { return is_wide_x86() && features.find("avx2") != std::string_view::npos; }
   /// Whether a load waits for an earlier store to the same place in another page, long enough to show.
   bool stalls_on_aliased_pages() const { return is_wide_x86(); }
+  /// Whether a loop over large tensors does better to fetch into L1 than into L2.
+  bool fetches_into_l1() const { return is_wide_x86() && has_widest_vectors(); }
   /// Whether one instruction loads or stores two vectors.
   bool moves_vectors_in_pairs() const { return platform() == arm_linux; }
   bool has_widest_vectors() const { return vector_bytes == 64; }

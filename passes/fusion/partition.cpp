@@ -31,26 +31,24 @@ NodeId stored_dot_operand(const Graph& graph, NodeId operand) {
 /// number.
 void cut_transposed_images(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
   constexpr int64_t many_channels = 16;
-  std::vector<int64_t> least_channels(graph.size(),
-                                      max_extent);  // Of a window there, for the dots that it feeds.
+  enum class Turn : uint8_t { never, if_many_channels, always };
+  std::vector<Turn> turns(graph.size());  // What the dots that a node feeds want of a window there.
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     const Node& node = graph[id];
-    const auto hand_on = [&](NodeId operand, int64_t least) {
-      least_channels[operand] = std::min(least_channels[operand], least);
-    };
+    const auto hand_on = [&](NodeId operand, Turn turn) { turns[operand] = std::max(turns[operand], turn); };
     if (const auto* dot = node.as<Dot>()) {
-      hand_on(node.operands[0], dot->accumulator == DType::i32 ? 0
-                                : machine.is_gpu               ? max_extent
-                                                               : many_channels);
+      const Turn for_reals = machine.is_gpu ? Turn::never : Turn::if_many_channels;
+      hand_on(node.operands[0], dot->accumulator == DType::i32 ? Turn::always : for_reals);
     } else if (is_view(node.op)) {
-      hand_on(node.operands[0], least_channels[id]);
+      hand_on(node.operands[0], turns[id]);
     } else if (is_cheap(node.op) || node.is<Concat>()) {
       for (const NodeId operand : node.operands)
-        hand_on(operand, std::max(least_channels[id], many_channels));
+        hand_on(operand, std::min(turns[id], Turn::if_many_channels));
     }
-    if (!node.is<Window>()) continue;
+    if (!node.is<Window>() || turns[id] == Turn::never) continue;
     const Node& image = graph[node.operands[0]];
-    if (image.is<Transpose>() && provably_at_most(least_channels[id], image.type.shape.back()))
+    if (image.is<Transpose>() &&
+        (turns[id] == Turn::always || provably_at_most(many_channels, image.type.shape.back())))
       cut(graph, node.operands[0], "a dot reads its channels side by side", cuts);
   }
 }
@@ -197,9 +195,19 @@ bool is_narrow_dot(const Graph& graph, const Node& dot) {
          std::ranges::any_of(dot.operands, [&](NodeId id) { return graph[id].facts.widens_weights; });
 }
 
+/// Whether the dot has many rows, and so few columns that most lanes of its epilogue would be idle.
+bool leaves_lanes_idle(const Graph& graph, const Node& dot) {
+  constexpr int64_t few_columns = 4, few_results = 4096;
+  const Dot& op = *dot.as<Dot>();
+  const Shape& weights = graph[dot.operands[1]].type.shape;
+  const Dim columns = element_count(subshape(weights, op.batch_rank + op.contracted_rank, weights.size()));
+  return columns != 1 && provably_at_most(columns, few_columns) && !is_narrow_dot(graph, dot) &&
+         !provably_at_most(element_count(dot.type.shape), few_results);
+}
+
 /// Stores the end of each dot's epilogue, and of each scan's. Where two dots meet, the later takes what
 /// follows.
-void cut_epilogues(const Graph& graph, Cuts& cuts) {
+void cut_epilogues(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
   Uses uses(graph);
   const std::vector<bool> widened = widened_bytes(graph);
   const std::vector<bool> unrolls = unrolls_pieces(graph, cuts);
@@ -211,6 +219,7 @@ void cut_epilogues(const Graph& graph, Cuts& cuts) {
       cuts.store_alone(uses.take_epilogue(dot, role_of).back(), "only pointwise ops follow a scan");
     }
     if (!graph[dot].is<Dot>()) continue;
+    const bool only_cheap = !machine.is_gpu && leaves_lanes_idle(graph, graph[dot]);
     bool transposed = false;
     bool pointwise = true;
     std::optional<NodeId> block_sum;
@@ -221,6 +230,7 @@ void cut_epilogues(const Graph& graph, Cuts& cuts) {
       pointwise = pointwise && (id == dot || is_pointwise(node.op));
       // Such a dot joins all its axes of rows into one, which leaves none to count pieces.
       if (id != dot && unrolls[id] && is_narrow_dot(graph, graph[dot])) return {};
+      if (only_cheap && is_pointwise(node.op) && !is_cheap(node.op)) return {};
       // The next kernel reads through a transpose for free. So an epilogue goes past one only to save a copy.
       transposed = transposed || node.is<Transpose>();
       return {.joins = is_pointwise(node.op) || node.is<Reshape>() || id == block_sum ||
@@ -229,7 +239,9 @@ void cut_epilogues(const Graph& graph, Cuts& cuts) {
               .must_be_last = stored || node.is<Pad>()};
     };
     const std::vector<NodeId> epilogue = uses.take_epilogue(dot, role_of);
-    cuts.store_alone(epilogue.back(), "only pointwise ops on all of its result follow a dot");
+    cuts.store_alone(epilogue.back(), only_cheap
+                                          ? "a dot of so few columns would waste the lanes of costly math"
+                                          : "only pointwise ops on all of its result follow a dot");
     if (std::ranges::count(epilogue, block_sum) == 0) continue;
     cuts.block_sums.insert(*block_sum);
     cut_block_scales(graph, epilogue, cuts);
@@ -338,7 +350,7 @@ void add_structural_cuts(const Graph& graph, const TargetMachine& machine, Cuts&
   cut_transposed_images(graph, machine, cuts);
   cut_operands(graph, machine, cuts);
   cut_costly_broadcasts(graph, machine, cuts);
-  cut_epilogues(graph, cuts);
+  cut_epilogues(graph, machine, cuts);
   cut_reduced_pieces(graph, cuts);
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 #include "ir/evaluate.h"
@@ -18,6 +19,15 @@ struct Chain {
   NodeId dot, end;
   Columns scale, shift;
 };
+
+/// The sizes of one column's weights.
+struct Magnitudes {
+  double least = std::numeric_limits<double>::infinity();  ///< Of those that are not zero.
+  double sum = 0;
+};
+
+/// A weight below this is subnormal, or its products often are. Intel's CPUs multiply those 100 times slower.
+constexpr double faint = 0x1p-100;
 
 std::optional<Columns> columns_of(const Graph& graph, NodeId id, int64_t count) {
   if (const auto value = graph[id].facts.uniform) return Columns(count, value->as_real());
@@ -79,6 +89,38 @@ bool are_own_weights(const Graph& graph, NodeId id, const Uses& uses) {
   return uses.only_user(id) && graph[id].is<Constant>();
 }
 
+const Array& constant_beneath(const Graph& graph, NodeId id) {
+  while (!graph[id].is<Constant>()) id = graph[id].operands[0];
+  return graph[id].as<Constant>()->value;
+}
+
+bool has_faint_values(const Array& weights) {
+  if (weights.dtype() != DType::f32) return false;
+  const std::span values(reinterpret_cast<const float*>(weights.bytes().data()), weights.size());
+  return std::ranges::count_if(values, [](float value) { return value != 0 && std::abs(value) < faint; }) > 0;
+}
+
+/// For each column, a power of two that lifts its faint weights. Their magnitudes then still add up to under
+/// 1/2, so no sum can overflow that did not.
+Columns lifts_of(const Array& weights, const Columns& scale) {
+  Columns lifts(scale.size(), 1);
+  if (weights.dtype() != DType::f32) return lifts;
+  std::vector<Magnitudes> columns(scale.size());
+  const auto* values = reinterpret_cast<const float*>(weights.bytes().data());
+  for (int64_t row = 0; row < weights.size(); row += std::ssize(scale)) {
+    for (size_t i = 0; i < scale.size(); ++i) {
+      const double size = std::abs(values[row + i] * scale[i]);
+      if (size != 0) columns[i].least = std::min(columns[i].least, size);
+      columns[i].sum += size;
+    }
+  }
+  for (size_t i = 0; i < scale.size(); ++i) {
+    if (columns[i].least < faint && columns[i].sum < 0.5)
+      lifts[i] = std::min(std::ldexp(0.25, -std::ilogb(columns[i].sum)), 1 / faint);
+  }
+  return lifts;
+}
+
 std::vector<Chain> find_chains(const Graph& graph) {
   const Uses uses(graph);
   std::vector<Chain> chains;
@@ -94,7 +136,8 @@ std::vector<Chain> find_chains(const Graph& graph) {
     for (auto user = uses.only_user(id); user && extend(graph, *user, chain); user = uses.only_user(*user))
       chain.end = *user;
     // One scale for all columns is as cheap in the epilogue, where it keeps the model's rounding.
-    if (count > 1 && std::ranges::count(chain.scale, chain.scale.front()) != count)
+    const bool scales_differ = count > 1 && std::ranges::count(chain.scale, chain.scale.front()) != count;
+    if (scales_differ || has_faint_values(constant_beneath(graph, graph[id].operands[1])))
       chains.push_back(std::move(chain));
   }
   return chains;
@@ -114,15 +157,25 @@ Array scaled(const Array& weights, const Columns& scale) {
 Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, const Shape& shape) {
   Graph& graph = operands[0].graph();
   const Array weights = *constant_value(operands[1]);
-  const auto scale = weights.dtype() == DType::f32 ? scaled<float> : scaled<double>;
+  const Columns lifts = lifts_of(weights, chain.scale);
+  Columns scale = chain.scale;
+  Columns drops = lifts;
+  for (size_t i = 0; i < lifts.size(); ++i) {
+    scale[i] *= lifts[i];
+    drops[i] = 1 / lifts[i];
+  }
+  const auto times = weights.dtype() == DType::f32 ? scaled<float> : scaled<double>;
   const Tensor product =
-      prim::append(dot.op, {operands[0], prim::constant(graph, scale(weights, chain.scale))});
-  Ints row(shape.size(), 1);
-  row.back() = std::ssize(chain.shift);
-  Array shift(weights.dtype(), row);
-  for (int64_t i = 0; i < shift.size(); ++i) shift.set(i, Scalar::real(chain.shift[i]));
-  return prim::elementwise(
-      ScalarOp::add, {prim::reshape(product, shape), prim::expand(prim::constant(graph, shift), shape)});
+      prim::reshape(prim::append(dot.op, {operands[0], prim::constant(graph, times(weights, scale))}), shape);
+  const auto for_each_row = [&](const Columns& columns) {
+    Ints row(shape.size(), 1);
+    row.back() = std::ssize(columns);
+    Array values(weights.dtype(), row);
+    for (int64_t i = 0; i < values.size(); ++i) values.set(i, Scalar::real(columns[i]));
+    return prim::expand(prim::constant(graph, values), shape);
+  };
+  if (drops == lifts) return prim::elementwise(ScalarOp::add, {product, for_each_row(chain.shift)});
+  return prim::elementwise(ScalarOp::multiply_add, {product, for_each_row(drops), for_each_row(chain.shift)});
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace primfuse {
 
 /// (dot(a, w) + b) * s + t -> dot(a, w * s) + (b * s + t), where all but `a` are constants and b, s and t
 /// vary at most along the last axis. This is how a batch norm disappears into the convolution before it.
+/// A column of all but vanished weights is multiplied by a power of two, and its result is divided by that.
 Graph fold_scales_into_weights(Graph simple);
 
 /// Appends an output for each gather and scatter: one bool, which is true if an index is out of range. The

@@ -153,6 +153,13 @@ class RowCandidates {
   /// Four f32 tensors of this size fit in the last cache, where prefetching only costs.
   int64_t cached_elements() const { return machine_.last_cache_bytes / 4 / byte_size(DType::f32); }
 
+  /// Whether the rows may lie so far off that fetching them pays. A fetch into L1 pays from beyond L2 on.
+  bool may_wait_for_rows() const {
+    const int64_t near = machine_.fetches_into_l1() ? int64_t{machine_.l2_kib} * 1024 / byte_size(DType::f32)
+                                                    : cached_elements();
+    return !provably_at_most(elements_of(kernel_), near);
+  }
+
   /// Scratch is indexed in 32 bits, and a kernel over tensors that are never stored may have more points.
   void limit_scratch(Candidate& candidate) const {
     const auto& tiling = std::get<RowTiling>(candidate.tiling);
@@ -181,8 +188,7 @@ class RowCandidates {
         tiling.unrolled = {axis};
     }
     tiling.cached = steps_worth_caching(kernel_, vector_axis);
-    tiling.prefetches = vector_axis && machine_.knobs.prefetch.value_or(
-                                           !provably_at_most(elements_of(kernel_), cached_elements()));
+    tiling.prefetches = vector_axis && machine_.knobs.prefetch.value_or(may_wait_for_rows());
     const Dim& length = extent(tiling.first_reduced);
     const int vectors = vectors_to_interleave(kernel_, machine_);
     if (tiling.layout.lanes > 1 &&

@@ -69,6 +69,9 @@ Expr prefetch_to_l2(const std::string& buffer, const Expr& byte_offset) {
   return fetch_into(Cache::l2, byte_of(buffer, byte_offset));
 }
 
+/// Where a map or a row kernel fetches its operands to.
+Cache cache_for_operands(const Variant& variant) { return variant.fetches_into_l1() ? Cache::l1 : Cache::l2; }
+
 /// Replaces the body of each of a dot's loops over its tiles of rows.
 ir::Stmt rewrite_row_tiles(const ir::Stmt& body, const std::function<ir::Stmt(const ir::For&)>& new_body) {
   return rewrite_each<ir::For>(body, [&](const ir::For& loop) {
@@ -91,8 +94,9 @@ bool fetches_lines(const Version& version) {
 class LoadPrefetcher : public ir::IRMutator {
  public:
   /// With a `stage`, only the loads of that Func fetch. An empty name stands for the loads outside any Func.
-  LoadPrefetcher(std::optional<std::string> stage, std::map<std::string, Expr> distances, int cache_line)
-      : stage_(std::move(stage)), distances_(std::move(distances)), cache_line_(cache_line) {}
+  LoadPrefetcher(std::optional<std::string> stage, std::map<std::string, Expr> distances, int cache_line,
+                 Cache into)
+      : stage_(std::move(stage)), distances_(std::move(distances)), cache_line_(cache_line), into_(into) {}
 
  protected:
   using IRMutator::visit;
@@ -109,8 +113,9 @@ class LoadPrefetcher : public ir::IRMutator {
     const Expr first = Halide::cast<int64_t>(start) * load->type.bytes() + distances_.at(load->name);
     Expr value = load;
     for (int byte = 0; byte < load->type.bytes() * load->type.lanes(); byte += cache_line_) {
-      value = ir::Call::make(load->type, ir::Call::return_second,
-                             {prefetch_to_l2(load->name, first + byte), value}, ir::Call::Intrinsic);
+      value =
+          ir::Call::make(load->type, ir::Call::return_second,
+                         {fetch_into(into_, byte_of(load->name, first + byte)), value}, ir::Call::Intrinsic);
     }
     return value;
   }
@@ -119,6 +124,7 @@ class LoadPrefetcher : public ir::IRMutator {
   std::optional<std::string> stage_;
   std::map<std::string, Expr> distances_;
   int cache_line_;
+  Cache into_;
   bool in_stage_ = !stage_ || stage_->empty();
 };
 
@@ -185,14 +191,20 @@ ir::Stmt prefetch_results(const ir::Stmt& body, const Scheduled& scheduled) {
   });
 }
 
-/// Makes the loads of a streaming version fetch what they will load soon: the next row, or a little further
-/// along a map. While a loop waits for its arithmetic, the CPU's own prefetching falls behind.
+/// Makes the loads of a streaming version, or of a large row kernel, fetch what they will load soon: the next
+/// row, or a little further along a map. While a loop waits for its arithmetic, the CPU's own prefetching
+/// falls behind.
 ir::Stmt prefetch_ahead(const ir::Stmt& body, const Scheduled& scheduled) {
   const ComposedKernel& composed = scheduled.composed;
   const Kernel& kernel = scheduled.version.kernel;
   const auto* row = std::get_if<RowTiling>(&scheduled.version.tiling);
   const Axes kept = kernel.kept_axes();
-  if (!scheduled.version.streams || kept.empty() || fetches_lines(scheduled.version)) return body;
+  const Cache into = cache_for_operands(scheduled.variant);
+  // A row's costly stage has a prefetch in its schedule.
+  const bool fetches_rows =
+      row && row->prefetches && row->cached.empty() && !row->across && into == Cache::l1;
+  if (!(scheduled.version.streams || fetches_rows) || kept.empty() || fetches_lines(scheduled.version))
+    return body;
   std::map<std::string, Expr> distances;
   for (const auto& [id, value] : composed.steps) {
     const auto* load = kernel.steps[id].as<step::Load>();
@@ -200,11 +212,11 @@ ir::Stmt prefetch_ahead(const ir::Stmt& body, const Scheduled& scheduled) {
     if (!load || load->address.strides[kept.front()] == 0) continue;
     const Dim next_row = row ? load->address.strides[kept.back()] * byte_size(kernel.steps[id].dtype) : 0;
     distances[composed.inputs.at(load->buffer).name()] =
-        composed.sizes(next_row + bytes_ahead, Halide::Int(64));
+        composed.sizes(next_row + bytes_ahead / (into == Cache::l1 ? 2 : 1), Halide::Int(64));
   }
   const bool caches = row && !row->cached.empty() && composed.steps.contains(row->cached.back());
   const std::string stage = caches ? composed.steps.at(row->cached.back()).func.name() : "";
-  return LoadPrefetcher(stage, distances, scheduled.variant.cache_line).mutate(body);
+  return LoadPrefetcher(stage, distances, scheduled.variant.cache_line, into).mutate(body);
 }
 
 /// Makes a tile that runs down an outer axis fetch its later steps. They lie apart, and the CPU's own
@@ -223,7 +235,7 @@ ir::Stmt prefetch_down_columns(const ir::Stmt& body, const Scheduled& scheduled)
     distances[composed.inputs.at(load->buffer).name()] =
         composed.sizes(load->address.strides[tiling->first_reduced] * (steps_ahead * bytes), Halide::Int(64));
   }
-  return LoadPrefetcher(std::nullopt, distances, variant.cache_line).mutate(body);
+  return LoadPrefetcher(std::nullopt, distances, variant.cache_line, Cache::l2).mutate(body);
 }
 
 /// Makes a dot's inner loop fetch the packed weights of its next tile of columns, evenly over the last rows
@@ -407,7 +419,8 @@ ir::Stmt prefetch_outputs_too(const ir::Stmt& body, const Scheduled& scheduled) 
         const Expr first = Halide::cast<int64_t>(call->args[1]) * type.bytes();
         for (int line = 0; line < lines; ++line)
           all.push_back(
-              ir::Evaluate::make(prefetch_to_l2(buffer, first + line * scheduled.variant.cache_line)));
+              ir::Evaluate::make(fetch_into(cache_for_operands(scheduled.variant),
+                                            byte_of(buffer, first + line * scheduled.variant.cache_line))));
       };
       fetch(input->name, call->type);
       for (const auto& [output, mirror] : mirrors) {

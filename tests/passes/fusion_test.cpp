@@ -53,6 +53,16 @@ TEST(Fusion, SplittingHeadsIsFree) {
   EXPECT_THAT(plan.slots, IsEmpty());
 }
 
+TEST(Fusion, CostlyMathLeavesADotOfFewColumns) {
+  const auto kinds_for = [](int columns, const char* activation) {
+    return kinds(plan_of("x: f32[n, 32]",
+                         fmt::format("{}y = {}(matmul(x, w[:, :{}]) + 1)", weights, activation, columns)));
+  };
+  EXPECT_THAT(kinds_for(4, "sigmoid"), ElementsAre(dot, map));
+  EXPECT_THAT(kinds_for(4, "relu"), ElementsAre(dot));
+  EXPECT_THAT(kinds_for(16, "sigmoid"), ElementsAre(dot));
+}
+
 TEST(Fusion, ContiguousAxesMerge) {
   EXPECT_EQ(plan_of("x: f32[n, 77, d]", "y = relu(x)").kernels[0].rank(), 1);
   EXPECT_EQ(plan_of("x: f32[n, 77, d], b: f32[d]", "y = x + b").kernels[0].rank(), 2);

@@ -358,10 +358,21 @@ TEST(Lowered, OnlyResultsBeyondTheCacheStreamAndFetchAhead) {
       const std::string large = assembly_of(plan_of("x: f32[8192, 768]", body), variant);
       EXPECT_THAT(large, HasSubstr(fmt::format("pf_v2_stream_{}", variant.name)));
       EXPECT_THAT(large, HasSubstr("pf_v2_stream_fence"));
-      EXPECT_THAT(large, HasSubstr("\tprefetcht1"));
+      EXPECT_THAT(large, HasSubstr(variant.has_widest_vectors() ? "\tprefetcht0" : "\tprefetcht1"));
       for (const Version& version : plan_versions(plan_of("x: f32[1024, 768]", body).kernels.at(0), variant))
         EXPECT_FALSE(version.streams);
     }
+  }
+}
+
+TEST(Lowered, RowsBeyondL2AreFetchedIntoL1OnAvx512) {
+  for (const char* body : {"y = layer_norm(x)", "y = softmax(x)"}) {
+    EXPECT_THAT(assembly_of(plan_of("x: f32[512, 768]", body), variant_named("avx512")),
+                HasSubstr("\tprefetcht0"))
+        << body;
+    EXPECT_THAT(assembly_of(plan_of("x: f32[64, 768]", body), variant_named("avx512")),
+                Not(HasSubstr("\tprefetch")))
+        << body;
   }
 }
 

@@ -339,6 +339,21 @@ TEST_F(Spatial, ABatchNormFoldsIntoTheWeights) {
   EXPECT_THAT(to_text(plan), testing::Not(testing::HasSubstr("multiply")));
 }
 
+TEST_F(Spatial, ColumnsOfSubnormalWeightsAreStoredNormalAndStillCount) {
+  Array values(DType::f32, {32, 16});
+  for (int64_t i = 0; i < values.size(); ++i)
+    values.set(i, Scalar::real(static_cast<double>(i % 7 - 3) * 1e-42));
+  // So large an input would overflow under too great a lift.
+  const Tensor x = graph.input("x", {DType::f32, {graph.dim("n"), 32}}) * 1e37;
+  graph.output("y", matmul(x, prim::constant(graph, values)) * 1e5);
+  const Graph primitives = decompose(graph, standard_rules());
+  expect_matches_interpreter(primitives, {{{"n", 1}}, {{"n", 9}}}, 1e-5);
+  for (const auto& constant : make_plan(primitives).constants) {
+    for (int64_t i = 0; i < constant.size(); ++i)
+      EXPECT_NE(std::fpclassify(static_cast<float>(constant.at(i).as_real())), FP_SUBNORMAL);
+  }
+}
+
 TEST_F(Spatial, ALargeChainOfConstantsFoldsToOne) {
   graph.output("y", matmul(image(1), cast(cast(weights({300, 300}) * 400, DType::i8), DType::f32) / 3));
   const Plan plan = make_plan(decompose(graph, standard_rules()));
