@@ -29,7 +29,8 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
   const TargetMachine& machine = options.machine;
   const size_t outputs = graph.outputs().size();
   // A batch norm must be in the weights before Winograd transforms them.
-  graph = fold_scales_into_weights(std::move(graph));
+  graph =
+      fold_scales_into_weights(std::move(graph), /*lifts=*/!machine.is_gpu && !options.replaceable_weights);
   if (machine.winograd_pays) graph = use_winograd(std::move(graph), WinogradForm::stored_transforms);
   graph = place_sorts(graph, machine.has_ordered_loops);
   if (options.fuse && machine.has_ordered_loops) graph = filters_as_sums(graph);
@@ -44,6 +45,7 @@ FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs,
     graph = tidy(use_winograd(std::move(graph), WinogradForm::reals));
   if (options.fuse && machine.integer_winograd_pays)
     graph = tidy(use_winograd(std::move(graph), WinogradForm::bytes));
+  if (options.fuse && !machine.is_gpu) graph = split_deep_dots(graph, machine);
   // The constants are final now. Fusion and chains arrange a dot differently if its operand has a layout.
   Layouts layouts = choose_layouts(graph, constant_inputs, machine);
   FusedGraph fused{fuse(std::move(graph), std::move(layouts), machine, outputs, !options.fuse)};

@@ -18,6 +18,7 @@ using Columns = std::vector<double>;
 struct Chain {
   NodeId dot, end;
   Columns scale, shift;
+  bool lifts = false;  ///< Whether some of its weights are faint.
 };
 
 /// The sizes of one column's weights.
@@ -104,7 +105,6 @@ bool has_faint_values(const Array& weights) {
 /// 1/2, so no sum can overflow that did not.
 Columns lifts_of(const Array& weights, const Columns& scale) {
   Columns lifts(scale.size(), 1);
-  if (weights.dtype() != DType::f32) return lifts;
   std::vector<Magnitudes> columns(scale.size());
   const auto* values = reinterpret_cast<const float*>(weights.bytes().data());
   for (int64_t row = 0; row < weights.size(); row += std::ssize(scale)) {
@@ -121,7 +121,7 @@ Columns lifts_of(const Array& weights, const Columns& scale) {
   return lifts;
 }
 
-std::vector<Chain> find_chains(const Graph& graph) {
+std::vector<Chain> find_chains(const Graph& graph, bool lifts) {
   const Uses uses(graph);
   std::vector<Chain> chains;
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -137,8 +137,8 @@ std::vector<Chain> find_chains(const Graph& graph) {
       chain.end = *user;
     // One scale for all columns is as cheap in the epilogue, where it keeps the model's rounding.
     const bool scales_differ = count > 1 && std::ranges::count(chain.scale, chain.scale.front()) != count;
-    if (scales_differ || has_faint_values(constant_beneath(graph, graph[id].operands[1])))
-      chains.push_back(std::move(chain));
+    chain.lifts = lifts && has_faint_values(constant_beneath(graph, graph[id].operands[1]));
+    if (scales_differ || chain.lifts) chains.push_back(std::move(chain));
   }
   return chains;
 }
@@ -157,7 +157,7 @@ Array scaled(const Array& weights, const Columns& scale) {
 Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, const Shape& shape) {
   Graph& graph = operands[0].graph();
   const Array weights = *constant_value(operands[1]);
-  const Columns lifts = lifts_of(weights, chain.scale);
+  const Columns lifts = chain.lifts ? lifts_of(weights, chain.scale) : Columns(chain.scale.size(), 1);
   Columns scale = chain.scale;
   Columns drops = lifts;
   for (size_t i = 0; i < lifts.size(); ++i) {
@@ -180,8 +180,8 @@ Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, cons
 
 }  // namespace
 
-Graph fold_scales_into_weights(Graph simple) {
-  const std::vector<Chain> chains = find_chains(simple);
+Graph fold_scales_into_weights(Graph simple, bool lifts) {
+  const std::vector<Chain> chains = find_chains(simple, lifts);
   if (chains.empty()) return simple;
   std::map<NodeId, Tensors> dot_operands;
   return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {

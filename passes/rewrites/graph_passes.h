@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "machine/target_machine.h"
 
 // The small passes from graph to graph. passes/plan/plan.cpp gives their order.
 
@@ -8,8 +9,13 @@ namespace primfuse {
 
 /// (dot(a, w) + b) * s + t -> dot(a, w * s) + (b * s + t), where all but `a` are constants and b, s and t
 /// vary at most along the last axis. This is how a batch norm disappears into the convolution before it.
-/// A column of all but vanished weights is multiplied by a power of two, and its result is divided by that.
-Graph fold_scales_into_weights(Graph simple);
+/// With `lifts`, a column of all but vanished weights is multiplied by a power of two, and its result is
+/// divided by that.
+Graph fold_scales_into_weights(Graph simple, bool lifts);
+
+/// dot(a, w) -> dot(a[:, :k], w[:k]) + dot(a[:, k:], w[k:]) and so on, where a tile's constant weights would
+/// crowd its rows out of a CPU's cache.
+Graph split_deep_dots(const Graph& graph, const TargetMachine& machine);
 
 /// Appends an output for each gather and scatter: one bool, which is true if an index is out of range. The
 /// output's name is the error. It is computed before the indices are used, so kernels need only clamp.

@@ -22,6 +22,11 @@ Windows square(int64_t size, int64_t stride, int64_t padding, int64_t dilation =
   return {{size, size}, {stride, stride}, {dilation, dilation}, {{padding, padding}, {padding, padding}}};
 }
 
+int64_t dots_in(const Plan& plan) {
+  return std::ranges::count(plan.launches, KernelKind::dot,
+                            [&](const Launch& launch) { return plan.kernels[launch.kernel].kind(); });
+}
+
 class Spatial : public testing::Test {
  protected:
   Tensor image(int64_t channels) {
@@ -352,6 +357,26 @@ TEST_F(Spatial, ColumnsOfSubnormalWeightsAreStoredNormalAndStillCount) {
     for (int64_t i = 0; i < constant.size(); ++i)
       EXPECT_NE(std::fpclassify(static_cast<float>(constant.at(i).as_real())), FP_SUBNORMAL);
   }
+}
+
+TEST_F(Spatial, ADeepConvolutionIsSummedInParts) {
+  const Tensor x = graph.input("x", {DType::f32, {1, 256, 11, 11}});
+  graph.output("y", relu(conv(x, weights({80, 256, 3, 3}), weights({80}), square(3, 2, 1), 1)));
+  expect_matches_interpreter(graph, {{}}, 1e-5);
+  EXPECT_EQ(dots_in(make_plan(graph)), 3);
+}
+
+TEST_F(Spatial, OnlyADeepMatmulOfManyRowsAndFewerColumnsIsSummedInParts) {
+  const auto dots_for = [&](int64_t rows, int64_t depth, int64_t columns) {
+    graph = {};
+    graph.output("y", matmul(graph.input("x", {DType::f32, {rows, depth}}), weights({depth, columns})));
+    return dots_in(make_plan(decompose(graph, standard_rules())));
+  };
+  EXPECT_EQ(dots_for(1, 2100, 80), 1);
+  EXPECT_EQ(dots_for(25, 1536, 80), 1);
+  EXPECT_EQ(dots_for(25, 2048, 2100), 1);
+  EXPECT_EQ(dots_for(25, 2100, 80), 3);
+  expect_matches_interpreter(decompose(graph, standard_rules()), {{}}, 1e-5);
 }
 
 TEST_F(Spatial, ALargeChainOfConstantsFoldsToOne) {

@@ -1,0 +1,62 @@
+#include "ir/prim.h"
+#include "passes/rewrites/graph_passes.h"
+#include "passes/rewrites/uses.h"
+
+namespace primfuse {
+namespace {
+
+/// How many parts a dot's first contracted axis is best cut into.
+int64_t parts_of(const Graph& graph, const Node& node, const TargetMachine& machine) {
+  constexpr int64_t rows_that_reuse_weights = 24;
+  const auto* dot = node.as<Dot>();
+  if (!dot || dot->contracted_rank == 0 || !is_real(node.type.dtype) ||
+      !graph[beneath_views(graph, node.operands[1])].is<Constant>())
+    return 1;
+  const Shape& matrices = graph[node.operands[1]].type.shape;
+  if (!constant_values(matrices) || element_count(subshape(matrices, 0, dot->batch_rank)) != 1) return 1;
+  const Shape weights = subshape(matrices, dot->batch_rank, matrices.size());
+  const int64_t depth = *element_count(subshape(weights, 0, dot->contracted_rank)).constant();
+  const int64_t columns = *element_count(subshape(weights, dot->contracted_rank, weights.size())).constant();
+  // The partial results are stored, so they must be small beside the operand.
+  if (columns > depth || columns <= machine.dot_layout.padded_columns ||
+      provably_at_most(element_count(node.type.shape), rows_that_reuse_weights * columns))
+    return 1;
+  const int64_t tile_bytes = depth * machine.dot_layout.padded_columns * byte_size(node.type.dtype);
+  if (tile_bytes < machine.cache_bytes) return 1;
+  const int64_t room = machine.cache_bytes / 2;
+  return std::min((tile_bytes + room - 1) / room, *weights[0].constant());
+}
+
+Tensor part_of(Tensor x, int axis, int64_t begin, int64_t end) {
+  std::vector<Dim> starts(x.rank());
+  Shape shape = x.shape();
+  starts[axis] = begin;
+  shape[axis] = end - begin;
+  return prim::slice(x, starts, Ints(x.rank(), 1), shape);
+}
+
+}  // namespace
+
+Graph split_deep_dots(const Graph& graph, const TargetMachine& machine) {
+  return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
+    const int64_t parts = parts_of(graph, graph[id], machine);
+    if (parts == 1) return into.add(graph[id].op, operands);
+    const Tensor a = operands[0], b = operands[1];
+    const Dot& dot = *graph[id].as<Dot>();
+    const int axis = a.rank() - dot.contracted_rank;
+    const int64_t extent = *b.dim(dot.batch_rank).constant();
+    // Parts that start at whole cache lines are mostly equal, and so share a kernel.
+    const int64_t unit = extent >= parts * machine.cache_line_bytes ? machine.cache_line_bytes : 1;
+    const int64_t length = ((extent - 1) / (parts * unit) + 1) * unit;
+    std::optional<Tensor> sum;
+    for (int64_t begin = 0; begin < extent; begin += length) {
+      const int64_t end = std::min(begin + length, extent);
+      const Tensor part =
+          prim::append(graph[id].op, {part_of(a, axis, begin, end), part_of(b, dot.batch_rank, begin, end)});
+      sum = sum ? prim::elementwise(ScalarOp::add, {*sum, part}) : part;
+    }
+    return *sum;
+  });
+}
+
+}  // namespace primfuse
