@@ -69,8 +69,9 @@ Graph with_narrow_weights(Graph primitives, const CompileOptions& options) {
 }
 
 PlanOptions plan_options(const CompileOptions& options) {
-  return {options.fuse, options.target, options.states,
-          options.replaceable_weights || options.external_weights};
+  return {options.fuse,    options.target,
+          options.states,  options.replaceable_weights || options.external_weights,
+          options.carries, options.quantize.format.has_value()};
 }
 
 Plan plan_for(const Graph& primitives, const CompileOptions& options) {

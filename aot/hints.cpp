@@ -60,6 +60,9 @@ DimValues hint_for_each_dim(const std::vector<Dim>& dims, const std::vector<Cons
 
 DimValues hint_for_each_dim(const Plan& plan, DimValues hints) {
   hints.insert(plan.fixed_dims.begin(), plan.fixed_dims.end());
+  for (const Carried& tensor : plan.carried) {
+    if (tensor.room) hints.emplace(tensor.room->atom()->name, 0);
+  }
   for (const AtomPtr& dim : plan.found_dims)
     hints.emplace(dim->name, std::clamp(default_hint, dim->range.low, dim->range.high));
   return hint_for_each_dim(plan.dims, plan.checks, std::move(hints));

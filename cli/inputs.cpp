@@ -51,7 +51,7 @@ Array read_input(const Interface::Tensor& input, const std::string& file) {
 
 Workload workload_for(const Program& program, const Request& request) {
   check_hints(program.graph, request.options.hints);
-  const Interface interface = interface_of(program.graph, request.options.name);
+  const Interface interface = interface_of(program.graph, request.options.name, request.options.carries);
   std::vector<std::optional<Array>> given;
   std::vector<std::string> origins = files_for(interface.inputs, request.inputs, "--input", "input");
   for (size_t i = 0; i < origins.size(); ++i) {

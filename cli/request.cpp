@@ -16,7 +16,7 @@ using Words = std::vector<std::string>;
 /// The options whose values have a syntax of their own.
 struct RawOptions {
   Words dims, hints, ranks, constants, inputs, references, selected_outputs, rule_files, keep, only, cc_flags,
-      states;
+      states, carries;
   std::string model, output, depfile, benchmark_source, tuning, target, cc, runner;
   std::optional<std::string> rtol, atol, quantize;
   std::string scheduler = "auto";
@@ -144,6 +144,11 @@ void interpret(const RawOptions& raw, Request& request) {
   CompileOptions& options = request.options;
   parse_pairs("--hint", "NAME=SIZE", raw.hints, parse_size, options.hints);
   parse_pairs("--state", "INPUT=OUTPUT", raw.states, parse_name, options.states);
+  parse_pairs("--carry", "INPUT=OUTPUT", raw.carries, parse_name, options.carries);
+  if (!raw.carries.empty() && request.action == Request::Action::run)
+    throw UsageError("run makes one call, so it takes no --carry; give it the past with --input");
+  if (!raw.carries.empty() && !raw.benchmark_source.empty())
+    throw UsageError("--benchmark-source takes no --carry; use `primfuse bench`");
   const bool external = parse_choice<bool>("--weights", raw.weights, {"embedded", "external"});
   options.replaceable_weights = external;
   // The commands that run a library need the same kernels, but no file.
@@ -189,7 +194,10 @@ void add_shared_options(CLI::App& command, RawOptions& raw, CompileOptions& opti
   add_list(command, "--const", "NAME=FILE.npy", raw.constants, "Make an input a constant");
   add_list(command, "--output", "NAME", raw.selected_outputs,
            "Keep this output, or this value of an ONNX graph (default: all outputs)");
-  add_list(command, "--state", "INPUT=OUTPUT", raw.states, "Let the output share the input's buffer");
+  add_list(command, "--state", "INPUT=OUTPUT", raw.states,
+           "Let the output share the input's buffer; * stands for any text");
+  add_list(command, "--carry", "INPUT=OUTPUT", raw.carries,
+           "Keep the output in pf_options.carry, as the next call's input; * stands for any text");
   add_text(command, "--weights", "WHERE", raw.weights,
            "embedded (the default), or external: in NAME.weights");
   CLI::Option* quantize =

@@ -2,7 +2,8 @@
 #                      [DIMS <dim>=<size or low..high>...] [HINTS <dim>=<size>...] [RANKS <input>=<rank>...]
 #                      [CONSTS <input>=<file.npy>...] [OUTPUTS <output>...]
 #                      [RULES <file.pf or file.cpp>...] [TARGET <target>] [SCHEDULE <schedule>]
-#                      [STATES <input>=<output>...] [WEIGHTS embedded|external] [TUNING <file>]
+#                      [STATES <input>=<output>...] [CARRY <input>=<output>...]
+#                      [WEIGHTS embedded|external] [TUNING <file>]
 #                      [QUANTIZE f16|bf16|int8|int4] [KEEP_WIDE <pattern>...] [BENCHMARK])
 #
 # Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
@@ -66,7 +67,7 @@ endfunction()
 
 function(primfuse_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK" "MODEL;TARGET;SCHEDULE;TUNING;WEIGHTS;QUANTIZE"
-                        "GRAPH;DIMS;HINTS;RANKS;CONSTS;OUTPUTS;RULES;STATES;KEEP_WIDE")
+                        "GRAPH;DIMS;HINTS;RANKS;CONSTS;OUTPUTS;RULES;STATES;CARRY;KEEP_WIDE")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -124,6 +125,7 @@ function(primfuse_add_library name)
   list(TRANSFORM arg_HINTS PREPEND "--hint=")
   list(TRANSFORM arg_OUTPUTS PREPEND "--output=")
   list(TRANSFORM arg_STATES PREPEND "--state=")
+  list(TRANSFORM arg_CARRY PREPEND "--carry=")
   list(TRANSFORM arg_KEEP_WIDE PREPEND "--keep-wide=")
   foreach(file IN LISTS text_rules)
     cmake_path(ABSOLUTE_PATH file NORMALIZE)
@@ -158,7 +160,7 @@ function(primfuse_add_library name)
   add_custom_command(
     OUTPUT "${archive}" ${headers} ${weights} ${benchmark_source}
     COMMAND ${compiler} compile ${arg_MODEL} -o "${folder}" --depfile "${folder}/${name}.d" ${flags}
-            ${arg_DIMS} ${arg_HINTS} ${arg_RANKS} ${arg_OUTPUTS} ${arg_STATES} ${arg_KEEP_WIDE}
+            ${arg_DIMS} ${arg_HINTS} ${arg_RANKS} ${arg_OUTPUTS} ${arg_STATES} ${arg_CARRY} ${arg_KEEP_WIDE}
     DEPENDS ${compiler} ${sources}
     DEPFILE "${folder}/${name}.d"
     COMMENT "Compiling ${name} with primfuse"

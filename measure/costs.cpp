@@ -11,6 +11,7 @@ void LaunchCost::add(const LaunchCost& other, double times) {
   flops += other.flops * times;
   integer_ops += other.integer_ops * times;
   written_bytes += other.written_bytes * times;
+  lasting_bytes += other.lasting_bytes * times;
 }
 
 LaunchCost cost_of(const Plan& plan, const Launch& launch, const DimValues& dims) {
@@ -65,6 +66,8 @@ LaunchCost cost_of(const Plan& plan, const Launch& launch, const DimValues& dims
     const auto elements = static_cast<double>(evaluate(plan.buffers[launch.buffers[i]].elements, dims));
     const double bytes = std::min(accesses[i], elements) * byte_size(kernel.buffers[i]);
     cost.bytes += bytes;
+    const Buffer::Home home = plan.buffers[launch.buffers[i]].home;
+    if (home == Buffer::Home::constant || home == Buffer::Home::carry) cost.lasting_bytes += bytes;
     if (std::ranges::count(kernel.stores, static_cast<int>(i), &Store::buffer) != 0)
       cost.written_bytes += bytes;
   }

@@ -10,6 +10,7 @@ struct LaunchCost {
   double flops = 0;          ///< Ops on reals. A multiply-add is two, and a math function one.
   double integer_ops = 0;    ///< Of a dot of narrow integers. A multiply-add is two.
   double written_bytes = 0;  ///< A part of `bytes`.
+  double lasting_bytes = 0;  ///< Another: those of weights and carried tensors.
 
   void add(const LaunchCost& other, double times);
 };

@@ -23,7 +23,8 @@ __attribute__((weak, visibility("default"))) const char* pf_status_message(pf_st
     case PF_ERROR_WEIGHTS: return "the weights file is missing, damaged or for another model";
     case PF_ERROR_TENSOR:
       return "a tensor has the wrong dtype, shape, strides or device, or overlaps another";
-    case PF_ERROR_CAPACITY: return "a result needs more room than its capacity";
+    case PF_ERROR_CAPACITY: return "a result or the carry block needs more room than it has";
+    case PF_ERROR_CARRY: return "the carry block does not hold the past that the call needs";
     default: return "unknown status";
   }
 }

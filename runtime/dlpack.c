@@ -1,4 +1,4 @@
-#include "dlpack_abi.h"
+#include "driver_abi.h"
 
 /* Of DLDeviceType. */
 enum { cpu = 1, cuda = 2, pinned_host = 3, managed = 13 };

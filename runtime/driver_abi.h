@@ -118,6 +118,60 @@ typedef struct pf_v2_chain {
 
 PF_V2_HIDDEN void pf_v2_run_chain(pf_v2_worker* worker, const pf_v2_chain* chain);
 
+/* Where a carried tensor lies in its block, as [rows][capacity][position_bytes]. Each row has `length`
+   positions in use, from `start` on. */
+typedef struct {
+  int64_t offset, capacity, start, length, rows, position_bytes;
+} pf_v2_place;
+
+/* A tensor of --carry in one call. One that does not grow is one row of one position. */
+typedef struct {
+  const char* name;
+  bool grows, slides;
+  int64_t rows, position_bytes;
+  int64_t first_length; /* What a block of zeros holds. */
+  int64_t past, length; /* Of the input and of the output. */
+  int64_t needed;       /* The positions that the call touches. */
+  int64_t dropped;      /* The first of them, which the output leaves out. */
+  const char* source;   /* The dense output, unless the kernels write it in place. */
+  pf_v2_place place, next;
+} pf_v2_carried;
+
+typedef struct {
+  uint64_t library; /* A hash that tells it from others. */
+  int count;
+  pf_v2_carried* tensors;
+  char* block;
+  bool is_written; /* A kernel has stored into the block. */
+} pf_v2_carry;
+
+PF_V2_HIDDEN int64_t pf_v2_carry_bytes(const pf_v2_carry* carry);
+/* Checks the caller's block, and gives each tensor a place with enough room. It loses no position in use. */
+PF_V2_HIDDEN pf_status pf_v2_open_carry(const pf_v2_call* call, pf_v2_carry* carry);
+/* Records the outputs. After an error, the block keeps at least the call's past. Returns `status`. */
+PF_V2_HIDDEN pf_status pf_v2_close_carry(const pf_v2_call* call, const pf_v2_carry* carry, pf_status status);
+
+/* One call of NAME_run_dlpack. Positions count through the inputs and then the outputs. */
+typedef struct {
+  pf_v2_call call;
+  const pf_model_info* model;
+  const pf_dl_tensor *inputs, *outputs;
+} pf_v2_dl_call;
+
+/* Checks all but the extents, and finds each tensor's first element. */
+PF_V2_HIDDEN pf_status pf_v2_dl_open(pf_v2_dl_call* self, const pf_options* options, void** pointers);
+/* Fails if a tensor is in the memory of another GPU. */
+PF_V2_HIDDEN pf_status pf_v2_dl_check_device(const pf_v2_dl_call* self, int device);
+/* Takes each dim from the axes that have it as their extent. */
+PF_V2_HIDDEN pf_status pf_v2_dl_find_dims(const pf_v2_dl_call* self, int64_t* dims);
+/* `extents` has those of all the tensors, one after another. */
+PF_V2_HIDDEN pf_status pf_v2_dl_check_shapes(const pf_v2_dl_call* self, const int64_t* extents);
+/* Makes a result of the memory of each output whose shape depends on data, and points at it in `pointers`.
+   `results` has one for each tensor. */
+PF_V2_HIDDEN void pf_v2_dl_wrap_results(const pf_v2_dl_call* self, void** pointers, pf_result* results);
+/* Gives those outputs the shapes that the call found. */
+PF_V2_HIDDEN void pf_v2_dl_unwrap_results(const pf_v2_dl_call* self, const pf_result* results);
+
 #ifdef __cplusplus
 }
 #endif

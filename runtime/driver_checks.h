@@ -128,6 +128,17 @@ static inline int64_t pf_result_bytes(const pf_result* result) {
   return !result->data ? 0 : result->capacity < INT64_MAX ? (int64_t)result->capacity : INT64_MAX;
 }
 
+/* The first position in use of a carried tensor. */
+static inline char* pf_carried_data(const pf_v2_carry* carry, int tensor) {
+  const pf_v2_place* at = &carry->tensors[tensor].place;
+  return carry->block + at->offset + at->start * at->position_bytes;
+}
+
+/* Its positions beyond those that the call needs. */
+static inline int64_t pf_room(const pf_v2_carry* carry, int tensor) {
+  return carry ? carry->tensors[tensor].place.capacity - carry->tensors[tensor].needed : 0;
+}
+
 /* One of the caller's buffers: an input, an output or the workspace. */
 typedef struct {
   const char* what;

@@ -32,7 +32,8 @@ enum {
   PF_ERROR_GPU = 10,
   PF_ERROR_WEIGHTS = 11,
   PF_ERROR_TENSOR = 12,
-  PF_ERROR_CAPACITY = 13
+  PF_ERROR_CAPACITY = 13,
+  PF_ERROR_CARRY = 14
 };
 
 /* A static sentence for any value. */
@@ -82,6 +83,11 @@ typedef struct {
 
   /* For random ops. Calls with one seed draw the same numbers. */
   uint64_t seed;
+
+  /* For a library with carried tensors: at least NAME_carry_bytes, at any alignment, for one call at a time.
+     All zeros is the first state. */
+  void* carry;
+  size_t carry_bytes;
 } pf_options;
 
 /* An output whose shape depends on data. A call fills in `shape`, also when it returns PF_ERROR_CAPACITY. */

@@ -12,6 +12,7 @@
 #include "aot/objects/weights.h"
 #include "aot/objects/weights_file.h"
 #include "aot/tuning.h"
+#include "aot/workers/cache.h"
 #include "machine/target.h"
 #include "schedules/kernel_traits.h"
 
@@ -29,8 +30,10 @@ typedef struct {{
   int64_t scratch; /* For each thread. */
 }} layout;
 
-/* With `in_workspace`, there is also room for what the bounds of found dims allow. */
-static pf_status lay_out(const pf_v2_call *call, const {name}_dims *dims, bool in_workspace, layout *out) {{
+/* With `in_workspace`, there is also room for what the bounds of found dims allow. Without `carry`, no carried
+   tensor has room to spare. */
+static pf_status lay_out(const pf_v2_call *call, const {name}_dims *dims, bool in_workspace,
+    const pf_v2_carry *carry, layout *out) {{
   int64_t *size = out->size, *slot = out->slot, scratch = 0;
 {clear_sizes}{range_checks}
 {size_statements}  PF_V2_TRY(pf_check_overflow(call, size, {sizes}));
@@ -41,14 +44,16 @@ static pf_status lay_out(const pf_v2_call *call, const {name}_dims *dims, bool i
 }}
 
 /* A size may go through reals. */
-static pf_status measure(const pf_v2_call *call, const {name}_dims *dims, bool in_workspace, layout *out) {{
+static pf_status measure(const pf_v2_call *call, const {name}_dims *dims, bool in_workspace,
+    const pf_v2_carry *carry, layout *out) {{
   const pf_float_mode mode = pf_enter_ieee();
-  const pf_status status = lay_out(call, dims, in_workspace, out);
+  const pf_status status = lay_out(call, dims, in_workspace, carry, out);
   pf_leave_ieee(mode);
   return status;
 }}
 
-{stages}{functions}static pf_status launch(pf_v2_call *call, int variant, layout *at, void **in, void **out) {{
+{carried}{stages}{functions}static pf_status launch(pf_v2_call *call, int variant, layout *at, void **in, void **out,
+    pf_v2_carry *carry) {{
   int64_t *size = at->size, *slot = at->slot;
   char *slots = call->slots;
   pf_v2_worker worker = {{.call = call}};
@@ -59,7 +64,7 @@ int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape) {{
   const pf_v2_call call = {{0}};
   layout at;
   const int64_t *size = at.size;
-  const pf_status status = measure(&call, dims, false, &at);
+  const pf_status status = measure(&call, dims, false, NULL, &at);
   if (status != PF_OK) return -status;
   switch (output) {{
 {shapes}    default: return -PF_ERROR_INDEX;
@@ -69,7 +74,7 @@ int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape) {{
 size_t {name}_workspace_bytes(const {name}_dims *dims, const pf_options *options) {{
   pf_v2_call call;
   layout at;
-  if (open_call(&call, options) != PF_OK || measure(&call, dims, true, &at) != PF_OK) return 0;
+  if (open_call(&call, options) != PF_OK || measure(&call, dims, true, NULL, &at) != PF_OK) return 0;
   const size_t bytes = pf_v2_workspace_bytes(&call, at.slot[{slots}], at.scratch);
   return bytes == SIZE_MAX ? 0 : bytes;
 }}
@@ -81,13 +86,16 @@ pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
   const int64_t *size = at.size;
   int variant = 0;
   PF_V2_TRY(open_call(&call, options));
-  PF_V2_TRY(measure(&call, dims, call.options.workspace, &at));
-{prepare}{bindings}  PF_V2_TRY({runtime}_reserve(&call, at.slot[{slots}], at.scratch));
+  PF_V2_TRY(measure(&call, dims, call.options.workspace, NULL, &at));
+{prepare}{bindings}{open_carry}  PF_V2_TRY({runtime}_reserve(&call, at.slot[{slots}], at.scratch));
 {open_blocks}  const pf_float_mode mode = pf_enter_ieee();
-  const pf_status status = launch(&call, variant, &at, buffers, buffers + {inputs});
+  const pf_status status = launch(&call, variant, &at, buffers, buffers + {inputs}, {carry});
   pf_leave_ieee(mode);
   return {runtime}_close(&call, {final_status});
 }}
+
+size_t {name}_carry_bytes(const {name}_dims *dims) {{
+{carry_bytes}}}
 
 pf_status {name}_create(const pf_options *options, pf_instance **instance) {{
   pf_v2_call call;
@@ -105,6 +113,27 @@ constexpr std::string_view bindings_template = R"(  static const pf_port ports[]
   void *buffers[] = {{{pointers}call.options.workspace}};
   const int64_t bytes[] = {{{bytes}pf_workspace_used(&call, at.slot[{slots}], at.scratch)}};
   PF_V2_TRY(pf_bind(&call, ports, bytes, {inputs}, sizeof ports / sizeof *ports, buffers));
+)";
+
+constexpr std::string_view carried_template =
+    R"(static pf_v2_carry carry_of(const int64_t *size, pf_v2_carried *tensors) {{
+{tensors}  return (pf_v2_carry){{{library:#x}u, {count}, tensors}};
+}}
+
+)";
+
+constexpr std::string_view open_carry_template = R"(  pf_v2_carried tensors[{}];
+  pf_v2_carry carry = carry_of(size, tensors);
+  PF_V2_TRY(pf_v2_open_carry(&call, &carry));
+  PF_V2_TRY(measure(&call, dims, call.options.workspace, &carry, &at));
+)";
+
+constexpr std::string_view carry_bytes_template = R"(  const pf_v2_call call = {{0}};
+  layout at;
+  pf_v2_carried tensors[{}];
+  if (measure(&call, dims, false, NULL, &at) != PF_OK) return 0;
+  const pf_v2_carry carry = carry_of(at.size, tensors);
+  return (size_t)pf_v2_carry_bytes(&carry);
 )";
 
 constexpr std::string_view stage_template =
@@ -194,7 +223,11 @@ class DriverWriter {
         options_(options),
         variants_(variants_of(options.target)),
         on_gpu_(is_gpu(options.target)),
-        size_(interface.dims) {}
+        size_(interface.dims) {
+    for (size_t i = 0; i < plan.carried.size(); ++i) {
+      if (plan.carried[i].room) size_.define(*plan.carried[i].room, fmt::format("pf_room(carry, {})", i));
+    }
+  }
 
   std::string write() {
     // These fill the size table, so they come first, and in a fixed order.
@@ -207,24 +240,30 @@ class DriverWriter {
     const std::string results = result_shapes();
     const std::string shapes = shape_cases();
     const std::string bindings = bind_statements();
+    const std::string carried = carried_function();
 
     const std::string runtime = on_gpu_ ? "pf_v2_gpu" : "pf_v2";
     const bool finds = !plan_.found_dims.empty();
+    const size_t carries = plan_.carried.size();
+    std::string status = finds ? "pf_v2_close_blocks(&call, status)" : "status";
+    if (carries) status = fmt::format("pf_v2_close_carry(&call, &carry, {})", status);
     using fmt::arg;
-    return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
-                       arg("declarations", declarations()), arg("sizes", size_.count()),
-                       arg("size_room", std::max<size_t>(size_.count(), 1)), arg("slots", plan_.slots.size()),
-                       arg("inputs", plan_.inputs.size()), arg("range_checks", range_checks()),
-                       arg("size_statements", size_.statements()), arg("checks", checks),
-                       arg("workspace", workspace), arg("functions", launches.functions),
-                       arg("launches", launches.body), arg("shapes", shapes), arg("prepare", prepare()),
-                       arg("runtime", runtime),
-                       arg("create", has_instance() ? runtime + "_create(&call, &model, instance)" : "PF_OK"),
-                       arg("destroy", has_instance() ? runtime + "_destroy(instance)" : "(void)instance"),
-                       arg("bindings", bindings), arg("stages", stages()), arg("result_shapes", results),
-                       arg("clear_sizes", finds ? "  memset(size, 0, sizeof out->size);\n" : ""),
-                       arg("open_blocks", finds ? open_blocks() : ""),
-                       arg("final_status", finds ? "pf_v2_close_blocks(&call, status)" : "status"));
+    return fmt::format(
+        driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
+        arg("declarations", declarations()), arg("sizes", size_.count()),
+        arg("size_room", std::max<size_t>(size_.count(), 1)), arg("slots", plan_.slots.size()),
+        arg("inputs", plan_.inputs.size()), arg("range_checks", range_checks()),
+        arg("size_statements", size_.statements()), arg("checks", checks), arg("workspace", workspace),
+        arg("functions", launches.functions), arg("launches", launches.body), arg("shapes", shapes),
+        arg("prepare", prepare()), arg("runtime", runtime),
+        arg("create", has_instance() ? runtime + "_create(&call, &model, instance)" : "PF_OK"),
+        arg("destroy", has_instance() ? runtime + "_destroy(instance)" : "(void)instance"),
+        arg("bindings", bindings), arg("stages", stages()), arg("result_shapes", results),
+        arg("clear_sizes", finds ? "  memset(size, 0, sizeof out->size);\n" : ""),
+        arg("open_blocks", finds ? open_blocks() : ""), arg("final_status", status), arg("carried", carried),
+        arg("carry", carries ? "&carry" : "NULL"),
+        arg("open_carry", carries ? fmt::format(open_carry_template, carries) : ""),
+        arg("carry_bytes", carries ? fmt::format(carry_bytes_template, carries) : "  return 0;\n"));
   }
 
  private:
@@ -317,6 +356,35 @@ class DriverWriter {
     return text;
   }
 
+  std::string carried_function() {
+    if (plan_.carried.empty()) return "";
+    std::string tensors;
+    for (size_t i = 0; i < plan_.carried.size(); ++i) {
+      const Carried& tensor = plan_.carried[i];
+      // A library that is only timed takes zeros for a past of any length.
+      const Dim first_length = tensor.past.constant() || options_.clocks ? tensor.past : 0;
+      std::vector<std::string> sizes;
+      for (const Dim& size : {tensor.rows, tensor.position * byte_size(tensor.dtype), first_length,
+                              tensor.past, tensor.length, tensor.needed, tensor.dropped})
+        sizes.push_back(size_(size));
+      tensors += fmt::format("  tensors[{}] = (pf_v2_carried){{{}, {}, {}, {}}};\n", i,
+                             c_string(quoted_if_needed(tensor.name)), tensor.room.has_value(),
+                             tensor.dropped != 0, joined(sizes));
+    }
+    return fmt::format(carried_template, fmt::arg("tensors", tensors), fmt::arg("library", library_hash()),
+                       fmt::arg("count", plan_.carried.size()));
+  }
+
+  /// Of the name, the plan and any weights that the library holds.
+  uint64_t library_hash() const {
+    std::string key = interface_.name + weights_layout(plan_);
+    for (size_t i = 0; embeds_weights() && i < plan_.constants.size(); ++i) {
+      const auto bytes = plan_.constants[i].bytes();
+      key += digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    }
+    return std::stoull(digest(key).substr(0, 2 * sizeof(uint64_t)), nullptr, /*base=*/16);
+  }
+
   std::string stages() {
     std::string text;
     for (const AtomPtr& dim : plan_.found_dims)
@@ -397,6 +465,11 @@ class DriverWriter {
       ports += fmt::format("    {{{}, -1}},\n", label_of(output, "pf_result of"));
       pointers += fmt::format("outputs->{}, ", output.identifier);
       bytes += "sizeof(pf_result), ";
+    }
+    if (!plan_.carried.empty()) {
+      ports += "    {\"pf_options.carry\", -1},\n";
+      pointers += "call.options.carry, ";
+      bytes += "(int64_t)call.options.carry_bytes, ";
     }
     using fmt::arg;
     return checks + fmt::format(bindings_template, arg("ports", ports), arg("pointers", pointers),

@@ -172,6 +172,9 @@ int {name}_output_shape(const {name}_dims *dims, int output, int64_t *shape);
 /* What pf_options.workspace must hold, with each thread's scratch. 0 if the dims or options are invalid. */
 size_t {name}_workspace_bytes(const {name}_dims *dims, const pf_options *options);
 {bound}
+/* What pf_options.carry must hold for a call with these dims. {carry} */
+size_t {name}_carry_bytes(const {name}_dims *dims);
+
 /* Returns PF_OK or an error. `options` may be NULL. Many threads may call this at once. */
 pf_status {name}_run(const {name}_dims *dims, const {name}_inputs *inputs,
     const {name}_outputs *outputs, const pf_options *options);
@@ -207,7 +210,8 @@ Interface interface_of(const Plan& plan, const CompileOptions& options) {
                       options.external_weights,
                       workspace_bound(plan, options),
                       plan.found_dims,
-                      notes_on_found_dims(plan, options)};
+                      notes_on_found_dims(plan, options),
+                      !plan.carried.empty()};
   for (const auto& [input, output] : plan.states) {
     interface.inputs[input].state = output;
     interface.outputs[output].state = input;
@@ -215,8 +219,14 @@ Interface interface_of(const Plan& plan, const CompileOptions& options) {
   return interface;
 }
 
-Interface interface_of(const Graph& graph, const std::string& name) {
-  return interface_of(Plan{graph.name(), graph.free_dims(), graph.inputs(), graph.outputs()}, {.name = name});
+Interface interface_of(const Graph& graph, const std::string& name,
+                       const std::map<std::string, std::string>& carries) {
+  Plan plan{graph.name(), graph.free_dims(), graph.inputs(), graph.outputs()};
+  for (const auto& [input, output] : paired_ports(graph.inputs(), graph.outputs(), carries, "--carry")) {
+    std::erase_if(plan.inputs, [&](const Port& port) { return port.name == graph.inputs()[input].name; });
+    std::erase_if(plan.outputs, [&](const Port& port) { return port.name == graph.outputs()[output].name; });
+  }
+  return interface_of(plan, {.name = name});
 }
 
 TensorType with_fixed_dims(TensorType type, const Interface& interface) {
@@ -240,11 +250,14 @@ std::string header_text(const Interface& interface) {
                          : interface.on_gpu ? "It holds the code and the weights in the current CUDA context."
                                             : "This library has no state, so it is NULL.";
   using fmt::arg;
-  return fmt::format(
-      header_template, arg("name", interface.name), arg("libraries", libraries),
-      arg("version", PF_RUNTIME_VERSION), arg("instance", instance), arg("dims", dim_members(interface.dims)),
-      arg("bound", bound_text(interface)), arg("inputs", tensor_members(interface, false)),
-      arg("found_dims", found_dims_text(interface)), arg("outputs", tensor_members(interface, true)));
+  return fmt::format(header_template, arg("name", interface.name), arg("libraries", libraries),
+                     arg("version", PF_RUNTIME_VERSION), arg("instance", instance),
+                     arg("carry", interface.carries ? "A larger block serves too. 0 if the dims are invalid."
+                                                    : "This library carries nothing, so it is 0."),
+                     arg("dims", dim_members(interface.dims)), arg("bound", bound_text(interface)),
+                     arg("inputs", tensor_members(interface, false)),
+                     arg("found_dims", found_dims_text(interface)),
+                     arg("outputs", tensor_members(interface, true)));
 }
 
 }  // namespace primfuse

@@ -12,7 +12,6 @@ namespace {
 
 // Each array has a last element that is not counted, since C has no empty ones.
 constexpr std::string_view source_template = R"({header}
-#include "dlpack_abi.h"
 #include "driver_checks.h"
 #include "instance.h"
 

@@ -66,7 +66,7 @@ std::string truncated(const Formula& formula, const std::vector<std::string>& si
 }  // namespace
 
 SizeTable::SizeTable(const std::vector<Interface::Size>& dims) {
-  for (const Interface::Size& dim : dims) members_[dim.name] = dim.identifier;
+  for (const Interface::Size& dim : dims) members_[dim.name] = "dims->" + dim.identifier;
 }
 
 std::string SizeTable::operator()(const Dim& dim) {
@@ -132,7 +132,7 @@ std::string SizeTable::expression(const Atom& atom) {
       fail("the dim {0} is in no input's shape, so no caller can supply it; pin it with --dim {0}=SIZE",
            quoted_if_needed(atom.name));
     }
-    return "dims->" + member->second;
+    return member->second;
   }
   std::vector<std::string> operands;
   for (const Dim& operand : atom.operands) operands.push_back((*this)(operand));

@@ -14,6 +14,9 @@ class SizeTable {
  public:
   explicit SizeTable(const std::vector<Interface::Size>& dims);
 
+  /// Gives the C for a symbol that is no dim of the caller's.
+  void define(const Dim& symbol, const std::string& value) { members_.emplace(symbol.atom()->name, value); }
+
   /// A literal, or an element of `size`.
   std::string operator()(const Dim& dim);
 
@@ -28,7 +31,7 @@ class SizeTable {
   std::string expression(const Atom& atom);
   std::string expression(const Dim::Term& term);
 
-  std::map<std::string, std::string> members_;  ///< From a symbol's name to its member of `dims`.
+  std::map<std::string, std::string> members_;  ///< From a symbol's name to its value in C.
   std::map<Dim, int, DimOrder> positions_;
   std::map<int, std::string> statements_;
   int stage_ = 0;  ///< Of the dim that is being written.

@@ -47,6 +47,10 @@ class StatementWriter {
     for (const AtomPtr& dim : plan_.found_dims)
       line("int64_t {} = 0; {}", variable_of(dim), c_comment(dim->name));
     write(plan_.body);
+    for (size_t i = 0; i < plan_.carried.size(); ++i) {
+      if (const auto output = plan_.carried[i].output)
+        line("carry->tensors[{}].source = {};", i, address_of(*output));
+    }
     return {std::move(functions_), std::move(text_)};
   }
 
@@ -74,6 +78,7 @@ class StatementWriter {
       case Buffer::Home::input: return fmt::format("in[{}]", buffer.index);
       case Buffer::Home::output: return fmt::format("out[{}]", buffer.index);
       case Buffer::Home::workspace: return fmt::format("slots + slot[{}]", buffer.index);
+      case Buffer::Home::carry: return fmt::format("pf_carried_data(carry, {})", buffer.index);
       case Buffer::Home::cursor: return fmt::format("cursor[{}]", buffer.index);
       case Buffer::Home::constant:
         return fmt::format("{} + {}",
@@ -120,6 +125,7 @@ class StatementWriter {
     const bool checks = !launch.failure.empty();
     if (!launch.origin.empty()) line("{}", c_comment(launch.origin));
     if (checks && !machine_.is_gpu) line("{} = 0;", flag(launch.buffers.back()));
+    if (plan_.buffers[launch.buffers.back()].home == Buffer::Home::carry) line("carry->is_written = true;");
     if (clocks_) line("read_clock(call, {}, -1);", call.launch);
     line("k{}[variant]({});", launch.kernel, joined(arguments));
     if (clocks_) line("read_clock(call, {0}, 1), count_launch({0});", call.launch);

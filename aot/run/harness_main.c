@@ -26,6 +26,7 @@
 extern const pf_v2_variants variants;
 
 size_t NAMED(workspace_bytes)(const int64_t* dims, const pf_options* options);
+size_t NAMED(carry_bytes)(const int64_t* dims);
 pf_status NAMED(run)(const int64_t* dims, void** inputs, void** outputs, const pf_options* options);
 pf_status NAMED(create)(const pf_options* options, pf_instance** instance);
 #if HAS_CLOCKS
@@ -197,6 +198,8 @@ int main(void) {
     options.workspace_bytes = NAMED(workspace_bytes)(dims, &options);
     options.workspace = to_device(host_block(options.workspace_bytes), options.workspace_bytes);
   }
+  options.carry_bytes = NAMED(carry_bytes)(dims);
+  options.carry = memset(host_block(options.carry_bytes), 0, options.carry_bytes);
 
   call();
   require(device_status());

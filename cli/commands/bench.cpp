@@ -47,14 +47,22 @@ std::vector<BenchReport::Row> rows_of(const Workload& workload, const std::vecto
       if (runners[s]->fell_back(k)) whole.cells[s].fell_back = true;
     }
   }
+  // A weight comes from the level of cache that holds all that a call reads once.
+  double lasting_bytes = 0;
+  for (size_t i = 0; i < plan.launches.size(); ++i) {
+    if (launch_counts[i] > 0)
+      lasting_bytes += cost_of(plan, plan.launches[i], runners[0]->dims()).lasting_bytes;
+  }
+  const double bandwidth = limits.bytes_per_second(Traffic::read, lasting_bytes);
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     const Launch& launch = plan.launches[i];
     BenchReport::Row& own = rows[launch.kernel];
     if (own.origin.empty()) own.origin = launch.origin;
     if (launch_counts[i] == 0) continue;
     const LaunchCost cost = cost_of(plan, launch, runners[0]->dims());
-    const Seconds least_time = limits.least_time(plan.kernels[launch.kernel], cost);
     const auto calls = static_cast<double>(launch_counts[i]);
+    const Seconds fetching(bandwidth > 0 ? cost.lasting_bytes / bandwidth / calls : 0);
+    const Seconds least_time = std::max(limits.least_time(plan.kernels[launch.kernel], cost), fetching);
     for (BenchReport::Row* row : {&own, &whole}) {
       row->calls += launch_counts[i];
       row->cost.add(cost, calls);
@@ -80,6 +88,7 @@ void bench_model(const Program& program, const Request& request) {
   plain.scheduler = Scheduler::automatic;
   plain.tuning = {};
   plain.hints = workload.dims;
+  plain.clocks = !plain.carries.empty();  // Only such a library starts with a past.
   const std::vector<Array> expected =
       Harness(compile(workload.plan, plain), plain, workload.inputs, 1).outputs();
 

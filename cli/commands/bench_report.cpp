@@ -22,7 +22,9 @@ std::string losses_text(const BenchReport& report) {
   std::erase_if(rows, [](const BenchReport::Row& row) { return time_lost(row).count() <= 0; });
   std::ranges::stable_sort(rows, std::greater(), time_lost);
   rows.resize(std::min(rows.size(), most_listed));
-  std::string text = fmt::format("\nthe limits add up to {:.2f} us\n", whole.least_time.count() * per_micro);
+  std::string text =
+      fmt::format("\nthe least times add up to {:.2f} us. These kernels lose the most against theirs:\n",
+                  whole.least_time.count() * per_micro);
   for (const BenchReport::Row& row : rows) {
     text += fmt::format("  {:6} loses {:10.2f} us, {:3.0f}% of the whole{}\n", row.name,
                         time_lost(row).count() * per_micro,

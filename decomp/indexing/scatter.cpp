@@ -149,6 +149,9 @@ Tensor scatter_runs(Tensor x, Tensor starts, Tensor updates, int64_t axis, bool 
 
   const Tensor wanted = along_axis(cast(require_integer(starts, "starts"), DType::i64), 0, along + 1) +
                         prim::iota(graph, length);
+  // One sample's run is whole slices, which a carried cache takes in place.
+  if (x.dim(0) == 1)
+    return scatter(x, prim::reshape(wraps ? remainder(wanted, extent) : wanted, {length}), updates, along);
   // Gathering checks each position against its own axis.
   const Tensor position = wraps ? remainder(wanted, extent) : gather(prim::iota(graph, extent), wanted);
   const Shape outer = concatenated(subshape(x.shape(), 0, along), {1});

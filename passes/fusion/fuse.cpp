@@ -17,16 +17,18 @@ bool may_outgrow(const Graph& graph, NodeId node, const Port& port) {
          stage_of(element_count(port.type.shape)) < dims.front()->finding->stage;
 }
 
-/// Finds the node to store for each output. The outputs after the first `count` are those of guard_indices.
-Cuts cut_outputs(Fusion& fusion, size_t count) {
+/// Finds the node to store for each output.
+Cuts cut_outputs(Fusion& fusion, OutputCounts counts) {
   Graph& graph = fusion.graph;
   Cuts cuts;
-  for (const Port& port : graph.outputs()) {
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    const Port& port = graph.outputs()[i];
     NodeId node = beneath_reshapes(graph, port.node);
-    if (fusion.outputs.size() < count) {
+    if (i >= counts.stored && i < counts.stored + counts.in_place) continue;
+    if (i < counts.stored) {
       // What lies elsewhere already needs a kernel that copies it.
-      if (graph[node].is<Constant>() || graph[node].is<Input>() || cuts.reasons.contains(node) ||
-          may_outgrow(graph, node, port)) {
+      if (graph[node].is<Constant>() || graph[node].is<Input>() || is_in_place(graph[node]) ||
+          cuts.reasons.contains(node) || may_outgrow(graph, node, port)) {
         node = graph.with_origin(graph[node].origin, [&] {
           return graph.add(Reshape{graph[node].type.shape}, {{Tensor(graph, node)}}).id();
         });
@@ -71,7 +73,7 @@ bool lower_all(Fusion& fusion, Cuts& cuts, const TargetMachine& machine) {
 
 }  // namespace
 
-Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t outputs,
+Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, OutputCounts outputs,
             bool kernel_per_primitive) {
   Fusion fusion{std::move(graph), std::move(layouts)};
   Cuts cuts = cut_outputs(fusion, outputs);

@@ -22,9 +22,13 @@ struct Fusion {
   std::vector<BoundKernel> kernels;  ///< In the order that they run.
 };
 
-/// Covers a graph of primitives with kernels, by rounds of `partition` and `lower`, and finishes them. The
-/// graph's ports beyond the first `outputs` are the guards of its indices.
-Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, size_t outputs,
+/// A graph's first outputs go to buffers. The next are scatters in place, and the rest guard its indices.
+struct OutputCounts {
+  size_t stored, in_place;
+};
+
+/// Covers a graph of primitives with kernels, by rounds of `partition` and `lower`, and finishes them.
+Fusion fuse(Graph graph, Layouts layouts, const TargetMachine& machine, OutputCounts outputs,
             bool kernel_per_primitive);
 
 /// A node that cannot be computed within the kernel that needs it.

@@ -53,12 +53,23 @@ void cut_transposed_images(const Graph& graph, const TargetMachine& machine, Cut
   }
 }
 
+/// Whether a dot's operand is a view of a carried cache of halves.
+bool widens_cache(const Graph& graph, NodeId operand) {
+  const Node& base = graph[beneath_views(graph, operand)];
+  return base.is<Cast>() && base.type.dtype == DType::f32 &&
+         graph[base.operands[0]].type.dtype == DType::f16 &&
+         is_in_place(graph[beneath_views(graph, base.operands[0])]);
+}
+
 void cut_operands(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     if (node.is<Dot>()) {
       for (const NodeId operand : node.operands) {
-        if (graph[operand].facts.widens_weights) continue;  // The dot's kernel widens them itself.
+        // The dot's kernel widens these itself.
+        if (graph[operand].facts.widens_weights ||
+            (operand == node.operands[1] && widens_cache(graph, operand)))
+          continue;
         cut(graph, stored_dot_operand(graph, operand), "a dot reads each element many times", cuts);
       }
     } else if (machine.has_ordered_loops &&
@@ -191,8 +202,9 @@ void cut_reduced_pieces(const Graph& graph, Cuts& cuts) {
 }
 
 bool is_narrow_dot(const Graph& graph, const Node& dot) {
-  return dot.as<Dot>()->accumulator == DType::i32 ||
-         std::ranges::any_of(dot.operands, [&](NodeId id) { return graph[id].facts.widens_weights; });
+  return dot.as<Dot>()->accumulator == DType::i32 || std::ranges::any_of(dot.operands, [&](NodeId id) {
+           return graph[id].facts.widens_weights || widens_cache(graph, id);
+         });
 }
 
 /// Whether the dot has many rows, and so few columns that most lanes of its epilogue would be idle.
@@ -239,9 +251,13 @@ void cut_epilogues(const Graph& graph, const TargetMachine& machine, Cuts& cuts)
               .must_be_last = stored || node.is<Pad>()};
     };
     const std::vector<NodeId> epilogue = uses.take_epilogue(dot, role_of);
-    cuts.store_alone(epilogue.back(), only_cheap
-                                          ? "a dot of so few columns would waste the lanes of costly math"
-                                          : "only pointwise ops on all of its result follow a dot");
+    // The kernel of a concat's piece can be the dot's own.
+    const auto user = uses.only_user(epilogue.back());
+    const bool is_piece = user && graph[*user].is<Concat>() && is_assembled(graph, graph[*user]);
+    if (!is_piece)
+      cuts.store_alone(epilogue.back(), only_cheap
+                                            ? "a dot of so few columns would waste the lanes of costly math"
+                                            : "only pointwise ops on all of its result follow a dot");
     if (std::ranges::count(epilogue, block_sum) == 0) continue;
     cuts.block_sums.insert(*block_sum);
     cut_block_scales(graph, epilogue, cuts);

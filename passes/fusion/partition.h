@@ -64,6 +64,8 @@ inline bool is_given(const Node& node) {
          node.is<Result>() || node.is<Draw>();
 }
 
+inline bool is_in_place(const Node& node) { return node.is<Scatter>() && node.as<Scatter>()->in_place; }
+
 /// The node whose memory is also this one's.
 NodeId beneath_reshapes(const Graph& graph, NodeId id);
 
@@ -78,7 +80,8 @@ struct Piece {
 /// A scatter counts too. After its piece, one more kernel updates it in place.
 bool is_assembled(const Graph& graph, const Node& node);
 
-/// Together they cover the node once. A node that is not assembled is its only piece.
+/// Together they cover the node once. A node that is not assembled is its only piece. A scatter in place has
+/// none.
 std::vector<Piece> pieces_of(const Graph& graph, NodeId id);
 
 }  // namespace primfuse

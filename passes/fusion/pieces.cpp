@@ -54,6 +54,7 @@ bool is_assembled(const Graph& graph, const Node& node) {
 std::vector<Piece> pieces_of(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   if (!is_assembled(graph, node)) return {{id, node.type.shape, 0}};
+  if (is_in_place(node)) return {};
   if (node.is<Scatter>()) return {{node.operands[0], node.type.shape, 0}};
   if (const auto* pad = node.as<Pad>()) return pad_pieces(graph, node, *pad);
   return concat_pieces(graph, node, node.as<Concat>()->axis);

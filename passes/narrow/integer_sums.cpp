@@ -39,7 +39,14 @@ Dequantized in_dtype(const Dequantized& x, DType dtype) {
 void suit_instructions(Dequantized& activations, Dequantized& weights, DType wanted) {
   const Constant* constant = constant_beneath(weights.codes);
   const int bits = constant ? bits_to_store(constant->value, weights.codes.graph().hides_weights()) : 8;
-  if (bits == 8) {
+  const bool has_blocks = weights.scale && weights.scale->rank() > 1 && weights.scale->dim(0) != 1 &&
+                          weights.scale->dim(-1) != 1 && weights.codes.rank() == 2;
+  if (bits == 8 && wanted == DType::u8 && has_blocks && activations.codes.dtype() == DType::i8 &&
+      !activations.has_zero()) {
+    // A zero point on the activations would need the sum of each block of weights, which is an eighth of
+    // their size.
+    weights = in_dtype(weights, DType::u8);
+  } else if (bits == 8) {
     activations = in_dtype(activations, wanted);
     weights = in_dtype(weights, DType::i8);
   } else if (const Constant* zero = constant_beneath(weights.zero); weights.codes.dtype() == DType::i8) {

@@ -94,6 +94,10 @@ int take_slot(std::vector<Slot>& slots, std::vector<int>& free, const Buffer& bu
 Timeline timeline_of(const Plan& plan) {
   Timeline uses;
   add_uses(plan, plan.body, uses);
+  std::vector<int>& at_the_end = uses.emplace_back();
+  for (const Carried& tensor : plan.carried) {
+    if (tensor.output) at_the_end.push_back(*tensor.output);
+  }
   return uses;
 }
 

@@ -18,16 +18,19 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   if (machine.has_tensor_cores) simple = use_half_dots(simple);
   simple = simplify(simple);
   if (options.fuse && machine.has_ordered_loops) simple = unroll_stencil_loops(std::move(simple));
-  Plan plan = plan_statements(fuse_region(std::move(simple), {}, options), options);
+  const std::vector<Dim> dims = simple.free_dims();
+  auto [model, carried, updates] = carry_tensors(std::move(simple), options);
+  Plan plan = plan_statements(fuse_region(std::move(model), {}, options, updates), dims, carried, options);
   // A state may move its output to the workspace, so memory is planned last.
   share_states(plan, options.states, machine);
   plan_memory(plan);
   return plan;
 }
 
-FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs, const PlanOptions& options) {
+FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs, const PlanOptions& options,
+                       size_t updates) {
   const TargetMachine& machine = options.machine;
-  const size_t outputs = graph.outputs().size();
+  const OutputCounts outputs{graph.outputs().size() - updates, updates};
   // A batch norm must be in the weights before Winograd transforms them.
   graph =
       fold_scales_into_weights(std::move(graph), /*lifts=*/!machine.is_gpu && !options.replaceable_weights);

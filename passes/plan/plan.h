@@ -7,16 +7,18 @@
 #include "ir/graph.h"
 #include "machine/target_machine.h"
 #include "passes/fusion/kernel.h"
+#include "passes/rewrites/name_patterns.h"
 
 namespace primfuse {
 
 /// A dense tensor in memory. A cursor has no memory of its own: a loop points it into another buffer.
 /// A link is one strip of a tensor within a chain, in the scratch of the thread that has that strip.
 struct Buffer {
-  enum class Home { input, output, constant, workspace, cursor, link };
+  enum class Home { input, output, constant, workspace, cursor, link, carry };
 
   Home home;
-  int index;  ///< Into the plan's inputs, outputs, constants, slots or cursors, or a chain's link_offsets.
+  int index;  ///< Into the plan's inputs, outputs, constants, slots, cursors or carried tensors, or a chain's
+              ///< link_offsets.
   DType dtype;
   Dim elements;
   /// Found dims decide its size, so a Reserve finds its memory. Such an output is a pf_result.
@@ -156,9 +158,19 @@ struct Any {
 
 }  // namespace statement
 
-/// An input and an output, by position, for which the caller may give one buffer.
-struct State {
-  int input, output;
+/// A tensor that stays in the caller's block between calls, as [rows][needed + room][position]. One whose
+/// shape does not change is one row of one position.
+struct Carried {
+  std::string name;  ///< Of its input.
+  DType dtype;
+  Dim rows, position;       ///< The second counts elements.
+  Dim past, length;         ///< The positions of the input, and of the output.
+  Dim needed;               ///< Those that a call touches.
+  Dim dropped;              ///< The first of them, which the output leaves out.
+  std::optional<Dim> room;  ///< If it grows: a symbol, whose value follows from the size of the block.
+  /// Unless kernels update the block, the output is made in the workspace and copied. This is its position in
+  /// a graph, or its buffer in a plan.
+  std::optional<int> output;
 };
 
 /// Everything that a driver does, in terms of the caller's dims.
@@ -166,7 +178,8 @@ struct Plan {
   std::string name;
   std::vector<Dim> dims;  ///< The symbols that the caller supplies, with their ranges.
   std::vector<Port> inputs, outputs;
-  std::vector<State> states;
+  std::vector<PortPair> states;  ///< The caller may give one buffer for the two.
+  std::vector<Carried> carried;
   DimValues fixed_dims;  ///< Those of the caller's for which the checks allow one value.
   std::vector<AtomPtr> found_dims;
   std::map<int, std::string> finders;  ///< Where each of those comes from, by its stage.
@@ -204,9 +217,11 @@ inline size_t clock_of_found_dim(const Plan& plan, size_t dim) {
 struct PlanOptions {
   bool fuse = true;  ///< Otherwise each primitive is a kernel of its own.
   Target target = portable_target;
-  std::map<std::string, std::string> states;  ///< From the name of an input to that of its output.
-  bool replaceable_weights = false;           ///< Even those of one value stay out of the kernels.
-  TargetMachine machine = describe(target);   ///< The passes decide from this alone.
+  std::map<std::string, std::string> states;   ///< From the name of an input to that of its output.
+  bool replaceable_weights = false;            ///< Even those of one value stay out of the kernels.
+  std::map<std::string, std::string> carries;  ///< As `states`.
+  bool half_caches = false;                    ///< A carried f32 tensor that grows in place is kept in f16.
+  TargetMachine machine = describe(target);    ///< The passes decide from this alone.
 };
 
 /// Simplifies, fuses and lays out a graph of primitives.

@@ -9,6 +9,7 @@ std::string buffer_name(const Plan& plan, int id) {
   switch (buffer.home) {
     case Buffer::Home::input: return quoted_if_needed(plan.inputs[buffer.index].name);
     case Buffer::Home::output: return quoted_if_needed(plan.outputs[buffer.index].name);
+    case Buffer::Home::carry: return quoted_if_needed(plan.carried[buffer.index].name);
     case Buffer::Home::constant: return fmt::format("constant{}", buffer.index);
     case Buffer::Home::cursor: return fmt::format("cursor{}", buffer.index);
     case Buffer::Home::link: return fmt::format("link{}", buffer.index);
@@ -147,7 +148,13 @@ std::string to_text(const Plan& plan) {
     sizes.add(plan.slots[i].most_bytes);
   }
   for (size_t i = 0; i < plan.kernels.size(); ++i) text += fmt::format("\nk{} = {}", i, plan.kernels[i]);
-  const std::string body = BlockText(plan, sizes, "")(plan.body);
+  std::string body = BlockText(plan, sizes, "")(plan.body);
+  for (const Carried& tensor : plan.carried) {
+    sizes.add({tensor.rows, tensor.length, tensor.position});
+    body += fmt::format("carry {}: {}[{}, {}, {}], {}\n", quoted_if_needed(tensor.name), tensor.dtype,
+                        tensor.rows, tensor.length, tensor.position,
+                        tensor.output ? "copied from " + buffer_name(plan, *tensor.output) : "in place");
+  }
   return text + '\n' + sizes.text() + body;
 }
 

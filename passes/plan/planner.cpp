@@ -177,6 +177,7 @@ class Planner {
 
   int place_of(NodeId node) {
     if (const auto known = buffers_.find(node); known != buffers_.end()) return known->second;
+    if (is_in_place(graph_[node])) return place_of(beneath_reshapes(graph_, graph_[node].operands[0]));
     const auto* constant = graph_[node].as<Constant>();
     if (!constant) return buffers_[node] = *unreserved_.insert(add_temporary(graph_[node].type, node)).first;
     const bool apart = draft_.options.replaceable_weights && may_match_by_chance(constant->value);
@@ -398,7 +399,8 @@ class Planner {
 };
 
 void check_dims_are_supplied(const Draft& draft) {
-  const std::set<Dim, DimOrder> supplied(draft.plan.dims.begin(), draft.plan.dims.end());
+  std::set<Dim, DimOrder> supplied(draft.plan.dims.begin(), draft.plan.dims.end());
+  for (const Carried& tensor : draft.plan.carried) supplied.insert(tensor.room.value_or(0));
   for (const Dim& dim : draft.used_dims) {
     substitute(dim, [&](const Dim& atom) -> std::optional<Dim> {
       if (atom.atom()->kind != Atom::Kind::symbol || atom.atom()->finding || supplied.contains(atom))
@@ -411,19 +413,24 @@ void check_dims_are_supplied(const Draft& draft) {
 
 }  // namespace
 
-Plan plan_statements(FusedGraph model, const PlanOptions& options) {
+Plan plan_statements(FusedGraph model, const std::vector<Dim>& dims, const std::vector<Carried>& carried,
+                     const PlanOptions& options) {
   Draft draft{options};
   Plan& plan = draft.plan;
   plan.name = model.graph.name();
-  plan.dims = model.graph.free_dims();
+  plan.dims = dims;
+  plan.carried = carried;
   for (const Dim& dim : plan.dims) {
     if (const auto value = model.graph.constraints().canonical(dim).constant())
       plan.fixed_dims[dim.atom()->name] = *value;
   }
   plan.found_dims = found_dims_of(model.graph);
   plan.inputs = model.graph.inputs();
+  plan.inputs.resize(plan.inputs.size() - carried.size());
   plan.outputs = model.graph.outputs();
-  plan.outputs.resize(model.outputs.size());
+  plan.outputs.resize(model.outputs.size() - std::ranges::count_if(carried, [](const Carried& tensor) {
+                        return tensor.output.has_value();
+                      }));
 
   const auto buffers_of = [&](const std::vector<Port>& ports, Buffer::Home home) {
     std::vector<int> buffers;
@@ -433,7 +440,14 @@ Plan plan_statements(FusedGraph model, const PlanOptions& options) {
   };
   const std::vector<int> inputs = buffers_of(plan.inputs, Buffer::Home::input);
   std::vector<int> outputs = buffers_of(plan.outputs, Buffer::Home::output);
-  plan.body = Planner(draft, model).run(inputs, outputs, {});
+  outputs.resize(model.outputs.size(), no_buffer);
+  const std::vector<Port>& all_inputs = model.graph.inputs();
+  const std::vector<int> wholes =
+      buffers_of({all_inputs.begin() + std::ssize(inputs), all_inputs.end()}, Buffer::Home::carry);
+  plan.body = Planner(draft, model).run(concatenated(inputs, wholes), outputs, {});
+  for (Carried& tensor : plan.carried) {
+    if (tensor.output) tensor.output = outputs[*tensor.output];
+  }
   plan.checks = std::exchange(plan.body.checks, {});
   plan.limits = std::exchange(plan.body.limits, {});
   check_dims_are_supplied(draft);

@@ -6,15 +6,6 @@
 namespace primfuse {
 namespace {
 
-int position_of(const std::vector<Port>& ports, const std::string& name, std::string_view role) {
-  std::vector<std::string> names;
-  for (const Port& port : ports) names.push_back(port.name);
-  const auto found = std::ranges::find(names, name);
-  if (found != names.end()) return static_cast<int>(found - names.begin());
-  throw UsageError(fmt::format("--state: the model has no {} {}; it has {}", role, quoted_if_needed(name),
-                               names.empty() ? "none" : joined(names)));
-}
-
 /// The moments, from the output's first on, that still need the input.
 int moments_of_overlap(const Timeline& uses, int input, int output) {
   const auto has = [](int buffer) {
@@ -56,18 +47,8 @@ bool update_in_place(Plan& plan, int input, int output) {
 void share_states(Plan& plan, const std::map<std::string, std::string>& names, const TargetMachine& machine) {
   if (names.empty()) return;
   const Timeline uses = timeline_of(plan);
-  for (const auto& [input_name, output_name] : names) {
-    const State state{position_of(plan.inputs, input_name, "input"),
-                      position_of(plan.outputs, output_name, "output")};
-    const TensorType& before = plan.inputs[state.input].type;
-    const TensorType& after = plan.outputs[state.output].type;
-    if (before.dtype != after.dtype)
-      throw UsageError(fmt::format("--state {}={} needs one dtype, got {} and {}", input_name, output_name,
-                                   before, after));
-    if (std::ranges::count(plan.states, state.output, &State::output) != 0)
-      throw UsageError(fmt::format("--state gives the output {} twice", quoted_if_needed(output_name)));
-    plan.states.push_back(state);
-
+  plan.states = paired_ports(plan.inputs, plan.outputs, names, "--state");
+  for (const PortPair& state : plan.states) {
     const int output = static_cast<int>(plan.inputs.size()) + state.output;
     const int overlap = moments_of_overlap(uses, state.input, output);
     if (overlap == 0 ||

@@ -108,9 +108,9 @@ bool is_patches(const Tensor& x) {
   return x.node().is<Window>() || (is_view(x.node().op) && is_patches(x.operand(0)));
 }
 
-Tensor in_8_bits(const Tensor& x, int depth_axis, int64_t depth, WeightFormat weights) {
+Tensor in_8_bits(const Tensor& x, int depth_axis, int64_t depth, bool in_short_blocks) {
   if (is_patches(x)) return patches_in_8_bits(x, 0);
-  const int64_t block = weights == WeightFormat::int4 ? int4_block : int8_block(depth);
+  const int64_t block = in_short_blocks ? short_block : int8_block(depth);
   if (depth_axis == x.rank() - 1) return round_to_int8(x, block);
   return move_axis(round_to_int8(move_axis(x, depth_axis, -1), block), -1, depth_axis);
 }

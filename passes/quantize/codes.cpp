@@ -13,7 +13,7 @@
 namespace primfuse {
 namespace {
 
-constexpr int int4_zero = 8;
+constexpr int int4_zero = 8, u8_zero = 128;
 constexpr int least_depth_for_small_pairs = 64;
 
 template <typename T>
@@ -100,6 +100,24 @@ Codes encode_int8(std::span<const float> values, const Ints& shape) {
   return codes;
 }
 
+/// The scales are bf16, for the range of f32.
+Codes encode_int8_blocks(std::span<const float> values, const Ints& shape, DType dtype) {
+  const int zero = dtype == DType::u8 ? u8_zero : 0;
+  Codes codes{WeightFormat::int8, Array(dtype, shape),
+              Array(DType::bf16, {shape[0], shape[1] / short_block})};
+  auto code = elements_of<uint8_t>(codes.values).begin();
+  for (uint16_t& scale : elements_of<uint16_t>(*codes.scales)) {
+    const auto block = values.first(short_block);
+    values = values.subspan(short_block);
+    const float least = std::max(largest_magnitude(block) / 127, std::numeric_limits<float>::min());
+    scale = to_bf16(least);
+    if (from_bf16(scale) < least) ++scale;
+    const float inverse = 1 / from_bf16(scale);
+    for (const float x : block) *code++ = static_cast<uint8_t>(nearest_integer(x * inverse) + zero);
+  }
+  return codes;
+}
+
 /// The nearest whole number from -8 to 7. In vectors, this clamp is several times as quick as comparisons.
 float int4_level(float steps) {
   const auto whole = static_cast<float>(nearest_integer(steps));
@@ -130,11 +148,11 @@ float best_int4_scale(std::span<const float> block) {
 
 Codes encode_int4(std::span<const float> values, const Ints& shape) {
   Codes codes{WeightFormat::int4, Array(DType::u8, shape),
-              Array(DType::f16, {shape[0], shape[1] / int4_block})};
+              Array(DType::f16, {shape[0], shape[1] / short_block})};
   auto code = elements_of<uint8_t>(codes.values).begin();
   for (uint16_t& scale : elements_of<uint16_t>(*codes.scales)) {
-    const auto block = values.first(int4_block);
-    values = values.subspan(int4_block);
+    const auto block = values.first(short_block);
+    values = values.subspan(short_block);
     scale = to_f16(best_int4_scale(block));
     const float inverse = from_f16(scale) == 0 ? 0 : 1 / from_f16(scale);
     for (const float x : block) *code++ = static_cast<uint8_t>(int4_level(x * inverse) + int4_zero);
@@ -149,11 +167,13 @@ int64_t Codes::stored_bytes() const {
          (scales ? std::ssize(scales->bytes()) : 0);
 }
 
-std::optional<Codes> encode(const Array& matrix, WeightFormat format) {
+std::optional<Codes> encode(const Array& matrix, WeightFormat format, std::optional<DType> in_blocks) {
   Array wide = as_floats(matrix);
   const std::span<const float> values = elements_of<float>(wide);
   if (!is_in_range(largest_magnitude(values), format)) return std::nullopt;
-  if (format == WeightFormat::int8) return encode_int8(values, matrix.shape());
+  if (format == WeightFormat::int8)
+    return in_blocks ? encode_int8_blocks(values, matrix.shape(), *in_blocks)
+                     : encode_int8(values, matrix.shape());
   if (format == WeightFormat::int4) return encode_int4(values, matrix.shape());
   Array halves(format == WeightFormat::f16 ? DType::f16 : DType::bf16, matrix.shape());
   std::ranges::transform(values, elements_of<uint16_t>(halves).begin(),
@@ -165,8 +185,9 @@ Tensor decode(Graph& graph, const Codes& codes) {
   const Tensor values = prim::constant(graph, codes.values);
   if (!codes.scales) return widened(values);
   const Tensor scales = widened(prim::constant(graph, *codes.scales));
-  if (codes.format == WeightFormat::int8) return dequantize_linear(values, scales, std::nullopt, 0);
-  return dequantize_linear(values, scales, full(graph, {}, int4_zero, DType::u8), 1, int4_block);
+  if (!codes.has_blocks()) return dequantize_linear(values, scales, std::nullopt, 0);
+  const int zero = codes.format == WeightFormat::int4 ? int4_zero : values.dtype() == DType::u8 ? u8_zero : 0;
+  return dequantize_linear(values, scales, full(graph, {}, zero, values.dtype()), 1, short_block);
 }
 
 }  // namespace primfuse

@@ -7,23 +7,24 @@
 
 namespace primfuse {
 
-/// So many neighbours in a row of 4-bit codes share a scale.
-inline constexpr int64_t int4_block = 32;
+/// So many neighbours in a row share a scale, in int4 and in int8 with blocks.
+inline constexpr int64_t short_block = 32;
 
 /// A matrix in a narrow format.
 struct Codes {
   WeightFormat format;
   Array values;
-  std::optional<Array> scales;  ///< For each row of int8, and for each block of int4.
+  std::optional<Array> scales;  ///< For each row, or for each block.
 
   /// In a library, where two 4-bit codes share a byte.
+  bool has_blocks() const { return scales && scales->shape().size() == 2; }
   int64_t stored_bytes() const;
   bool operator==(const Codes&) const = default;
 };
 
-/// Of a matrix of f32 or a half type, whose rows are whole blocks for int4. Declines if an element is not
-/// finite, or if the largest is beyond the range of the format.
-std::optional<Codes> encode(const Array& matrix, WeightFormat format);
+/// Of a matrix of f32 or a half type, whose rows are whole blocks for int4, and for int8 `in_blocks` of that
+/// dtype. Declines if an element is not finite, or if the largest is beyond the range of the format.
+std::optional<Codes> encode(const Array& matrix, WeightFormat format, std::optional<DType> in_blocks = {});
 
 /// The f32 matrix that the codes stand for.
 Tensor decode(Graph& graph, const Codes& codes);

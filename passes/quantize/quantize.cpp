@@ -13,6 +13,7 @@
 #include "passes/narrow/narrow.h"
 #include "passes/quantize/activations.h"
 #include "passes/quantize/codes.h"
+#include "passes/rewrites/name_patterns.h"
 #include "passes/rewrites/rewrites.h"
 #include "passes/rewrites/simplify.h"
 
@@ -22,26 +23,11 @@ namespace {
 /// In a shorter row, the scale takes much of what integers save.
 constexpr int64_t least_integer_depth = 16;
 /// Shorter rows get int8. Those of a table are often no embeddings, but such as the sines of positions.
-constexpr int64_t least_int4_depth = 128;
+constexpr int64_t least_depth_for_blocks = 128;
 /// In a smaller dot, integers do not win back the time that rounding the activations takes.
 constexpr int64_t least_fast_depth = 64, least_fast_columns = 32;
 /// Fewer channels than an image has are a raw signal, such as sound, which needs more than 8 bits.
 constexpr int64_t least_rounded_channels = 3;
-
-bool matches_pattern(std::string_view name, std::string_view pattern) {
-  const size_t first_star = pattern.find('*');
-  if (first_star == std::string_view::npos) return name == pattern;
-  if (!name.starts_with(pattern.substr(0, first_star))) return false;
-  name.remove_prefix(first_star);
-  pattern.remove_prefix(first_star + 1);
-  for (size_t star = pattern.find('*'); star != std::string_view::npos; star = pattern.find('*')) {
-    const size_t found = name.find(pattern.substr(0, star));
-    if (found == std::string_view::npos) return false;
-    name.remove_prefix(found + star);
-    pattern.remove_prefix(star + 1);
-  }
-  return name.ends_with(pattern);
-}
 
 /// `fc.weight` from `initializer "fc.weight"`. An origin without quotes is itself the name.
 std::string name_within(const std::string& origin) {
@@ -78,7 +64,7 @@ std::optional<Tensors> constants_behind(const Tensor& x) {
 /// and also multiplied by its transpose gives the same codes for both.
 struct Reading {
   int operand, first, last;
-  bool allows_int4 = true;
+  bool allows_blocks = true;
 
   Ints depth_last(int rank) const {
     return concatenated(concatenated(axis_run(0, first), axis_run(last, rank - last)),
@@ -124,12 +110,35 @@ Tensor in_halves(const Tensor& x, DType half) {
   return cast(cast(x, half), DType::f32);
 }
 
+const std::byte* address_of(const Tensor& constant) {
+  return constant.producer_as<Constant>()->value.bytes().data();
+}
+
+/// The weights of each dot whose many results are an output, as a language model's logits are. No later layer
+/// averages out their errors, and the choice among so many results turns on small differences.
+std::set<const std::byte*> find_sensitive_weights(const Graph& graph) {
+  constexpr int64_t many_results = 4096;
+  std::set<const std::byte*> weights;
+  for (const Port& output : graph.outputs()) {
+    NodeId id = output.node;
+    while (is_view(graph[id].op) || graph[id].is<Cast>()) id = graph[id].operands[0];
+    if (!graph[id].is<Dot>() || graph[id].type.rank() == 0 ||
+        !provably_at_most(many_results, graph[id].type.shape.back()))
+      continue;
+    NodeId weight = graph[id].operands[1];
+    while (is_view(graph[weight].op) || graph[weight].is<Cast>()) weight = graph[weight].operands[0];
+    if (const auto* constant = graph[weight].as<Constant>()) weights.insert(constant->value.bytes().data());
+  }
+  return weights;
+}
+
 class Quantizer {
  public:
   Quantizer(const Quantization& options, const TargetMachine& machine, bool has_switches)
       : options_(options), machine_(machine), has_switches_(has_switches), unmatched_(options.keep_wide) {}
 
   Quantized run(const Graph& primitives) {
+    sensitive_ = find_sensitive_weights(primitives);
     const Graph graph = rebuild_with_regions(primitives, [&](Graph& into, const Graph& from, NodeId id,
                                                              const Tensors& operands) {
       const auto reading = reading_of(from[id].op, operands);
@@ -178,7 +187,7 @@ class Quantizer {
       for (Tensor& each : narrow) each = in_halves(each, in_f16 ? DType::f16 : DType::bf16);
     } else if (dot && codes->scales && integers_pay(*dot, weight, reading)) {
       const int end = reading.operand == 1 ? x.rank() : dot->batch_rank + dot->contracted_rank;
-      x = in_8_bits(x, end - 1, *weight.dim(reading.last - 1).constant(), codes->format);
+      x = in_8_bits(x, end - 1, *weight.dim(reading.last - 1).constant(), codes->has_blocks());
     }
     const Tensor result = cast(prim::append(node.op, narrow), node.type.dtype);
     if (!has_switches_) return result;
@@ -188,7 +197,7 @@ class Quantizer {
   }
 
   std::string name_of_weight(const Tensor& constant) {
-    const std::byte* address = constant.producer_as<Constant>()->value.bytes().data();
+    const std::byte* address = address_of(constant);
     for (const auto& [name, value] : constant.graph().bindings().constants) {
       if (value.bytes().data() == address) return name;
     }
@@ -198,7 +207,7 @@ class Quantizer {
 
   bool is_kept(const std::string& name, const std::string& reader) {
     const auto matches = [&](const std::string& pattern) {
-      return matches_pattern(name, pattern) || matches_pattern(reader, pattern);
+      return match_pattern(name, pattern) || match_pattern(reader, pattern);
     };
     std::erase_if(unmatched_, matches);
     return std::ranges::any_of(options_.keep_wide, matches);
@@ -219,13 +228,19 @@ class Quantizer {
     WeightFormat format = *options_.format;
     const bool to_halves = format == WeightFormat::f16 || format == WeightFormat::bf16;
     if (to_halves ? is_half(stored) : depth < least_integer_depth) return std::nullopt;
-    if (format == WeightFormat::int4 && (!reading.allows_int4 || depth < least_int4_depth ||
-                                         *weight.dim(reading.last - 1).constant() % int4_block != 0)) {
+    const bool allows_blocks = reading.allows_blocks && depth >= least_depth_for_blocks &&
+                               *weight.dim(reading.last - 1).constant() % short_block == 0;
+    if (format == WeightFormat::int4 &&
+        (!allows_blocks || sensitive_.contains(address_of(constants.front()))))
       format = WeightFormat::int8;
-    }
     const auto values =
         constant_value(transpose(halves_beneath(weight).value_or(weight), reading.depth_last(weight.rank())));
-    return values ? encode(values->reshaped({*size / depth, depth}), format) : std::nullopt;
+    // Short blocks cut a language model's error to a third, and cost its single tokens little.
+    // In blocks, the weights take the dtype that the activations otherwise would.
+    const bool in_blocks = options_.format == WeightFormat::int8 && !sensitive_.empty() && allows_blocks;
+    return values ? encode(values->reshaped({*size / depth, depth}), format,
+                           in_blocks ? std::optional(machine_.byte_activations) : std::nullopt)
+                  : std::nullopt;
   }
 
   static bool integers_pay(const Dot& dot, const Tensor& weight, const Reading& reading) {
@@ -253,6 +268,7 @@ class Quantizer {
   bool has_switches_;
   std::vector<std::string> unmatched_;
   std::map<const std::byte*, size_t> unnamed_;
+  std::set<const std::byte*> sensitive_;
   std::vector<Codes> stored_;
   std::vector<NarrowedWeight> weights_;
 };

@@ -18,7 +18,7 @@ using Columns = std::vector<double>;
 struct Chain {
   NodeId dot, end;
   Columns scale, shift;
-  bool lifts = false;  ///< Whether some of its weights are faint.
+  bool has_faint_weights = false;
 };
 
 /// The sizes of one column's weights.
@@ -83,42 +83,34 @@ bool extend(const Graph& graph, NodeId user, Chain& chain) {
   return true;
 }
 
-/// Weights that something else uses would be stored twice.
-bool are_own_weights(const Graph& graph, NodeId id, const Uses& uses) {
-  while (uses.only_user(id) && (graph[id].is<Reshape>() || graph[id].is<Transpose>()))
-    id = graph[id].operands[0];
-  return uses.only_user(id) && graph[id].is<Constant>();
-}
-
-const Array& constant_beneath(const Graph& graph, NodeId id) {
-  while (!graph[id].is<Constant>()) id = graph[id].operands[0];
-  return graph[id].as<Constant>()->value;
-}
-
 bool has_faint_values(const Array& weights) {
   if (weights.dtype() != DType::f32) return false;
   const std::span values(reinterpret_cast<const float*>(weights.bytes().data()), weights.size());
-  return std::ranges::count_if(values, [](float value) { return value != 0 && std::abs(value) < faint; }) > 0;
+  return std::ranges::any_of(values, [](float value) { return value != 0 && std::abs(value) < faint; });
 }
 
-/// For each column, a power of two that lifts its faint weights. Their magnitudes then still add up to under
-/// 1/2, so no sum can overflow that did not.
-Columns lifts_of(const Array& weights, const Columns& scale) {
-  Columns lifts(scale.size(), 1);
+/// What each column of weights is multiplied by. That is its scale, unless a weight would then be faint. Such
+/// a column gets a power of two, which keeps the sum of its magnitudes under 1/2, so no sum can newly
+/// overflow.
+Columns factors_for(const Array& weights, const Columns& scale) {
   std::vector<Magnitudes> columns(scale.size());
   const auto* values = reinterpret_cast<const float*>(weights.bytes().data());
   for (int64_t row = 0; row < weights.size(); row += std::ssize(scale)) {
     for (size_t i = 0; i < scale.size(); ++i) {
-      const double size = std::abs(values[row + i] * scale[i]);
+      const double size = std::abs(values[row + i]);
       if (size != 0) columns[i].least = std::min(columns[i].least, size);
       columns[i].sum += size;
     }
   }
+  Columns factors = scale;
   for (size_t i = 0; i < scale.size(); ++i) {
-    if (columns[i].least < faint && columns[i].sum < 0.5)
-      lifts[i] = std::min(std::ldexp(0.25, -std::ilogb(columns[i].sum)), 1 / faint);
+    const double shrink = std::min(std::abs(scale[i]), 1.0);
+    if (shrink == 0 || !(columns[i].least * shrink < faint)) continue;
+    const int room = columns[i].sum < 0.25 ? -2 - std::ilogb(columns[i].sum) : 0;
+    // The rest of the scale must be a normal number.
+    factors[i] = std::ldexp(1, std::min(room, std::ilogb(shrink / faint)));
   }
-  return lifts;
+  return factors;
 }
 
 std::vector<Chain> find_chains(const Graph& graph, bool lifts) {
@@ -126,7 +118,7 @@ std::vector<Chain> find_chains(const Graph& graph, bool lifts) {
   std::vector<Chain> chains;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto* dot = graph[id].as<Dot>();
-    if (!dot || !is_real(graph[id].type.dtype) || !are_own_weights(graph, graph[id].operands[1], uses))
+    if (!dot || !is_real(graph[id].type.dtype) || !uses.is_own_constant(graph, graph[id].operands[1]))
       continue;
     const TensorType& weights = graph[graph[id].operands[1]].type;
     if (is_half(weights.dtype)) continue;
@@ -137,8 +129,9 @@ std::vector<Chain> find_chains(const Graph& graph, bool lifts) {
       chain.end = *user;
     // One scale for all columns is as cheap in the epilogue, where it keeps the model's rounding.
     const bool scales_differ = count > 1 && std::ranges::count(chain.scale, chain.scale.front()) != count;
-    chain.lifts = lifts && has_faint_values(constant_beneath(graph, graph[id].operands[1]));
-    if (scales_differ || chain.lifts) chains.push_back(std::move(chain));
+    chain.has_faint_weights =
+        lifts && has_faint_values(graph[beneath_views(graph, graph[id].operands[1])].as<Constant>()->value);
+    if (scales_differ || chain.has_faint_weights) chains.push_back(std::move(chain));
   }
   return chains;
 }
@@ -157,16 +150,10 @@ Array scaled(const Array& weights, const Columns& scale) {
 Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, const Shape& shape) {
   Graph& graph = operands[0].graph();
   const Array weights = *constant_value(operands[1]);
-  const Columns lifts = chain.lifts ? lifts_of(weights, chain.scale) : Columns(chain.scale.size(), 1);
-  Columns scale = chain.scale;
-  Columns drops = lifts;
-  for (size_t i = 0; i < lifts.size(); ++i) {
-    scale[i] *= lifts[i];
-    drops[i] = 1 / lifts[i];
-  }
+  const Columns factors = chain.has_faint_weights ? factors_for(weights, chain.scale) : chain.scale;
   const auto times = weights.dtype() == DType::f32 ? scaled<float> : scaled<double>;
-  const Tensor product =
-      prim::reshape(prim::append(dot.op, {operands[0], prim::constant(graph, times(weights, scale))}), shape);
+  const Tensor product = prim::reshape(
+      prim::append(dot.op, {operands[0], prim::constant(graph, times(weights, factors))}), shape);
   const auto for_each_row = [&](const Columns& columns) {
     Ints row(shape.size(), 1);
     row.back() = std::ssize(columns);
@@ -174,8 +161,10 @@ Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, cons
     for (int64_t i = 0; i < values.size(); ++i) values.set(i, Scalar::real(columns[i]));
     return prim::expand(prim::constant(graph, values), shape);
   };
-  if (drops == lifts) return prim::elementwise(ScalarOp::add, {product, for_each_row(chain.shift)});
-  return prim::elementwise(ScalarOp::multiply_add, {product, for_each_row(drops), for_each_row(chain.shift)});
+  if (factors == chain.scale) return prim::elementwise(ScalarOp::add, {product, for_each_row(chain.shift)});
+  Columns rest = chain.scale;
+  for (size_t i = 0; i < rest.size(); ++i) rest[i] = factors[i] == rest[i] ? 1 : rest[i] / factors[i];
+  return prim::elementwise(ScalarOp::multiply_add, {product, for_each_row(rest), for_each_row(chain.shift)});
 }
 
 }  // namespace

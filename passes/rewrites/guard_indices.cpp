@@ -23,7 +23,8 @@ Graph guard_indices(const Graph& graph) {
   std::vector<std::pair<std::string, NodeId>> guards;
   Graph guarded = rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
     const Node& node = graph[id];
-    if ((node.is<Gather>() && !node.as<Gather>()->clamps) || node.is<Scatter>()) {
+    if ((node.is<Gather>() && !node.as<Gather>()->clamps) ||
+        (node.is<Scatter>() && !node.as<Scatter>()->in_place)) {
       const int axis = node.is<Gather>() ? node.as<Gather>()->axis : node.as<Scatter>()->axis;
       const std::string message = fmt::format("{}{}an index is out of range for axis {} of {}", node.origin,
                                               node.origin.empty() ? "" : ": ", axis, operands[0].type());

@@ -5,12 +5,19 @@
 namespace primfuse {
 namespace {
 
-/// How many parts a dot's first contracted axis is best cut into.
-int64_t parts_of(const Graph& graph, const Node& node, const TargetMachine& machine) {
+/// The first contracted axis of the weights that has several elements, or else the last.
+int axis_to_cut(const Dot& dot, const Shape& weights) {
+  int axis = dot.batch_rank;
+  while (axis + 1 < dot.batch_rank + dot.contracted_rank && weights[axis] == 1) ++axis;
+  return axis;
+}
+
+/// How many parts that axis is best cut into.
+int64_t parts_of(const Graph& graph, const Uses& uses, const Node& node, const TargetMachine& machine) {
   constexpr int64_t rows_that_reuse_weights = 24;
   const auto* dot = node.as<Dot>();
   if (!dot || dot->contracted_rank == 0 || !is_real(node.type.dtype) ||
-      !graph[beneath_views(graph, node.operands[1])].is<Constant>())
+      !uses.is_own_constant(graph, node.operands[1]))
     return 1;
   const Shape& matrices = graph[node.operands[1]].type.shape;
   if (!constant_values(matrices) || element_count(subshape(matrices, 0, dot->batch_rank)) != 1) return 1;
@@ -24,7 +31,7 @@ int64_t parts_of(const Graph& graph, const Node& node, const TargetMachine& mach
   const int64_t tile_bytes = depth * machine.dot_layout.padded_columns * byte_size(node.type.dtype);
   if (tile_bytes < machine.cache_bytes) return 1;
   const int64_t room = machine.cache_bytes / 2;
-  return std::min((tile_bytes + room - 1) / room, *weights[0].constant());
+  return std::min((tile_bytes + room - 1) / room, *matrices[axis_to_cut(*dot, matrices)].constant());
 }
 
 Tensor part_of(Tensor x, int axis, int64_t begin, int64_t end) {
@@ -38,13 +45,15 @@ Tensor part_of(Tensor x, int axis, int64_t begin, int64_t end) {
 }  // namespace
 
 Graph split_deep_dots(const Graph& graph, const TargetMachine& machine) {
+  const Uses uses(graph);
   return rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
-    const int64_t parts = parts_of(graph, graph[id], machine);
+    const int64_t parts = parts_of(graph, uses, graph[id], machine);
     if (parts == 1) return into.add(graph[id].op, operands);
     const Tensor a = operands[0], b = operands[1];
     const Dot& dot = *graph[id].as<Dot>();
-    const int axis = a.rank() - dot.contracted_rank;
-    const int64_t extent = *b.dim(dot.batch_rank).constant();
+    const int b_axis = axis_to_cut(dot, b.shape());
+    const int axis = a.rank() - dot.contracted_rank + b_axis - dot.batch_rank;
+    const int64_t extent = *b.dim(b_axis).constant();
     // Parts that start at whole cache lines are mostly equal, and so share a kernel.
     const int64_t unit = extent >= parts * machine.cache_line_bytes ? machine.cache_line_bytes : 1;
     const int64_t length = ((extent - 1) / (parts * unit) + 1) * unit;
@@ -52,7 +61,7 @@ Graph split_deep_dots(const Graph& graph, const TargetMachine& machine) {
     for (int64_t begin = 0; begin < extent; begin += length) {
       const int64_t end = std::min(begin + length, extent);
       const Tensor part =
-          prim::append(graph[id].op, {part_of(a, axis, begin, end), part_of(b, dot.batch_rank, begin, end)});
+          prim::append(graph[id].op, {part_of(a, axis, begin, end), part_of(b, b_axis, begin, end)});
       sum = sum ? prim::elementwise(ScalarOp::add, {*sum, part}) : part;
     }
     return *sum;

@@ -34,6 +34,14 @@ class Uses {
     return users_[id].size() == 1 && !is_output(id) ? std::optional(users_[id][0]) : std::nullopt;
   }
 
+  /// Whether the node is a constant, perhaps reshaped or transposed, that one user has to itself. A rewrite
+  /// of any other would store it twice.
+  bool is_own_constant(const Graph& graph, NodeId id) const {
+    while (only_user(id) && (graph[id].is<Reshape>() || graph[id].is<Transpose>()))
+      id = graph[id].operands[0];
+    return only_user(id) && graph[id].is<Constant>();
+  }
+
   /// What a node may be in a dot's epilogue.
   struct Role {
     bool joins;

@@ -127,6 +127,9 @@ struct DotTiler {
       even_rows = least_wasteful_rows(height, even_rows);
     const int block = multiplier == Multiplier::elements ? dot_block : ReductionLayout::one_block;
     DotTiling result{lanes, even_rows, columns, block, /*packs=*/!panels, shifts, prefetches, fetches_result};
+    // Weights of f32 that are in cache would lose a quarter of their speed to so many prefetches.
+    result.streams_weights = prefetches && height <= few_rows && has_narrow_operand(kernel);
+    result.prefetches = prefetches && !result.streams_weights;
     result.joined = joined;
     result.block_bytes = knobs.block_kib.value_or(machine.l2_kib / 2) * 1024;
     result.multiplier = multiplier;
@@ -226,6 +229,27 @@ struct DotTiler {
             {tiling(few_rows, columns_for(few_rows)), {}, roles.column}};
   }
 
+  /// For one token's queries, of which several heads may share the keys. A single tile of rows would not
+  /// repay a copy of `b`, so it reads that where it lies.
+  std::optional<Candidate> for_one_tile_of_rows() const {
+    const auto is_open = [&](int axis) { return !kernel.axes[axis].extent.constant(); };
+    Axes fixed = roles.rows;
+    std::erase_if(fixed, is_open);
+    const int64_t height = *kernel.extent_of(fixed).constant();
+    const int columns = columns_for(height);
+    const auto along_columns = [&](const Store& store) { return store.address.strides[*roles.column] == 1; };
+    if (multiplier != Multiplier::elements || height > fitting_rows(columns / lanes) ||
+        second_operand(kernel).address.strides[*roles.column] != 1 ||
+        !std::ranges::all_of(kernel.stores, along_columns) ||
+        std::ranges::any_of(kernel.steps, &Step::is<step::Concat>))
+      return std::nullopt;
+    DotTiling one = tiling(height, columns, true);
+    one.packs = one.fetches_steps = one.fetches_result = false;
+    one.joined = roles.rows.size() > 1 ? roles.rows : Axes{};
+    return Candidate{
+        one, {{*roles.column, columns}}, roles.column, {height + 1 - kernel.extent_of(roles.rows)}};
+  }
+
   /// Each task packs its columns of `b`. The last tile shifts inwards, so narrower tiles serve fewer columns.
   Candidates for_plain_operand() const {
     const int columns = columns_for(most_rows);
@@ -236,6 +260,7 @@ struct DotTiler {
         !has_narrow_operand(kernel) && provably_at_most(transposed_run, depth) &&
         std::ranges::count(transposed_loads(kernel, *roles.column, depth_axis), roles.b) != 0;
     Candidates candidates;
+    if (const auto one = for_one_tile_of_rows()) candidates.push_back(*one);
     // An open depth that turns out to be one block needs no running total, which would have to be in f64.
     if (widest.block == dot_block && kernel.reduced_axes().size() == 1 &&
         !provably_at_most(depth, dot_block)) {

@@ -105,7 +105,8 @@ struct DotTiling {
   bool transposes = false;  ///< The result is contiguous along the rows, so the epilogue's vectors are too.
   /// The columns are contiguous along the depth, and are shuffled into the panel.
   bool packs_in_tiles = false;
-  bool fetches_steps = false;  ///< Each step fetches the columns of a later one into the first cache.
+  bool fetches_steps = false;    ///< Each step fetches the columns of a later one into the first cache.
+  bool streams_weights = false;  ///< Each load of a panel fetches a later line.
 
   Axes joined;          ///< The axes that count as one axis of rows, so that all of them share a panel.
   int block_bytes = 0;  ///< Of `a`, in the block of rows that reuses a panel.

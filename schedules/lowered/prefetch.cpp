@@ -238,6 +238,41 @@ ir::Stmt prefetch_down_columns(const ir::Stmt& body, const Scheduled& scheduled)
   return LoadPrefetcher(std::nullopt, distances, variant.cache_line, Cache::l2).mutate(body);
 }
 
+/// Makes a dot that reads a plain operand where it lies fetch ahead: down a matrix of one panel, and
+/// otherwise along its rows, which are too many for the CPU to follow.
+ir::Stmt prefetch_plain_operand(const ir::Stmt& body, const Scheduled& scheduled) {
+  const auto& [composed, version, variant] = scheduled;
+  const auto* tiling = std::get_if<DotTiling>(&version.tiling);
+  if (!tiling || tiling->packs || second_operand(version.kernel).panels) return body;
+  const step::Load& operand = second_operand(version.kernel);
+  const int tile_bytes = tiling->columns * byte_size(version.kernel.buffers[operand.buffer]);
+  const bool is_narrow =
+      provably_at_most(version.kernel.axes[*dot_axes(version.kernel).column].extent, 4 * tiling->columns);
+  const Expr distance(int64_t{is_narrow ? bytes_ahead : 2 * tile_bytes});
+  return LoadPrefetcher(std::nullopt, {{composed.inputs.at(operand.buffer).name(), distance}},
+                        variant.cache_line, Cache::l2)
+      .mutate(body);
+}
+
+/// Makes a tile of few rows fetch each line of its weights, and the scales of the next tile. It reads them
+/// too quickly for one prefetch in each step.
+ir::Stmt prefetch_streamed_weights(const ir::Stmt& body, const Scheduled& scheduled) {
+  constexpr int64_t bytes_ahead_in_panel = 1024;
+  const auto& [composed, version, variant] = scheduled;
+  const auto* tiling = std::get_if<DotTiling>(&version.tiling);
+  if (!tiling || !tiling->streams_weights || tiling->packs) return body;
+  std::map<std::string, Expr> distances;
+  for (const Step& step : version.kernel.steps) {
+    const auto* load = step.as<step::Load>();
+    if (!load || !load->panels) continue;
+    const int64_t tile_bytes = load->panels->stride * (tiling->columns / panel_width) *
+                               byte_size(version.kernel.buffers[load->buffer]);
+    distances[composed.inputs.at(load->buffer).name()] =
+        Expr(load == &second_operand(version.kernel) ? bytes_ahead_in_panel : tile_bytes);
+  }
+  return LoadPrefetcher(std::nullopt, distances, variant.cache_line, Cache::l2).mutate(body);
+}
+
 /// Makes a dot's inner loop fetch the packed weights of its next tile of columns, evenly over the last rows
 /// that use the present ones. Otherwise the first rows wait for memory, and memory idles during the rest.
 ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) {

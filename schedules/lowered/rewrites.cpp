@@ -145,6 +145,8 @@ constexpr LoweredRewrite* after_tasks[] = {
     prefetch_outputs_too,
     prefetch_down_columns,
     prefetch_results,
+    prefetch_streamed_weights,
+    prefetch_plain_operand,
     prefetch_next_panels,
     prefetch_panels_to_widen,
     prefetch_within_panels,

@@ -35,8 +35,9 @@ using LoweredRewrite = ir::Stmt(const ir::Stmt& body, const Scheduled& scheduled
 
 LoweredRewrite multiply_words, transpose_in_rounds, stream_outputs, interleave_chains, carry_totals,
     test_lines_once, read_before_storing;
-LoweredRewrite prefetch_outputs_too, prefetch_down_columns, prefetch_results, prefetch_next_panels,
-    prefetch_panels_to_widen, prefetch_within_panels, prefetch_ahead, prefetch_next_lines;
+LoweredRewrite prefetch_outputs_too, prefetch_down_columns, prefetch_results, prefetch_streamed_weights,
+    prefetch_plain_operand, prefetch_next_panels, prefetch_panels_to_widen, prefetch_within_panels,
+    prefetch_ahead, prefetch_next_lines;
 
 /// Runs all the rewrites on one function of lower_pipeline's module.
 LoweredRewrite rewritten;

@@ -1,4 +1,5 @@
-primfuse_tests(aot SOURCES autoschedulers_test.cpp library_test.cpp parts_test.cpp tuning_test.cpp weights_test.cpp
+primfuse_tests(aot SOURCES autoschedulers_test.cpp carry_test.cpp library_test.cpp parts_test.cpp tuning_test.cpp
+  weights_test.cpp
   USES primfuse_test_support)
 target_compile_definitions(aot_tests PRIVATE SOURCE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
@@ -14,6 +15,12 @@ add_executable(found_caller found_caller.c)
 target_link_libraries(found_caller PRIVATE positives)
 target_link_options(found_caller PRIVATE -Wl,--wrap=malloc)
 add_test(NAME aot.FoundShapesInC COMMAND found_caller)
+
+primfuse_add_library(running_mean MODEL running_mean.pf TARGET host CARRY past=present)
+add_executable(carry_caller carry_caller.c)
+target_link_libraries(carry_caller PRIVATE running_mean)
+target_link_options(carry_caller PRIVATE -Wl,--wrap=malloc,--wrap=posix_memalign)
+add_test(NAME aot.CarriedSequencesInC COMMAND carry_caller)
 
 primfuse_add_library(minilm MODEL minilm_interface.pf TARGET host)
 add_library(minilm_example OBJECT "${PROJECT_SOURCE_DIR}/examples/minilm/similarity.cpp")

@@ -68,7 +68,7 @@ class Measure(unittest.TestCase):
 
     def test_bench_ranks_the_kernels_by_the_time_that_they_lose(self):
         text = self.primfuse("bench", "f.pf", "--hint=n=2", "--threads=1").stdout
-        summary = text.partition("the limits add up to ")[2]
+        summary = text.partition("the least times add up to ")[2]
         losses = [float(line.split()[2]) for line in summary.splitlines()[1:]]
         self.assertGreater(float(summary.split()[0]), 0)
         self.assertGreater(len(losses), 0)

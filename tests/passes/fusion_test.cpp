@@ -63,6 +63,12 @@ TEST(Fusion, CostlyMathLeavesADotOfFewColumns) {
   EXPECT_THAT(kinds_for(16, "sigmoid"), ElementsAre(dot));
 }
 
+TEST(Fusion, ADotWritesStraightIntoAnUnevenConcat) {
+  EXPECT_THAT(kinds(plan_of("x: f32[n, 32]",
+                            weights + "y = concat([relu(matmul(x, w)), matmul(x, w[:, :16])], axis=1)")),
+              ElementsAre(dot, dot));
+}
+
 TEST(Fusion, ContiguousAxesMerge) {
   EXPECT_EQ(plan_of("x: f32[n, 77, d]", "y = relu(x)").kernels[0].rank(), 1);
   EXPECT_EQ(plan_of("x: f32[n, 77, d], b: f32[d]", "y = x + b").kernels[0].rank(), 2);

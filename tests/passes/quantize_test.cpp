@@ -60,6 +60,30 @@ std::vector<std::string> bytes_of(const Quantized& model) {
 
 constexpr std::string_view product = "y = matmul(x, w)";
 
+TEST(Quantize, LogitsKeepEightBitsAndGetShortBlocks) {
+  const Array w = random_weight({128, 4096});
+  const auto in = [&](WeightFormat format) { return quantized("x: f32[n, 128]", w, product, format); };
+  EXPECT_THAT(constants_of(in(int4)), ElementsAre("i8[4096, 128]", "f32[4096]"));
+  EXPECT_THAT(constants_of(in(int8)), ElementsAre("u8[4096, 128]", "bf16[4096, 4]"));
+  EXPECT_THAT(bytes_of(in(int8)), ElementsAre("i8[n, 4, 32]"));
+  // The library holds no sums of the blocks beside them.
+  int64_t bytes = 0;
+  for (const Array& constant : make_plan(in(int8).graph).constants) bytes += std::ssize(constant.bytes());
+  EXPECT_EQ(bytes, 4096 * (128 + 4 * 2));
+}
+
+TEST(Quantize, CodesInBlocksAreWithinHalfAStep) {
+  const Array w = random_weight({8, 64});
+  for (const DType dtype : {DType::u8, DType::i8}) {
+    Graph graph;
+    const Codes codes = *encode(w, int8, dtype);
+    const Array values = *constant_value(decode(graph, codes));
+    for (int64_t i = 0; i < w.size(); ++i)
+      EXPECT_NEAR(values.at(i).as_real(), w.at(i).as_real(),
+                  0.501 * codes.scales->at(i / short_block).as_real());
+  }
+}
+
 TEST(Quantize, AMatmulGetsARowOfCodesForEachColumn) {
   const Array w = random_weight({256, 40});
   const auto in = [&](WeightFormat format) { return quantized("x: f32[n, 256]", w, product, format); };

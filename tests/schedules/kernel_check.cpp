@@ -72,7 +72,7 @@ void on_the_promised_stack(std::function<void()> call) {
 }
 
 void run_guarded(const Executable& library, const Ints& dims, const std::vector<Array>& inputs,
-                 const std::vector<Array>& expected, const std::vector<State>& states, double tolerance,
+                 const std::vector<Array>& expected, const std::vector<PortPair>& states, double tolerance,
                  Guard guard) {
   std::list<GuardedMemory> memory;
   std::vector<void*> sources;
@@ -83,7 +83,7 @@ void run_guarded(const Executable& library, const Ints& dims, const std::vector<
   }
   for (const Array& output : expected)
     results.push_back(memory.emplace_back(output.bytes().size(), guard).data());
-  for (const State& state : states) results[state.output] = sources[state.input];
+  for (const PortPair& state : states) results[state.output] = sources[state.input];
   pf_options options{.struct_size = sizeof(pf_options), .threads = guard == Guard::after ? 1 : 2};
   options.workspace_bytes =
       library.function<Executable::WorkspaceBytes>("workspace_bytes")(dims.data(), &options);

@@ -261,6 +261,15 @@ TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
   }
 }
 
+TEST(Lowered, OneTokensHeadsReadTheirKeysWhereTheyLie) {
+  const Plan plan = plan_of("q: f32[2, 3, n, 64], k: f32[2, 1, 64, t]", "y = matmul(q, k)");
+  for (const Variant& variant : {variant_named("avx512"), variant_named("avx2")}) {
+    const auto first = std::get<DotTiling>(plan_versions(plan.kernels.at(0), variant).at(0).tiling);
+    EXPECT_FALSE(first.packs);
+    EXPECT_EQ(first.rows, 3);
+  }
+}
+
 TEST(Lowered, ADeepDotFetchesItsResultAndItsResidual) {
   const auto prefetches = [](const char* body) {
     return count_of(assembly_of(plan_of("x: f32[96, 256], w: f32[256, 256]", body), variant_named("avx512")),

@@ -359,16 +359,36 @@ TEST_F(Spatial, ColumnsOfSubnormalWeightsAreStoredNormalAndStillCount) {
   }
 }
 
+TEST_F(Spatial, AScaleDoesNotMakeASubnormalWeightVanish) {
+  const Tensor w = prim::constant(graph, array_of(DType::f32, {2, 2}, {1e-45, 1, 1, 1}));
+  graph.output("y", matmul(graph.input("x", {DType::f32, {graph.dim("n"), 2}}), w) * 0.125);
+  const Plan plan = make_plan(decompose(graph, standard_rules()));
+  EXPECT_TRUE(std::ranges::any_of(plan.constants,
+                                  [](const Array& stored) { return stored.at(0).as_real() == 0x1p-149; }));
+}
+
 TEST_F(Spatial, ADeepConvolutionIsSummedInParts) {
-  const Tensor x = graph.input("x", {DType::f32, {1, 256, 11, 11}});
-  graph.output("y", relu(conv(x, weights({80, 256, 3, 3}), weights({80}), square(3, 2, 1), 1)));
-  expect_matches_interpreter(graph, {{}}, 1e-5);
-  EXPECT_EQ(dots_in(make_plan(graph)), 3);
+  for (const auto& [channels, size] : {std::pair(256, 3), {2304, 1}}) {
+    graph = Graph();
+    const Tensor x = graph.input("x", {DType::f32, {1, channels, 11, 11}});
+    graph.output(
+        "y", relu(conv(x, weights({80, channels, size, size}), weights({80}), square(size, 2, size / 2), 1)));
+    expect_matches_interpreter(graph, {{}}, 1e-5);
+    EXPECT_EQ(dots_in(make_plan(graph)), 3);
+  }
+}
+
+TEST_F(Spatial, DeepWeightsThatAreSharedStayWholeAndAreStoredOnce) {
+  const Tensor w = weights({2500, 128});
+  for (const int rows : {1, 64})
+    graph.output(fmt::format("y{}", rows),
+                 matmul(graph.input(fmt::format("x{}", rows), {DType::f32, {rows, 2500}}), w));
+  EXPECT_EQ(make_plan(decompose(graph, standard_rules())).constants.size(), 1U);
 }
 
 TEST_F(Spatial, OnlyADeepMatmulOfManyRowsAndFewerColumnsIsSummedInParts) {
   const auto dots_for = [&](int64_t rows, int64_t depth, int64_t columns) {
-    graph = {};
+    graph = Graph();
     graph.output("y", matmul(graph.input("x", {DType::f32, {rows, depth}}), weights({depth, columns})));
     return dots_in(make_plan(decompose(graph, standard_rules())));
   };

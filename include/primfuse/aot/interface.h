@@ -37,6 +37,7 @@ struct Interface {
   std::optional<WorkspaceBound> workspace;
   std::vector<AtomPtr> found_dims;
   std::vector<std::string> notes_on_found_dims;  ///< A line for each one that a caller needs to know of.
+  bool carries = false;                          ///< A call needs pf_options.carry.
 };
 
 }  // namespace primfuse

@@ -42,6 +42,8 @@ struct CompileOptions {
   std::chrono::milliseconds autoscheduler_time_limit = std::chrono::minutes(2);
   std::function<void(const std::string&)> warn = [](const std::string&) {};
   Progress progress;  ///< Of the kernels that the cache lacks.
+  /// From an input to the output that takes its place in the next call. Both then stay in pf_options.carry.
+  std::map<std::string, std::string> carries;
 };
 
 }  // namespace primfuse

@@ -165,6 +165,9 @@ struct Scatter {
   static constexpr std::string_view name = "scatter";
   int axis;
   std::optional<ScalarOp> combine;  ///< As for Reduce.
+  /// Set by the compiler, for a carried tensor. The result takes the data's memory, and the indices are in
+  /// range.
+  bool in_place = false;
 
   TensorType infer(OperandTypes operands, Constraints& shapes) const;
   bool operator==(const Scatter&) const = default;
