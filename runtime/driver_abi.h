@@ -129,11 +129,11 @@ typedef struct {
   const char* name;
   bool grows, slides;
   int64_t rows, position_bytes;
-  int64_t first_length; /* What a block of zeros holds. */
-  int64_t past, length; /* Of the input and of the output. */
-  int64_t needed;       /* The positions that the call touches. */
-  int64_t dropped;      /* The first of them, which the output leaves out. */
-  const char* source;   /* The dense output, unless the kernels write it in place. */
+  int64_t first_length;    /* What a block of zeros holds. */
+  int64_t past;            /* The positions of the input. */
+  int64_t needed;          /* Those that the call may touch. */
+  int64_t dropped, length; /* Those that the output leaves out, and its own after them. */
+  const char* source;      /* The dense output, unless the kernels write it in place. */
   pf_v2_place place, next;
 } pf_v2_carried;
 

@@ -134,6 +134,13 @@ static inline char* pf_carried_data(const pf_v2_carry* carry, int tensor) {
   return carry->block + at->offset + at->start * at->position_bytes;
 }
 
+static inline void pf_keep(pf_v2_carry* carry, int tensor, int64_t dropped, int64_t length,
+                           const char* source) {
+  carry->tensors[tensor].dropped = dropped;
+  carry->tensors[tensor].length = length;
+  carry->tensors[tensor].source = source;
+}
+
 /* Its positions beyond those that the call needs. */
 static inline int64_t pf_room(const pf_v2_carry* carry, int tensor) {
   return carry ? carry->tensors[tensor].place.capacity - carry->tensors[tensor].needed : 0;

@@ -364,12 +364,12 @@ class DriverWriter {
       // A library that is only timed takes zeros for a past of any length.
       const Dim first_length = tensor.past.constant() || options_.clocks ? tensor.past : 0;
       std::vector<std::string> sizes;
-      for (const Dim& size : {tensor.rows, tensor.position * byte_size(tensor.dtype), first_length,
-                              tensor.past, tensor.length, tensor.needed, tensor.dropped})
+      for (const Dim& size :
+           {tensor.rows, tensor.position * byte_size(tensor.dtype), first_length, tensor.past, tensor.needed})
         sizes.push_back(size_(size));
       tensors += fmt::format("  tensors[{}] = (pf_v2_carried){{{}, {}, {}, {}}};\n", i,
-                             c_string(quoted_if_needed(tensor.name)), tensor.room.has_value(),
-                             tensor.dropped != 0, joined(sizes));
+                             c_string(quoted_if_needed(tensor.name)), tensor.room.has_value(), tensor.slides,
+                             joined(sizes));
     }
     return fmt::format(carried_template, fmt::arg("tensors", tensors), fmt::arg("library", library_hash()),
                        fmt::arg("count", plan_.carried.size()));

@@ -47,10 +47,6 @@ class StatementWriter {
     for (const AtomPtr& dim : plan_.found_dims)
       line("int64_t {} = 0; {}", variable_of(dim), c_comment(dim->name));
     write(plan_.body);
-    for (size_t i = 0; i < plan_.carried.size(); ++i) {
-      if (const auto output = plan_.carried[i].output)
-        line("carry->tensors[{}].source = {};", i, address_of(*output));
-    }
     return {std::move(functions_), std::move(text_)};
   }
 
@@ -282,6 +278,12 @@ class StatementWriter {
          *block_of(plan_.buffers[append.whole]), i, bytes);
     line("{}", copy_call(address_of(append.part),
                          fmt::format("{} + {} * {}", address_of(append.whole), i, bytes), bytes));
+  }
+
+  void write(const Keep& keep) {
+    const std::string dropped = size_(keep.dropped), length = size_(keep.length);
+    line("pf_keep(carry, {}, {}, {}, {});", keep.tensor, dropped, length,
+         keep.source ? address_of(*keep.source) : "NULL");
   }
 
   void write(const statement::If& branches) {

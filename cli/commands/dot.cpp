@@ -124,6 +124,10 @@ class Flow {
     write(self, append.whole);
   }
 
+  void draw(const Keep& keep) {
+    if (keep.source) read(box({"carry", plan_.carried[keep.tensor].name}), *keep.source);
+  }
+
   void draw(const statement::If& branches) {
     const std::string self = box({"if"});
     read(self, branches.condition);

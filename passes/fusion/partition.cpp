@@ -53,12 +53,12 @@ void cut_transposed_images(const Graph& graph, const TargetMachine& machine, Cut
   }
 }
 
-/// Whether a dot's operand is a view of a carried cache of halves.
+/// Whether a dot's operand is a view of the part in use of a cache of halves.
 bool widens_cache(const Graph& graph, NodeId operand) {
   const Node& base = graph[beneath_views(graph, operand)];
-  return base.is<Cast>() && base.type.dtype == DType::f32 &&
-         graph[base.operands[0]].type.dtype == DType::f16 &&
-         is_in_place(graph[beneath_views(graph, base.operands[0])]);
+  if (!base.is<Cast>() || base.type.dtype != DType::f32 || !graph[base.operands[0]].is<Slice>()) return false;
+  const Node& cache = graph[beneath_views(graph, base.operands[0])];
+  return cache.type.dtype == DType::f16 && (is_in_place(cache) || cache.is<Input>());
 }
 
 void cut_operands(const Graph& graph, const TargetMachine& machine, Cuts& cuts) {
@@ -68,7 +68,7 @@ void cut_operands(const Graph& graph, const TargetMachine& machine, Cuts& cuts) 
       for (const NodeId operand : node.operands) {
         // The dot's kernel widens these itself.
         if (graph[operand].facts.widens_weights ||
-            (operand == node.operands[1] && widens_cache(graph, operand)))
+            (!machine.is_gpu && operand == node.operands[1] && widens_cache(graph, operand)))
           continue;
         cut(graph, stored_dot_operand(graph, operand), "a dot reads each element many times", cuts);
       }

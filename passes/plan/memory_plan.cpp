@@ -44,6 +44,10 @@ void add_uses(const Plan& plan, const statement::Block& block, Timeline& uses) {
                    [&](const statement::Measure&) {},
                    [&](const statement::Reserve& reserve) { uses.push_back({reserve.buffer}); },
                    [&](const statement::Append& append) { uses.push_back({append.part, append.whole}); },
+                   // The runtime reads the sources when the call ends, and no statement follows these.
+                   [&](const Keep& keep) {
+                     uses.push_back(keep.source ? std::vector{*keep.source} : std::vector<int>{});
+                   },
                    [&](const statement::Loop& loop) { add_loop_uses(plan, loop, uses); },
                    [&](const statement::If& branches) {
                      uses.push_back({branches.condition});
@@ -94,10 +98,6 @@ int take_slot(std::vector<Slot>& slots, std::vector<int>& free, const Buffer& bu
 Timeline timeline_of(const Plan& plan) {
   Timeline uses;
   add_uses(plan, plan.body, uses);
-  std::vector<int>& at_the_end = uses.emplace_back();
-  for (const Carried& tensor : plan.carried) {
-    if (tensor.output) at_the_end.push_back(*tensor.output);
-  }
   return uses;
 }
 

@@ -23,21 +23,10 @@ struct FusedGraph : Fusion {
   std::multimap<NodeId, BoundChain> chains;  ///< By the root of the last kernel, which is where each runs.
 };
 
-/// The graph's last inputs are the carried tensors, whole, and its last outputs are their updates.
-struct CarriedGraph {
-  Graph graph;
-  std::vector<Carried> carried;
-  size_t updates = 0;  ///< How many of the last outputs lie in the block already.
-};
-
-/// Moves the tensors that `options.carries` names into the caller's block. An output that appends to its
-/// input, or writes into it by index, is made in place. Throws UsageError if a pair cannot be carried.
-CarriedGraph carry_tensors(Graph simple, const PlanOptions& options);
-
 /// Runs the passes that see a model, or one region, at a time. `constant_inputs` is as for choose_layouts,
-/// and `updates` as in a CarriedGraph.
+/// and `in_place` as in a CarriedStep.
 FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs, const PlanOptions& options,
-                       size_t updates = 0);
+                       size_t in_place = 0);
 
 /// Moves the kernels that are worth chaining from `kernels` to `chains`.
 void take_chains(FusedGraph& fused, const TargetMachine& machine);
@@ -46,10 +35,9 @@ void take_chains(FusedGraph& fused, const TargetMachine& machine);
 /// same copy, so a tied embedding is stored once. It only notes what to pack, and copies nothing.
 void apply_layouts(FusedGraph& fused, const TargetMachine& machine);
 
-/// Turns nodes into buffers, and kernels into launches. It calls fuse_region for each region that it meets.
-/// `dims` are the caller's.
-Plan plan_statements(FusedGraph model, const std::vector<Dim>& dims, const std::vector<Carried>& carried,
-                     const PlanOptions& options);
+/// Turns nodes into buffers, and kernels into launches. It calls fuse_region for each step, and for each
+/// region that it meets.
+Plan plan_statements(CarriedModel model, const PlanOptions& options);
 
 /// b0[i0 + 48] becomes b0[i0], and the launch passes x[48:]. So kernels that differ only in where they read
 /// and write become equal. Gives what it took off each buffer, in elements.

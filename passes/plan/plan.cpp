@@ -18,9 +18,10 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   if (machine.has_tensor_cores) simple = use_half_dots(simple);
   simple = simplify(simple);
   if (options.fuse && machine.has_ordered_loops) simple = unroll_stencil_loops(std::move(simple));
-  const std::vector<Dim> dims = simple.free_dims();
-  auto [model, carried, updates] = carry_tensors(std::move(simple), options);
-  Plan plan = plan_statements(fuse_region(std::move(model), {}, options, updates), dims, carried, options);
+  if (machine.is_gpu && !options.carries.empty())
+    throw UsageError("--carry needs a CPU; on a GPU, --state keeps a tensor in place");
+  Plan plan =
+      plan_statements(carry_tensors(std::move(simple), options.carries, options.half_caches), options);
   // A state may move its output to the workspace, so memory is planned last.
   share_states(plan, options.states, machine);
   plan_memory(plan);
@@ -28,9 +29,9 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
 }
 
 FusedGraph fuse_region(Graph graph, const std::map<int, Array>& constant_inputs, const PlanOptions& options,
-                       size_t updates) {
+                       size_t in_place) {
   const TargetMachine& machine = options.machine;
-  const OutputCounts outputs{graph.outputs().size() - updates, updates};
+  const OutputCounts outputs{graph.outputs().size() - in_place, in_place};
   // A batch norm must be in the weights before Winograd transforms them.
   graph =
       fold_scales_into_weights(std::move(graph), /*lifts=*/!machine.is_gpu && !options.replaceable_weights);

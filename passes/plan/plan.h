@@ -6,6 +6,7 @@
 
 #include "ir/graph.h"
 #include "machine/target_machine.h"
+#include "passes/carry/carry.h"
 #include "passes/fusion/kernel.h"
 #include "passes/rewrites/name_patterns.h"
 
@@ -153,25 +154,10 @@ struct Loop {
 };
 
 struct Any {
-  std::variant<Call, RunChain, Sort, Copy, Draw, Find, Measure, Reserve, Append, If, Loop> action;
+  std::variant<Call, RunChain, Sort, Copy, Draw, Find, Measure, Reserve, Append, Keep, If, Loop> action;
 };
 
 }  // namespace statement
-
-/// A tensor that stays in the caller's block between calls, as [rows][needed + room][position]. One whose
-/// shape does not change is one row of one position.
-struct Carried {
-  std::string name;  ///< Of its input.
-  DType dtype;
-  Dim rows, position;       ///< The second counts elements.
-  Dim past, length;         ///< The positions of the input, and of the output.
-  Dim needed;               ///< Those that a call touches.
-  Dim dropped;              ///< The first of them, which the output leaves out.
-  std::optional<Dim> room;  ///< If it grows: a symbol, whose value follows from the size of the block.
-  /// Unless kernels update the block, the output is made in the workspace and copied. This is its position in
-  /// a graph, or its buffer in a plan.
-  std::optional<int> output;
-};
 
 /// Everything that a driver does, in terms of the caller's dims.
 struct Plan {

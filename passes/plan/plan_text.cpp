@@ -94,6 +94,13 @@ class BlockText {
     return text;
   }
 
+  std::string operator()(const Keep& keep) const {
+    const Carried& tensor = plan_.carried[keep.tensor];
+    return line(fmt::format("carry {}: {}[{}, {}, {}], {}", quoted_if_needed(tensor.name), tensor.dtype,
+                            spelled(tensor.rows), spelled(keep.length), spelled(tensor.position),
+                            keep.source ? "copied from " + name(*keep.source) : "in place"));
+  }
+
   std::string operator()(const statement::If& branches) const {
     return line(fmt::format("if {} {{", name(branches.condition))) + inner()(branches.then) +
            line("} else {") + inner()(branches.otherwise) + line("}");
@@ -148,13 +155,7 @@ std::string to_text(const Plan& plan) {
     sizes.add(plan.slots[i].most_bytes);
   }
   for (size_t i = 0; i < plan.kernels.size(); ++i) text += fmt::format("\nk{} = {}", i, plan.kernels[i]);
-  std::string body = BlockText(plan, sizes, "")(plan.body);
-  for (const Carried& tensor : plan.carried) {
-    sizes.add({tensor.rows, tensor.length, tensor.position});
-    body += fmt::format("carry {}: {}[{}, {}, {}], {}\n", quoted_if_needed(tensor.name), tensor.dtype,
-                        tensor.rows, tensor.length, tensor.position,
-                        tensor.output ? "copied from " + buffer_name(plan, *tensor.output) : "in place");
-  }
+  const std::string body = BlockText(plan, sizes, "")(plan.body);
   return text + '\n' + sizes.text() + body;
 }
 

@@ -411,43 +411,74 @@ void check_dims_are_supplied(const Draft& draft) {
   }
 }
 
-}  // namespace
-
-Plan plan_statements(FusedGraph model, const std::vector<Dim>& dims, const std::vector<Carried>& carried,
-                     const PlanOptions& options) {
-  Draft draft{options};
+/// The caller's inputs and outputs, and then the carried tensors.
+void add_ports(Draft& draft, const FusedGraph& first, const CarriedModel& model) {
   Plan& plan = draft.plan;
-  plan.name = model.graph.name();
-  plan.dims = dims;
-  plan.carried = carried;
+  const Graph& graph = first.graph;
+  const auto wholes = graph.inputs().end() - std::ssize(model.carried);
+  const auto copies =
+      std::ranges::count_if(model.steps[0].keeps, [](const Keep& keep) { return keep.source.has_value(); });
+  plan.name = graph.name();
+  plan.inputs = {graph.inputs().begin(), wholes};
+  plan.outputs = model.choice ? model.choice->outputs
+                              : std::vector(graph.outputs().begin(),
+                                            graph.outputs().begin() + std::ssize(first.outputs) - copies);
+  const auto add_buffers = [&](const std::vector<Port>& ports, Buffer::Home home) {
+    for (int i = 0; i < std::ssize(ports); ++i) draft.add_buffer(ports[i].type, home, i);
+  };
+  add_buffers(plan.inputs, Buffer::Home::input);
+  add_buffers(plan.outputs, Buffer::Home::output);
+  add_buffers({wholes, graph.inputs().end()}, Buffer::Home::carry);
+  plan.found_dims = found_dims_of(graph);  // Both branches of a choice define those of its If.
+  if (model.choice) return;
   for (const Dim& dim : plan.dims) {
-    if (const auto value = model.graph.constraints().canonical(dim).constant())
+    if (const auto value = graph.constraints().canonical(dim).constant())
       plan.fixed_dims[dim.atom()->name] = *value;
   }
-  plan.found_dims = found_dims_of(model.graph);
-  plan.inputs = model.graph.inputs();
-  plan.inputs.resize(plan.inputs.size() - carried.size());
-  plan.outputs = model.graph.outputs();
-  plan.outputs.resize(model.outputs.size() - std::ranges::count_if(carried, [](const Carried& tensor) {
-                        return tensor.output.has_value();
-                      }));
+}
 
-  const auto buffers_of = [&](const std::vector<Port>& ports, Buffer::Home home) {
-    std::vector<int> buffers;
-    for (const Port& port : ports)
-      buffers.push_back(draft.add_buffer(port.type, home, static_cast<int>(buffers.size())));
-    return buffers;
-  };
-  const std::vector<int> inputs = buffers_of(plan.inputs, Buffer::Home::input);
-  std::vector<int> outputs = buffers_of(plan.outputs, Buffer::Home::output);
-  outputs.resize(model.outputs.size(), no_buffer);
-  const std::vector<Port>& all_inputs = model.graph.inputs();
-  const std::vector<int> wholes =
-      buffers_of({all_inputs.begin() + std::ssize(inputs), all_inputs.end()}, Buffer::Home::carry);
-  plan.body = Planner(draft, model).run(concatenated(inputs, wholes), outputs, {});
-  for (Carried& tensor : plan.carried) {
-    if (tensor.output) tensor.output = outputs[*tensor.output];
+/// The driver works out these sizes before a branch has checked its own.
+std::vector<Dim> limits_of_ports(const Plan& plan) {
+  std::set<Dim, DimOrder> sizes;
+  for (size_t i = 0; i < plan.inputs.size() + plan.outputs.size() + plan.carried.size(); ++i)
+    sizes.insert(plan.buffers[i].elements);
+  return {sizes.begin(), sizes.end()};
+}
+
+statement::Block plan_step(Draft& draft, FusedGraph& fused, const std::vector<Keep>& keeps,
+                           const std::vector<Constraint>& given) {
+  const Plan& plan = draft.plan;
+  std::vector<int> inputs, outputs;
+  for (int i = 0; i < std::ssize(plan.inputs) + std::ssize(plan.outputs) + std::ssize(plan.carried); ++i)
+    (plan.buffers[i].home == Buffer::Home::output ? outputs : inputs).push_back(i);
+  outputs.resize(fused.outputs.size(), no_buffer);
+  statement::Block block = Planner(draft, fused).run(inputs, outputs, given);
+  for (Keep keep : keeps) {
+    if (keep.source) keep.source = outputs[*keep.source];
+    block.statements.push_back({keep});
   }
+  return block;
+}
+
+}  // namespace
+
+Plan plan_statements(CarriedModel model, const PlanOptions& options) {
+  Draft draft{options};
+  Plan& plan = draft.plan;
+  plan.dims = model.dims;
+  plan.carried = model.carried;
+  const std::vector<Constraint> common = model.choice ? model.choice->checks : std::vector<Constraint>{};
+  std::vector<statement::Block> blocks;
+  for (CarriedStep& step : model.steps) {
+    FusedGraph fused = fuse_region(std::move(step.graph), {}, options, step.in_place);
+    if (blocks.empty()) add_ports(draft, fused, model);
+    blocks.push_back(plan_step(draft, fused, step.keeps, common));
+  }
+  plan.body = model.choice
+                  ? statement::Block{common,
+                                     limits_of_ports(plan),
+                                     {{statement::If{model.choice->input, {}, blocks[0], blocks[1]}}}}
+                  : std::move(blocks[0]);
   plan.checks = std::exchange(plan.body.checks, {});
   plan.limits = std::exchange(plan.body.limits, {});
   check_dims_are_supplied(draft);

@@ -261,6 +261,32 @@ TEST(Carry, AnyOtherGrowthIsCopied) {
   }
 }
 
+TEST(Carry, AFirstStepFillsTheEncodersKeysAndTheLaterOnesLeaveThem) {
+  const Graph graph = primitives_of("x: f32[n, 8], later: bool[], past_e: f32[e, 8], past_d: f32[p, 8]", R"(
+    y, next_e, next_d = if later {
+      d = concat([past_d, x], axis=0)
+      yield matmul(softmax(matmul(x, past_e, transpose_y=true)), past_e) + sum(d, axis=[0]), full([0, 1], 0, f32), d
+    } else {
+      yield -x, concat([x, x * 2], axis=0), x
+    })",
+                                    "y, next_e, next_d");
+  EXPECT_THAT(to_text(plan_for(graph, carrying())), Not(HasSubstr("copied")));
+  const Compiled carried(graph, carrying()), plain(graph);
+  Block block(4096);
+  std::vector<Array> caches(2, Array(DType::f32, {0, 8}));
+  for (uint64_t i = 0; i < 4; ++i) {
+    const Array x = uniform({i == 0 ? 3 : 1, 8}, -1, 1, Seed(i)),
+                later = array_of(DType::boolean, {}, {i > 0 ? 1.0 : 0.0});
+    const Ints dims = {x.shape()[0], caches[0].shape()[0], caches[1].shape()[0]};
+    Array y(DType::f32, x.shape());
+    carried.executable().run(dims, {x.bytes().data(), later.bytes().data()}, {y.bytes().data()},
+                             block.options());
+    const std::vector<Array> expected = plain.run(concatenated({x, later}, caches));
+    EXPECT_THAT(y, IsClose(expected[0], {1e-5, 1e-6})) << i;
+    caches = {i == 0 ? expected[1] : caches[0], expected[2]};
+  }
+}
+
 TEST(Carry, WrongPairsAreRefused) {
   const auto error_of = [](std::string_view body, const std::map<std::string, std::string>& carries,
                            Target target = Target::host) {
