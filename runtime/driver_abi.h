@@ -122,19 +122,23 @@ PF_V2_HIDDEN void pf_v2_run_chain(pf_v2_worker* worker, const pf_v2_chain* chain
    positions in use, from `start` on. */
 typedef struct {
   int64_t offset, capacity, start, length, rows, position_bytes;
+  uint64_t extents; /* A hash of the other axes'. */
+  int64_t has_slid; /* It has dropped positions. */
 } pf_v2_place;
 
 /* A tensor of --carry in one call. One that does not grow is one row of one position. */
 typedef struct {
   const char* name;
   bool grows, slides;
+  bool forgets; /* It does not grow, and a call overwrites it. */
   int64_t rows, position_bytes;
+  uint64_t extents;
   int64_t first_length;    /* What a block of zeros holds. */
   int64_t past;            /* The positions of the input. */
   int64_t needed;          /* Those that the call may touch. */
   int64_t dropped, length; /* Those that the output leaves out, and its own after them. */
   const char* source;      /* The dense output, unless the kernels write it in place. */
-  pf_v2_place place, next;
+  pf_v2_place place, earlier;
 } pf_v2_carried;
 
 typedef struct {
@@ -142,14 +146,18 @@ typedef struct {
   int count;
   pf_v2_carried* tensors;
   char* block;
+  bool must_move;  /* The tensors still lie at their earlier places. */
   bool is_written; /* A kernel has stored into the block. */
 } pf_v2_carry;
 
 PF_V2_HIDDEN int64_t pf_v2_carry_bytes(const pf_v2_carry* carry);
-/* Checks the caller's block, and gives each tensor a place with enough room. It loses no position in use. */
+/* Checks the caller's block, and gives each tensor a place with enough room. It changes nothing in the block.
+ */
 PF_V2_HIDDEN pf_status pf_v2_open_carry(const pf_v2_call* call, pf_v2_carry* carry);
+/* Takes the tensors to those places. */
+PF_V2_HIDDEN void pf_v2_move_carried(pf_v2_carry* carry);
 /* Records the outputs. After an error, the block keeps at least the call's past. Returns `status`. */
-PF_V2_HIDDEN pf_status pf_v2_close_carry(const pf_v2_call* call, const pf_v2_carry* carry, pf_status status);
+PF_V2_HIDDEN pf_status pf_v2_close_carry(const pf_v2_call* call, pf_v2_carry* carry, pf_status status);
 
 /* One call of NAME_run_dlpack. Positions count through the inputs and then the outputs. */
 typedef struct {

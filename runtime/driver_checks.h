@@ -128,8 +128,10 @@ static inline int64_t pf_result_bytes(const pf_result* result) {
   return !result->data ? 0 : result->capacity < INT64_MAX ? (int64_t)result->capacity : INT64_MAX;
 }
 
-/* The first position in use of a carried tensor. */
-static inline char* pf_carried_data(const pf_v2_carry* carry, int tensor) {
+/* The first position in use of a carried tensor. The tensors move only now, so that an earlier error loses
+ * nothing. */
+static inline char* pf_carried_data(pf_v2_carry* carry, int tensor) {
+  if (carry->must_move) pf_v2_move_carried(carry);
   const pf_v2_place* at = &carry->tensors[tensor].place;
   return carry->block + at->offset + at->start * at->position_bytes;
 }

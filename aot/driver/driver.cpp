@@ -363,13 +363,18 @@ class DriverWriter {
       const Carried& tensor = plan_.carried[i];
       // A library that is only timed takes zeros for a past of any length.
       const Dim first_length = tensor.past.constant() || options_.clocks ? tensor.past : 0;
-      std::vector<std::string> sizes;
-      for (const Dim& size :
-           {tensor.rows, tensor.position * byte_size(tensor.dtype), first_length, tensor.past, tensor.needed})
-        sizes.push_back(size_(size));
-      tensors += fmt::format("  tensors[{}] = (pf_v2_carried){{{}, {}, {}, {}}};\n", i,
+      std::string extents = "1";
+      for (const Dim& extent : tensor.extents)
+        extents = fmt::format("pf_mix({} + (uint64_t){})", extents, size_(extent));
+      const std::string sizes[] = {size_(tensor.rows),
+                                   size_(tensor.position * byte_size(tensor.dtype)),
+                                   extents,
+                                   size_(first_length),
+                                   size_(tensor.past),
+                                   size_(tensor.needed)};
+      tensors += fmt::format("  tensors[{}] = (pf_v2_carried){{{}, {}, {}, {}, {}}};\n", i,
                              c_string(quoted_if_needed(tensor.name)), tensor.room.has_value(), tensor.slides,
-                             joined(sizes));
+                             tensor.forgets, joined(sizes));
     }
     return fmt::format(carried_template, fmt::arg("tensors", tensors), fmt::arg("library", library_hash()),
                        fmt::arg("count", plan_.carried.size()));

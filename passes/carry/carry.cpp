@@ -13,10 +13,10 @@ namespace {
 
 /// One way through a model, as the model has it.
 struct PlainStep {
-  PlainStep(Graph own, const std::vector<PortPair>& pairs) : graph(std::move(own)) {
+  PlainStep(Graph own, const std::vector<PortPair>& pairs, bool is_branch) : graph(std::move(own)) {
     const Uses uses(graph);
     for (const PortPair& pair : pairs) {
-      const CarryUpdate& update = updates.emplace_back(find_update(graph, uses, pair));
+      const CarryUpdate& update = updates.emplace_back(find_update(graph, uses, pair, is_branch));
       for (const NodeId id : update.versions) owners[id] = updates.size() - 1;
     }
     readings = find_readings(graph, uses);
@@ -45,7 +45,7 @@ Storage storage_for(const Tensor& input, size_t tensor, std::vector<PlainStep>& 
                   input.type(),
                   {name, input.dtype(), 1, element_count(input.shape()), 1, 1}};
   std::iota(storage.order.begin(), storage.order.end(), 0);
-  bool is_copied = false, is_read_turned = false;
+  bool is_copied = false, is_read = false, is_read_turned = false, changes = false;
   for (const PlainStep& step : steps) {
     const CarryUpdate& update = step.updates[tensor];
     if (update.axis && storage.axis.value_or(*update.axis) != update.axis)
@@ -53,13 +53,19 @@ Storage storage_for(const Tensor& input, size_t tensor, std::vector<PlainStep>& 
           fmt::format("--carry: {} grows along another axis in each branch", quoted_if_needed(name)));
     if (update.axis) storage.axis = update.axis;
     is_copied = is_copied || update.kind == CarryUpdate::Kind::copied;
-    for (const DotReading& reading : step.readings)
-      is_read_turned =
-          is_read_turned || (reading.moves_last_axis && step.owners.at(reading.source) == tensor);
+    changes = changes || update.output != update.input;
+    for (const DotReading& reading : step.readings) {
+      if (step.owners.at(reading.source) != tensor) continue;
+      is_read = true;
+      is_read_turned = is_read_turned || reading.moves_last_axis;
+    }
   }
+  Carried& carried = storage.carried;
+  carried.extents = input.shape();
+  carried.forgets = changes && !storage.axis;
   if (!storage.axis) return storage;
 
-  Carried& carried = storage.carried;
+  carried.extents.erase(carried.extents.begin() + *storage.axis);
   carried.needed = carried.past = input.dim(*storage.axis);
   for (PlainStep& step : steps) {
     CarryUpdate& update = step.updates[tensor];
@@ -72,7 +78,7 @@ Storage storage_for(const Tensor& input, size_t tensor, std::vector<PlainStep>& 
     carried.needed = max(carried.needed, Tensor(step.graph, update.versions.back()).dim(*storage.axis));
     carried.slides = carried.slides || update.dropped != 0;
   }
-  if (in_halves && input.dtype() == DType::f32 && !is_copied)
+  if (in_halves && is_read && input.dtype() == DType::f32 && !is_copied)
     carried.dtype = storage.whole.dtype = DType::f16;
   auto positions = storage.order.begin() + *storage.axis;
   if (is_read_turned && !is_copied) positions = std::rotate(positions, positions + 1, storage.order.end());
@@ -275,9 +281,10 @@ CarriedModel carry_tensors(Graph simple, const std::map<std::string, std::string
   std::vector<PlainStep> steps;
   if (const auto branches = choosing_if(simple, pairs)) {
     model.choice = choice_of(simple, *branches, pairs);
-    for (const bool truth : {true, false}) steps.emplace_back(taking_branch(simple, *branches, truth), pairs);
+    for (const bool truth : {true, false})
+      steps.emplace_back(taking_branch(simple, *branches, truth), pairs, /*is_branch=*/true);
   } else {
-    steps.emplace_back(simple, pairs);
+    steps.emplace_back(simple, pairs, /*is_branch=*/false);
   }
   std::vector<Storage> storages;
   std::vector<Dim> symbols = model.dims;

@@ -18,6 +18,8 @@ struct Carried {
   Dim past;                 ///< The positions of the input.
   Dim needed;               ///< Those that a call may touch.
   bool slides = false;      ///< A call may drop the first ones.
+  bool forgets = false;     ///< It does not grow, and a call may overwrite it.
+  Shape extents;            ///< All but that of the positions.
   std::optional<Dim> room;  ///< If it grows: a symbol, whose value follows from the size of the block.
 };
 
@@ -53,8 +55,8 @@ struct CarriedModel {
 };
 
 /// Moves the pairs of ports that `names` gives into the caller's block. An output that appends to its input,
-/// or writes into it by index, is made in place. With `in_halves`, such a tensor of f32 that grows is kept in
-/// f16. Throws UsageError if a pair cannot be carried.
+/// or writes into it by index, is made in place. With `in_halves`, such a tensor of f32 is kept in f16, if it
+/// grows and a dot reads it. Throws UsageError if a pair cannot be carried.
 CarriedModel carry_tensors(Graph simple, const std::map<std::string, std::string>& names, bool in_halves);
 
 }  // namespace primfuse

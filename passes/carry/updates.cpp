@@ -10,11 +10,11 @@ class UpdateFinder {
  public:
   UpdateFinder(Graph& graph, const Uses& uses) : graph_(graph), uses_(uses) {}
 
-  CarryUpdate find(const PortPair& ports) const {
+  CarryUpdate find(const PortPair& ports, bool is_branch) const {
     using enum CarryUpdate::Kind;
     const Port &input = graph_.inputs()[ports.input], &output = graph_.outputs()[ports.output];
     // An exporter gives an empty output for what a step does not change.
-    if (element_count(shape_of(output.node)) == 0 && element_count(shape_of(input.node)) != 0)
+    if (is_branch && element_count(shape_of(output.node)) == 0 && element_count(shape_of(input.node)) != 0)
       return {in_place, input.node, input.node, std::nullopt, {input.node}};
     CarryUpdate update{in_place, input.node, output.node, growing_axis(input, output)};
     NodeId last = output.node;
@@ -115,8 +115,8 @@ DotReading dot_reading(const Graph& graph, const Uses& uses, NodeId dot) {
 
 }  // namespace
 
-CarryUpdate find_update(Graph& graph, const Uses& uses, const PortPair& ports) {
-  return UpdateFinder(graph, uses).find(ports);
+CarryUpdate find_update(Graph& graph, const Uses& uses, const PortPair& ports, bool is_branch) {
+  return UpdateFinder(graph, uses).find(ports, is_branch);
 }
 
 std::vector<DotReading> find_readings(const Graph& graph, const Uses& uses) {

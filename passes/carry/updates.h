@@ -23,8 +23,9 @@ struct CarryUpdate {
   Dim dropped;                   ///< The first positions of the last version, which the output leaves out.
 };
 
-/// Throws UsageError if the shapes do not allow carrying.
-CarryUpdate find_update(Graph& graph, const Uses& uses, const PortPair& ports);
+/// In a branch, an empty output leaves the tensor as it is. Throws UsageError if the shapes do not allow
+/// carrying.
+CarryUpdate find_update(Graph& graph, const Uses& uses, const PortPair& ports, bool is_branch);
 
 /// A dot whose second operand follows from a tensor by views, and by at most one constant factor.
 struct DotReading {

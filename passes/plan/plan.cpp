@@ -20,6 +20,10 @@ Plan make_plan(const Graph& graph, const PlanOptions& options) {
   if (options.fuse && machine.has_ordered_loops) simple = unroll_stencil_loops(std::move(simple));
   if (machine.is_gpu && !options.carries.empty())
     throw UsageError("--carry needs a CPU; on a GPU, --state keeps a tensor in place");
+  for (const auto& [input, output] : options.states) {
+    if (options.carries.contains(input))
+      throw UsageError(fmt::format("--state and --carry both give {}", quoted_if_needed(input)));
+  }
   Plan plan =
       plan_statements(carry_tensors(std::move(simple), options.carries, options.half_caches), options);
   // A state may move its output to the workspace, so memory is planned last.

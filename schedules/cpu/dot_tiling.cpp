@@ -232,10 +232,10 @@ struct DotTiler {
   /// For one token's queries, of which several heads may share the keys. A single tile of rows would not
   /// repay a copy of `b`, so it reads that where it lies.
   std::optional<Candidate> for_one_tile_of_rows() const {
-    const auto is_open = [&](int axis) { return !kernel.axes[axis].extent.constant(); };
-    Axes fixed = roles.rows;
-    std::erase_if(fixed, is_open);
-    const int64_t height = *kernel.extent_of(fixed).constant();
+    // As 3 is of 3 * n.
+    const Dim all_rows = kernel.extent_of(roles.rows);
+    const int64_t height =
+        all_rows.terms().size() == 1 ? std::max<int64_t>(all_rows.terms()[0].coefficient, 1) : 1;
     const int columns = columns_for(height);
     const auto along_columns = [&](const Store& store) { return store.address.strides[*roles.column] == 1; };
     if (multiplier != Multiplier::elements || height > fitting_rows(columns / lanes) ||
@@ -246,8 +246,7 @@ struct DotTiler {
     DotTiling one = tiling(height, columns, true);
     one.packs = one.fetches_steps = one.fetches_result = false;
     one.joined = roles.rows.size() > 1 ? roles.rows : Axes{};
-    return Candidate{
-        one, {{*roles.column, columns}}, roles.column, {height + 1 - kernel.extent_of(roles.rows)}};
+    return Candidate{one, {{*roles.column, columns}}, roles.column, {height + 1 - all_rows}};
   }
 
   /// Each task packs its columns of `b`. The last tile shifts inwards, so narrower tiles serve fewer columns.

@@ -162,7 +162,7 @@ TEST_F(CarriedAttention, AStepWritesOnlyItsNewPositions) {
   expect_step(block, 200, 0);
   const std::vector<char> before = block.memory;
   expect_step(block, 1, 200);
-  constexpr int new_bytes = 2 * 2 * 32 * sizeof(float), header_bytes = 8 + 2 * 48;
+  constexpr int new_bytes = 2 * 2 * 32 * sizeof(float), header_bytes = 8 + 2 * 64;
   EXPECT_LE(std::inner_product(before.begin(), before.end(), block.memory.begin(), 0, std::plus(),
                                std::not_equal_to()),
             new_bytes + header_bytes);
@@ -210,6 +210,9 @@ TEST(Carry, AWindowSlidesWithoutACopy) {
     const Ints dims = {x.shape()[1], reference.caches[0].shape()[1]};
     EXPECT_THAT(carrier.step(block, x, dims), IsClose(reference.step(x), {1e-5})) << i;
   }
+  const Array x = uniform({2, 1, 8}, -1, 1);
+  EXPECT_THAT(carrier.refusal(block, x, {1, 4}), HasSubstr("the earlier past_h is gone"));
+  EXPECT_NO_THROW(carrier.step(block, x, {1, 0}));
 }
 
 TEST(Carry, ARecurrentStateStartsAsZerosAndKeepsItsShape) {
@@ -245,6 +248,34 @@ TEST(Carry, AStaticCacheIsWrittenByIndexUnlessItsOldValuesAreRead) {
     }
     EXPECT_THAT(carrier.refusal(block, array_of(DType::i64, {2}, {1, 6}), {2}), HasSubstr("out of range"));
   }
+}
+
+TEST(Carry, ACacheBesideARecurrentStateCannotGoBack) {
+  const Carrier carrier(primitives_of("x: f32[n], past_a: f32[p], past_h: f32[]", R"(
+    next_a = concat([past_a, x], axis=0)
+    next_h = past_h + sum(x)
+    y = next_a * next_h)",
+                                      "y, next_a, next_h"));
+  Block block(carrier.bytes_for({2, 2}));
+  const Array x = uniform({2}, 0, 1);
+  carrier.step(block, x, {2, 0});
+  for (const int64_t past : {0, 1})
+    EXPECT_THAT(carrier.refusal(block, x, {2, past}), HasSubstr("the earlier past_h is gone"));
+}
+
+TEST(Carry, AnotherBatchReplacesTheCacheOnlyIfItsCallSucceeds) {
+  const Carrier carrier(primitives_of("x: i64[b, h, n], past_a: f32[b, h, p]", R"(
+    next_a = concat([past_a, cast(arange(2, 7), f32)[x]], axis=2)
+    y = sum(next_a))",
+                                      "y, next_a"));
+  Block block(4096);
+  carrier.step(block, Array(DType::i64, {2, 3, 1}), {2, 3, 1, 0});
+  EXPECT_THAT(carrier.refusal(block, array_of(DType::i64, {1, 1, 1}, {5}), {1, 1, 1, 0}),
+              HasSubstr("out of range"));
+  EXPECT_THAT(carrier.refusal(block, Array(DType::i64, {3, 2, 1}), {3, 2, 1, 1}),
+              HasSubstr("with other dims"));
+  EXPECT_EQ(carrier.step(block, Array(DType::i64, {2, 3, 1}), {2, 3, 1, 1}).at(0).as_real(), 24);
+  EXPECT_EQ(carrier.step(block, Array(DType::i64, {1, 1, 1}), {1, 1, 1, 0}).at(0).as_real(), 2);
 }
 
 TEST(Carry, AnyOtherGrowthIsCopied) {

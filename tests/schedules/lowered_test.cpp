@@ -406,7 +406,7 @@ TEST(Lowered, SoftmaxFetchesTheNextRowOfInputAndOutputUnlessItIsSmall) {
       assembly_of(plan_of("x: f32[4096, 768]", "y = softmax(x)"), variant_named("avx512"));
   // Each of the four cache lines of a step, in both buffers.
   for (const char* line :
-       {"\tprefetcht1\t\\(", "\tprefetcht1\t64\\(", "\tprefetcht1\t128\\(", "\tprefetcht1\t192\\("})
+       {"\tprefetcht0\t\\(", "\tprefetcht0\t64\\(", "\tprefetcht0\t128\\(", "\tprefetcht0\t192\\("})
     EXPECT_EQ(count_of(large, line), 2) << line;
   EXPECT_THAT(assembly_of(plan_of("x: f32[64, 768]", "y = softmax(x)"), variant_named("avx2")),
               Not(HasSubstr("\tprefetch")));
