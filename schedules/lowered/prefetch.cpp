@@ -246,8 +246,8 @@ ir::Stmt prefetch_plain_operand(const ir::Stmt& body, const Scheduled& scheduled
   if (!tiling || tiling->packs || second_operand(version.kernel).panels) return body;
   const step::Load& operand = second_operand(version.kernel);
   const int tile_bytes = tiling->columns * byte_size(version.kernel.buffers[operand.buffer]);
-  const bool is_narrow =
-      provably_at_most(version.kernel.axes[*dot_axes(version.kernel).column].extent, 4 * tiling->columns);
+  const bool is_narrow = provably_at_most(version.kernel.axes[*dot_axes(version.kernel).column].extent,
+                                          int64_t{4} * tiling->columns);
   const Expr distance(int64_t{is_narrow ? bytes_ahead : 2 * tile_bytes});
   return LoadPrefetcher(std::nullopt, {{composed.inputs.at(operand.buffer).name(), distance}},
                         variant.cache_line, Cache::l2)

@@ -162,7 +162,7 @@ TEST_F(CarriedAttention, AStepWritesOnlyItsNewPositions) {
   expect_step(block, 200, 0);
   const std::vector<char> before = block.memory;
   expect_step(block, 1, 200);
-  constexpr int new_bytes = 2 * 2 * 32 * sizeof(float), header_bytes = 8 + 2 * 64;
+  constexpr int new_bytes = sizeof(float) * 2 * 2 * 32, header_bytes = 8 + 2 * 64;
   EXPECT_LE(std::inner_product(before.begin(), before.end(), block.memory.begin(), 0, std::plus(),
                                std::not_equal_to()),
             new_bytes + header_bytes);
