@@ -5,6 +5,7 @@
 
 #include "aot/codegen.h"
 #include "aot/driver/c_text.h"
+#include "aot/driver/carried.h"
 #include "aot/driver/header.h"
 #include "aot/driver/size_table.h"
 #include "aot/driver/statements.h"
@@ -12,7 +13,6 @@
 #include "aot/objects/weights.h"
 #include "aot/objects/weights_file.h"
 #include "aot/tuning.h"
-#include "aot/workers/cache.h"
 #include "machine/target.h"
 #include "schedules/kernel_traits.h"
 
@@ -113,27 +113,6 @@ constexpr std::string_view bindings_template = R"(  static const pf_port ports[]
   void *buffers[] = {{{pointers}call.options.workspace}};
   const int64_t bytes[] = {{{bytes}pf_workspace_used(&call, at.slot[{slots}], at.scratch)}};
   PF_V2_TRY(pf_bind(&call, ports, bytes, {inputs}, sizeof ports / sizeof *ports, buffers));
-)";
-
-constexpr std::string_view carried_template =
-    R"(static pf_v2_carry carry_of(const int64_t *size, pf_v2_carried *tensors) {{
-{tensors}  return (pf_v2_carry){{{library:#x}u, {count}, tensors}};
-}}
-
-)";
-
-constexpr std::string_view open_carry_template = R"(  pf_v2_carried tensors[{}];
-  pf_v2_carry carry = carry_of(size, tensors);
-  PF_V2_TRY(pf_v2_open_carry(&call, &carry));
-  PF_V2_TRY(measure(&call, dims, call.options.workspace, &carry, &at));
-)";
-
-constexpr std::string_view carry_bytes_template = R"(  const pf_v2_call call = {{0}};
-  layout at;
-  pf_v2_carried tensors[{}];
-  if (measure(&call, dims, false, NULL, &at) != PF_OK) return 0;
-  const pf_v2_carry carry = carry_of(at.size, tensors);
-  return (size_t)pf_v2_carry_bytes(&carry);
 )";
 
 constexpr std::string_view stage_template =
@@ -240,30 +219,29 @@ class DriverWriter {
     const std::string results = result_shapes();
     const std::string shapes = shape_cases();
     const std::string bindings = bind_statements();
-    const std::string carried = carried_function();
+    const CarriedText carried = carried_text(plan_, interface_.name, options_, size_);
 
     const std::string runtime = on_gpu_ ? "pf_v2_gpu" : "pf_v2";
     const bool finds = !plan_.found_dims.empty();
-    const size_t carries = plan_.carried.size();
+    const bool carries = !plan_.carried.empty();
     std::string status = finds ? "pf_v2_close_blocks(&call, status)" : "status";
     if (carries) status = fmt::format("pf_v2_close_carry(&call, &carry, {})", status);
     using fmt::arg;
-    return fmt::format(
-        driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
-        arg("declarations", declarations()), arg("sizes", size_.count()),
-        arg("size_room", std::max<size_t>(size_.count(), 1)), arg("slots", plan_.slots.size()),
-        arg("inputs", plan_.inputs.size()), arg("range_checks", range_checks()),
-        arg("size_statements", size_.statements()), arg("checks", checks), arg("workspace", workspace),
-        arg("functions", launches.functions), arg("launches", launches.body), arg("shapes", shapes),
-        arg("prepare", prepare()), arg("runtime", runtime),
-        arg("create", has_instance() ? runtime + "_create(&call, &model, instance)" : "PF_OK"),
-        arg("destroy", has_instance() ? runtime + "_destroy(instance)" : "(void)instance"),
-        arg("bindings", bindings), arg("stages", stages()), arg("result_shapes", results),
-        arg("clear_sizes", finds ? "  memset(size, 0, sizeof out->size);\n" : ""),
-        arg("open_blocks", finds ? open_blocks() : ""), arg("final_status", status), arg("carried", carried),
-        arg("carry", carries ? "&carry" : "NULL"),
-        arg("open_carry", carries ? fmt::format(open_carry_template, carries) : ""),
-        arg("carry_bytes", carries ? fmt::format(carry_bytes_template, carries) : "  return 0;\n"));
+    return fmt::format(driver_template, arg("header", header_text(interface_)), arg("name", interface_.name),
+                       arg("declarations", declarations()), arg("sizes", size_.count()),
+                       arg("size_room", std::max<size_t>(size_.count(), 1)), arg("slots", plan_.slots.size()),
+                       arg("inputs", plan_.inputs.size()), arg("range_checks", range_checks()),
+                       arg("size_statements", size_.statements()), arg("checks", checks),
+                       arg("workspace", workspace), arg("functions", launches.functions),
+                       arg("launches", launches.body), arg("shapes", shapes), arg("prepare", prepare()),
+                       arg("runtime", runtime),
+                       arg("create", has_instance() ? runtime + "_create(&call, &model, instance)" : "PF_OK"),
+                       arg("destroy", has_instance() ? runtime + "_destroy(instance)" : "(void)instance"),
+                       arg("bindings", bindings), arg("stages", stages()), arg("result_shapes", results),
+                       arg("clear_sizes", finds ? "  memset(size, 0, sizeof out->size);\n" : ""),
+                       arg("open_blocks", finds ? open_blocks() : ""), arg("final_status", status),
+                       arg("carried", carried.function), arg("carry", carries ? "&carry" : "NULL"),
+                       arg("open_carry", carried.open), arg("carry_bytes", carried.bytes));
   }
 
  private:
@@ -354,40 +332,6 @@ class DriverWriter {
                             bytes_in_workspace(*most, *most == bytes ? bytes : 0));
     }
     return text;
-  }
-
-  std::string carried_function() {
-    if (plan_.carried.empty()) return "";
-    std::string tensors;
-    for (size_t i = 0; i < plan_.carried.size(); ++i) {
-      const Carried& tensor = plan_.carried[i];
-      // A library that is only timed takes zeros for a past of any length.
-      const Dim first_length = tensor.past.constant() || options_.clocks ? tensor.past : 0;
-      std::string extents = "1";
-      for (const Dim& extent : tensor.extents)
-        extents = fmt::format("pf_mix({} + (uint64_t){})", extents, size_(extent));
-      const std::string sizes[] = {size_(tensor.rows),
-                                   size_(tensor.position * byte_size(tensor.dtype)),
-                                   extents,
-                                   size_(first_length),
-                                   size_(tensor.past),
-                                   size_(tensor.needed)};
-      tensors += fmt::format("  tensors[{}] = (pf_v2_carried){{{}, {}, {}, {}, {}}};\n", i,
-                             c_string(quoted_if_needed(tensor.name)), tensor.room.has_value(), tensor.slides,
-                             tensor.forgets, joined(sizes));
-    }
-    return fmt::format(carried_template, fmt::arg("tensors", tensors), fmt::arg("library", library_hash()),
-                       fmt::arg("count", plan_.carried.size()));
-  }
-
-  /// Of the name, the plan and any weights that the library holds.
-  uint64_t library_hash() const {
-    std::string key = interface_.name + weights_layout(plan_);
-    for (size_t i = 0; embeds_weights() && i < plan_.constants.size(); ++i) {
-      const auto bytes = plan_.constants[i].bytes();
-      key += digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    }
-    return std::stoull(digest(key).substr(0, 2 * sizeof(uint64_t)), nullptr, /*base=*/16);
   }
 
   std::string stages() {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "ir/prim.h"
 #include "passes/carry/updates.h"
@@ -36,6 +35,10 @@ struct Storage {
   TensorType whole;
   Carried carried;
 };
+
+int stored_axis_of(const Storage& storage) {
+  return static_cast<int>(std::ranges::find(storage.order, *storage.axis) - storage.order.begin());
+}
 
 /// A dot should read a cache along its columns. So keys are stored with their positions last.
 Storage storage_for(const Tensor& input, size_t tensor, std::vector<PlainStep>& steps, bool in_halves) {
@@ -80,18 +83,14 @@ Storage storage_for(const Tensor& input, size_t tensor, std::vector<PlainStep>& 
   }
   if (in_halves && is_read && input.dtype() == DType::f32 && !is_copied)
     carried.dtype = storage.whole.dtype = DType::f16;
-  auto positions = storage.order.begin() + *storage.axis;
-  if (is_read_turned && !is_copied) positions = std::rotate(positions, positions + 1, storage.order.end());
-  const auto stored_axis = static_cast<size_t>(positions - storage.order.begin());
+  const auto positions = storage.order.begin() + *storage.axis;
+  if (is_read_turned && !is_copied) std::rotate(positions, positions + 1, storage.order.end());
+  const int stored_axis = stored_axis_of(storage);
   Shape& shape = storage.whole.shape;
   for (int axis = 0; axis < input.rank(); ++axis) shape[axis] = input.dim(storage.order[axis]);
   carried.rows = element_count(subshape(shape, 0, stored_axis));
   carried.position = element_count(subshape(shape, stored_axis + 1, shape.size()));
   return storage;
-}
-
-int stored_axis_of(const Storage& storage) {
-  return static_cast<int>(std::ranges::find(storage.order, *storage.axis) - storage.order.begin());
 }
 
 /// Tensors that need the same positions get the same room, so their kernels stay equal. `taken` are the

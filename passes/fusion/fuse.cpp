@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/found_dims.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {

@@ -64,8 +64,6 @@ inline bool is_given(const Node& node) {
          node.is<Result>() || node.is<Draw>();
 }
 
-inline bool is_in_place(const Node& node) { return node.is<Scatter>() && node.as<Scatter>()->in_place; }
-
 /// The node whose memory is also this one's.
 NodeId beneath_reshapes(const Graph& graph, NodeId id);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "passes/fusion/partition.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {

@@ -9,6 +9,7 @@
 #include "passes/fusion/dot_axes.h"
 #include "passes/plan/pipeline.h"
 #include "passes/rewrites/simplify.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {

@@ -16,8 +16,8 @@ struct Codes {
   Array values;
   std::optional<Array> scales;  ///< For each row, or for each block.
 
-  /// In a library, where two 4-bit codes share a byte.
   bool has_blocks() const { return scales && scales->shape().size() == 2; }
+  /// In a library, where two 4-bit codes share a byte.
   int64_t stored_bytes() const;
   bool operator==(const Codes&) const = default;
 };

@@ -118,15 +118,17 @@ const std::byte* address_of(const Tensor& constant) {
 /// averages out their errors, and the choice among so many results turns on small differences.
 std::set<const std::byte*> find_sensitive_weights(const Graph& graph) {
   constexpr int64_t many_results = 4096;
+  const auto beneath_views_and_casts = [&](NodeId id) {
+    while (is_view(graph[id].op) || graph[id].is<Cast>()) id = graph[id].operands[0];
+    return id;
+  };
   std::set<const std::byte*> weights;
   for (const Port& output : graph.outputs()) {
-    NodeId id = output.node;
-    while (is_view(graph[id].op) || graph[id].is<Cast>()) id = graph[id].operands[0];
+    const NodeId id = beneath_views_and_casts(output.node);
     if (!graph[id].is<Dot>() || graph[id].type.rank() == 0 ||
         !provably_at_most(many_results, graph[id].type.shape.back()))
       continue;
-    NodeId weight = graph[id].operands[1];
-    while (is_view(graph[weight].op) || graph[weight].is<Cast>()) weight = graph[weight].operands[0];
+    const NodeId weight = beneath_views_and_casts(graph[id].operands[1]);
     if (const auto* constant = graph[weight].as<Constant>()) weights.insert(constant->value.bytes().data());
   }
   return weights;

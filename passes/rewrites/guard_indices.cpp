@@ -3,6 +3,7 @@
 #include "ir/prim.h"
 #include "passes/fusion/stencil.h"
 #include "passes/rewrites/graph_passes.h"
+#include "passes/rewrites/uses.h"
 
 namespace primfuse {
 namespace {
@@ -23,8 +24,7 @@ Graph guard_indices(const Graph& graph) {
   std::vector<std::pair<std::string, NodeId>> guards;
   Graph guarded = rebuild(graph, [&](Graph& into, NodeId id, const Tensors& operands) {
     const Node& node = graph[id];
-    if ((node.is<Gather>() && !node.as<Gather>()->clamps) ||
-        (node.is<Scatter>() && !node.as<Scatter>()->in_place)) {
+    if ((node.is<Gather>() && !node.as<Gather>()->clamps) || (node.is<Scatter>() && !is_in_place(node))) {
       const int axis = node.is<Gather>() ? node.as<Gather>()->axis : node.as<Scatter>()->axis;
       const std::string message = fmt::format("{}{}an index is out of range for axis {} of {}", node.origin,
                                               node.origin.empty() ? "" : ": ", axis, operands[0].type());

@@ -1,3 +1,4 @@
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 #include "passes/rewrites/graph_passes.h"
 #include "passes/rewrites/uses.h"
@@ -34,14 +35,6 @@ int64_t parts_of(const Graph& graph, const Uses& uses, const Node& node, const T
   return std::min((tile_bytes + room - 1) / room, *matrices[axis_to_cut(*dot, matrices)].constant());
 }
 
-Tensor part_of(Tensor x, int axis, int64_t begin, int64_t end) {
-  std::vector<Dim> starts(x.rank());
-  Shape shape = x.shape();
-  starts[axis] = begin;
-  shape[axis] = end - begin;
-  return prim::slice(x, starts, Ints(x.rank(), 1), shape);
-}
-
 }  // namespace
 
 Graph split_deep_dots(const Graph& graph, const TargetMachine& machine) {
@@ -61,7 +54,7 @@ Graph split_deep_dots(const Graph& graph, const TargetMachine& machine) {
     for (int64_t begin = 0; begin < extent; begin += length) {
       const int64_t end = std::min(begin + length, extent);
       const Tensor part =
-          prim::append(graph[id].op, {part_of(a, axis, begin, end), part_of(b, b_axis, begin, end)});
+          prim::append(graph[id].op, {slice(a, {axis}, {begin}, {end}), slice(b, {b_axis}, {begin}, {end})});
       sum = sum ? prim::elementwise(ScalarOp::add, {*sum, part}) : part;
     }
     return *sum;

@@ -15,6 +15,8 @@ inline NodeId beneath_views(const Graph& graph, NodeId id) {
   return id;
 }
 
+inline bool is_in_place(const Node& node) { return node.is<Scatter>() && node.as<Scatter>()->in_place; }
+
 /// Who uses each node of a graph. Nodes that no output needs do not count.
 class Uses {
  public:

@@ -73,17 +73,21 @@ struct DotTiler {
   int64_t most_rows = longest(rows);
   int64_t most_columns = longest(kernel.axes[*roles.column].extent);
 
+  /// The result is contiguous along the columns, and no loop counts the pieces of a concat.
+  bool can_join_rows() const {
+    const auto along_columns = [&](const Store& store) { return store.address.strides[*roles.column] == 1; };
+    return std::ranges::all_of(kernel.stores, along_columns) &&
+           std::ranges::none_of(kernel.steps, &Step::is<step::Concat>);
+  }
+
   /// A convolution's lines then share their tiles and each panel of weights. But finding a row takes a
   /// division, which only a deep dot hides.
   bool repays_joining() const {
-    const auto along_columns = [&](const Store& store) { return store.address.strides[*roles.column] == 1; };
     if (!panels || roles.rows.size() < 2) return false;
     const bool divides_by_constants =
         kernel.extent_of({roles.rows.begin() + 1, roles.rows.end()}).constant().has_value();
-    return std::ranges::all_of(kernel.stores, along_columns) &&
-           provably_at_most(divides_by_constants ? deep_dot / 2 : deep_dot,
-                            kernel.extent_of(kernel.reduced_axes())) &&
-           std::ranges::none_of(kernel.steps, &Step::is<step::Concat>);
+    return can_join_rows() && provably_at_most(divides_by_constants ? deep_dot / 2 : deep_dot,
+                                               kernel.extent_of(kernel.reduced_axes()));
   }
 
   int usual_vectors() const { return machine.registers / registers_per_vector; }
@@ -237,11 +241,8 @@ struct DotTiler {
     const int64_t height =
         all_rows.terms().size() == 1 ? std::max<int64_t>(all_rows.terms()[0].coefficient, 1) : 1;
     const int columns = columns_for(height);
-    const auto along_columns = [&](const Store& store) { return store.address.strides[*roles.column] == 1; };
     if (multiplier != Multiplier::elements || height > fitting_rows(columns / lanes) ||
-        second_operand(kernel).address.strides[*roles.column] != 1 ||
-        !std::ranges::all_of(kernel.stores, along_columns) ||
-        std::ranges::any_of(kernel.steps, &Step::is<step::Concat>))
+        second_operand(kernel).address.strides[*roles.column] != 1 || !can_join_rows())
       return std::nullopt;
     DotTiling one = tiling(height, columns, true);
     one.packs = one.fetches_steps = one.fetches_result = false;
