@@ -75,6 +75,7 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
   size_ = static_cast<int64_t>(fs::file_size(path_, error));
   if (error == std::errc::not_supported) cannot("read", path_, "it is not a regular file");
+  if (!error) written_ = fs::last_write_time(path_, error);
   if (error) cannot("read", path_, error.message());
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor_ < 0) cannot("read", path_, last_error().message());
@@ -104,6 +105,14 @@ std::string InputFile::read(int64_t offset, int64_t count) const {
   std::string text(count, '\0');
   read(offset, std::as_writable_bytes(std::span(text)));
   return text;
+}
+
+std::function<void(std::span<std::byte>)> InputFile::reader_at(int64_t offset) const {
+  return [path = fs::absolute(path_), written = written_, offset](std::span<std::byte> into) {
+    const InputFile file(path);
+    if (file.written_ != written) cannot("read", path, "it has changed since the model was loaded");
+    file.read(offset, into);
+  };
 }
 
 }  // namespace primfuse

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,11 +52,14 @@ class InputFile {
   /// Fills all of `into`.
   void read(int64_t offset, std::span<std::byte> into) const;
   std::string read(int64_t offset, int64_t count) const;
+  /// Does as `read` at any later time. It keeps no descriptor, and refuses a file that has changed since.
+  std::function<void(std::span<std::byte>)> reader_at(int64_t offset) const;
 
  private:
   std::filesystem::path path_;
   int descriptor_ = -1;
   int64_t size_ = 0;
+  std::filesystem::file_time_type written_;
 };
 
 }  // namespace primfuse

@@ -42,7 +42,28 @@ Array::Array(DType dtype, Ints shape)
     : dtype_(dtype),
       shape_(std::move(shape)),
       size_(checked_size(shape_)),
-      bytes_(std::make_shared<std::vector<std::byte>>(size_ * byte_size(dtype))) {}
+      storage_(std::make_shared<Storage>(std::vector<std::byte>(size_ * byte_size(dtype)))) {}
+
+Array Array::deferred(DType dtype, Ints shape, Fill fill) {
+  constexpr size_t least_deferred_bytes = 1U << 16U;
+  Array array(dtype, std::move(shape));
+  fill(array.bytes());
+  if (const size_t bytes = array.bytes().size(); bytes >= least_deferred_bytes)
+    *array.storage_ = {.deferral = {{std::move(fill), bytes, array.hash(), array.uniform()}}};
+  return array;
+}
+
+void Array::Storage::end_deferral() {
+  bytes.resize(deferral->bytes);
+  deferral->fill(bytes);
+  deferral.reset();
+}
+
+Array Array::loaded() const {
+  Array result = *this;
+  if (storage_->deferral) result.storage_ = std::make_shared<Storage>(*storage_);
+  return result;
+}
 
 Array Array::of(DType dtype, Ints shape, std::span<const Scalar> values) {
   Array array(dtype, std::move(shape));
@@ -74,24 +95,28 @@ Array Array::strided(Ints shape, int64_t offset, const Ints& strides) const {
                     : bytes == 2 ? copy_strided<2>
                     : bytes == 4 ? copy_strided<4>
                                  : copy_strided<8>;
-  copy(result.bytes_->data(), bytes_->data() + offset * bytes, result.shape_, strides);
+  copy(result.bytes().data(), this->bytes().data() + offset * bytes, result.shape_, strides);
   return result;
 }
 
 std::optional<Scalar> Array::uniform() const {
   if (size_ == 0) return std::nullopt;
-  const bool repeats = std::equal(bytes_->begin() + byte_size(dtype_), bytes_->end(), bytes_->begin());
+  if (storage_->deferral) return storage_->deferral->uniform;
+  const std::span all = bytes();
+  const bool repeats = std::equal(all.begin() + byte_size(dtype_), all.end(), all.begin());
   return repeats ? std::optional(at(0)) : std::nullopt;
 }
 
 bool Array::operator==(const Array& other) const {
-  return dtype_ == other.dtype_ && shape_ == other.shape_ &&
-         (bytes_ == other.bytes_ || *bytes_ == *other.bytes_);
+  if (dtype_ != other.dtype_ || shape_ != other.shape_) return false;
+  return storage_ == other.storage_ ||
+         (hash() == other.hash() && std::ranges::equal(loaded().bytes(), other.loaded().bytes()));
 }
 
 size_t Array::hash() const {
+  if (storage_->deferral) return storage_->deferral->hash;
   constexpr size_t sample = 512;
-  const std::string_view all(reinterpret_cast<const char*>(bytes_->data()), bytes_->size());
+  const std::string_view all(reinterpret_cast<const char*>(bytes().data()), bytes().size());
   const std::hash<std::string_view> of;
   return of(all.substr(0, sample)) + 3 * of(all.substr(all.size() / 2, sample)) + all.size();
 }

@@ -296,7 +296,11 @@ bool fits_in_memory(const std::vector<Task>& tasks) {
 std::optional<Array> evaluate(const Op& op, std::span<const Array> operands, const TensorType& type) {
   const auto shape = constant_values(type.shape);
   if (!shape) return std::nullopt;
-  return std::visit(Evaluator{operands, type.dtype, *shape}, op);
+  std::vector<Array> loaded;
+  // A reshape reads nothing, so its result may stay deferred.
+  for (const Array& operand : operands)
+    loaded.push_back(std::holds_alternative<Reshape>(op) ? operand : operand.loaded());
+  return std::visit(Evaluator{loaded, type.dtype, *shape}, op);
 }
 
 std::optional<Array> constant_value(const Tensor& tensor) {

@@ -33,7 +33,7 @@ static const char* fault_of(const pf_v2_weights_header* header, size_t size, con
   return NULL;
 }
 
-static const char* map_file(int file, const pf_v2_model* model, char** block) {
+static const char* map_file(int file, const pf_v2_model* model, bool is_trusted, char** block) {
   struct stat status;
   pf_v2_weights_header header = {0};
   if (fstat(file, &status) != 0 || pread(file, &header, sizeof header, 0) < 0) return strerror(errno);
@@ -42,7 +42,8 @@ static const char* map_file(int file, const pf_v2_model* model, char** block) {
   char* start = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
   if (start == MAP_FAILED) return strerror(errno);
   *block = start + sizeof header;
-  if (pf_v2_checksum(0, (const uint64_t*)*block, header.bytes / sizeof(uint64_t)) == header.checksum)
+  if (is_trusted ||
+      pf_v2_checksum(0, (const uint64_t*)*block, header.bytes / sizeof(uint64_t)) == header.checksum)
     return NULL;
   pf_v2_unmap_weights(model, *block);
   return "it is damaged: its checksum is wrong";
@@ -52,7 +53,8 @@ PF_V2_DEFINE pf_status pf_v2_map_weights(const pf_v2_call* call, const pf_v2_mod
   const char* path = call->options.weights_path;
   if (!path) return pf_v2_fail(call, PF_ERROR_WEIGHTS, "the weights are external, so weights_path is needed");
   const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  const char* fault = file < 0 ? strerror(errno) : map_file(file, model, block);
+  const char* fault =
+      file < 0 ? strerror(errno) : map_file(file, model, call->options.trust_weights != 0, block);
   if (file >= 0) close(file);
   return fault ? pf_v2_fail(call, PF_ERROR_WEIGHTS, "%s: %s", path, fault) : PF_OK;
 }

@@ -46,7 +46,7 @@ struct pf_instance {
   struct pf_v2_gpu_module* modules;
 };
 
-/* Maps the file at options.weights_path, checks all of it, and gives its block. */
+/* Maps the file at options.weights_path, checks it, and gives its block. */
 PF_V2_HIDDEN pf_status pf_v2_map_weights(const pf_v2_call* call, const pf_v2_model* model, char** block);
 PF_V2_HIDDEN void pf_v2_unmap_weights(const pf_v2_model* model, char* block);
 

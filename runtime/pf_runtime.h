@@ -88,6 +88,10 @@ typedef struct {
      All zeros is the first state. */
   void* carry;
   size_t carry_bytes;
+
+  /* For NAME_create: nonzero skips the checksum of the weights, so no page of them is read before a call
+     needs it. For a file that something else has verified. */
+  int64_t trust_weights;
 } pf_options;
 
 /* An output whose shape depends on data. A call fills in `shape`, also when it returns PF_ERROR_CAPACITY. */

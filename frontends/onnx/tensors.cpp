@@ -139,9 +139,10 @@ Array TensorReader::read(const TensorProto& tensor) {
       fail("{}{} is packed, and {}", narrow->name, type.shape, error.what());
     }
   }();
-  Array array = allocate(type);
-  unpack_bits(packed.bytes(), narrow->bits, is_signed(type.dtype), array.bytes());
-  return array;
+  const auto unpack = [packed, narrow](std::span<std::byte> codes) {
+    unpack_bits(packed.loaded().bytes(), narrow->bits, is_signed(narrow->dtype), codes);
+  };
+  return Array::deferred(type.dtype, *constant_values(type.shape), unpack);
 }
 
 Array TensorReader::read_as(const TensorProto& tensor, const TensorType& type) {
@@ -166,10 +167,8 @@ Array TensorReader::read_external(const TensorProto& tensor, const TensorType& t
     fail("{} needs {} bytes from offset {}, but {} is cut off after {}", type, bytes_of(type), offset,
          path.string(), file.size());
   }
-  Array array = allocate(type);
-  file.read(offset, array.bytes());
   if (std::ranges::count(external_files_, path) == 0) external_files_.push_back(path);
-  return array;
+  return Array::deferred(type.dtype, *constant_values(type.shape), file.reader_at(offset));
 }
 
 /// A model must not be able to copy other files of the machine into a library. Download caches keep the

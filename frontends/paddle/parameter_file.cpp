@@ -130,7 +130,8 @@ ParameterFile::ParameterFile(const std::filesystem::path& path, const Block& pro
 
 Array ParameterFile::read(const std::string& name) {
   Record& record = records_.at(name);
-  if (!record.array) file_->read(record.offset, record.array.emplace(record.dtype, record.shape).bytes());
+  if (!record.array)
+    record.array = Array::deferred(record.dtype, record.shape, file_->reader_at(record.offset));
   return *record.array;
 }
 

@@ -44,7 +44,7 @@ Tensor unpacked_rows(Tensor packed, int bits, int64_t run) {
 }
 
 /// The bytes of the constants that dots read. A gather shares the dot's packed copy of such a table.
-using Multiplied = std::set<const std::byte*>;
+using Multiplied = std::set<const void*>;
 
 /// One gather, by a vector of indices.
 class TableReader {
@@ -96,7 +96,7 @@ class TableReader {
     const bool may_pack = constant && is_integer(table.dtype()) && axis + 1 < table.rank() &&
                           constant->value.size() >= least_packed_table &&
                           element_count(table.shape()) == constant->value.size() &&
-                          !multiplied_.contains(constant->value.bytes().data());
+                          !multiplied_.contains(constant->value.identity());
     const int bits = may_pack ? bits_to_store(constant->value, graph.hides_weights()) : 8;
     const auto bytes_in_row = bits < 8 ? exact_quotient(table.dim(-1), 8 / bits) : std::nullopt;
     const auto codes = bytes_in_row ? constant_value(table) : std::nullopt;
@@ -104,7 +104,7 @@ class TableReader {
     constexpr int64_t vector_bytes = 16;
     const int64_t run =
         exact_quotient(*bytes_in_row, vector_bytes) ? vector_bytes : *bytes_in_row->constant();
-    const Tensor packed = prim::constant(table.graph(), packed_rows(*codes, bits, run));
+    const Tensor packed = prim::constant(table.graph(), packed_rows(codes->loaded(), bits, run));
     return unpacked_rows(prim::gather(packed, indices_, axis), bits, run);
   }
 
@@ -118,7 +118,7 @@ class TableReader {
 Graph gather_narrow(const Graph& simple) {
   Multiplied multiplied;
   for (const auto& [id, operand] : choose_layouts(simple, {}, TargetMachine{}))
-    if (operand.value) multiplied.insert(operand.value->bytes().data());
+    if (operand.value) multiplied.insert(operand.value->identity());
   return rebuild(simple, [&](Graph& into, NodeId id, const Tensors& operands) {
     const Node& node = simple[id];
     if (node.is<Pad>()) return pad_before_widening(into.add(node.op, operands));

@@ -110,26 +110,33 @@ Tensor in_halves(const Tensor& x, DType half) {
   return cast(cast(x, half), DType::f32);
 }
 
-const std::byte* address_of(const Tensor& constant) {
-  return constant.producer_as<Constant>()->value.bytes().data();
+const void* identity_of_constant(const Tensor& constant) {
+  return constant.producer_as<Constant>()->value.identity();
 }
 
 /// The weights of each dot whose many results are an output, as a language model's logits are. No later layer
 /// averages out their errors, and the choice among so many results turns on small differences.
-std::set<const std::byte*> find_sensitive_weights(const Graph& graph) {
+std::set<const void*> find_sensitive_weights(const Graph& graph) {
   constexpr int64_t many_results = 4096;
   const auto beneath_views_and_casts = [&](NodeId id) {
     while (is_view(graph[id].op) || graph[id].is<Cast>()) id = graph[id].operands[0];
     return id;
   };
-  std::set<const std::byte*> weights;
+  std::set<const void*> weights;
   for (const Port& output : graph.outputs()) {
-    const NodeId id = beneath_views_and_casts(output.node);
+    NodeId id = beneath_views_and_casts(output.node);
+    if (graph[id].op == Op(Elementwise{ScalarOp::add})) {  // A bias may stand on either side.
+      const NodeId left = beneath_views_and_casts(graph[id].operands[0]);
+      id = graph[left].is<Dot>() ? left : beneath_views_and_casts(graph[id].operands[1]);
+    }
     if (!graph[id].is<Dot>() || graph[id].type.rank() == 0 ||
         !provably_at_most(many_results, graph[id].type.shape.back()))
       continue;
     const NodeId weight = beneath_views_and_casts(graph[id].operands[1]);
-    if (const auto* constant = graph[weight].as<Constant>()) weights.insert(constant->value.bytes().data());
+    if (const auto* constant = graph[weight].as<Constant>()) weights.insert(constant->value.identity());
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const Graph* region : regions_of(graph[id].op)) weights.merge(find_sensitive_weights(*region));
   }
   return weights;
 }
@@ -199,12 +206,12 @@ class Quantizer {
   }
 
   std::string name_of_weight(const Tensor& constant) {
-    const std::byte* address = address_of(constant);
+    const void* identity = identity_of_constant(constant);
     for (const auto& [name, value] : constant.graph().bindings().constants) {
-      if (value.bytes().data() == address) return name;
+      if (value.identity() == identity) return name;
     }
     if (!constant.node().origin.empty()) return name_within(constant.node().origin);
-    return fmt::format("weight_{}", unnamed_.emplace(address, unnamed_.size()).first->second);
+    return fmt::format("weight_{}", unnamed_.emplace(identity, unnamed_.size()).first->second);
   }
 
   bool is_kept(const std::string& name, const std::string& reader) {
@@ -233,14 +240,14 @@ class Quantizer {
     const bool allows_blocks = reading.allows_blocks && depth >= least_depth_for_blocks &&
                                *weight.dim(reading.last - 1).constant() % short_block == 0;
     if (format == WeightFormat::int4 &&
-        (!allows_blocks || sensitive_.contains(address_of(constants.front()))))
+        (!allows_blocks || sensitive_.contains(identity_of_constant(constants.front()))))
       format = WeightFormat::int8;
     const auto values =
         constant_value(transpose(halves_beneath(weight).value_or(weight), reading.depth_last(weight.rank())));
     // Short blocks cut a language model's error to a third, and cost its single tokens little.
     // In blocks, the weights take the dtype that the activations otherwise would.
     const bool in_blocks = options_.format == WeightFormat::int8 && !sensitive_.empty() && allows_blocks;
-    return values ? encode(values->reshaped({*size / depth, depth}), format,
+    return values ? encode(values->loaded().reshaped({*size / depth, depth}), format,
                            in_blocks ? std::optional(machine_.byte_activations) : std::nullopt)
                   : std::nullopt;
   }
@@ -269,8 +276,8 @@ class Quantizer {
   const TargetMachine& machine_;
   bool has_switches_;
   std::vector<std::string> unmatched_;
-  std::map<const std::byte*, size_t> unnamed_;
-  std::set<const std::byte*> sensitive_;
+  std::map<const void*, size_t> unnamed_;
+  std::set<const void*> sensitive_;
   std::vector<Codes> stored_;
   std::vector<NarrowedWeight> weights_;
 };

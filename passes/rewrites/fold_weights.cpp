@@ -85,7 +85,8 @@ bool extend(const Graph& graph, NodeId user, Chain& chain) {
 
 bool has_faint_values(const Array& weights) {
   if (weights.dtype() != DType::f32) return false;
-  const std::span values(reinterpret_cast<const float*>(weights.bytes().data()), weights.size());
+  const Array loaded = weights.loaded();
+  const std::span values(reinterpret_cast<const float*>(loaded.bytes().data()), loaded.size());
   return std::ranges::any_of(values, [](float value) { return value != 0 && std::abs(value) < faint; });
 }
 
@@ -149,7 +150,7 @@ Array scaled(const Array& weights, const Columns& scale) {
 
 Tensor folded(const Chain& chain, const Node& dot, const Tensors& operands, const Shape& shape) {
   Graph& graph = operands[0].graph();
-  const Array weights = *constant_value(operands[1]);
+  const Array weights = constant_value(operands[1])->loaded();
   const Columns factors = chain.has_faint_weights ? factors_for(weights, chain.scale) : chain.scale;
   const auto times = weights.dtype() == DType::f32 ? scaled<float> : scaled<double>;
   const Tensor product = prim::reshape(

@@ -19,6 +19,7 @@ int64_t product_of(std::span<const int64_t> extents) {
 void for_each_panel(const Packing& packing,
                     const std::function<void(int64_t, int64_t, const Array&)>& visit) {
   const auto& [layout, offset, outer_rank, shape, strides, source, words] = packing;
+  const Array loaded = source.loaded();
   Ints extents(shape.begin() + outer_rank, shape.end());
   const Ints steps(strides.begin() + outer_rank, strides.end());
   for (int64_t matrix = 0; matrix < product_of(std::span(shape).first(outer_rank)); ++matrix) {
@@ -27,7 +28,7 @@ void for_each_panel(const Packing& packing,
       from += rest % shape[axis] * strides[axis];
     for (int64_t first = 0; first < shape.back(); first += layout.panel_columns) {
       extents.back() = std::min<int64_t>(layout.panel_columns, shape.back() - first);
-      visit(matrix, first, source.strided(extents, from + first * steps.back(), steps));
+      visit(matrix, first, loaded.strided(extents, from + first * steps.back(), steps));
     }
   }
 }
@@ -80,7 +81,8 @@ int bits_to_store(const Array& weight, bool hides_weights) {
   const auto magnitude = [&](std::byte code) {
     return has_sign ? (code < std::byte{0x80} ? code : ~code) << 1U : code;
   };
-  const std::span bytes = weight.bytes();
+  const Array loaded = weight.loaded();
+  const std::span bytes = loaded.bytes();
   const std::byte used =
       std::transform_reduce(bytes.begin(), bytes.end(), std::byte{}, std::bit_or(), magnitude);
   return used < std::byte{4} ? 2 : used < std::byte{16} ? 4 : whole;

@@ -196,6 +196,31 @@ class DotSchedule {
     unroll_tile(sum, func);
   }
 
+  /// Stores the sums of all blocks, ahead of the result. Returns the loop over one tile of one block.
+  LoopLevel share_out_blocks(const Value& sum, const ReductionStages& stages) const {
+    Func partials = Func(stages.partial).in().compute_root();
+    const Var column = sum.var(*roles_.column), in_panel("in_panel"), in_tile("in_tile");
+    store_inwards(partials, {column});
+    partials.split(column, column, in_panel, tiling_.columns, TailStrategy::RoundUp);
+    Vars inner = {vectorize(partials, in_panel, tiling_.lanes), in_panel};
+    if (roles_.row) {
+      const Var row = sum.var(*roles_.row);
+      partials.split(row, row, in_tile, tiling_.rows, TailStrategy::RoundUp).unroll(in_tile);
+      inner.emplace_back(in_tile);
+    }
+    std::vector<Loop> outer = {
+        {column, extent(*roles_.column) / tiling_.columns},
+        {stages.block_vars[0], ceil_div(extent(kernel_.reduced_axes()[0]), tiling_.block)}};
+    for (const int axis : reversed(sum.axes)) {
+      if (axis != roles_.column) outer.push_back({sum.var(axis), axis == roles_.row ? 1 : extent(axis)});
+    }
+    inner.emplace_back(stages.lane);
+    for (const Loop& loop : outer) inner.emplace_back(loop.var);
+    move_inwards(partials.unroll(in_panel), inner);
+    const Expr work = work_of({tiling_.block / 2, tiling_.columns, rows_to_hide_loads});
+    return {partials, share_out(composed_.sizes, partials, outer, work, machine_.task_work()).item};
+  }
+
   /// The result is a copy of the accumulators, which frees the epilogue to be a loop over rows. Returns the
   /// loop over the terms.
   LoopLevel schedule_sum(StepId id, const LoopLevel& tile) const {
@@ -212,7 +237,9 @@ class DotSchedule {
       unroll_tile(sum, stages.total.update());
     }
     place_tile(sum, stages.partial,
-               stages.total.defined() ? LoopLevel(stages.total, stages.blocks[0]) : tile);
+               tiling_.splits_depth     ? share_out_blocks(sum, stages)
+               : stages.total.defined() ? LoopLevel(stages.total, stages.blocks[0])
+                                        : tile);
     Stage update = stages.partial.update();
     Vars loops = unroll_tile(sum, update);
     for (int d = 0; d < stages.steps.dimensions(); ++d) loops.emplace_back(stages.steps[d]);

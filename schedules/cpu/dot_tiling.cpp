@@ -250,6 +250,18 @@ struct DotTiler {
     return Candidate{one, {{*roles.column, columns}}, roles.column, {height + 1 - all_rows}};
   }
 
+  /// The values of a long attention make so few tiles that only their depth can keep threads busy.
+  std::optional<Candidate> with_split_depth(Candidate one_tile) const {
+    constexpr int most_tiles = 4, least_depth = 2 * dot_block;
+    auto& tiling = std::get<DotTiling>(one_tile.tiling);
+    const auto tiles = exact_quotient(kernel.axes[*roles.column].extent, tiling.columns);
+    if (kernel.reduced_axes().size() != 1 || !tiles || !provably_at_most(*tiles, most_tiles))
+      return std::nullopt;
+    tiling.splits_depth = true;
+    one_tile.guards.push_back(kernel.extent_of(kernel.reduced_axes()) - least_depth);
+    return one_tile;
+  }
+
   /// Each task packs its columns of `b`. The last tile shifts inwards, so narrower tiles serve fewer columns.
   Candidates for_plain_operand() const {
     const int columns = columns_for(most_rows);
@@ -260,7 +272,10 @@ struct DotTiler {
         !has_narrow_operand(kernel) && provably_at_most(transposed_run, depth) &&
         std::ranges::count(transposed_loads(kernel, *roles.column, depth_axis), roles.b) != 0;
     Candidates candidates;
-    if (const auto one = for_one_tile_of_rows()) candidates.push_back(*one);
+    if (const auto one = for_one_tile_of_rows()) {
+      if (const auto split = with_split_depth(*one)) candidates.push_back(*split);
+      candidates.push_back(*one);
+    }
     // An open depth that turns out to be one block needs no running total, which would have to be in f64.
     if (widest.block == dot_block && kernel.reduced_axes().size() == 1 &&
         !provably_at_most(depth, dot_block)) {

@@ -39,6 +39,13 @@ Dim sort_scratch(const Kernel& kernel) {
 
 Dim dot_scratch(const Kernel& kernel, const DotTiling& tiling) {
   const int run = terms_per_word(tiling.multiplier);
+  if (tiling.splits_depth) {
+    const Dim blocks = ceil_div(kernel.extent_of(kernel.reduced_axes()), tiling.block);
+    const DotAxes roles = dot_axes(kernel);
+    Axes beside_rows = kernel.kept_axes();
+    for (const int axis : roles.rows) std::erase(beside_rows, axis);
+    return bytes_of(kernel, roles.dot, blocks * kernel.extent_of(beside_rows) * tiling.rows);
+  }
   if (run == 1) {
     const Dim panel = kernel.extent_of(kernel.reduced_axes()) * tiling.columns;
     return tiling.packs ? bytes_of(kernel, dot_axes(kernel).dot, panel) : 0;

@@ -107,6 +107,7 @@ struct DotTiling {
   bool packs_in_tiles = false;
   bool fetches_steps = false;    ///< Each step fetches the columns of a later one into the first cache.
   bool streams_weights = false;  ///< Each load of a panel fetches a later line.
+  bool splits_depth = false;     ///< Threads share out the blocks of the sum, and one then adds those up.
 
   Axes joined;          ///< The axes that count as one axis of rows, so that all of them share a panel.
   int block_bytes = 0;  ///< Of `a`, in the block of rows that reuses a panel.

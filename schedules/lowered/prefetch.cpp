@@ -254,10 +254,9 @@ ir::Stmt prefetch_plain_operand(const ir::Stmt& body, const Scheduled& scheduled
       .mutate(body);
 }
 
-/// Makes a tile of few rows fetch each line of its weights, and the scales of the next tile. It reads them
-/// too quickly for one prefetch in each step.
+/// Makes a tile of few rows fetch each line of the next tile's weights and scales. It reads its own too
+/// quickly for one prefetch in each step.
 ir::Stmt prefetch_streamed_weights(const ir::Stmt& body, const Scheduled& scheduled) {
-  constexpr int64_t bytes_ahead_in_panel = 1024;
   const auto& [composed, version, variant] = scheduled;
   const auto* tiling = std::get_if<DotTiling>(&version.tiling);
   if (!tiling || !tiling->streams_weights || tiling->packs) return body;
@@ -267,10 +266,10 @@ ir::Stmt prefetch_streamed_weights(const ir::Stmt& body, const Scheduled& schedu
     if (!load || !load->panels) continue;
     const int64_t tile_bytes = load->panels->stride * (tiling->columns / panel_width) *
                                byte_size(version.kernel.buffers[load->buffer]);
-    distances[composed.inputs.at(load->buffer).name()] =
-        Expr(load == &second_operand(version.kernel) ? bytes_ahead_in_panel : tile_bytes);
+    distances[composed.inputs.at(load->buffer).name()] = Expr(tile_bytes);
   }
-  return LoadPrefetcher(std::nullopt, distances, variant.cache_line, Cache::l2).mutate(body);
+  return LoadPrefetcher(std::nullopt, distances, variant.cache_line, cache_for_operands(variant))
+      .mutate(body);
 }
 
 /// Makes a dot's inner loop fetch the packed weights of its next tile of columns, evenly over the last rows

@@ -26,6 +26,15 @@ primfuse_add_library(minilm MODEL minilm_interface.pf TARGET host)
 add_library(minilm_example OBJECT "${PROJECT_SOURCE_DIR}/examples/minilm/similarity.cpp")
 target_link_libraries(minilm_example PRIVATE minilm)
 
+primfuse_add_library(language_model MODEL language_model_interface.pf TARGET host CARRY past=present)
+find_path(TOKENIZERS_INCLUDE_DIR pytorch/tokenizers/hf_tokenizer.h
+          HINTS "${Python3_SITEARCH}/pytorch_tokenizers/include")
+if(TOKENIZERS_INCLUDE_DIR)
+  add_library(chat_example OBJECT "${PROJECT_SOURCE_DIR}/examples/chat/chat.cpp")
+  target_include_directories(chat_example SYSTEM PRIVATE "${TOKENIZERS_INCLUDE_DIR}")
+  target_link_libraries(chat_example PRIVATE language_model)
+endif()
+
 primfuse_add_library(voice MODEL voice_interface.pf TARGET host)
 include("${PROJECT_SOURCE_DIR}/examples/speech/settings.cmake")
 write_voice_settings("${CMAKE_CURRENT_SOURCE_DIR}/voice_interface.json" "${CMAKE_CURRENT_BINARY_DIR}/voice_settings.h")

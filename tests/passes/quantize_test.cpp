@@ -72,6 +72,15 @@ TEST(Quantize, LogitsKeepEightBitsAndGetShortBlocks) {
   EXPECT_EQ(bytes, 4096 * (128 + 4 * 2));
 }
 
+TEST(Quantize, LogitsAreFoundPastABiasAndInABranch) {
+  const Array w = random_weight({128, 4096});
+  EXPECT_THAT(constants_of(quantized("x: f32[n, 128], b: f32[4096]", w, "y = b + matmul(x, w)", int4)),
+              ElementsAre("i8[4096, 128]", "f32[4096]"));
+  const Quantized branch = quantized("x: f32[n, 128], c: bool[]", w,
+                                     "y = if c { yield matmul(x, w) } else { yield matmul(-x, w) }", int4);
+  EXPECT_EQ(branch.weights.at(0).format, int8);
+}
+
 TEST(Quantize, CodesInBlocksAreWithinHalfAStep) {
   const Array w = random_weight({8, 64});
   for (const DType dtype : {DType::u8, DType::i8}) {

@@ -3,14 +3,20 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 import unittest
 
 import numpy as np
+import onnx
+from onnx import helper, numpy_helper
 from user import PRIMFUSE, UserTest
 
 MODEL = 'func m(x: f32[n]) -> (y) { y = x * load("w.npy") }'
 COMPILE = ("compile", "m.pf", "--target=host")
+PEAK_KIB = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 class Files(UserTest):
@@ -22,6 +28,20 @@ class Files(UserTest):
 
     def files_in(self, name="."):
         return {path.name: path.read_bytes() for path in (self.folder / name).iterdir() if path.is_file()}
+
+    def test_external_weights_are_in_memory_once(self):
+        def peak_bytes(layers):
+            nodes = [helper.make_node("MatMul", [f"x{i}", f"w{i}"], [f"x{i + 1}"]) for i in range(layers)]
+            x, y = (helper.make_tensor_value_info(f"x{i}", 1, ["n", 1024]) for i in (0, layers))
+            random = np.random.default_rng(0).random
+            weights = [numpy_helper.from_array(random((1024, 1024), "f"), f"w{i}") for i in range(layers)]
+            model = helper.make_model(helper.make_graph(nodes, "g", [x], [y], weights))
+            onnx.save(model, self.folder / "m.onnx", save_as_external_data=True)
+            command = (PRIMFUSE, "compile", "m.onnx", "--target=host", "-o", "out")
+            done = self.call(sys.executable, "-c", PEAK_KIB, *command, env={"PRIMFUSE_CACHE_MB": "0"})
+            return int(done.stdout) * 1024
+
+        self.assertLess(peak_bytes(48) - peak_bytes(16), 1.1 * 32 * 1024 * 1024 * 4)
 
     def test_no_output_replaces_a_file_that_is_read(self):
         (self.folder / "here").symlink_to(".")

@@ -25,6 +25,8 @@ class Options(ctypes.Structure):
         ("stream", c_void_p),
         ("device_status", c_void_p),
         ("weights_path", c_char_p),
+        ("seed_and_carry", c_int64 * 3),
+        ("trust_weights", c_int64),
     ]
 
 
@@ -209,6 +211,14 @@ class Interface(UserTest):
         ):
             self.assertEqual(model.create(path), WEIGHTS)
             self.assertIn(reason, model.message)
+
+    def test_trusted_weights_are_mapped_unread(self):
+        model = self.with_weights(normal(40, 30), "a")
+        model.options.trust_weights = 1
+        path = self.folder / "a" / "m.weights"
+        self.assertEqual(model.create(path), 0, model.message)
+        mapping = Path("/proc/self/smaps").read_text().split(str(path))[1]
+        self.assertRegex(mapping.split("VmFlags")[0], r"\nRss: +0 kB")
 
     def test_dlpack_tensors_are_checked(self):
         model = self.compile(

@@ -41,6 +41,7 @@ const Case cases[] = {
     {"Transpose", "a: f32[n, d]", "y = transpose(a, [1, 0])", rows},
     {"TransposeInTiles", "a: f32[n, d, k], b: i32[n, k, d]", "y = transpose(a, [0, 2, 1]) + cast(b, f32)\n z = transpose(b, [2, 1, 0])", grid({1, 9}, {7, 8, 19}, {5, 16, 21}), "y, z"},
     {"InputsAsOutputs", "a: i16[n]", "y = a\n z = a", grid({0, 5, 40}), "y, z"},
+    {"ValuesOfALongAttention", "p: f32[2, 3, n, k], v: f32[2, 1, k, 128], q: f32[n, k]", "y = matmul(p, v) / 32\n z = relu(matmul(q, v[1, 0, :, :64])) / 32", grid({1, 2}, {0}, {1024, 1025, 1536, 2300}), "y, z", 2e-5},
     {"Stack", "a: f32[n, d], b: f32[n, d]", "y = relu(stack([a, b], axis=-1))", rows},
     {"Rotation", "a: f32[n, 3, 24]", "y = a + concat([-slice(a, [2], [12], [24]), slice(a, [2], [0], [12])], axis=2)", grid({0, 1, 9})},
     {"UnevenConcat", "a: f16[n, d], b: f16[n, k]", "y = concat([a, abs(b), a], axis=1)", grid({0, 3}, {0, 1, 20}, {0, 9})},

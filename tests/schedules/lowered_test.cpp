@@ -270,6 +270,12 @@ TEST(Lowered, OneTokensHeadsReadTheirKeysWhereTheyLie) {
   }
 }
 
+TEST(Lowered, ThreadsShareOutTheValuesOfALongAttention) {
+  const Plan plan = plan_of("p: f32[3, n, t], v: f32[t, 64]", "y = matmul(p, v)");
+  const auto splits = [](const Version& version) { return std::get<DotTiling>(version.tiling).splits_depth; };
+  EXPECT_TRUE(splits(plan_versions(plan.kernels.at(0), variant_named("avx512")).at(0)));
+}
+
 TEST(Lowered, ADeepDotFetchesItsResultAndItsResidual) {
   const auto prefetches = [](const char* body) {
     return count_of(assembly_of(plan_of("x: f32[96, 256], w: f32[256, 256]", body), variant_named("avx512")),

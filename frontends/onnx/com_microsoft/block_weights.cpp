@@ -57,12 +57,14 @@ Tensor unpacked_rows(Tensor packed, int bits, const Dim& count) {
   if (!bytes || !count.constant()) return call("unpack_codes", packed, count, code_count(bits));
   Ints shape = bytes->shape();
   const int64_t row_bytes = std::exchange(shape.back(), *count.constant());
-  Array codes(DType::u8, shape);
-  for (int64_t row = 0; row * shape.back() < codes.size(); ++row) {
-    unpack_bits(bytes->bytes().subspan(row * row_bytes, row_bytes), bits, false,
-                codes.bytes().subspan(row * shape.back(), shape.back()));
-  }
-  return prim::constant(packed.graph(), codes);
+  const auto unpack = [source = *bytes, row_bytes, bits, length = shape.back()](std::span<std::byte> codes) {
+    const Array rows = source.loaded();
+    for (int64_t row = 0; row * length < std::ssize(codes); ++row) {
+      unpack_bits(rows.bytes().subspan(row * row_bytes, row_bytes), bits, false,
+                  codes.subspan(row * length, length));
+    }
+  };
+  return prim::constant(packed.graph(), Array::deferred(DType::u8, shape, unpack));
 }
 
 /// The same elements, as a constant if x is one.

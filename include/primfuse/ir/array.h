@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -17,6 +18,10 @@ class Array {
   Array(DType dtype, Ints shape);
   /// Each value is cast to `dtype`.
   static Array of(DType dtype, Ints shape, std::span<const Scalar> values);
+  /// `fill` writes all the bytes, the same each time. A large array does not keep them until it is read, so
+  /// a model's weights can wait in their file.
+  using Fill = std::function<void(std::span<std::byte>)>;
+  static Array deferred(DType dtype, Ints shape, Fill fill);
 
   DType dtype() const { return dtype_; }
   const Ints& shape() const { return shape_; }
@@ -24,12 +29,16 @@ class Array {
   int64_t size() const { return size_; }
 
   /// Aligned for any dtype.
-  std::span<const std::byte> bytes() const { return *bytes_; }
-  std::span<std::byte> bytes() { return *bytes_; }
+  std::span<const std::byte> bytes() const { return storage_->filled(); }
+  std::span<std::byte> bytes() { return storage_->filled(); }
+  /// The same elements. Reading a deferred array through this one takes memory only while this one lives.
+  Array loaded() const;
+  /// The same for all the arrays that share their elements.
+  const void* identity() const { return storage_.get(); }
 
-  Scalar at(int64_t index) const { return Scalar::load(dtype_, bytes_->data() + index * byte_size(dtype_)); }
+  Scalar at(int64_t index) const { return Scalar::load(dtype_, bytes().data() + index * byte_size(dtype_)); }
   void set(int64_t index, Scalar value) {
-    value.cast(dtype_).store(bytes_->data() + index * byte_size(dtype_));
+    value.cast(dtype_).store(bytes().data() + index * byte_size(dtype_));
   }
 
   /// The same elements, not copied.
@@ -46,10 +55,28 @@ class Array {
   size_t hash() const;
 
  private:
+  struct Storage {
+    /// What is known of a deferred array without its bytes.
+    struct Deferral {
+      Fill fill;
+      size_t bytes, hash;
+      std::optional<Scalar> uniform;
+    };
+
+    std::vector<std::byte> bytes;
+    std::optional<Deferral> deferral;
+
+    std::span<std::byte> filled() {
+      if (deferral) end_deferral();
+      return bytes;
+    }
+    void end_deferral();
+  };
+
   DType dtype_;
   Ints shape_;
   int64_t size_;
-  std::shared_ptr<std::vector<std::byte>> bytes_;
+  std::shared_ptr<Storage> storage_;
 };
 
 Ints dense_strides(const Ints& shape);
