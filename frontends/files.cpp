@@ -1,7 +1,10 @@
 #include "frontends/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include <array>
 
 #include <cerrno>
 #include <cstdio>
@@ -30,6 +33,13 @@ std::error_code write_in_place(const fs::path& path, std::span<const std::span<c
   }
   if (std::fclose(file) != 0 && !error) error = last_error();
   return error;
+}
+
+/// Differs for a file that was rewritten or replaced. Its time alone may not, as in a reproducible archive.
+std::array<int64_t, 4> version_of(int descriptor) {
+  struct stat status{};
+  fstat(descriptor, &status);
+  return {static_cast<int64_t>(status.st_ino), status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
 }  // namespace
@@ -75,7 +85,6 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
   size_ = static_cast<int64_t>(fs::file_size(path_, error));
   if (error == std::errc::not_supported) cannot("read", path_, "it is not a regular file");
-  if (!error) written_ = fs::last_write_time(path_, error);
   if (error) cannot("read", path_, error.message());
   descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor_ < 0) cannot("read", path_, last_error().message());
@@ -108,10 +117,11 @@ std::string InputFile::read(int64_t offset, int64_t count) const {
 }
 
 std::function<void(std::span<std::byte>)> InputFile::reader_at(int64_t offset) const {
-  return [path = fs::absolute(path_), written = written_, offset](std::span<std::byte> into) {
+  return [path = fs::absolute(path_), version = version_of(descriptor_), offset](std::span<std::byte> into) {
     const InputFile file(path);
-    if (file.written_ != written) cannot("read", path, "it has changed since the model was loaded");
     file.read(offset, into);
+    if (version_of(file.descriptor_) != version)
+      cannot("read", path, "it has changed since the model was loaded");
   };
 }
 

@@ -59,7 +59,6 @@ class InputFile {
   std::filesystem::path path_;
   int descriptor_ = -1;
   int64_t size_ = 0;
-  std::filesystem::file_time_type written_;
 };
 
 }  // namespace primfuse

@@ -60,8 +60,19 @@ void Array::Storage::end_deferral() {
 }
 
 Array Array::loaded() const {
+  // Each slice of a weight asks for all of it. Slices in a row share the last copy, and a weight that is
+  // asked for again and again stays in memory.
+  constexpr int most_copies = 8;
+  thread_local std::weak_ptr<Storage> last;
+  thread_local std::shared_ptr<Storage> copy;
+  if (!storage_->deferral) return *this;
+  if (last.lock() != storage_) {
+    if (++storage_->deferral->copies > most_copies) return *this;
+    last = storage_;
+    copy = std::make_shared<Storage>(*storage_);
+  }
   Array result = *this;
-  if (storage_->deferral) result.storage_ = std::make_shared<Storage>(*storage_);
+  result.storage_ = copy;
   return result;
 }
 

@@ -76,13 +76,17 @@ void chat(const tokenizers::Tokenizer& tokenizer) {
   Conversation conversation;
   for (std::string line; std::cout << "> " << std::flush, std::getline(std::cin, line);) {
     const std::string turn = "<|im_end|>\n<|im_start|>user\n" + line + "<|im_end|>\n<|im_start|>assistant\n";
-    Tokens prompt = encode(tokenizer, turn);
-    if (std::ssize(prompt) + longest_answer > conversation.room()) conversation.forget();
-    if (conversation.room() == context_length) prompt = encode(tokenizer, opening + turn);
-    if (std::ssize(prompt) + longest_answer > context_length) {
+    const Tokens fresh = encode(tokenizer, opening + turn);
+    if (std::ssize(fresh) + longest_answer > context_length) {
       std::cout << "That is too long for one turn.\n";
       continue;
     }
+    Tokens prompt = encode(tokenizer, turn);
+    if (std::ssize(prompt) + longest_answer > conversation.room()) {
+      std::cout << "(The context is full, so the conversation starts anew.)\n";
+      conversation.forget();
+    }
+    if (conversation.room() == context_length) prompt = fresh;
     int64_t token = conversation.append(prompt);
     for (int64_t count = 0; token != end_of_turn && count < longest_answer; ++count) {
       std::cout << checked(tokenizer.decode(0, token)) << std::flush;

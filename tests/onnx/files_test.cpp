@@ -24,6 +24,16 @@ TEST_F(Files, ReplaceTheOldContents) {
   EXPECT_EQ(read_file(folder_ / "a"), "x\0y"s);
 }
 
+TEST_F(Files, ALaterReadRefusesAnotherFileOfTheSameTimeAndSize) {
+  write_file(folder_ / "a", "old");
+  const auto read = InputFile(folder_ / "a").reader_at(0);
+  const auto time = fs::last_write_time(folder_ / "a");
+  write_file(folder_ / "a", "new");
+  fs::last_write_time(folder_ / "a", time);
+  std::byte bytes[3];
+  EXPECT_THAT(error_of([&] { read(bytes); }), HasSubstr("has changed"));
+}
+
 TEST_F(Files, ErrorsGiveThePathAndTheReason) {
   const fs::path missing = folder_ / "missing/a";
   const auto says_why = AllOf(StartsWith(missing.string()), HasSubstr("No such file"));

@@ -3,7 +3,7 @@
 import unittest
 
 import numpy as np
-from beside_runtime import RANDOM, BesideRuntime, f32, i32, i64, normal
+from beside_runtime import RANDOM, BesideRuntime, f32, i32, i64, node_model, normal
 
 ANGLES = normal(16, 8)
 TABLES = np.cos(ANGLES), np.sin(ANGLES)
@@ -52,6 +52,12 @@ class Microsoft(BesideRuntime):
         self.check_grouped(1, [6, 7], 9, local_window_size=3)
         self.check_grouped(5, [5, 5], 0, (None, None, None, None, normal(4)), local_window_size=2)
         self.check_grouped(1, [3, 3], 2, smooth_softmax=1, scale=0.1)
+
+    def test_a_total_beyond_the_past_and_the_new_tokens_is_refused(self):
+        caches = [(normal(2, 2, 3, 16), "b _ p _")] * 2
+        operands = tokens(1, 128), None, None, *caches, (i32([3, 3]), "b"), (i32(9), "")
+        model, feed = node_model("com.microsoft.GroupQueryAttention", operands, num_heads=4, kv_num_heads=2)
+        self.assertIn("the total length is more than the past", self.error_of(model, **feed))
 
     def test_rotations(self):
         ids = i64([[0, 3, 4], [9, 1, 2]]), "b s"

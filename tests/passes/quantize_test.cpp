@@ -81,6 +81,14 @@ TEST(Quantize, LogitsAreFoundPastABiasAndInABranch) {
   EXPECT_EQ(branch.weights.at(0).format, int8);
 }
 
+TEST(Quantize, AResidualOrAnInnerBranchIsNoLogits) {
+  const Array w = random_weight({128, 4096});
+  for (const char* body :
+       {"y = h + matmul(x, w)", "z = if c { yield matmul(x, w) } else { yield h }\n y = relu(z)"})
+    EXPECT_EQ(quantized("x: f32[n, 128], h: f32[n, 4096], c: bool[]", w, body, int4).weights.at(0).format,
+              int4);
+}
+
 TEST(Quantize, CodesInBlocksAreWithinHalfAStep) {
   const Array w = random_weight({8, 64});
   for (const DType dtype : {DType::u8, DType::i8}) {

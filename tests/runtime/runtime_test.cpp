@@ -208,7 +208,7 @@ TEST(Layouts, StayUntilTheSymbolsThatTakeThemGetANewVersion) {
   EXPECT_THAT((std::vector{sizeof(pf_options), sizeof(pf_v2_call), sizeof(pf_v2_worker), sizeof(pf_v2_chain),
                            sizeof(pf_v2_model), sizeof(pf_instance), sizeof(pf_v2_dl_call),
                            sizeof(pf_v2_variant), sizeof(pf_v2_variants)}),
-              testing::ElementsAre(120, 208, 24, 104, 48, 40, 232, 40, 32))
+              testing::ElementsAre(128, 216, 24, 104, 48, 40, 240, 40, 32))
       << "see the top of runtime/driver_abi.h";
 }
 

@@ -217,6 +217,8 @@ Tensors group_query_attention(const OnnxNode& n) {
     if (!n.has_input(position)) return call("crop_or_pad", x, shape);
     const Tensor past = require_shape(n.input(position),
                                       {shape[0], shape[1], n.input(position).dim(2), shape[3]}, "the past");
+    n.graph().constraints().require_at_most(total, past.dim(2) + length,
+                                            "the total length is more than the past and the new tokens");
     return call("scatter_runs", call("crop_or_pad", past, shape), starts, x, 2);
   };
   key = cached(key, 3);

@@ -31,7 +31,7 @@ class Array {
   /// Aligned for any dtype.
   std::span<const std::byte> bytes() const { return storage_->filled(); }
   std::span<std::byte> bytes() { return storage_->filled(); }
-  /// The same elements. Reading a deferred array through this one takes memory only while this one lives.
+  /// The same elements. Reading a deferred array through this one leaves the array itself unread.
   Array loaded() const;
   /// The same for all the arrays that share their elements.
   const void* identity() const { return storage_.get(); }
@@ -61,6 +61,7 @@ class Array {
       Fill fill;
       size_t bytes, hash;
       std::optional<Scalar> uniform;
+      int copies = 0;
     };
 
     std::vector<std::byte> bytes;
