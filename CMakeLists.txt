@@ -8,6 +8,7 @@ endif()
 
 option(PRIMFUSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PRIMFUSE_BUILD_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(PRIMFUSE_BUILD_PYTHON "Build the Python package" OFF)
 option(PRIMFUSE_INSTALL "Install the command and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
@@ -16,6 +17,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+# The Python module links our libraries. Programs get the same flags, since they share precompiled headers.
+add_compile_options(-fPIC -fno-semantic-interposition)
 
 include(cmake/Dependencies.cmake)
 
@@ -45,6 +48,9 @@ add_subdirectory(measure)
 add_subdirectory(cli)
 include(cmake/Package.cmake)
 
+if(PRIMFUSE_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(PRIMFUSE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,6 +1,6 @@
 primfuse_layer(cli
   FOLDERS commands
-  SOURCES cli.cpp inputs.cpp progress_bar.cpp request.cpp sources.cpp
+  SOURCES cli.cpp gradients.cpp inputs.cpp progress_bar.cpp request.cpp sources.cpp
   USES primfuse_ir
   PRIVATE primfuse_aot primfuse_frontends primfuse_measure primfuse_runtime "$<BUILD_LOCAL_INTERFACE:CLI11::CLI11>"
           "$<BUILD_LOCAL_INTERFACE:nlohmann_json::nlohmann_json>")

@@ -7,6 +7,7 @@
 #include "aot/driver/c_text.h"
 #include "aot/tuning.h"
 #include "cli/commands/commands.h"
+#include "cli/gradients.h"
 #include "cli/progress_bar.h"
 #include "frontends/files.h"
 #include "frontends/load.h"
@@ -44,6 +45,7 @@ Program load_program(const Request& request, const Extensions& extensions) {
   Program program = extensions.build_graph ? built_program(extensions.build_graph, options)
                                            : load_model(request.model, options);
   program.dependencies = concatenated(program.dependencies, rule_sources);
+  add_gradients(program, request);
   return program;
 }
 

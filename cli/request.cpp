@@ -269,6 +269,13 @@ std::optional<Request> parse_request(int argc, const char* const* argv, bool tak
     if (action == Action::ops) return command;
     if (takes_model) command->add_option("MODEL", raw.model, "A .pf, .onnx or Paddle .json file")->required();
     add_shared_options(*command, raw, request.options);
+    CLI::Option* gradients = add_list(
+        *command, "--grad", "NAME", request.gradients,
+        "Add NAME.grad, the gradient of the first output for this input or weight; * stands for any text");
+    command
+        ->add_flag("--cotangent", request.takes_cotangent,
+                   "Take that output's cotangent as one more input (default: ones)")
+        ->needs(gradients);
     return command;
   };
 

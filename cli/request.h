@@ -31,6 +31,8 @@ struct Request {
   std::map<std::string, int> ranks;
   Files constants;
   std::vector<std::string> selected_outputs;
+  std::vector<std::string> gradients;  ///< Patterns of inputs and weights.
+  bool takes_cotangent = false;
   std::vector<std::filesystem::path> rule_files;
   std::filesystem::path tuning;
   CompileOptions options;

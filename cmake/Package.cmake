@@ -25,7 +25,7 @@ endfunction()
 
 primfuse_linked_layers(builder_layers primfuse_builder)
 set(package_folder lib/cmake/primfuse)
-install(TARGETS primfuse EXPORT primfuseTargets RUNTIME DESTINATION bin)
+install(TARGETS primfuse EXPORT primfuseTargets RUNTIME_DEPENDENCY_SET needed RUNTIME DESTINATION bin)
 install(TARGETS ${builder_layers} primfuse_rules_builder primfuse_compiler EXPORT primfuseBuilderTargets
         ARCHIVE DESTINATION lib/primfuse INCLUDES DESTINATION include include/primfuse)
 foreach(targets IN ITEMS primfuseTargets primfuseBuilderTargets)
@@ -34,9 +34,15 @@ foreach(targets IN ITEMS primfuseTargets primfuseBuilderTargets)
 endforeach()
 install(DIRECTORY include/primfuse DESTINATION include)
 
-# In a wheel, Halide is the package next door.
+# A wheel carries fmt and protobuf, and Halide is the package next door.
 if(SKBUILD)
-  set_target_properties(primfuse PROPERTIES INSTALL_RPATH "$ORIGIN/../../halide/lib64")
+  install(RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION lib
+          PRE_INCLUDE_REGEXES "^lib(fmt|protobuf|absl|utf8_)" PRE_EXCLUDE_REGEXES ".")
+  foreach(carried IN ITEMS fmt protobuf)
+    install(FILES /usr/share/doc/lib${carried}-dev/copyright DESTINATION lib RENAME ${carried}.copyright OPTIONAL)
+  endforeach()
+  set_target_properties(primfuse PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../../halide/lib64")
+  target_link_options(primfuse PRIVATE LINKER:--disable-new-dtags) # The path then also holds for what protobuf needs.
   set(packaged_halide "\${CMAKE_CURRENT_LIST_DIR}/../../../../halide/lib64/cmake/Halide")
   set(packaged_helpers "${packaged_halide}Helpers")
 else()

@@ -4,7 +4,8 @@
 #                      [RULES <file.pf or file.cpp>...] [TARGET <target>] [SCHEDULE <schedule>]
 #                      [STATES <input>=<output>...] [CARRY <input>=<output>...]
 #                      [WEIGHTS embedded|external] [TUNING <file>]
-#                      [QUANTIZE f16|bf16|int8|int4] [KEEP_WIDE <pattern>...] [BENCHMARK])
+#                      [QUANTIZE f16|bf16|int8|int4] [KEEP_WIDE <pattern>...]
+#                      [GRAD <pattern>...] [COTANGENT] [BENCHMARK])
 #
 # Compiles a model at build time. <name> is the library to link, its header <name>.h, and the prefix of its
 # functions. docs/cmake.md has the details.
@@ -66,8 +67,8 @@ function(_primfuse_add_builder name library keyword)
 endfunction()
 
 function(primfuse_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK" "MODEL;TARGET;SCHEDULE;TUNING;WEIGHTS;QUANTIZE"
-                        "GRAPH;DIMS;HINTS;RANKS;CONSTS;OUTPUTS;RULES;STATES;CARRY;KEEP_WIDE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BENCHMARK;COTANGENT" "MODEL;TARGET;SCHEDULE;TUNING;WEIGHTS;QUANTIZE"
+                        "GRAPH;DIMS;HINTS;RANKS;CONSTS;OUTPUTS;RULES;STATES;CARRY;KEEP_WIDE;GRAD")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "primfuse_add_library(${name}): unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -127,6 +128,11 @@ function(primfuse_add_library name)
   list(TRANSFORM arg_STATES PREPEND "--state=")
   list(TRANSFORM arg_CARRY PREPEND "--carry=")
   list(TRANSFORM arg_KEEP_WIDE PREPEND "--keep-wide=")
+  list(TRANSFORM arg_GRAD PREPEND "--grad=")
+  list(APPEND flags ${arg_GRAD})
+  if(arg_COTANGENT)
+    list(APPEND flags --cotangent)
+  endif()
   foreach(file IN LISTS text_rules)
     cmake_path(ABSOLUTE_PATH file NORMALIZE)
     list(APPEND flags "--rules=${file}")

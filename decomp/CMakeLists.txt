@@ -1,3 +1,4 @@
 primfuse_layer(decomp
-  FOLDERS . classifiers detection elementwise indexing layers linalg quantization reductions shapes signal spatial
+  FOLDERS . classifiers detection elementwise gradients indexing layers linalg quantization reductions
+          shapes signal spatial
   USES primfuse_ir)

@@ -65,6 +65,9 @@ Graph::Results run_rule(Graph& graph, const Composite& call, const Tensors& oper
   const Rules& owner = is_shadowed(call, rules) ? standard_rules() : rules;
   const Rule* rule = owner.find(call.rule);
   if (!rule) fail("no rule is called {}", quoted_if_needed(call.rule));
+  // A rule of the user's may take a gradient.
+  std::optional<Differentiable> tracing;
+  if (rule != standard_rules().find(call.rule)) tracing.emplace(graph);
   std::vector<Arg> arguments = arguments_of(call, operands);
   std::erase_if(arguments, [&](const Arg& each) {
     return !rule->parameter(each.name) && is_standard_default(call.rule, each);
@@ -114,6 +117,11 @@ bool is_shadowed(const Composite& call, const Rules& rules) {
     if (given.erase(parameter.name) == 0 && !parameter.fallback) return true;
   }
   return !given.empty();
+}
+
+Graph::Results expand_composite(Graph& graph, const Composite& call, const Tensors& operands,
+                                const Rules& rules) {
+  return run_rule(graph, call, operands, rules, /*whole=*/false);
 }
 
 Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blacklist,

@@ -17,6 +17,7 @@ void add_convolution_rules(Rules& rules);
 void add_coupling_rules(Rules& rules);
 void add_dropout_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
+void add_gradient_rules(Rules& rules);
 void add_grid_rules(Rules& rules);
 void add_linalg_rules(Rules& rules);
 void add_lookup_rules(Rules& rules);

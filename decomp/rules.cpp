@@ -39,19 +39,17 @@ ArgValue restore(const Argument& argument, std::span<const Tensor> operands) {
 
 Rules make_standard_rules() {
   Rules rules;
-  for (const auto add : {add_activation_rules,    add_arithmetic_rules,  add_attention_rules,
-                         add_block_format_rules,  add_box_pooling_rules, add_box_rules,
-                         add_channel_norm_rules,  add_convolution_rules, add_coupling_rules,
-                         add_dropout_rules,       add_elementwise_rules, add_grid_rules,
-                         add_linalg_rules,        add_lookup_rules,      add_loss_rules,
-                         add_normalization_rules, add_ordered_rules,     add_packing_rules,
-                         add_padding_rules,       add_pooling_rules,     add_quantization_rules,
-                         add_random_rules,        add_rearrange_rules,   add_recurrent_rules,
-                         add_reduction_rules,     add_resampling_rules,  add_sampling_rules,
-                         add_scatter_rules,       add_selection_rules,   add_sequence_mixer_rules,
-                         add_shape_rules,         add_signal_rules,      add_slice_rules,
-                         add_small_real_rules,    add_suppression_rules, add_tree_rules,
-                         add_trigonometry_rules,  add_variant_rules,     add_window_rules}) {
+  for (const auto add :
+       {add_activation_rules,    add_arithmetic_rules,   add_attention_rules,      add_block_format_rules,
+        add_box_pooling_rules,   add_box_rules,          add_channel_norm_rules,   add_convolution_rules,
+        add_coupling_rules,      add_dropout_rules,      add_elementwise_rules,    add_gradient_rules,
+        add_grid_rules,          add_linalg_rules,       add_lookup_rules,         add_loss_rules,
+        add_normalization_rules, add_ordered_rules,      add_packing_rules,        add_padding_rules,
+        add_pooling_rules,       add_quantization_rules, add_random_rules,         add_rearrange_rules,
+        add_recurrent_rules,     add_reduction_rules,    add_resampling_rules,     add_sampling_rules,
+        add_scatter_rules,       add_selection_rules,    add_sequence_mixer_rules, add_shape_rules,
+        add_signal_rules,        add_slice_rules,        add_small_real_rules,     add_suppression_rules,
+        add_tree_rules,          add_trigonometry_rules, add_variant_rules,        add_window_rules}) {
     add(rules);
   }
   for (const Rule* plain : rules.list()) {
@@ -127,6 +125,7 @@ Graph::Results Rules::call(Graph& graph, std::string_view name, const std::vecto
   return graph.with_origin(origin.empty() ? rule->name : origin, [&] {
     std::vector<Arg> bound = rule->bind(arguments);
     if (rule->settle) rule->settle(graph, bound);
+    if (rule->reads_graph) return rule->body(graph, *this, bound);
     Composite node{rule->name, {}, {}};
     Tensors operands;
     for (const auto& [label, value] : bound) node.arguments.emplace_back(label, record(value, operands));

@@ -2,6 +2,7 @@
 
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 #include "decomp/linalg.h"
 #include "decomp/operands.h"
 #include "decomp/shapes.h"
@@ -42,7 +43,7 @@ Tensor expand_as(Tensor x, std::optional<Tensor> like, const Shape& shape) {
 }
 
 Tensor increment(Tensor x, Scalar value) { return x + value.cast(x.dtype()); }
-Tensor hardtanh(Tensor x, double low, double high) { return clip(x, low, high); }
+Tensor hardtanh(Tensor x, double low, double high) { return open_clip(x, low, high); }
 Tensor masked_fill(Tensor x, Tensor mask, Tensor value) { return where(mask, cast(value, x.dtype()), x); }
 Tensor mv(Tensor x, Tensor vector) { return matmul(x, vector); }
 

@@ -2,3 +2,4 @@
 add_subdirectory(custom_op)
 add_subdirectory(demo)
 add_subdirectory(image)
+add_subdirectory(training)

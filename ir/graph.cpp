@@ -58,6 +58,12 @@ void check_limits(const Node& node) {
 
 }  // namespace
 
+Node renumbered(Node node, const std::function<NodeId(NodeId)>& new_id) {
+  for (NodeId& id : node.operands) id = new_id(id);
+  for (NodeId& id : node.derivative_sources) id = new_id(id);
+  return node;
+}
+
 Shape Tensor::shape() const { return graph_->constraints().canonical(node().type.shape); }
 
 Dim Tensor::dim(int axis) const {
@@ -92,6 +98,7 @@ Graph Graph::empty_like(const Graph& other) {
   graph.last_stage_ = other.last_stage_;
   graph.constraints_ = other.constraints_;
   graph.hides_weights_ = other.hides_weights_;
+  graph.is_differentiable_ = false;
   for (const auto& [name, value] : other.bindings_.constants) {
     if (std::ranges::count(other.input_names_, name) != 0) graph.input_names_.push_back(name);
   }
@@ -203,6 +210,14 @@ Tensor Graph::add(Op op, std::span<const Tensor> operands) {
   node.facts.widens_weights = !node.facts.uniform && widens_weights(node, operands);
   if (node.is<Draw>()) ++draws_;
   return adopt(std::move(node));
+}
+
+void Graph::state_derivative(const Tensors& sources, std::shared_ptr<const Derivative> derivative) {
+  if (!is_differentiable_) return;
+  Node& node = nodes_.back();
+  node.derivative = std::move(derivative);
+  node.derivative_sources.clear();
+  for (const Tensor& source : sources) node.derivative_sources.push_back(source.id());
 }
 
 Tensor Graph::adopt(Node node) {

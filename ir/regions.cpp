@@ -13,11 +13,19 @@ namespace primfuse {
 namespace {
 
 /// Whether a region gains by its own copy of a node from outside: kernels look through views and widen
-/// weights, and what is known of a value would be lost on an input.
-bool is_copied(const Node& node) {
+/// weights, and what is known of a value would be lost on an input. But a gradient would miss the copy of a
+/// variable, which may be any real from before the region's `first` node.
+bool is_copied(const Tensor& x, NodeId first) {
+  const Node& node = x.node();
+  if (x.graph().is_differentiable() && x.id() < first && !node.is<Composite>() && is_real(x.dtype()))
+    return false;
   const bool leaf = node.is<Constant>() || node.is<Full>() || node.is<Iota>();
   return leaf || is_view(node.op) || node.is<Composite>() || node.facts.data || node.facts.uniform ||
          node.facts.formulas || node.facts.widens_weights;
+}
+
+std::vector<NodeId> needed_by(const Node& node) {
+  return concatenated(node.operands, node.derivative_sources);
 }
 
 /// The nodes of a region, and the values from outside that they use.
@@ -34,15 +42,15 @@ Tensors finders_from(Graph& graph, NodeId first) {
   return finders;
 }
 
-Members members_of(const Tensors& roots, const std::function<bool(NodeId)>& belongs) {
+Members members_of(const Tensors& roots, NodeId first, const std::function<bool(NodeId)>& belongs) {
   Members members;
   for (Tensors pending = roots; !pending.empty();) {
     const Tensor next = pending.back();
     pending.pop_back();
-    if (!belongs(next.id()) && !is_copied(next.node())) {
+    if (!belongs(next.id()) && !is_copied(next, first)) {
       members.captured.insert(next.id());
     } else if (members.inside.insert(next.id()).second) {
-      for (const NodeId operand : next.node().operands) pending.emplace_back(next.graph(), operand);
+      for (const NodeId id : needed_by(next.node())) pending.emplace_back(next.graph(), id);
     }
   }
   return members;
@@ -58,9 +66,7 @@ Region extract(const Graph& outer, const std::vector<NodeId>& parameters, const 
   }
   for (const NodeId id : members.inside) {
     if (copies.contains(id)) continue;
-    Node node = outer[id];
-    for (NodeId& operand : node.operands) operand = copies.at(operand).id();
-    copies.emplace(id, region->adopt(std::move(node)));
+    copies.emplace(id, region->adopt(renumbered(outer[id], [&](NodeId x) { return copies.at(x).id(); })));
   }
   for (const NodeId id : results) region->output(std::to_string(region->outputs().size()), copies.at(id));
   return {region};
@@ -94,8 +100,8 @@ TracedBranch trace_branch(Graph& graph, const Branch& branch) {
   const NodeId first = graph.size();
   const Tensors results = branch();
   trial.keep_dim_names();
-  const Members members =
-      members_of(concatenated(results, finders_from(graph, first)), [&](NodeId id) { return id >= first; });
+  const Members members = members_of(concatenated(results, finders_from(graph, first)), first,
+                                     [&](NodeId id) { return id >= first; });
   const std::vector<NodeId> captured(members.captured.begin(), members.captured.end());
   return {extract(graph, captured, members, ids_of(results)), captured};
 }
@@ -185,15 +191,6 @@ void check_carried_ranks(const Tensors& initial, const Tensors& results) {
   }
 }
 
-bool draws(const Node& node) {
-  return node.is<Draw>() || std::ranges::any_of(regions_of(node.op), [](const Graph* region) {
-           for (NodeId id = 0; id < region->size(); ++id) {
-             if (draws((*region)[id])) return true;
-           }
-           return false;
-         });
-}
-
 /// Whether running the node may end in an error.
 bool may_fail(const Node& node) {
   return node.is<Gather>() || node.is<Scatter>() || node.is<Composite>() || !regions_of(node.op).empty();
@@ -204,8 +201,8 @@ std::vector<bool> nodes_within(const Graph& graph, NodeId first,
                                const std::function<bool(const Node&)>& stays) {
   std::vector<bool> within(graph.size());
   for (NodeId id = first; id < graph.size(); ++id) {
-    within[id] = stays(graph[id]) ||
-                 std::ranges::any_of(graph[id].operands, [&](NodeId operand) { return within[operand]; });
+    within[id] =
+        stays(graph[id]) || std::ranges::any_of(needed_by(graph[id]), [&](NodeId x) { return within[x]; });
   }
   return within;
 }
@@ -289,7 +286,8 @@ class LoopTracer {
     const std::vector<bool> within = nodes_within(graph_, first, [&](const Node& node) {
       return node.is<Input>() || keeps_all || (may_skip && may_fail(node)) || draws(node);
     });
-    const Members members = members_of(concatenated(results, finders), [&](NodeId id) { return within[id]; });
+    const Members members =
+        members_of(concatenated(results, finders), first, [&](NodeId id) { return within[id]; });
     captured_ = members.captured;
     const Tensors parameters =
         concatenated(concatenated({iteration.index}, iteration.carried), iteration.slices);
@@ -379,6 +377,15 @@ Tensors loop(Graph& graph, const LoopControl& control, const Tensors& initial, c
                                       x.type());
   }
   return LoopTracer(graph, control, initial, sliced, earlier).run(body);
+}
+
+bool draws(const Node& node) {
+  return node.is<Draw>() || std::ranges::any_of(regions_of(node.op), [](const Graph* region) {
+           for (NodeId id = 0; id < region->size(); ++id) {
+             if (draws((*region)[id])) return true;
+           }
+           return false;
+         });
 }
 
 std::vector<const Graph*> regions_of(const Op& op) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "ir/regions.h"
 
@@ -11,14 +12,32 @@ namespace {
 /// Positions among the results of a region.
 using Wanted = std::vector<int>;
 
+std::vector<NodeId> roots_of(const Graph& graph, const Wanted& wanted) {
+  std::vector<NodeId> roots;
+  for (const int position : wanted) roots.push_back(graph.outputs()[position].node);
+  return roots;
+}
+
+/// For each input, whether a wanted output needs it.
+std::vector<bool> inputs_read(const Graph& graph, const Wanted& wanted) {
+  const std::vector<NodeId> roots = roots_of(graph, wanted);
+  const std::vector<bool> live = live_nodes(graph, roots);
+  std::set<NodeId> used(roots.begin(), roots.end());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (live[id]) used.insert(graph[id].operands.begin(), graph[id].operands.end());
+  }
+  std::vector<bool> read;
+  for (const Port& port : graph.inputs()) read.push_back(used.contains(port.node));
+  return read;
+}
+
 class Retracer {
  public:
   Retracer(Graph& into, const DeepRewrite& rewrite) : into_(into), rewrite_(rewrite) {}
 
   /// The wanted outputs of `from`. Without `arguments`, its inputs become inputs of the new graph.
   Tensors run(const Graph& from, const std::optional<Tensors>& arguments, const Wanted& wanted) {
-    std::vector<NodeId> roots;
-    for (const int position : wanted) roots.push_back(from.outputs()[position].node);
+    const std::vector<NodeId> roots = roots_of(from, wanted);
     const std::vector<bool> live = live_nodes(from, roots);
     std::map<NodeId, std::map<int, NodeId>> used_results;
     for (NodeId id = 0; id < from.size(); ++id) {
@@ -83,14 +102,22 @@ class Retracer {
 
   Tensors retrace(const Graph& from, const Loop& op, const Tensors& operands, const Wanted& wanted) {
     const auto sliced = operands.begin() + op.carried;
-    const auto captured = sliced + op.sliced;
-    return loop(
-        into_, op.control, {operands.begin(), sliced}, {sliced, captured},
-        [&](const Iteration& at) {
-          const Tensors own = concatenated(concatenated({at.index}, at.carried), at.slices);
-          return run_region(from, op.body, concatenated(own, {captured, operands.end()}), wanted);
-        },
-        &op);
+    const Tensors captured(sliced + op.sliced, operands.end());
+    // A gradient's loop is given the history of all carried values, and may need little of it.
+    const std::vector<bool> is_read = inputs_read(*op.body.graph, wanted);
+    Tensors still_sliced;
+    for (int i = 0; i < op.sliced; ++i) {
+      if (is_read[1 + op.carried + i]) still_sliced.push_back(sliced[i]);
+    }
+    Loop earlier = op;
+    earlier.sliced = static_cast<int>(still_sliced.size());
+    const Body body = [&](const Iteration& at) {
+      Tensors own = concatenated({at.index}, at.carried);
+      auto next = at.slices.begin();
+      for (int i = 0; i < op.sliced; ++i) own.push_back(is_read[own.size()] ? *next++ : at.index);
+      return run_region(from, op.body, concatenated(own, captured), wanted);
+    };
+    return loop(into_, op.control, {operands.begin(), sliced}, still_sliced, body, &earlier);
   }
 
   Graph& into_;

@@ -135,6 +135,8 @@ typedef struct {
   const pf_dim_info* dims;
   const pf_tensor_info* inputs;
   const pf_tensor_info* outputs;
+  /* From a NAME_dims, writes the extents of each input and then of each output, with -1 for a found one. */
+  void (*extents)(const void* dims, int64_t* extents);
 } pf_model_info;
 
 /* DLPack's DLTensor, if dlpack.h is included first, and otherwise a struct with its layout. */

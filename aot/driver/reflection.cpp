@@ -19,8 +19,18 @@ static const pf_dim_info dim_table[] = {{
 {dim_rows}  {{0}}}};
 static const pf_tensor_info tensor_table[] = {{
 {tensor_rows}  {{0}}}};
-static const pf_model_info info = {{PF_RUNTIME_VERSION,
-  "{name}", {on_gpu:d}, {dims}, {inputs}, {outputs}, dim_table, tensor_table, tensor_table + {inputs}}};
+
+static void extents_of(const void *given, int64_t *extents) {{
+  const {name}_dims *dims = given;
+  int64_t size[{sizes} + 1];
+  const pf_float_mode mode = pf_enter_ieee();
+{size_statements}  const int64_t all[] = {{{extents}0}};
+  pf_leave_ieee(mode);
+  memcpy(extents, all, sizeof all - sizeof *all);
+}}
+
+static const pf_model_info info = {{PF_RUNTIME_VERSION, "{name}", {on_gpu:d}, {dims}, {inputs}, {outputs},
+  dim_table, tensor_table, tensor_table + {inputs}, extents_of}};
 
 const pf_model_info *{name}_info(void) {{ return &info; }}
 
@@ -28,7 +38,7 @@ pf_status {name}_run_dlpack(const {name}_dims *dims, const pf_dl_tensor *inputs,
     const pf_dl_tensor *outputs, const pf_options *options) {{
   pf_v2_dl_call call = {{.model = &info, .inputs = inputs, .outputs = outputs}};
   void *pointers[{inputs} + {outputs} + 1] = {{0}};
-  int64_t values[{dims} + 1] = {{0}}, size[{sizes} + 1];
+  int64_t values[{dims} + 1] = {{0}}, extents[{axes} + 1];
   {name}_dims found;
   {name}_inputs in;
   {name}_outputs out;
@@ -37,9 +47,7 @@ pf_status {name}_run_dlpack(const {name}_dims *dims, const pf_dl_tensor *inputs,
     PF_V2_TRY(pf_v2_dl_find_dims(&call, values));
     dims = memcpy(&found, values, sizeof found);
   }}
-  const pf_float_mode mode = pf_enter_ieee();
-{size_statements}  const int64_t extents[] = {{{extents}0}};
-  pf_leave_ieee(mode);
+  extents_of(dims, extents);
   /* The call says what is wrong with dims that it refuses. */
   if ({name}_output_shape(dims, 0, NULL) >= 0) PF_V2_TRY(pf_v2_dl_check_shapes(&call, extents));
 {device_check}{wrap}  memcpy(&in, pointers, sizeof in);
@@ -88,11 +96,13 @@ std::string reflection_text(const Interface& interface) {
   std::string dim_rows;
   std::string tensor_rows;
   std::string extents;
+  int axes = 0;
   for (const auto& [identifier, name, range, fixed] : interface.dims)
     dim_rows += fmt::format("  {{{}, {}, {}}},\n", c_string(name), fixed.value_or(range.low),
                             fixed.value_or(range.high));
   for (const Interface::Tensor& tensor : concatenated(interface.inputs, interface.outputs)) {
     tensor_rows += tensor_row(tensor, interface);
+    axes += tensor.type.rank();
     for (const Dim& extent : tensor.type.shape) extents += size(stage_of(extent) > 0 ? -1 : extent) + ", ";
   }
   const bool has_results = std::ranges::any_of(interface.outputs, &Interface::Tensor::is_found);
@@ -105,7 +115,7 @@ std::string reflection_text(const Interface& interface) {
       arg("on_gpu", interface.on_gpu), arg("dims", interface.dims.size()),
       arg("inputs", interface.inputs.size()), arg("outputs", interface.outputs.size()),
       arg("dim_rows", dim_rows), arg("tensor_rows", tensor_rows), arg("sizes", size.count()),
-      arg("size_statements", size.statements()), arg("extents", extents),
+      arg("size_statements", size.statements()), arg("extents", extents), arg("axes", axes),
       arg("wrap", has_results ? wrap : ""),
       arg("unwrap", has_results ? "  if (status == PF_OK) pf_v2_dl_unwrap_results(&call, results);\n" : ""),
       arg("device_check", interface.on_gpu ? fmt::format(device_check_template, interface.name) : ""));

@@ -14,8 +14,8 @@ import numpy as np
 from .library import Library, aligned, aligned_copy
 from .workloads import Workload
 
-# The call to time, and one that returns the result as an array.
-Prepared = tuple[Callable[[], object], Callable[[], np.ndarray]]
+# The call to time, and one that returns the outputs as arrays.
+Prepared = tuple[Callable[[], object], Callable[[], list[np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -28,19 +28,25 @@ class Case:
         inputs, weights = self.work.data(self.n)
         return {name: aligned_copy(array) for name, array in inputs.items()}, weights
 
-    def define(self, code: str, scope: dict[str, Any]) -> Any:
-        """The function from the inputs to `y` whose body is `code`."""
-        exec(f"def f({', '.join(self.work.inputs)}):\n{textwrap.indent(code, ' ')}\n return y", scope)
-        return scope["f"]
+    def define(self, code: str, scope: dict[str, Any], vjp: Any) -> Any:
+        """The function from the inputs to the outputs. `code` computes y, and `vjp` is the engine's own."""
+        exec(f"def f({', '.join(self.work.arguments)}):\n{textwrap.indent(code, ' ')}\n return (y,)", scope)
+        forward = scope["f"]
+
+        def with_gradients(*inputs: Any) -> Any:
+            outputs, backward = vjp(forward, *inputs[:-1])
+            return *outputs, *backward(inputs[-1:])
+
+        return with_gradients if self.work.trains else forward
 
 
-def reference(case: Case) -> np.ndarray:
-    """The result in float64."""
+def reference(case: Case) -> list[np.ndarray]:
+    """The outputs in float64."""
     import torch
 
     inputs, weights = ({k: torch.from_numpy(a).double() for k, a in d.items()} for d in case.data())
-    function = case.define(case.work.torch_code, {**weights, "torch": torch, "F": torch.nn.functional})
-    return np.asarray(function(*inputs.values()).numpy())
+    scope = {**weights, "torch": torch, "F": torch.nn.functional}
+    return [y.numpy() for y in case.define(case.work.torch_code, scope, torch.func.vjp)(*inputs.values())]
 
 
 def ort_session(model: bytes | str, pinned: dict[str, int]) -> Any:
@@ -79,9 +85,11 @@ def openvino_call(model: bytes | Path, inputs: dict[str, np.ndarray]) -> Callabl
 
 def _primfuse(case: Case) -> Prepared:
     inputs, weights = case.data()
-    library = Library(case.work.model(weights), {} if case.dynamic else {"n": case.n})
+    library = Library(
+        case.work.model(weights), {} if case.dynamic else {"n": case.n}, gradients=case.work.trains
+    )
     call = library.bind(list(inputs.values()))
-    return call, lambda: call()[0]
+    return call, call
 
 
 def _ort(case: Case) -> Prepared:
@@ -94,9 +102,9 @@ def _ort(case: Case) -> Prepared:
         binding.bind_cpu_input(name, array)
     binding.bind_output("y", "cpu", 0, result.dtype, result.shape, result.ctypes.data)
 
-    def call(_keep_alive: object = inputs) -> np.ndarray:
+    def call(_keep_alive: object = inputs) -> list[np.ndarray]:
         session.run_with_iobinding(binding)
-        return result
+        return [result]
 
     return call, call
 
@@ -104,7 +112,7 @@ def _ort(case: Case) -> Prepared:
 def _openvino(case: Case) -> Prepared:
     inputs, weights = case.data()
     call = openvino_call(case.work.model(weights).SerializeToString(), inputs)
-    return call, lambda: call()[0]
+    return call, call
 
 
 def _torch(case: Case, compiled: bool) -> Prepared:
@@ -118,11 +126,13 @@ def _torch(case: Case, compiled: bool) -> Prepared:
     torch.compiler.reset()
     inputs, weights = case.data()
     scope = {k: torch.nn.Parameter(torch.from_numpy(a), False) for k, a in weights.items()}
-    function = case.define(case.work.torch_code, {**scope, "torch": torch, "F": torch.nn.functional})
+    function = case.define(
+        case.work.torch_code, {**scope, "torch": torch, "F": torch.nn.functional}, torch.func.vjp
+    )
     if compiled:
         function = torch.compile(function, dynamic=False, options={"freezing": True})
     tensors = [torch.from_numpy(a) for a in inputs.values()]
-    return lambda: function(*tensors), lambda: function(*tensors).numpy()
+    return lambda: function(*tensors), lambda: [y.numpy() for y in function(*tensors)]
 
 
 def _xla(case: Case) -> Prepared:
@@ -131,9 +141,11 @@ def _xla(case: Case) -> Prepared:
     inputs, weights = case.data()
     scope = {k: jax.numpy.asarray(a) for k, a in weights.items()}
     scope |= {"jnp": jax.numpy, "lax": jax.lax, "nn": jax.nn}
-    function = jax.jit(case.define(case.work.jax_code, scope))
+    function = jax.jit(case.define(case.work.jax_code, scope, jax.vjp))
     arrays = [jax.numpy.asarray(a) for a in inputs.values()]
-    return lambda: function(*arrays).block_until_ready(), lambda: np.asarray(function(*arrays))
+    return lambda: function(*arrays)[-1].block_until_ready(), lambda: [
+        np.asarray(y) for y in function(*arrays)
+    ]
 
 
 ENGINES: dict[str, Callable[[Case], Prepared]] = {
@@ -144,3 +156,4 @@ ENGINES: dict[str, Callable[[Case], Prepared]] = {
     "inductor": functools.partial(_torch, compiled=True),
     "xla": _xla,
 }
+INFERENCE_ONLY = ("ort", "openvino")

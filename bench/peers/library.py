@@ -52,8 +52,17 @@ def _run(*command: str) -> None:
 class Library:
     """One compiled model. `pinned` fixes named dims at compile time; $PRIMFUSE_FLAGS adds options."""
 
-    def __init__(self, model: onnx.ModelProto, pinned: dict[str, int], options: Sequence[str] = ()) -> None:
-        self._model, self._pinned = model, pinned
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        pinned: dict[str, int],
+        options: Sequence[str] = (),
+        gradients: bool = False,
+    ) -> None:
+        self._pinned, self._inputs, self._outputs = pinned, graph_inputs(model), list(model.graph.output)
+        if gradients:
+            options = [*options, "--cotangent", *(f"--grad={value.name}" for value in self._inputs)]
+            self._inputs, self._outputs = self._inputs + self._outputs[:1], self._outputs + self._inputs
         primfuse = shlex.split(os.environ.get("PRIMFUSE", "primfuse"))
         flags = [f"--dim={name}={size}" for name, size in pinned.items()]
         flags += [*options, *shlex.split(os.environ.get("PRIMFUSE_FLAGS", ""))]
@@ -68,13 +77,13 @@ class Library:
     def bind(self, inputs: list[np.ndarray]) -> Callable[[], list[np.ndarray]]:
         """Returns a call that runs the model on `inputs`, into the same output arrays each time."""
         sizes: dict[str, int] = {}
-        for value, array in zip(graph_inputs(self._model), inputs, strict=True):
+        for value, array in zip(self._inputs, inputs, strict=True):
             for dim, size in zip(declared_shape(value), array.shape, strict=True):
                 if isinstance(dim, str) and dim not in self._pinned:
                     sizes.setdefault(dim, size)
         dims = (ctypes.c_int64 * len(sizes))(*sizes.values()) if sizes else None
         outputs = []
-        for index, value in enumerate(self._model.graph.output):
+        for index, value in enumerate(self._outputs):
             shape = (ctypes.c_int64 * MAX_RANK)()
             if (rank := self._library.model_output_shape(dims, index, shape)) < 0:
                 raise RuntimeError(f"model_output_shape returned {rank}")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .engines import ENGINES, Case, reference
+from .engines import ENGINES, INFERENCE_ONLY, Case, reference
 from .results import Row
 from .workloads import Workload
 
@@ -98,12 +98,14 @@ class Workers:
 
     def _gross(self, case: Case) -> Row:
         row, expected = Row(case.work.group, f"{case.work.name} n={case.n}"), reference(case)
-        for engine in self._pipes:
+        engines = [e for e in self._pipes if not (case.work.trains and e in INFERENCE_ONLY)]
+        tolerance = 1e-3 if case.work.dtype == "float16" else 2e-5
+        for engine in engines:
             got = self._ask(engine, case)
             if isinstance(got, str):
                 row.errors[engine] = got
-            elif not agrees(got, expected, 1e-3 if case.work.dtype == "float16" else 2e-5):
+            elif not all(agrees(*pair, tolerance) for pair in zip(got, expected, strict=True)):
                 row.errors[engine] = "wrong result"
-        right = [engine for engine in self._pipes if engine not in row.errors]
+        right = [engine for engine in engines if engine not in row.errors]
         row.seconds = best_rounds({e: functools.partial(self._ask, e, None) for e in right}, pause=0.05)
         return row

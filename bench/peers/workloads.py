@@ -1,11 +1,12 @@
 """The speed workloads. Each is one computation, spelled for ONNX, PyTorch and JAX.
 
-`n` is the leading dim. Inputs listed under `weights` are constants of the model for every engine.
+`n` is the leading dim. Inputs listed under `weights` are constants of the model for every engine,
+unless the workload trains them.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import onnx
@@ -28,6 +29,7 @@ class Workload:
     dtype: str = "float32"
     opset: int = 20
     positive: bool = False
+    trains: bool = False  # It takes the cotangent of y last, and gives the gradient of each other input too.
 
     def data(self, n: int) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         random = np.random.default_rng(n)
@@ -40,11 +42,19 @@ class Workload:
             return float({1: 1, 2: shape[0]}.get(len(shape), np.prod(shape[1:])))
 
         inputs = {name: draw(shape, 2.0) for name, shape in self.inputs.items()}
-        return inputs, {name: draw(s, fan_in(s) ** -0.5) for name, s in self.weights.items()}
+        weights = {name: draw(s, fan_in(s) ** -0.5) for name, s in self.weights.items()}
+        return (
+            (inputs | weights | {"dy": draw(self.inputs["x"], 1.0)}, {}) if self.trains else (inputs, weights)
+        )
+
+    @property
+    def arguments(self) -> dict[str, Shape]:
+        """Those of the function that gives y."""
+        return {**self.inputs, **self.weights} if self.trains else self.inputs
 
     def model(self, weights: dict[str, np.ndarray]) -> onnx.ModelProto:
         kind = ONNX_TYPE[self.dtype]
-        declared = ", ".join(f"{kind}[{','.join(map(str, s))}] {k}" for k, s in self.inputs.items())
+        declared = ", ".join(f"{kind}[{','.join(map(str, s))}] {k}" for k, s in self.arguments.items())
         model = onnx.parser.parse_model(
             f'<ir_version: 10, opset_import: ["": {self.opset}]>\n'
             f"{self.name} ({declared}) => ({kind}[] y) {{\n{self.onnx_body}\n}}"
@@ -144,3 +154,14 @@ WORKLOADS = [
               "g": (384,), "b": (384,)}),
 ]
 # fmt: on
+WORKLOADS += [
+    replace(
+        work,
+        name=f"{work.name}_grad",
+        group="gradients",
+        trains=True,
+        sizes=(128, 512) if work.group == "dense" else ROWS,
+    )
+    for work in WORKLOADS
+    if work.name in ("softmax", "layer_norm", "bias_gelu", "encoder_layer")
+]

@@ -4,6 +4,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 #include "decomp/layers.h"
 #include "decomp/operands.h"
 #include "decomp/reductions.h"
@@ -14,7 +15,11 @@ namespace {
 
 Tensor exact_gelu(Tensor x) {
   const Tensor half = x * 0.5;
-  return multiply_add(half, erf(x * (std::numbers::sqrt2 / 2)), half);
+  const Tensor error = erf(x * (std::numbers::sqrt2 / 2));
+  return with_derivative(multiply_add(half, error, half), {x, error}, [](const Backward& at) {
+    const Tensor density = exp(square(at.x[0]) * -0.5) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+    return Cotangents{at.g * multiply_add(at.x[0], density, multiply_add(at.x[1], 0.5, 0.5)), std::nullopt};
+  });
 }
 
 /// With u = sqrt(2 / pi) (x + 0.044715 x^3), the factor (1 + tanh u) / 2 is 1 / (1 + exp(-2 u)), which is
@@ -38,14 +43,22 @@ Tensor below_max(Tensor x, int64_t axis) { return x - max(x, {axis}, keep_dims);
 
 }  // namespace
 
-Tensor relu(Tensor x) { return maximum(x, 0); }
+Tensor relu(Tensor x) { return with_ties_for(1, maximum(x, 0)); }
 
 Tensor sigmoid(Tensor x) {
-  return in_f32(require_real(x), [](Tensor wide) { return 1 / (1 + exp(-wide)); });
+  return in_f32(require_real(x), [](Tensor wide) {
+    return with_derivative(1 / (1 + exp(-wide)), wide,
+                           [](const Backward& at) { return at.g * (at.y * (1 - at.y)); });
+  });
 }
 
 Tensor silu(Tensor x) {
-  return in_f32(require_real(x), [](Tensor wide) { return wide / (1 + exp(-wide)); });
+  return in_f32(require_real(x), [](Tensor wide) {
+    return with_derivative(wide / (1 + exp(-wide)), wide, [](const Backward& at) {
+      const Tensor gate = sigmoid(at.x[0]);
+      return at.g * multiply_add(at.y, 1 - gate, gate);
+    });
+  });
 }
 
 Tensor swiglu(Tensor x, std::optional<Tensor> y, double alpha) {
@@ -64,7 +77,8 @@ Tensor softplus(Tensor x, double beta, std::optional<double> threshold) {
   return in_f32(require_real(x), [&](Tensor wide) {
     const Tensor scaled = beta == 1 ? wide : wide * beta;
     const Tensor tail = log1p(exp(-abs(scaled)));
-    Tensor smooth = maximum(scaled, 0) + tail;
+    Tensor smooth = with_derivative(maximum(scaled, 0) + tail, scaled,
+                                    [](const Backward& at) { return at.g * sigmoid(at.x[0]); });
     if (beta != 1) smooth = smooth / beta;
     return threshold ? where(greater_than(scaled, *threshold), wide, smooth) : smooth;
   });
@@ -74,18 +88,24 @@ Tensor softmax(Tensor x, int64_t axis) {
   return in_f32(require_real(x), [&](Tensor wide) {
     const Tensor e = exp(below_max(wide, axis));
     // The sum is at least 1, so its reciprocal is in range.
-    return e * (1 / sum(e, {axis}, keep_dims));
+    return with_derivative(e * (1 / sum(e, {axis}, keep_dims)), wide, [axis](const Backward& at) {
+      return at.y * (at.g - sum(at.g * at.y, {axis}, keep_dims));
+    });
   });
 }
 
 Tensor log_softmax(Tensor x, int64_t axis) {
   return in_f32(require_real(x), [&](Tensor wide) {
     const Tensor shifted = below_max(wide, axis);
-    return shifted - log(sum(exp(shifted), {axis}, keep_dims));
+    return with_derivative(shifted - log(sum(exp(shifted), {axis}, keep_dims)), wide,
+                           [axis](const Backward& at) {
+                             const Tensor total = sum(at.g, {axis}, keep_dims);
+                             return at.g - exp(at.y) * total;
+                           });
   });
 }
 
-Tensor relu6(Tensor x) { return clip(x, 0, 6); }
+Tensor relu6(Tensor x) { return open_clip(x, 0, 6); }
 
 Tensor leaky_relu(Tensor x, double negative_slope) {
   return in_f32(require_real(x),
@@ -93,17 +113,23 @@ Tensor leaky_relu(Tensor x, double negative_slope) {
 }
 
 Tensor elu(Tensor x, double alpha) {
-  return in_f32(require_real(x),
-                [&](Tensor wide) { return where(less_than(wide, 0), alpha * expm1(wide), wide); });
+  return in_f32(require_real(x), [&](Tensor wide) {
+    return with_derivative(where(less_than(wide, 0), alpha * expm1(wide), wide), wide,
+                           [alpha](const Backward& at) {
+                             const Tensor curve = exp(minimum(at.x[0], 0)) * alpha;
+                             return at.g * where(at.x[0] > 0, 1, curve);
+                           });
+  });
 }
 
 Tensor hardsigmoid(Tensor x, double slope, double offset) {
-  return in_f32(require_real(x), [&](Tensor wide) { return clip(multiply_add(wide, slope, offset), 0, 1); });
+  return in_f32(require_real(x),
+                [&](Tensor wide) { return open_clip(multiply_add(wide, slope, offset), 0, 1); });
 }
 
 Tensor hardswish(Tensor x) {
   // Adding first is exact near -3, where the result goes through zero.
-  return in_f32(require_real(x), [](Tensor wide) { return wide * clip((wide + 3) * (1.0 / 6), 0, 1); });
+  return in_f32(require_real(x), [](Tensor wide) { return wide * open_clip((wide + 3) * (1.0 / 6), 0, 1); });
 }
 
 Tensor softsign(Tensor x) {
@@ -116,7 +142,10 @@ Tensor prelu(Tensor x, Tensor slope, const std::string& data_format, const std::
   if (mode == "channel")
     slope = along_axis(flatten(slope, 0, -1), has_channels_last(data_format) ? -1 : 1, x.rank());
   const Tensor scaled = x * broadcast_to(slope, x.shape());
-  return where(less_than(x, 0), scaled, x);
+  return with_derivative(where(less_than(x, 0), scaled, x), {x, scaled}, [](const Backward& at) {
+    const Tensor is_positive = at.x[0] > 0;
+    return Cotangents{where(is_positive, at.g, 0), where(is_positive, 0, at.g)};
+  });
 }
 
 Tensor selu(Tensor x, double scale, double alpha) {
@@ -177,7 +206,8 @@ Tensor logit(Tensor x, double epsilon) {
 Tensor maxout(Tensor x, int64_t group_size, int64_t axis) {
   if (group_size < 1) fail("groups must be positive, got {}", group_size);
   const int channels = resolve_axis(axis, x.rank());
-  return max(split_axis(x, channels, floor_div(x.dim(channels), group_size)), {channels + 1});
+  return max_with_ties(Ties::first, split_axis(x, channels, floor_div(x.dim(channels), group_size)),
+                       {channels + 1});
 }
 
 void add_activation_rules(Rules& rules) {

@@ -5,6 +5,7 @@
 #include "decomp/elementwise.h"
 #include "decomp/elementwise/pairs.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 #include "decomp/operands.h"
 #include "decomp/shapes.h"
 #include "ir/evaluate.h"
@@ -39,7 +40,9 @@ Tensor log_to_base(Tensor x, std::pair<double, double> per_nat, std::pair<double
     const Pair whole = pair_product(octaves, pair_like(wide, per_octave.first, per_octave.second));
     const Pair total =
         pair_sum(whole, pair_product(log(wide * inverse), pair_like(wide, per_nat.first, per_nat.second)));
-    return total.low ? where(isinf(total.high), total.high, total.rounded()) : total.high;
+    const Tensor y = total.low ? where(isinf(total.high), total.high, total.rounded()) : total.high;
+    return with_derivative(
+        y, wide, [per_nat](const Backward& at) { return chain_quotient(at.g * per_nat.first, at.x[0]); });
   });
 }
 
@@ -59,6 +62,12 @@ Tensor isclose(Tensor x, Tensor y, double rtol, double atol, bool equal_nan) {
   const Tensor a = cast(both[0], DType::f64), b = cast(both[1], DType::f64);
   const Tensor close = (a == b) | (isfinite(a) & isfinite(b) & (abs(a - b) <= atol + rtol * abs(b)));
   return equal_nan ? close | (isnan(a) & isnan(b)) : close;
+}
+
+/// That of a real number, as a point of the complex plane.
+Tensor angle(Tensor x) {
+  const Tensor unless_negative = where(isnan(require_real(x)), x, 0);
+  return without_derivative(where(x < 0, std::numbers::pi, unless_negative));
 }
 
 }  // namespace
@@ -81,8 +90,8 @@ Tensor square(Tensor x) { return x * x; }
 Tensor reciprocal(Tensor x) { return 1 / require_real(x); }
 
 Tensor clip(Tensor x, const std::optional<TensorLike>& min, const std::optional<TensorLike>& max) {
-  if (min) x = maximum(x, as_bound(*min, x));
-  if (max) x = minimum(x, as_bound(*max, x));
+  if (min) x = with_ties_for(0, maximum(x, as_bound(*min, x)));
+  if (max) x = with_ties_for(0, minimum(x, as_bound(*max, x)));
   return x;
 }
 
@@ -117,7 +126,7 @@ Tensor scale(Tensor x, const TensorLike& factor, Scalar bias, bool bias_after_sc
 Tensor hypot(const TensorLike& x, const TensorLike& y) {
   const Tensors sides = broadcast_together({x, y});
   return in_f32(require_real(sides[0]), [&](Tensor wide) {
-    const Tensor a = abs(wide), b = abs(widened(sides[1]));
+    const Tensor a = abs(wide), other = widened(sides[1]), b = abs(other);
     const bool is_f64 = wide.dtype() == DType::f64;
     const double large = is_f64 ? 0x1p400 : 0x1p40, lift = is_f64 ? 0x1p600 : 0x1p90;
     const Tensor longer = maximum(a, b);
@@ -126,7 +135,10 @@ Tensor hypot(const TensorLike& x, const TensorLike& y) {
     const Tensor u = a * scale, v = b * scale;
     const Tensor length = sqrt(multiply_add(u, u, v * v)) / scale;
     const Tensor infinite = isinf(a);
-    return where(infinite | isinf(b), std::numeric_limits<double>::infinity(), length);
+    const Tensor result = where(infinite | isinf(b), std::numeric_limits<double>::infinity(), length);
+    return with_derivative(result, {wide, other}, [](const Backward& at) {
+      return Cotangents{at.g * chain_quotient(at.x[0], at.y), at.g * chain_quotient(at.x[1], at.y)};
+    });
   });
 }
 
@@ -135,11 +147,16 @@ Tensor log10(Tensor x) {
   return log_to_base(x, {std::numbers::log10e, 1.098319650216765e-17},
                      {0.3010299956639812, -2.8037281277851704e-18});
 }
-Tensor fmax(Tensor x, Tensor y) { return where(isnan(x), y, where(isnan(y), x, maximum(x, y))); }
-Tensor fmin(Tensor x, Tensor y) { return where(isnan(x), y, where(isnan(y), x, minimum(x, y))); }
+Tensor fmax(Tensor x, Tensor y) {
+  return where(isnan(x), y, where(isnan(y), x, with_ties_for(0, maximum(x, y))));
+}
+Tensor fmin(Tensor x, Tensor y) {
+  return where(isnan(x), y, where(isnan(y), x, with_ties_for(0, minimum(x, y))));
+}
 
 void add_arithmetic_rules(Rules& rules) {
   rules.add("add_n", add_n, "inputs");
+  rules.add("angle", angle, "x");
   rules.add("pow", pow_rule, "x", arg("y") = 1.0);
   rules.add("sqrt", sqrt, "x");
   rules.add("rsqrt", rsqrt, "x");

@@ -4,6 +4,7 @@
 
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -94,7 +95,8 @@ Tensor remainder(const TensorLike& x, const TensorLike& y) {
   const Tensor floored = where(truncated_upwards(rest, operands[1]), wrapped, rest);
   if (!is_real(rest.dtype())) return floored;
   const Tensor zero_like_y = where(less_than(operands[1], 0), -0.0, full_like(rest, 0));
-  return where(equal(rest, 0), zero_like_y, floored);
+  return with_derivative(where(equal(rest, 0), zero_like_y, floored), floored,
+                         [](const Backward& at) { return at.g; });
 }
 
 Tensor negate(Tensor x) { return unary(ScalarOp::negate, x); }
@@ -123,7 +125,7 @@ Tensor round_to(Tensor x, int decimals) {
     if (decimals < 0) return round(wide / unit) * unit;
     // A number so large that scaling overflows has no such decimals.
     const Tensor scaled = wide * unit;
-    return where(isinf(scaled), wide, round(scaled) / unit);
+    return without_derivative(where(isinf(scaled), wide, round(scaled) / unit));
   });
 }
 
@@ -131,7 +133,7 @@ Tensor sign(Tensor x) {
   if (is_signed(x.dtype())) return maximum(minimum(x, 1), -1);
   if (!is_real(x.dtype())) return minimum(x, 1);
   const Tensor unless_positive = where(less_than(x, 0), -1, x);
-  return where(greater_than(x, 0), 1, unless_positive);
+  return without_derivative(where(greater_than(x, 0), 1, unless_positive));
 }
 
 Tensor equal(const TensorLike& x, const TensorLike& y) { return binary(ScalarOp::equal, x, y); }

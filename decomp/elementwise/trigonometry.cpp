@@ -5,6 +5,7 @@
 #include "decomp/elementwise.h"
 #include "decomp/elementwise/pairs.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 
 namespace primfuse {
 namespace {
@@ -125,30 +126,45 @@ Tensor moderate_tan(Tensor x) {
 /// Also for -0.
 Tensor has_sign_bit(Tensor x) { return bitcast(x, x.dtype() == DType::f64 ? DType::i64 : DType::i32) < 0; }
 
+/// y, which is a function of x with this slope. The derivative of its approximation would be slow and rough.
+Tensor with_slope(Tensor x, Tensor y, Tensor (*slope)(Tensor x)) {
+  return with_derivative(y, x,
+                         [slope](const Backward& at) { return chain_product(at.g, in_f32(at.x[0], slope)); });
+}
+
+Tensor one_less_square(Tensor x) {
+  const Tensor below = 1 - x;
+  return below * (1 + x);
+}
+
 }  // namespace
 
 Tensor tan(Tensor x) {
-  return in_f32(x, [](Tensor wide) {
+  const Tensor y = in_f32(x, [](Tensor wide) {
     const Tensor sine = sin(wide), quotient = sine / cos(wide);
     if (wide.dtype() != DType::f64) return quotient;
     const Tensor closer = odd(wide, moderate_tan);
     return where(abs(wide) < largest_moderate_angle, closer, quotient);
   });
+  return with_slope(x, y, [](Tensor v) { return 1 + square(tan(v)); });
 }
 
 Tensor asin(Tensor x) {
-  return odd(x, [](Tensor a) { return angle_of(a, cosine_for_sine(a)).rounded(); });
+  const Tensor y = odd(x, [](Tensor a) { return angle_of(a, cosine_for_sine(a)).rounded(); });
+  return with_slope(x, y, [](Tensor v) { return rsqrt(one_less_square(v)); });
 }
 
 Tensor acos(Tensor x) {
-  return in_f32(require_real(x), [](Tensor wide) {
+  const Tensor y = in_f32(require_real(x), [](Tensor wide) {
     const Tensor a = abs(wide), negative = wide < 0;
     return mirrored_where(negative, angle_of(cosine_for_sine(a), a));
   });
+  return with_slope(x, y, [](Tensor v) { return -rsqrt(one_less_square(v)); });
 }
 
 Tensor atan(Tensor x) {
-  return odd(x, [](Tensor a) { return angle_of(a, pair_like(a, 1)).rounded(); });
+  const Tensor y = odd(x, [](Tensor a) { return angle_of(a, pair_like(a, 1)).rounded(); });
+  return with_slope(x, y, [](Tensor v) { return 1 / (1 + square(v)); });
 }
 
 Tensor atan2(const TensorLike& y, const TensorLike& x) {
@@ -161,48 +177,57 @@ Tensor atan2(const TensorLike& y, const TensorLike& x) {
     const Tensor slope = where(rise == run, of_equals, ratio), leftwards = has_sign_bit(across);
     const Tensor angle = mirrored_where(leftwards, angle_of(slope, pair_like(slope, 1)));
     const Tensor opposite = -angle;
-    return where(has_sign_bit(up), opposite, angle);
+    return with_derivative(where(has_sign_bit(up), opposite, angle), {up, across}, [](const Backward& at) {
+      const Tensor length = hypot(at.x[0], at.x[1]), per_length = chain_quotient(at.g, length);
+      return Cotangents{chain_product(chain_quotient(at.x[1], length), per_length),
+                        chain_product(chain_quotient(-at.x[0], length), per_length)};
+    });
   });
 }
 
 Tensor sinh(Tensor x) {
-  return odd(x, [](Tensor a) {
+  const Tensor y = odd(x, [](Tensor a) {
     const Tensor t = expm1(a);
     return half_exp_if_large(a, pair_sum(t, pair_quotient(t, pair_sum(t, pair_like(t, 1)))).rounded() * 0.5);
   });
+  return with_slope(x, y, [](Tensor v) { return cosh(v); });
 }
 
 Tensor cosh(Tensor x) {
-  return in_f32(require_real(x), [](Tensor wide) {
+  const Tensor y = in_f32(require_real(x), [](Tensor wide) {
     const Tensor a = abs(wide);
     const Tensor e = exp(a);
     return half_exp_if_large(a, (e + 1 / e) * 0.5);
   });
+  return with_slope(x, y, [](Tensor v) { return sinh(v); });
 }
 
 Tensor asinh(Tensor x) {
-  return odd(x, [](Tensor a) {
+  const Tensor y = odd(x, [](Tensor a) {
     const Pair one = pair_like(a, 1), squared = pair_product(a, a);
     const Pair excess = pair_quotient(squared, pair_sum(one, pair_root(pair_sum(one, squared))));
     return log_twice_if_huge(a, log1p_of(pair_sum(a, excess)));
   });
+  return with_slope(x, y, [](Tensor v) { return 1 / hypot(v, 1); });
 }
 
 Tensor acosh(Tensor x) {
-  return in_f32(require_real(x), [](Tensor wide) {
+  const Tensor y = in_f32(require_real(x), [](Tensor wide) {
     const Tensor t = wide - 1;
     const Tensor y = log_twice_if_huge(
         wide, log1p_of(pair_sum(t, pair_root(pair_product(t, pair_sum(t, pair_like(t, 2)))))));
     // Far below -1 the sum cancels to a number, where NaN is due.
     return where(less_than(wide, 1), std::numeric_limits<double>::quiet_NaN(), y);
   });
+  return with_slope(x, y, [](Tensor v) { return rsqrt(-one_less_square(v)); });
 }
 
 Tensor atanh(Tensor x) {
-  return odd(x, [](Tensor a) {
+  const Tensor y = odd(x, [](Tensor a) {
     const Tensor twice = 2 * a;
     return 0.5 * log1p_of(pair_quotient(twice, pair_difference(pair_like(a, 1), a)));
   });
+  return with_slope(x, y, [](Tensor v) { return 1 / one_less_square(v); });
 }
 
 void add_trigonometry_rules(Rules& rules) {

@@ -3,6 +3,7 @@
 #include "decomp/activations.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 #include "decomp/indexing/positions.h"
 #include "decomp/layers.h"
 #include "decomp/linalg.h"
@@ -126,7 +127,7 @@ AttentionStages attention(Tensor query, Tensor key, Tensor value, const Attentio
                                      : rsqrt(full(wide.graph(), {}, wide.dim(-1), wide.dtype()));
   const KeyRange range = key_range(query, options);
   const std::optional<Tensor> seeing = seeing_queries(key, options, range);
-  const auto or_zeros = [&](Tensor x) { return seeing ? where(broadcast_to(*seeing, x.shape()), x, 0) : x; };
+  const auto or_zeros = [&](Tensor x) { return where(broadcast_to(*seeing, x.shape()), x, 0); };
 
   const Tensor scores = matmul(wide, for_each_head(key, query), false, true) * scale;
   const Tensor capped = options.softcap > 0 ? options.softcap * tanh(scores / options.softcap) : scores;
@@ -134,7 +135,13 @@ AttentionStages attention(Tensor query, Tensor key, Tensor value, const Attentio
   const Tensor weights = softmax(masked);
   // Rounded as the values are, so that tensor cores can multiply the two.
   const Tensor rounded = widened(cast(weights, query.dtype()));
-  return {scores, capped, masked, or_zeros(weights), or_zeros(matmul(rounded, for_each_head(value, query)))};
+  if (!seeing) return {scores, capped, masked, weights, matmul(rounded, for_each_head(value, query))};
+  // The weights of a query that sees no key are NaN until they are zeroed, and a gradient would meet them.
+  const Tensor finite =
+      differentiated_as(or_zeros(weights), [&] { return or_zeros(softmax(or_zeros(masked))); });
+  const Tensor values = for_each_head(value, query);
+  return {scores, capped, masked, finite,
+          differentiated_as(or_zeros(matmul(rounded, values)), [&] { return matmul(finite, values); })};
 }
 
 Tensor rotate_pairs(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {

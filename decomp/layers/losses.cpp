@@ -2,6 +2,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 #include "decomp/indexing.h"
 #include "decomp/layers.h"
 #include "decomp/operands.h"
@@ -111,8 +112,14 @@ Tensor nll_loss(Tensor log_probabilities, Tensor target, const LossOptions& opti
 Tensor bce_loss(Tensor input, Tensor label) {
   label = label_for(input, label);
   return in_f32(input, [&](Tensor p) {
-    const Tensor log_yes = maximum(log(p), -100);
-    return binary_cross_entropy(label, log_yes, maximum(log1p(-p), -100));
+    // The gradient still leads away from a p of 0 or 1, as in Paddle.
+    const auto bounded = [&](Tensor logarithm, bool is_of_p) {
+      return with_derivative(maximum(logarithm, -100), p, [is_of_p](const Backward& at) {
+        return is_of_p ? at.g / maximum(at.x[0], 1e-12) : at.g / minimum(at.x[0] - 1, -1e-12);
+      });
+    };
+    const Tensor log_yes = bounded(log(p), true);
+    return binary_cross_entropy(label, log_yes, bounded(log1p(-p), false));
   });
 }
 
@@ -137,9 +144,9 @@ std::tuple<Tensor, Tensor> huber_loss(Tensor input, Tensor label, double delta) 
 Tensor kl_divergence(Tensor input, Tensor label, bool log_target) {
   label = label_for(input, label);
   return in_f32(input, [&](Tensor wide) {
-    const Tensor chance = log_target ? exp(label) : label;
-    const Tensor loss = chance * ((log_target ? label : log(label)) - wide);
-    return where(less_equal(chance, 0), 0, loss);
+    const Tensor chance = log_target ? exp(label) : label, is_empty = less_equal(chance, 0);
+    const Tensor loss = chance * ((log_target ? label : log(where(is_empty, 1, label))) - wide);
+    return where(is_empty, 0, loss);
   });
 }
 
@@ -154,7 +161,12 @@ Tensor sigmoid_cross_entropy_with_logits(Tensor x, Tensor label, std::optional<T
     const Tensor slope = where(negative, 1 - weight, 1) - label;
     const Tensor tail = weight * log1p(exp(-abs(logit)));
     const Tensor counts = not_equal(label, ignore_index);
-    const Tensor losses = where(counts, multiply_add(slope, logit, tail), 0);
+    // The pieces have kinks at 0, though their sum has none.
+    const Tensor all = differentiated_as(multiply_add(slope, logit, tail), [&] {
+      const Tensor linear = (1 - label) * logit;
+      return multiply_add(weight, softplus(-logit), linear);
+    });
+    const Tensor losses = where(counts, all, 0);
     return normalize ? losses / maximum(sum(cast(counts, logit.dtype()), {}, keep_dims), 1) : losses;
   });
 }

@@ -1,6 +1,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/gradients.h"
 #include "decomp/layers.h"
 #include "decomp/reductions.h"
 #include "ir/prim.h"
@@ -20,11 +21,32 @@ Tensor spread_over(Tensor x, int first_axis, Tensor weight, std::string_view rol
   return broadcast_to(weight, x.shape());
 }
 
-Tensor scale_and_shift(Tensor x, int first_axis, std::optional<Tensor> scale, std::optional<Tensor> bias) {
-  if (scale) scale = spread_over(x, first_axis, *scale, "scale");
-  if (bias) bias = spread_over(x, first_axis, *bias, "bias");
-  if (scale && bias) return multiply_add(x, *scale, *bias);
-  return scale ? x * *scale : bias ? x + *bias : x;
+/// A norm makes this before its statistics. The gradients of the two then come after that of x, whose kernel
+/// can store the statistics for them.
+class ScaleAndShift {
+ public:
+  ScaleAndShift(Tensor x, int first_axis, std::optional<Tensor> scale, std::optional<Tensor> bias) {
+    if (scale) scale_ = spread_over(x, first_axis, *scale, "scale");
+    if (bias) bias_ = spread_over(x, first_axis, *bias, "bias");
+  }
+
+  Tensor operator()(Tensor x) const {
+    if (scale_ && bias_) return multiply_add(x, *scale_, *bias_);
+    return scale_ ? x * *scale_ : bias_ ? x + *bias_ : x;
+  }
+
+ private:
+  std::optional<Tensor> scale_, bias_;
+};
+
+/// centered * factor, where the factor is 1 / deviation. `centered` is x less its mean, or x itself.
+Tensor standardized(Tensor x, Tensor centered, Tensor factor, const Ints& axes) {
+  const bool is_centered = !x.same_as(centered);
+  return with_derivative(centered * factor, {x, factor}, [=](const Backward& at) {
+    const Tensor along = mean(at.g * at.y, axes, keep_dims);
+    const Tensor g = is_centered ? at.g - mean(at.g, axes, keep_dims) : at.g;
+    return Cotangents{multiply_add(at.y, -along, g) * at.x[1], std::nullopt};
+  });
 }
 
 /// A `normalized_shape` counts the last axes, in place of `begin_norm_axis`.
@@ -47,11 +69,12 @@ std::tuple<Tensor, Tensor, Tensor> layer_norm(Tensor x, std::optional<Tensor> sc
   const int first = resolve_axis(begin_norm_axis, x.rank());
   const Ints axes = axis_run(first, x.rank() - first);
   const Tensor wide = widened(require_real(x));
+  const ScaleAndShift scale_and_shift(wide, first, scale, bias);
   const Tensor average = mean(wide, axes, keep_dims);
   // A second pass, since mean(x^2) - mean(x)^2 cancels when the mean is large.
   const Tensor centered = wide - average;
   const Tensor variance = mean(square(centered), axes, keep_dims);
-  const Tensor y = scale_and_shift(centered * rsqrt(variance + epsilon), first, scale, bias);
+  const Tensor y = scale_and_shift(standardized(wide, centered, rsqrt(variance + epsilon), axes));
   const Shape rows = subshape(x.shape(), 0, first);
   return {cast(y, x.dtype()), prim::reshape(average, rows), prim::reshape(variance, rows)};
 }
@@ -59,8 +82,10 @@ std::tuple<Tensor, Tensor, Tensor> layer_norm(Tensor x, std::optional<Tensor> sc
 Tensor rms_norm(Tensor x, std::optional<Tensor> scale, double epsilon, int64_t begin_norm_axis) {
   const int first = resolve_axis(begin_norm_axis, x.rank());
   return in_f32(require_real(x), [&](Tensor wide) {
-    const Tensor mean_square = mean(square(wide), axis_run(first, x.rank() - first), keep_dims);
-    return scale_and_shift(wide * rsqrt(mean_square + epsilon), first, scale, std::nullopt);
+    const Ints axes = axis_run(first, x.rank() - first);
+    const ScaleAndShift scale_and_shift(wide, first, scale, std::nullopt);
+    const Tensor mean_square = mean(square(wide), axes, keep_dims);
+    return scale_and_shift(standardized(wide, wide, rsqrt(mean_square + epsilon), axes));
   });
 }
 

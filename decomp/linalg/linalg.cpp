@@ -44,6 +44,20 @@ Tensor matrix_product(Tensor x, Tensor y) {
   return matmul(x, y);
 }
 
+/// The Kronecker product: a copy of y for each element of x, times that element.
+Tensor kron(Tensor x, Tensor y) {
+  const int rank = std::max(x.rank(), y.rank());
+  Shape outer, inner, joint;
+  for (int axis = -rank; axis < 0; ++axis) {
+    const Dim a = -axis <= x.rank() ? x.dim(axis) : 1, b = -axis <= y.rank() ? y.dim(axis) : 1;
+    outer = concatenated(outer, {a, 1});
+    inner = concatenated(inner, {1, b});
+    joint.push_back(a * b);
+  }
+  const Tensor factors = prim::reshape(x, outer);
+  return prim::reshape(factors * prim::reshape(y, inner), joint);
+}
+
 Tensor einsum_rule(const Tensors& x, const std::string& equation) { return einsum(equation, x); }
 
 }  // namespace
@@ -110,6 +124,7 @@ void add_linalg_rules(Rules& rules) {
   rules.add("dot", dot, "x", "y");
   rules.add("trace", trace, "x", arg("offset") = 0, arg("axis1") = 0, arg("axis2") = 1);
   rules.add("einsum", einsum_rule, "x", "equation");
+  rules.add("kron", kron, "x", "y");
   rules.add("det", det, "x");
 }
 

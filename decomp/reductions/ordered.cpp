@@ -76,6 +76,17 @@ std::tuple<Tensor, Tensor> topk_rule(Tensor x, const Dim& k, int64_t axis, bool 
   return topk(x, k, axis, largest);
 }
 
+/// The k-th least element along the axis, counted from 1, and its index.
+std::tuple<Tensor, Tensor> kthvalue(Tensor x, const Dim& k, int64_t axis, bool keepdim) {
+  x.graph().constraints().require_at_most(1, k, "k counts from 1, but is {}", k);
+  const auto last = [&](Tensor least) {
+    const Tensor one = slice(least, {axis}, {k - 1}, {k});
+    return keepdim ? one : squeeze(one, {axis});
+  };
+  const auto [values, indices] = topk(x, k, axis, /*largest=*/false);
+  return {last(values), last(indices)};
+}
+
 Tensor argsort_rule(Tensor x, int axis, bool descending, bool /*stable*/) {
   return argsort(x, axis, descending);
 }
@@ -132,6 +143,7 @@ void add_ordered_rules(Rules& rules) {
   rules.add("logcumsumexp", logcumsumexp, "x", arg("axis") = -1);
   rules.add("topk", topk_rule, "x", arg("k") = 1, arg("axis") = -1, arg("largest") = true,
             arg("sorted") = true);
+  rules.add("kthvalue", kthvalue, "x", arg("k") = 1, arg("axis") = -1, arg("keepdim") = false);
   rules.add("sort", sort, "x", arg("axis") = -1, arg("descending") = false);
   rules.add("argsort", argsort_rule, "x", arg("axis") = -1, arg("descending") = false, arg("stable") = false);
 }

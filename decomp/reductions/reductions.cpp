@@ -3,8 +3,10 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 #include "decomp/layers.h"
 #include "decomp/reductions.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 
 namespace primfuse {
@@ -106,7 +108,7 @@ Tensor logsumexp(Tensor x, const Ints& axes, bool keepdim) {
   return in_f32(require_real(x), [&](Tensor wide) {
     // Shifting by an infinite maximum would give NaN.
     const Tensor peak = max(wide, axes, keep_dims);
-    const Tensor shift = where(isinf(peak), 0, peak);
+    const Tensor shift = without_derivative(where(isinf(peak), 0, peak));
     const Tensor total = sum(exp(wide - shift), axes, keepdim);
     return log(total) + prim::reshape(shift, total.shape());
   });
@@ -118,12 +120,37 @@ Tensor p_norm(Tensor x, double p, const Ints& axes, bool keepdim) {
     const auto total = [&](Tensor terms) { return sum(terms, axes, keepdim); };
     // The maximum of nothing is -inf, and its norm 0.
     if (std::isinf(p))
-      return p > 0 ? maximum(max(abs(wide), axes, keepdim), 0) : min(abs(wide), axes, keepdim);
+      return p > 0 ? maximum(max_with_ties(Ties::each, abs(wide), axes, keepdim), 0)
+                   : min(abs(wide), axes, keepdim);
     if (p == 0) return total(cast(not_equal(wide, 0), wide.dtype()));
     if (p == 1) return total(abs(wide));
-    if (p == 2) return sqrt(total(square(wide)));
-    return elementwise_pow(total(elementwise_pow(abs(wide), p)), 1 / p);
+    const Tensor powers = total(p == 2 ? square(wide) : elementwise_pow(abs(wide), p));
+    // A norm of 0 has the gradient 0.
+    return with_derivative(elementwise_pow(powers, 1 / p), powers,
+                           [p](const Backward& at) { return at.g * chain_quotient(at.y, at.x[0] * p); });
   });
+}
+
+Tensor reduce_as(Tensor x, Tensor target) {
+  const int added = x.rank() - target.rank();
+  if (added < 0) fail("{} does not broadcast to {}", target.type(), x.type());
+  Ints repeated = axis_run(0, added);
+  for (int axis = added; axis < x.rank(); ++axis) {
+    const Dim extent = target.dim(axis - added);
+    if (extent == x.dim(axis)) continue;
+    x.graph().constraints().require(Constraint::Kind::equal_or_one, extent, x.dim(axis), [&] {
+      return fmt::format("{} does not broadcast to {}", target.type(), x.type());
+    });
+    if (extent == 1) {
+      repeated.push_back(axis);
+    } else if (target.dim(axis - added) != x.dim(axis)) {  // Only a call knows whether it was broadcast.
+      Shape shape = x.shape();
+      shape[axis] = extent;
+      const Tensor is_one = full(x.graph(), {}, extent, DType::i64) == 1, total = sum(x, {axis}, keep_dims);
+      x = where(is_one, total, crop_or_pad(x, shape));
+    }
+  }
+  return repeated.empty() ? x : prim::reshape(sum(x, repeated, keep_dims), target.shape());
 }
 
 Tensor squared_l2_norm(Tensor x) {
@@ -155,6 +182,7 @@ void add_reduction_rules(Rules& rules) {
             arg("keep_dim") = false, arg("reduce_all") = false);
   rules.add("p_norm", p_norm_rule, "x", arg("porder") = 2.0, arg("axis") = -1, arg("epsilon") = 1e-12,
             arg("keepdim") = false, arg("asvector") = false);
+  rules.add("reduce_as", reduce_as, "x", "target");
   rules.add("squared_l2_norm", squared_l2_norm, "x");
 }
 

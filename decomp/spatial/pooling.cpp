@@ -5,6 +5,7 @@
 #include "decomp/axes.h"
 #include "decomp/elementwise.h"
 #include "decomp/families.h"
+#include "decomp/gradients/stated.h"
 #include "decomp/indexing.h"
 #include "decomp/operands.h"
 #include "decomp/reductions.h"
@@ -137,7 +138,7 @@ Tensor numbered(Graph& graph, const Shape& shape) {
 
 Tensor adaptive_pool_along(Tensor x, int axis, const Dim& count, bool averages) {
   const auto reduce = [&](Tensor windows) {
-    return averages ? mean(windows, {axis + 1}) : max(windows, {axis + 1});
+    return averages ? mean(windows, {axis + 1}) : max_with_ties(Ties::first, windows, {axis + 1});
   };
   const Dim extent = x.dim(axis);
   if (exact_quotient(extent, count)) return reduce(split_axis(x, axis, count));
@@ -163,7 +164,8 @@ Tensor adaptive_pool(Tensor x, const Shape& extents, bool averages) {
     Tensor y = channels_last(wide);
     const Ints spatial = axis_run(1, std::ssize(extents));
     if (element_count(extents) == 1)
-      return channels_first(averages ? mean(y, spatial, keep_dims) : max(y, spatial, keep_dims));
+      return channels_first(averages ? mean(y, spatial, keep_dims)
+                                     : max_with_ties(Ties::first, y, spatial, keep_dims));
     for (int axis = 0; axis < std::ssize(extents); ++axis)
       y = adaptive_pool_along(y, 1 + axis, extents[axis], averages);
     return channels_first(y);
@@ -251,7 +253,9 @@ Tensor adaptive_average_pool(Tensor x, const Shape& extents) {
 Tensor adaptive_max_pool(Tensor x, const Shape& extents) { return adaptive_pool(x, extents, false); }
 
 Tensor max_pool(Tensor x, const Windows& windows) {
-  const Reducer greatest = [](const Tensors& taps, const Ints& axes) { return Tensors{max(taps[0], axes)}; };
+  const Reducer greatest = [](const Tensors& taps, const Ints& axes) {
+    return Tensors{max_with_ties(Ties::first, taps[0], axes)};
+  };
   return channels_first(pool({{x, Scalar::lowest(x.dtype())}}, windows, greatest)[0]);
 }
 

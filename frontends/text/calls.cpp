@@ -270,6 +270,13 @@ size_t parameter_position(const Rule& rule, const std::string& label, size_t pos
              : std::ranges::find(rule.parameters, label, &Rule::Parameter::name) - rule.parameters.begin();
 }
 
+std::string_view parameter_type(const Rule* rule, const std::string& label, size_t position) {
+  if (!rule) return "";
+  const auto& all = rule->parameters;
+  position = parameter_position(*rule, label, position);
+  return position < all.size() ? std::string_view(all[position].type) : "";
+}
+
 std::vector<Value> call_op(Graph& graph, const Rules& rules, const std::string& name,
                            const Arguments& arguments, bool is_operator) {
   if (name == to_text(Atom::Kind::formula)) return {Value(dim_of(graph, arguments))};

@@ -18,6 +18,8 @@ struct NamedValue {
 const Rule* find_op(const Rules& rules, std::string_view name);
 /// The position of the parameter that an argument is for, which may be past the last.
 size_t parameter_position(const Rule& rule, const std::string& label, size_t position);
+/// The type of that parameter as a signature spells it. Empty if there is no such rule or parameter.
+std::string_view parameter_type(const Rule* rule, const std::string& label, size_t position);
 
 /// The results of an op or of a function of dims, of which there is at least one. An operator on numbers
 /// keeps its meaning where a func has taken its op's name.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 
+#include "decomp/gradients/backward.h"
 #include "frontends/text/interpreter.h"
 
 namespace primfuse::text {
@@ -82,11 +83,17 @@ void infer_dims(Interpreter& interpreter, const Func& func, const TypedOperands&
   }
 }
 
-Value value_of(const ArgValue& argument) {
+/// To a gradient within the func, each parameter is a variable of its own, whatever the caller made it of.
+Tensor as_parameter(const Func& func, Tensor x) {
+  return std::ranges::count(func.callees, "grad", &Func::Callee::name) > 0 ? alias_of(x) : x;
+}
+
+Value value_of(const Func& func, const ArgValue& argument) {
+  if (const auto* x = argument.as<Tensor>()) return {as_parameter(func, *x)};
   const auto* list = argument.as<ArgValue::List>();
   if (!list) return argument;
   std::vector<Value> items;
-  for (const ArgValue& item : *list) items.push_back(value_of(item));
+  for (const ArgValue& item : *list) items.push_back(value_of(func, item));
   return Value::list(std::move(items));
 }
 
@@ -108,11 +115,11 @@ Graph::Results run_as_rule(const Func& func, Graph& graph, const Rules& rules,
       graph.constraints().require_equal(type.shape[axis], x.dim(axis), "{} must be {}, got {}",
                                         quoted_if_needed(parameter->name.label), type, x.type());
     }
-    interpreter.define(parameter->name.local, {x});
+    interpreter.define(parameter->name.local, {as_parameter(func, x)});
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (func.parameters[i].kind == Parameter::Kind::any)
-      interpreter.define(func.parameters[i].name.local, value_of(arguments[i].value));
+      interpreter.define(func.parameters[i].name.local, value_of(func, arguments[i].value));
   }
   for (const DimBound& bound : func.bounds) {
     const Dim& dim = interpreter.dim(bound.dim);

@@ -1,8 +1,10 @@
 #include "frontends/text/interpreter.h"
 
 #include <algorithm>
+#include <array>
 
 #include "frontends/text/builtins.h"
+#include "frontends/text/parts.h"
 #include "frontends/text/spelling.h"
 #include "ir/found_dims.h"
 #include "ir/prim.h"
@@ -13,22 +15,9 @@ namespace {
 
 using Kind = Expression::Kind;
 
-std::string_view parameter_type(const Rule* rule, const std::string& label, size_t position) {
-  if (!rule) return "";
-  const auto& all = rule->parameters;
-  position = parameter_position(*rule, label, position);
-  return position < all.size() ? std::string_view(all[position].type) : "";
-}
-
 template <typename T>
 bool holds_type(std::string_view parameter_type) {
   return parameter_type.find(glue::Unpack<T>::name()) != std::string_view::npos;
-}
-
-Tensor fitted(const Value& untyped, Graph& graph, DType dtype) {
-  if (is_real(untyped.own_dtype()) && !is_real(dtype) && !untyped.held.as<Scalar>())
-    fail("cannot assign reals to a tensor of {}: cast them", dtype);
-  return untyped.to_tensor(graph, dtype);
 }
 
 }  // namespace
@@ -93,9 +82,7 @@ void Interpreter::execute(const PartAssignment& assignment) {
   const Value value = evaluate(assignment.value);
   at(assignment.part.place, "[]", [&] {
     const Tensor whole = evaluate_tensor(name, name.text);
-    const Tensor values =
-        value.is_untyped() ? fitted(value, graph_, whole.dtype()) : as_tensor(graph_, "the value", value);
-    define(name.text, {with_assigned(whole, subscripts_of(assignment.part), values)});
+    define(name.text, {with_part(whole, subscripts_of(assignment.part), value)});
   });
 }
 
@@ -221,18 +208,9 @@ std::vector<Subscript> Interpreter::subscripts_of(const Expression& subscript) {
   for (const Expression& item : std::span(subscript.items).subspan(1)) {
     items.push_back(at(item.place, "[]", [&]() -> Subscript {
       if (item.kind == Kind::ellipsis) return ellipsis;
-      if (item.kind == Kind::span) {
-        const auto bound = [&](const char* name, size_t i) {
-          return glue::unpack<std::optional<Dim>>(graph_, {name, evaluate(item.items[i]).held});
-        };
-        return Span{bound("the start", 0), bound("the stop", 1),
-                    glue::unpack<std::optional<int64_t>>(graph_, {"the step", evaluate(item.items[2]).held})
-                        .value_or(1)};
-      }
-      const Value index = evaluate(item);
-      if (index.held.as<ArgValue::None>()) return new_axis;
-      if (const auto dim = as_dim(index.held)) return *dim;
-      return as_tensor(graph_, "an index", index);
+      if (item.kind != Kind::span) return as_index(graph_, evaluate(item));
+      const std::array bounds = {evaluate(item.items[0]), evaluate(item.items[1]), evaluate(item.items[2])};
+      return as_span(graph_, bounds[0], bounds[1], bounds[2]);
     }));
   }
   return items;
@@ -241,17 +219,7 @@ std::vector<Subscript> Interpreter::subscripts_of(const Expression& subscript) {
 Value Interpreter::part_of(const Expression& expression) {
   const Value whole = evaluate(expression.items[0]);
   const std::vector<Subscript> items = subscripts_of(expression);
-  return at(expression.place, "[]", [&]() -> Value {
-    const auto position =
-        items.size() == 1 && items[0].as<Dim>() ? items[0].as<Dim>()->constant() : std::nullopt;
-    if (const int64_t count = std::ssize(whole.items); position >= -count && position < count)
-      return whole.items[*position < 0 ? *position + count : *position];
-    if (!whole.is_untyped()) return {subscript(as_tensor(graph_, "what is indexed", whole), items)};
-    const DType own = whole.own_dtype();
-    Value part(subscript(whole.to_tensor(graph_, is_real(own) ? DType::f64 : own), items), true);
-    part.truncation = whole.truncation;
-    return part;
-  });
+  return at(expression.place, "[]", [&] { return text::part_of(graph_, whole, items); });
 }
 
 Value Interpreter::operate(Place place, const std::string& op, const std::vector<NamedValue>& operands) {

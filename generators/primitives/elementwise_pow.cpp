@@ -28,7 +28,9 @@ Expr integer_power(const Expr& base, const Expr& exponent) {
   Expr square = as_unsigned(base);
   Expr product = one;
   for (unsigned bit = 0; bit < half_width; ++bit) {
-    product *= select((as_unsigned(exponent) & make_const(one.type(), uint64_t{1} << bit)) != 0, square, one);
+    // For a select, Halide would work out the bounds of a constant's powers, in exponential time.
+    const Expr mask = 0 - ((as_unsigned(exponent) >> static_cast<int>(bit)) & one);
+    product *= ((square ^ one) & mask) ^ one;
     square *= square;
   }
   // By now the square is 0 for an even base. For an odd one it is 1 + d, where d * d wraps to 0.

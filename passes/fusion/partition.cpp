@@ -1,8 +1,8 @@
 #include "passes/fusion/partition.h"
 
 #include <algorithm>
-#include <ranges>
 
+#include "passes/fusion/siblings.h"
 #include "passes/fusion/stencil.h"
 #include "passes/rewrites/uses.h"
 
@@ -264,9 +264,33 @@ void cut_epilogues(const Graph& graph, const TargetMachine& machine, Cuts& cuts)
   }
 }
 
+/// For each node, whether it is a few cheap steps from one tensor that is in memory anyway, and from
+/// broadcasts. A stored copy would be no less to read.
+std::vector<bool> near_memory(const Graph& graph, const Cuts& cuts) {
+  constexpr int most_steps = 3;
+  std::vector<int> steps(graph.size(), most_steps + 1);
+  std::vector<bool> near(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    std::set<NodeId> whole;
+    for (const NodeId x : node.operands) {
+      if (!graph[x].facts.uniform && !graph[x].is<Expand>()) whole.insert(x);
+    }
+    if (is_given(node) || cuts.reasons.contains(id)) {
+      steps[id] = 0;
+    } else if (node.is<Elementwise>() && is_cheap(node.op) && whole.size() == 1 &&
+               graph[*whole.begin()].type.dtype == node.type.dtype) {
+      steps[id] = steps[*whole.begin()] + 1;
+      near[id] = steps[id] <= most_steps;
+    }
+  }
+  return near;
+}
+
 /// For each node, whether computing it again is cheaper than storing it: views, widened weights, halves and
-/// bytes, and cheap functions of the coordinates.
-std::vector<bool> free_to_repeat(const Graph& graph) {
+/// bytes, cheap functions of the coordinates, and what is near memory.
+std::vector<bool> free_to_repeat(const Graph& graph, const Cuts& cuts) {
+  const std::vector<bool> near = near_memory(graph, cuts);
   std::vector<bool> generated(graph.size());
   std::vector<bool> free = widened_bytes(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -274,76 +298,11 @@ std::vector<bool> free_to_repeat(const Graph& graph) {
     const bool cheap = is_view(node.op) || is_cheap(node.op);
     generated[id] = node.is<Full>() || node.is<Iota>() ||
                     (cheap && std::ranges::all_of(node.operands, [&](NodeId x) { return generated[x]; }));
-    free[id] = free[id] || generated[id] || is_view(node.op) || node.facts.widens_weights ||
+    free[id] = free[id] || near[id] || generated[id] || is_view(node.op) || node.facts.widens_weights ||
                (node.is<Cast>() && is_half(graph[node.operands[0]].type.dtype));
   }
   return free;
 }
-
-/// Finds outputs that can share a map's loops, and sorts that can share their keys.
-class Siblings {
- public:
-  Siblings(const Graph& graph, const Cuts& cuts) : graph_(graph), cuts_(cuts) {}
-
-  /// For stored nodes, from the last to the first: the root that is to compute it, ahead of its first user.
-  NodeId root_for(NodeId id, NodeId first_user) {
-    if (graph_[id].is<Sort>()) {
-      const NodeId later = last_sorts_.try_emplace(graph_[id].operands[0], id).first->second;
-      return later < first_user && graph_[later].op == graph_[id].op ? later : id;
-    }
-    const auto sources = first_user == graph_.size() ? sources_of(id) : std::nullopt;
-    if (!sources) return id;
-    const auto is_shared = [&](const Group& group) {
-      return std::ranges::any_of(*sources, [&](NodeId source) {
-        return group.sources.contains(source) &&
-               (!graph_[source].operands.empty() || graph_[source].is<Input>()) &&
-               graph_[source].type.rank() >= graph_[id].type.rank();
-      });
-    };
-    for (Group& group : groups_ | std::views::reverse | std::views::take(most_groups_tried)) {
-      if (graph_[group.root].type.shape != graph_[id].type.shape || group.stores == most_stores ||
-          group.sources.size() + sources->size() > most_sources || !is_shared(group))
-        continue;
-      group.sources.insert(sources->begin(), sources->end());
-      ++group.stores;
-      return group.root;
-    }
-    groups_.push_back({id, *sources});
-    return id;
-  }
-
- private:
-  static constexpr size_t most_sources = 160, most_groups_tried = 8;
-  static constexpr int most_stores = 8;
-
-  struct Group {
-    NodeId root;
-    std::set<NodeId> sources;
-    int stores = 1;
-  };
-
-  /// What its kernel would compute and read. Nothing unless that is a small map.
-  std::optional<std::set<NodeId>> sources_of(NodeId id) const {
-    std::set<NodeId> sources;
-    for (std::vector<NodeId> pending = {id}; !pending.empty();) {
-      const NodeId next = pending.back();
-      pending.pop_back();
-      const Node& node = graph_[next];
-      if (node.facts.uniform || !sources.insert(next).second) continue;
-      if (is_given(node) || (next != id && cuts_.alone.contains(next))) continue;
-      const bool maps = is_pointwise(node.op) || is_view(node.op) || node.operands.empty() ||
-                        (next != id && (node.is<Pad>() || repeated_edge(graph_, node)));
-      if (!maps || sources.size() > most_sources) return std::nullopt;
-      pending = concatenated(pending, node.operands);
-    }
-    return sources;
-  }
-
-  const Graph& graph_;
-  const Cuts& cuts_;
-  std::vector<Group> groups_;
-  std::map<NodeId, NodeId> last_sorts_;  ///< By their keys.
-};
 
 /// Why a node has several kernels that need it: the first of them stores something.
 std::string several_kernels(const Graph& graph, const Cuts& cuts, NodeId first) {
@@ -371,7 +330,7 @@ void add_structural_cuts(const Graph& graph, const TargetMachine& machine, Cuts&
 }
 
 Partition partition(const Graph& graph, const Cuts& cuts, const TargetMachine& machine) {
-  const std::vector<bool> free = free_to_repeat(graph);
+  const std::vector<bool> free = free_to_repeat(graph, cuts);
   Partition result{.block_sums = cuts.block_sums, .has_stencils = machine.has_ordered_loops};
   Siblings siblings(graph, cuts);
   std::vector<std::set<NodeId>> kernels(graph.size());  // The roots whose kernels need each node.
@@ -386,7 +345,7 @@ Partition partition(const Graph& graph, const Cuts& cuts, const TargetMachine& m
       const bool is_alone = cuts.alone.contains(id);
       const bool in_passing = !needing.empty() && !is_alone && !is_view(node.op) && !node.is<Sort>();
       const NodeId first_user = needing.empty() ? graph.size() : *needing.begin();
-      const NodeId root = in_passing ? first_user : is_alone ? id : siblings.root_for(id, first_user);
+      const NodeId root = in_passing ? first_user : siblings.root_for(id, first_user);
       result.stored[id] = {
           root, forced != cuts.reasons.end() ? forced->second : several_kernels(graph, cuts, first_user)};
       if (root != id) result.in_passing.emplace_hint(result.in_passing.lower_bound(root), root, id);

@@ -29,12 +29,6 @@ constexpr int64_t least_fast_depth = 64, least_fast_columns = 32;
 /// Fewer channels than an image has are a raw signal, such as sound, which needs more than 8 bits.
 constexpr int64_t least_rounded_channels = 3;
 
-/// `fc.weight` from `initializer "fc.weight"`. An origin without quotes is itself the name.
-std::string name_within(const std::string& origin) {
-  const size_t open = origin.find('"'), close = origin.rfind('"');
-  return open == close ? origin : origin.substr(open + 1, close - open - 1);
-}
-
 /// A batched matmul repeats its weight, perhaps as often as a dim says.
 Tensor unrepeated(const Tensor& x) { return x.node().is<Expand>() ? x.operand(0) : x; }
 
@@ -116,27 +110,32 @@ const void* identity_of_constant(const Tensor& constant) {
 
 /// The weights of each dot whose many results are an output, as a language model's logits are. No later layer
 /// averages out their errors, and the choice among so many results turns on small differences.
-std::set<const void*> find_sensitive_weights(const Graph& graph) {
+std::set<const void*> find_sensitive_weights(const Graph& graph, std::span<const Port> outputs) {
   constexpr int64_t many_results = 4096;
   const auto beneath_views_and_casts = [&](NodeId id) {
     while (is_view(graph[id].op) || graph[id].is<Cast>()) id = graph[id].operands[0];
     return id;
   };
   std::set<const void*> weights;
-  for (const Port& output : graph.outputs()) {
+  for (const Port& output : outputs) {
     NodeId id = beneath_views_and_casts(output.node);
+    if (const auto* result = graph[id].as<Result>()) {
+      for (const Graph* region : regions_of(graph[graph[id].operands[0]].op))
+        weights.merge(
+            find_sensitive_weights(*region, std::span(region->outputs()).subspan(result->index, 1)));
+    }
     if (graph[id].op == Op(Elementwise{ScalarOp::add})) {  // A bias may stand on either side.
-      const NodeId left = beneath_views_and_casts(graph[id].operands[0]);
-      id = graph[left].is<Dot>() ? left : beneath_views_and_casts(graph[id].operands[1]);
+      NodeId bias = beneath_views_and_casts(graph[id].operands[0]);
+      id = beneath_views_and_casts(graph[id].operands[1]);
+      if (graph[bias].is<Dot>()) std::swap(id, bias);
+      const Shape& shape = graph[bias].type.shape;
+      if (!shape.empty() && element_count(shape) != shape.back()) continue;
     }
     if (!graph[id].is<Dot>() || graph[id].type.rank() == 0 ||
         !provably_at_most(many_results, graph[id].type.shape.back()))
       continue;
     const NodeId weight = beneath_views_and_casts(graph[id].operands[1]);
     if (const auto* constant = graph[weight].as<Constant>()) weights.insert(constant->value.identity());
-  }
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    for (const Graph* region : regions_of(graph[id].op)) weights.merge(find_sensitive_weights(*region));
   }
   return weights;
 }
@@ -147,7 +146,7 @@ class Quantizer {
       : options_(options), machine_(machine), has_switches_(has_switches), unmatched_(options.keep_wide) {}
 
   Quantized run(const Graph& primitives) {
-    sensitive_ = find_sensitive_weights(primitives);
+    sensitive_ = find_sensitive_weights(primitives, primitives.outputs());
     const Graph graph = rebuild_with_regions(primitives, [&](Graph& into, const Graph& from, NodeId id,
                                                              const Tensors& operands) {
       const auto reading = reading_of(from[id].op, operands);
@@ -206,12 +205,10 @@ class Quantizer {
   }
 
   std::string name_of_weight(const Tensor& constant) {
-    const void* identity = identity_of_constant(constant);
-    for (const auto& [name, value] : constant.graph().bindings().constants) {
-      if (value.identity() == identity) return name;
-    }
-    if (!constant.node().origin.empty()) return name_within(constant.node().origin);
-    return fmt::format("weight_{}", unnamed_.emplace(identity, unnamed_.size()).first->second);
+    const std::string name = name_of_constant(constant.graph(), constant.id());
+    if (!name.empty()) return name;
+    return fmt::format("weight_{}",
+                       unnamed_.emplace(identity_of_constant(constant), unnamed_.size()).first->second);
   }
 
   bool is_kept(const std::string& name, const std::string& reader) {

@@ -27,6 +27,18 @@ std::string filled_in(std::string pattern, const std::vector<std::string>& parts
 
 }  // namespace
 
+std::string name_within(const std::string& origin) {
+  const size_t open = origin.find('"'), close = origin.rfind('"');
+  return open == close ? origin : origin.substr(open + 1, close - open - 1);
+}
+
+std::string name_of_constant(const Graph& graph, NodeId id) {
+  for (const auto& [name, value] : graph.bindings().constants) {
+    if (value.identity() == graph[id].as<Constant>()->value.identity()) return name;
+  }
+  return name_within(graph[id].origin);
+}
+
 std::optional<std::vector<std::string>> match_pattern(std::string_view name, std::string_view pattern) {
   std::vector<std::string> parts;
   const size_t first_star = pattern.find('*');

@@ -8,6 +8,11 @@
 
 namespace primfuse {
 
+/// `fc.weight` from `initializer "fc.weight"`. An origin without quotes is itself the name.
+std::string name_within(const std::string& origin);
+/// That of its origin, or of the input that it stands for. It may be empty.
+std::string name_of_constant(const Graph& graph, NodeId id);
+
 /// What each * of the pattern stands for in the name. Nothing if the name does not match.
 std::optional<std::vector<std::string>> match_pattern(std::string_view name, std::string_view pattern);
 

@@ -98,6 +98,12 @@ int contiguous_accesses(Kernel kernel, int axis) {
   return count;
 }
 
+/// Whether vectors along the axis would have to collect their elements from apart.
+bool has_strided_access(const Kernel& kernel, int axis) {
+  return std::ranges::any_of(
+      kernel.steps, [&](const Step& step) { return step.is<step::Load>() && is_slow_to_read(step, axis); });
+}
+
 /// A long kept axis whose elements each meet all of a row: no access moves along both.
 std::optional<int> paired_axis(Kernel kernel) {
   for (const int axis : reversed(kernel.kept_axes())) {
@@ -137,8 +143,11 @@ class RowCandidates {
     const std::optional<int> kept = pairing ? pairing : best_axis(kernel_.kept_axes(), 4);
     const Candidates along = along_rows(reduced);
     const Candidates across = kept ? across_rows(reduced, *kept) : Candidates{};
-    const bool along_first =
-        !kept || (!pairing && contiguous_accesses(kernel_, reduced) >= contiguous_accesses(kernel_, *kept));
+    const auto merit = [&](int axis) {
+      return std::pair(contiguous_accesses(kernel_, axis) > 0 && !has_strided_access(kernel_, axis),
+                       contiguous_accesses(kernel_, axis));
+    };
+    const bool along_first = !kept || (!pairing && merit(reduced) >= merit(*kept));
     Candidates candidates = along_first ? concatenated(along, across) : concatenated(across, along);
     if (!spans_a_buffer(kernel_)) {
       for (Candidate& candidate : candidates) limit_scratch(candidate);

@@ -1,5 +1,5 @@
 # A library, so that the tests of compiled kernels run the same cases.
-add_library(rule_cases STATIC rule_case.cpp rule_cases.cpp
+add_library(rule_cases STATIC examples.cpp rule_case.cpp rule_cases.cpp
   activation_cases.cpp elementwise_cases.cpp lookup_cases.cpp loss_cases.cpp norm_cases.cpp product_cases.cpp
   packing_cases.cpp row_cases.cpp shape_cases.cpp)
 target_compile_options(rule_cases PRIVATE -O0)

@@ -16,7 +16,17 @@ class Wheel(UserTest):
         self.call(sys.executable, "-m", "venv", environment)
         self.call(environment / "bin/pip", "install", "--quiet", WHEEL)
         env = {"PATH": os.pathsep.join([str(environment / "bin"), os.environ["PATH"]])}
-        self.assertGreaterEqual(self.follow_page("README.md", env), 3)
+        self.assertGreaterEqual(self.follow_page("README.md", env), 4)
+        self.assertGreaterEqual(self.follow_page("docs/python.md", env), 1)
+        self.assertGreaterEqual(self.follow_page("docs/gradients.md", env), 1)
+        (package,) = environment.glob("lib/*/site-packages/primfuse")
+        for binary in (package / "bin/primfuse", *package.glob("_native*.so")):
+            for line in self.call("ldd", binary).stdout.splitlines():
+                if "libfmt" in line or "libprotobuf" in line:
+                    self.assertIn(str(package), line)
+        self.assertIn(
+            "torch_dynamo_backends", next(package.parent.glob("primfuse-*/entry_points.txt")).read_text()
+        )
         self.assertIn(str(environment), (self.folder / "build/CMakeCache.txt").read_text())
 
         # A graph in C++ needs the wheel's headers and libraries too.

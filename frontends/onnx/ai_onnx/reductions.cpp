@@ -35,7 +35,8 @@ Tensor reduce_sum_square(Tensor x, const Reduction& reduce) {
 }
 
 Tensor reduce_l2(Tensor x, const Reduction& reduce) {
-  return call("sqrt", reduce_sum_square(as_real(x), reduce));
+  return reduce.axes ? call("frobenius_norm", as_real(x), *reduce.axes, reduce.keep_dims)
+                     : call("abs", as_real(x));
 }
 
 Tensor reduce_log_sum(Tensor x, const Reduction& reduce) {

@@ -17,6 +17,10 @@ using RuleNames = std::set<std::string>;
 Graph decompose(const Graph& graph, const Rules& rules, const RuleNames& blacklist = {},
                 const RuleNames& whitelist = {});
 
+/// Appends what the call's rule makes of these operands, which may be further composites.
+Graph::Results expand_composite(Graph& graph, const Composite& call, const Tensors& operands,
+                                const Rules& rules);
+
 /// The elements of x, if they follow from constants through the rules.
 std::optional<Array> decomposed_value(Tensor x, const Rules& rules);
 

@@ -7,6 +7,7 @@
 #include "decomp/axes.h"
 #include "decomp/broadcast.h"
 #include "decomp/elementwise.h"
+#include "decomp/gradients.h"
 #include "decomp/indexing.h"
 #include "decomp/layers.h"
 #include "decomp/linalg.h"

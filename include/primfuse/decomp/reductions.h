@@ -37,6 +37,8 @@ Tensor argmin(Tensor x, std::optional<int64_t> axis = {}, bool keepdim = false);
 /// elements that are not zero.
 Tensor p_norm(Tensor x, double p, const Ints& axes = {}, bool keepdim = false);
 Tensor frobenius_norm(Tensor x, const Ints& axes = {}, bool keepdim = false);
+/// The sum over the axes along which `target` broadcasts to x. It has the shape of the target.
+Tensor reduce_as(Tensor x, Tensor target);
 /// The sum of all squares, as a vector of one element.
 Tensor squared_l2_norm(Tensor x);
 

@@ -38,6 +38,10 @@ struct Rule {
   std::string source;
   std::vector<std::string> callees;
 
+  /// It depends on the nodes between its operands, as `grad` does. So a call leaves its nodes, and no
+  /// Composite.
+  bool reads_graph = false;
+
   /// If set, completes the bound arguments from the place of a call. The node records what it leaves.
   std::function<void(Graph&, std::span<Arg>)> settle;
 

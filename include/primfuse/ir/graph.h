@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -46,12 +47,18 @@ struct Facts {
   bool widens_weights = false;
 };
 
+struct Derivative;
+
 struct Node {
   Op op;
   std::vector<NodeId> operands;
   TensorType type;
   Facts facts;
   std::string origin;  ///< Where the user's model asked for it.
+  /// If a rule has stated one, a gradient goes by it to these nodes, and not to the operands. No pass keeps
+  /// it.
+  std::shared_ptr<const Derivative> derivative;
+  std::vector<NodeId> derivative_sources;
 
   template <typename T>
   const T* as() const {
@@ -62,6 +69,9 @@ struct Node {
     return std::holds_alternative<T>(op);
   }
 };
+
+/// The node for another graph, in which the nodes that it names have other ids.
+Node renumbered(Node node, const std::function<NodeId(NodeId)>& new_id);
 
 class Graph;
 struct Subscript;
@@ -152,6 +162,12 @@ class Graph {
   void hide_weights() { hides_weights_ = true; }
   bool hides_weights() const { return hides_weights_; }
 
+  /// Whether a gradient may still be taken of the nodes that are added. A region then captures each real that
+  /// it uses, where it would otherwise take a copy. This holds while a model is built, and not in a pass.
+  bool is_differentiable() const { return is_differentiable_; }
+  /// For the last node. decomp/gradients.h has the interface for rules.
+  void state_derivative(const Tensors& sources, std::shared_ptr<const Derivative> derivative);
+
   /// Appends a node whose type and facts are already inferred, under these constraints.
   Tensor adopt(Node node);
 
@@ -220,6 +236,8 @@ class Graph {
   void check_bindings_used() const;
 
  private:
+  friend class Differentiable;
+
   class OriginScope {
    public:
     OriginScope(Constraints& owner, std::string origin) : owner_(owner), outer_(owner.origin()) {
@@ -244,9 +262,23 @@ class Graph {
   int nodes_made_ = 0;  ///< With those that were only traced.
   int last_stage_ = 0, draws_ = 0;
   std::string found_name_ = "found";
-  bool hides_weights_ = false;
+  bool hides_weights_ = false, is_differentiable_ = true;
   std::vector<Port> inputs_, outputs_;
   Constraints constraints_;
+};
+
+/// Makes a graph differentiable during its life.
+class Differentiable {
+ public:
+  explicit Differentiable(Graph& graph)
+      : graph_(graph), before_(std::exchange(graph.is_differentiable_, true)) {}
+  Differentiable(const Differentiable&) = delete;
+  Differentiable& operator=(const Differentiable&) = delete;
+  ~Differentiable() { graph_.is_differentiable_ = before_; }
+
+ private:
+  Graph& graph_;
+  bool before_;
 };
 
 inline const Node& Tensor::node() const { return (*graph_)[id_]; }

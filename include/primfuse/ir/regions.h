@@ -37,6 +37,8 @@ Tensors loop(Graph& graph, const LoopControl& control, const Tensors& initial, c
 
 /// The graphs within an If or a Loop, or none.
 std::vector<const Graph*> regions_of(const Op& op);
+/// Whether the node, or one in its regions, draws a random key.
+bool draws(const Node& node);
 
 /// Gives the new graph's version of a node of `from`, which may be a region.
 using DeepRewrite =
