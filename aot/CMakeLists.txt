@@ -1,6 +1,6 @@
 primfuse_layer(codegen SOURCES codegen.cpp USES primfuse_passes PRIVATE primfuse_schedules)
 
-file(GLOB runtime_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.[ch]")
+file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.[ch]")
 set(codegen_patterns "${CMAKE_CURRENT_SOURCE_DIR}/codegen.*")
 foreach(folder IN ITEMS include/primfuse/ir ir machine passes generators schedules)
   list(APPEND codegen_patterns "${PROJECT_SOURCE_DIR}/${folder}/*.cpp" "${PROJECT_SOURCE_DIR}/${folder}/*.h")
@@ -26,6 +26,7 @@ target_compile_definitions(primfuse_aot PRIVATE PRIMFUSE_VERSION="${PROJECT_VERS
 
 # Each run compiles its own copy. This one is for the compiler's warnings and the linter.
 add_library(primfuse_harness_check OBJECT run/harness_main.c)
-target_compile_definitions(primfuse_harness_check PRIVATE _POSIX_C_SOURCE=200112L ON_GPU=1 HAS_CLOCKS=1)
+target_compile_definitions(primfuse_harness_check PRIVATE ON_GPU=1 HAS_CLOCKS=1)
 target_compile_options(primfuse_harness_check PRIVATE "-DNAMED(suffix)=model_##suffix")
-target_include_directories(primfuse_harness_check PRIVATE "${PROJECT_SOURCE_DIR}/runtime")
+target_include_directories(primfuse_harness_check PRIVATE "${PROJECT_SOURCE_DIR}/runtime"
+                                                          "${PROJECT_SOURCE_DIR}/runtime/system")

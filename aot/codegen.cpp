@@ -26,7 +26,7 @@ std::string report_of(const KernelJob& job) {
 
 void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
                   const std::filesystem::path& path) {
-  const Halide::Target target(machine.halide_target());
+  const Halide::Target target(machine.halide_target(job.platform));
   KernelModule module(job.kernel, job.symbol, target, report_of(job));
   if (uses_halides_scheduler(job)) {
     // It goes first, and ours take the sizes that it declines.
@@ -44,7 +44,7 @@ void emit_for_cpu(const KernelJob& job, const Machine& machine, Emit what,
 
 void emit_for_gpu(const KernelJob& job, const Machine& machine, Emit what,
                   const std::filesystem::path& path) {
-  const Halide::Target target(machine.halide_target());
+  const Halide::Target target(machine.halide_target(job.platform));
   gpu::Module module(job.kernel, job.symbol, target, report_of(job));
   if (job.kernel.steps.empty()) {
     module.add_runtime_entries();
@@ -65,6 +65,15 @@ void emit_kernel(const KernelJob& job, Emit what, const std::filesystem::path& p
   const Machine machine(*job.variant, job.knobs);
   try {
     (machine.is_gpu() ? emit_for_gpu : emit_for_cpu)(job, machine, what, path);
+  } catch (const Halide::Error& error) {
+    throw InternalError(error.what());
+  }
+}
+
+void emit_archive(const std::vector<std::string>& objects, const Platform& platform,
+                  const std::filesystem::path& path) {
+  try {
+    Halide::create_static_library(objects, Halide::Target(std::string(platform.halide_name)), path);
   } catch (const Halide::Error& error) {
     throw InternalError(error.what());
   }

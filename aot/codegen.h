@@ -18,12 +18,13 @@ struct KernelJob {
   Knobs knobs;
   /// Each time that one of our schedules runs, it calls `int fallback_symbol(void)`.
   bool reports_fallback = false;
+  Platform platform = describe(variant->target).platform;
 };
 
 inline std::string fallback_symbol(const std::string& symbol) { return symbol + "_fell_back"; }
 
 enum class Emit {
-  object,     ///< Position-independent ELF.
+  object,     ///< Position-independent, in the platform's format.
   assembly,   ///< For CUDA, the PTX.
   loops,      ///< The scheduled loop nest, for a reader.
   statement,  ///< The same, as Halide prints it.
@@ -38,5 +39,10 @@ enum class Emit {
 /// Call this in a worker process: Halide's output is repeatable only from a fresh one, and LLVM may abort.
 /// Throws InternalError if Halide fails.
 void emit_kernel(const KernelJob& job, Emit what, const std::filesystem::path& path);
+
+/// Writes a static library of these files, which lie in one folder, with LLVM's code. Call it in a worker
+/// process.
+void emit_archive(const std::vector<std::string>& objects, const Platform& platform,
+                  const std::filesystem::path& path);
 
 }  // namespace primfuse

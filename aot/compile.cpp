@@ -1,6 +1,7 @@
 #include "aot/compile.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "aot/driver/header.h"
 #include "aot/embedded.h"
@@ -20,24 +21,33 @@ namespace {
 std::vector<NamedFile> library_files(const Plan& plan, const Interface& interface,
                                      const CompileOptions& options) {
   const Variants variants = variants_of(options.target);
+  const Platform& platform = describe(options.target).platform;
   // These come first, so that too many weights or a wrong compiler are reported before the slow part.
-  NamedFile weights = options.external_weights
-                          ? weights_file(interface.name, plan)
-                          : weights_object(interface.name, plan.constants, options.target);
   std::vector<NamedFile> objects = c_objects(plan, interface, options);
+  std::optional<NamedFile> weights;
+  if (options.external_weights) {
+    if (platform.format == ObjectFormat::wasm && weight_offsets(plan.constants).back() > max_ordinary_weights)
+      fail("a library for wasm32 can address at most {} MiB of weights; try --quantize",
+           max_ordinary_weights >> 20U);
+    weights = weights_file(interface.name, plan);
+  } else if (!plan.constants.empty()) {
+    weights = platform.format == ObjectFormat::elf
+                  ? weights_object(interface.name, plan.constants, options.target)
+                  : assembled_weights(interface.name, plan.constants, options);
+  }
   for (KernelFile& file : kernel_files(plan, interface.name, variants, Emit::object, options)) {
     // A member's name has at most 15 characters, and need not be unique.
     objects.push_back({fmt::format("{:.13}.o", fmt::format("k{}_{}", file.kernel, *file.variant)),
                        std::move(file.contents)});
   }
   if (is_gpu(options.target)) objects.push_back({"device.o", gpu_runtime_object(interface.name, options)});
-  if (!plan.constants.empty() && !options.external_weights) objects.push_back(weights);
+  if (weights && !options.external_weights) objects.push_back(*std::exchange(weights, std::nullopt));
   const std::vector<NamedFile> runtime = runtime_sources();
   std::vector<NamedFile> files;
-  files.push_back(make_archive(fmt::format("lib{}.a", interface.name), objects));
+  files.push_back(make_archive(fmt::format("lib{}.a", interface.name), objects, platform));
   files.push_back({interface.name + ".h", header_text(interface)});
   files.push_back(*std::ranges::find(runtime, "pf_runtime.h", &NamedFile::name));
-  if (options.external_weights) files.push_back(std::move(weights));
+  if (weights) files.push_back(std::move(*weights));
   return files;
 }
 

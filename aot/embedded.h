@@ -9,7 +9,7 @@
 
 namespace primfuse {
 
-/// The C files and headers of runtime/.
+/// The C files and headers of runtime/, without their folders.
 std::vector<NamedFile> runtime_sources();
 
 /// The text of aot/run/harness_main.c.

@@ -21,9 +21,8 @@ Command default_c_compiler(Target target) {
   const char* variable = std::getenv("CC");
   if (Command chosen = command_of(variable ? variable : ""); !chosen.empty()) return chosen;
   const Platform& platform = describe(target).platform;
-  return {platform == describe(Target::host).platform
-              ? "cc"
-              : fmt::format("{}-linux-gnu-gcc", platform.architecture)};
+  return platform == describe(Target::host).platform ? Command{"cc"}
+                                                     : command_of(std::string(platform.compiler));
 }
 
 }  // namespace primfuse

@@ -1,8 +1,5 @@
 // Replaces a set of files as one, so that an archive never stands beside the weights or header of another.
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <deque>
 #include <ranges>
 
@@ -45,7 +42,8 @@ class Changes {
     std::error_code error;
     if (fs::is_directory(path, error)) throw Error(path.string(), "cannot write it: it is a folder");
     error.clear();
-    if (!stays || link(path.c_str(), earlier.c_str()) != 0) fs::rename(path, earlier, error);
+    if (stays) fs::create_hard_link(path, earlier, error);
+    if (!stays || error) fs::rename(path, earlier, error);
     if (error == std::errc::no_such_file_or_directory) {
       earlier.clear();
     } else if (error) {
@@ -58,14 +56,6 @@ class Changes {
   std::vector<std::pair<fs::path, fs::path>> changed_;
   bool kept_ = false;
 };
-
-/// A rename over another file would wait for this.
-void start_writing_back(const PendingFile& pending) {
-  const int file = open(pending.temporary().c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return;
-  sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
-  close(file);
-}
 
 /// The first file is away while the others change. So if even this process is killed, a build finds it
 /// missing and runs again.
@@ -88,7 +78,7 @@ void write_files(const std::vector<NamedFile>& files, const fs::path& folder,
     std::vector<std::span<const std::byte>> parts = {std::as_bytes(std::span(file.contents))};
     for (const Array& part : file.tail) parts.push_back(part.bytes());
     const PendingFile& written = pending.emplace_back(folder / file.name, parts);
-    if (access(written.path().c_str(), F_OK) == 0) start_writing_back(written);
+    if (std::error_code error; fs::exists(written.path(), error)) written.start_writing_back();
   }
   const auto commit = [&] {
     detach();

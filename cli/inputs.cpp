@@ -16,8 +16,8 @@ void require_runnable_target(const Request& request) {
   const Platform& platform = describe(target).platform;
   if (platform == describe(Target::host).platform || !request.options.runner.empty()) return;
   throw UsageError(
-      fmt::format("this machine cannot run code for {0}; name a command that can, as in --runner qemu-{1}",
-                  target, platform.architecture));
+      fmt::format("this machine cannot run code for {}; name a command that can, as in --runner {}", target,
+                  platform.runner.empty() ? "./run-elsewhere.sh" : platform.runner));
 }
 
 std::vector<std::string> files_for(const std::vector<Interface::Tensor>& tensors, const Request::Files& given,

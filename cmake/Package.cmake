@@ -56,7 +56,7 @@ configure_file("${CMAKE_CURRENT_LIST_DIR}/primfuseBuilder.cmake.in" "${PROJECT_B
                @ONLY)
 
 foreach(file IN ITEMS primfuseConfig.cmake PrimfuseAddLibrary.cmake PrimfuseHost.cmake aarch64-linux-gnu.cmake
-                      host_builder/CMakeLists.txt)
+                      x86_64-w64-mingw32.cmake wasm32-wasi.cmake run_wasi.mjs host_builder/CMakeLists.txt)
   configure_file("${CMAKE_CURRENT_LIST_DIR}/${file}" "${PROJECT_BINARY_DIR}/${file}" COPYONLY)
   cmake_path(GET file PARENT_PATH subfolder)
   install(FILES "${CMAKE_CURRENT_LIST_DIR}/${file}" DESTINATION ${package_folder}/${subfolder})

@@ -76,6 +76,13 @@ PendingFile::~PendingFile() {
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
+void PendingFile::start_writing_back() const {
+  const int file = open(temporary_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+  close(file);
+}
+
 void PendingFile::commit() {
   if (std::rename(temporary_.c_str(), path_.c_str()) != 0) cannot("write", path_, last_error().message());
   temporary_.clear();

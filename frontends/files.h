@@ -27,6 +27,8 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
+  /// A rename over another file would wait for this.
+  void start_writing_back() const;
   /// Gives it its name.
   void commit();
 

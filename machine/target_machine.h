@@ -4,23 +4,13 @@
 #include <optional>
 
 #include "ir/dtype.h"
+#include "machine/platforms.h"
 #include "machine/target.h"
 
 // The first level of the machine's description: what holds for a whole library. passes/ decides from it.
 // machine/variants.h has the second level.
 
 namespace primfuse {
-
-/// The processor and system that run a library's C code. For a GPU, that is its host.
-struct Platform {
-  std::string_view architecture;  ///< As GCC and QEMU spell it.
-  std::string_view halide_name;
-
-  bool operator==(const Platform&) const = default;
-};
-
-inline constexpr Platform x86_linux = {"x86_64", "x86-64-linux"};
-inline constexpr Platform arm_linux = {"aarch64", "arm-64-linux"};
 
 /// How a dot's constant operand is stored. A matrix [depth][columns] becomes [panel][depth][panel_columns],
 /// so a register tile reads its weights in one run.
@@ -53,7 +43,7 @@ struct WordLayout {
 
 /// What all variants of a target share. The defaults describe a CPU.
 struct TargetMachine {
-  Target target;
+  Target target;  ///< The one whose variants and kernels it has. Systems of one architecture share them.
   Platform platform;
   bool is_gpu = false;
 
@@ -77,12 +67,21 @@ struct TargetMachine {
   int longest_fused_head = 0;  ///< Attention is one kernel if no query or value has more elements than this.
 };
 
+constexpr TargetMachine x86_machine(const Platform& platform) {
+  return {.target = Target::x86_64, .platform = platform};
+}
+
+constexpr TargetMachine arm_machine(const Platform& platform) {
+  return {.target = Target::aarch64,
+          .platform = platform,
+          .byte_activations = DType::i8,
+          .integer_winograd_pays = false};  // sdot is twice as fast as any product of i16.
+}
+
+/// In the order of Target.
 inline constexpr TargetMachine target_machines[] = {
-    {.target = Target::x86_64, .platform = x86_linux},
-    {.target = Target::aarch64,
-     .platform = arm_linux,
-     .byte_activations = DType::i8,
-     .integer_winograd_pays = false},  // sdot is twice as fast as any product of i16.
+    x86_machine(x86_linux),
+    arm_machine(arm_linux),
     {.target = Target::cuda,
      .platform = x86_linux,
      .is_gpu = true,
@@ -94,6 +93,12 @@ inline constexpr TargetMachine target_machines[] = {
      .has_ordered_loops = false,
      .most_unsorted_updates = 32,
      .longest_fused_head = 128},  // A thread keeps its part of a head in registers.
+    x86_machine(x86_windows),
+    x86_machine(x86_macos),
+    arm_machine(arm_macos),
+    arm_machine(arm_ios),
+    arm_machine(arm_android),
+    {.target = Target::wasm32, .platform = wasm_wasi},
 };
 
 /// `host` gets the description of its architecture, so that its weights and its kernels' ids are the same.

@@ -47,6 +47,7 @@ constexpr Variant variant_table[] = {
     {"sse41",      Target::x86_64,  "sse41",                   penryn,       16,     16,     256},
     {"neon82",     Target::aarch64, "arm_fp16-arm_dot_prod",   armv82,       16,     32,     512,  "neon"},
     {"neon",       Target::aarch64, "",                        {},           16,     32,     512},
+    {"simd128",    Target::wasm32,  "wasm_simd128",            {},           16,     16,     256},
     {"cuda",       Target::cuda,    "cuda-cuda_capability_80", {},           16,     64,     1024},
 };
 // clang-format on
@@ -70,8 +71,8 @@ const Variant* host_variant() {
 
 }  // namespace
 
-std::string Variant::halide_target() const {
-  return fmt::format("{}-{}{}strict_float-no_runtime-no_bounds_query-large_buffers", platform().halide_name,
+std::string Variant::halide_target(const Platform& platform) const {
+  return fmt::format("{}-{}{}strict_float-no_runtime-no_bounds_query-large_buffers", platform.halide_name,
                      features, features.empty() ? "" : "-");
 }
 
@@ -79,7 +80,7 @@ Variants variants_of(Target target) {
   if (target == Target::host) return {host_variant()};
   Variants found;
   for (const Variant& variant : variant_table) {
-    if (variant.target == target) found.push_back(&variant);
+    if (variant.target == describe(target).target) found.push_back(&variant);
   }
   return found;
 }

@@ -29,7 +29,8 @@ struct Variant {
 
   bool operator==(const Variant& other) const { return name == other.name; }
 
-  const Platform& platform() const { return describe(target).platform; }
+  bool is_x86() const { return target == Target::x86_64; }
+  bool is_arm() const { return target == Target::aarch64; }
   bool is_gpu() const { return describe(target).is_gpu; }
   /// Whether one instruction adds four products of bytes to each lane.
   bool dots_bytes() const { return has_sdot() || has_vnni(); }
@@ -45,15 +46,16 @@ struct Variant {
   /// Whether a loop over large tensors does better to fetch into L1 than into L2.
   bool fetches_into_l1() const { return is_wide_x86() && has_widest_vectors(); }
   /// Whether one instruction loads or stores two vectors.
-  bool moves_vectors_in_pairs() const { return platform() == arm_linux; }
+  bool moves_vectors_in_pairs() const { return is_arm(); }
   bool has_widest_vectors() const { return vector_bytes == 64; }
   /// Whether one instruction picks any 16 words out of two vectors.
   bool permutes_two_vectors() const { return is_wide_x86() && has_widest_vectors(); }
   /// AVX2 or wider.
-  bool is_wide_x86() const { return platform() == x86_linux && vector_bytes >= 32; }
+  bool is_wide_x86() const { return is_x86() && vector_bytes >= 32; }
 
   /// With the features that all our code needs.
-  std::string halide_target() const;
+  std::string halide_target(const Platform& platform) const;
+  std::string halide_target() const { return halide_target(describe(target).platform); }
 };
 
 inline std::string_view to_text(const Variant& variant) { return variant.name; }

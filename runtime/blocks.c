@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "driver_abi.h"
+#include "system.h"
 
 /* What lies just before the data of a block on the host's heap. */
 typedef struct {
@@ -22,7 +23,7 @@ static void free_block(block_header* header) {
   if (header) free(header->start);
 }
 
-__attribute__((destructor)) static void free_spare_blocks(void) {
+PF_V2_AT_UNLOAD(free_spare_blocks) {
   for (int block = 0; block < spare_count; ++block) free_block(swap_spare_block(block, NULL));
 }
 
@@ -69,13 +70,14 @@ PF_V2_DEFINE void pf_v2_open_blocks(pf_v2_call* call, const int64_t* slot, int s
   }
 }
 
-static pf_status out_of_memory(const pf_v2_call* call, size_t bytes) {
-  return pf_v2_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate %zu bytes", bytes);
+static pf_status out_of_memory(const pf_v2_call* call, unsigned long long bytes) {
+  return pf_v2_fail(call, PF_ERROR_OUT_OF_MEMORY, "cannot allocate %llu bytes", bytes);
 }
 
 PF_V2_DEFINE pf_status pf_v2_grow(pf_v2_call* call, int block, int64_t bytes, int64_t kept) {
   pf_v2_block* self = &call->blocks[block];
-  if (bytes <= 0 || (size_t)bytes <= self->capacity) return PF_OK;
+  if (bytes <= 0 || (uint64_t)bytes <= self->capacity) return PF_OK;
+  if (!pf_fits_memory(bytes)) return out_of_memory(call, (uint64_t)bytes);
   const pf_v2_block* slot = self->result ? &call->blocks[1 + self->slot] : NULL;
   const bool fits_slot = slot && !self->is_on_heap && (size_t)bytes <= slot->capacity;
   /* What has moved once may grow in each iteration of a loop. */
@@ -96,8 +98,8 @@ PF_V2_DEFINE pf_status pf_v2_grow(pf_v2_call* call, int block, int64_t bytes, in
 }
 
 PF_V2_DEFINE pf_status pf_v2_grow_scratch(pf_v2_call* call, int64_t bytes) {
-  if (bytes <= 0 || (size_t)bytes <= call->scratch_bytes) return PF_OK;
-  if (bytes > INT64_MAX / 2 / call->threads) return out_of_memory(call, (size_t)bytes);
+  if (bytes <= 0 || (uint64_t)bytes <= call->scratch_bytes) return PF_OK;
+  if (bytes > INT64_MAX / 2 / call->threads) return out_of_memory(call, (uint64_t)bytes);
   const int64_t aligned = bytes + -(uint64_t)bytes % PF_V2_ALIGNMENT;
   PF_V2_TRY(pf_v2_grow(call, 0, aligned * call->threads, 0));
   call->scratch = call->blocks[0].data;

@@ -1,13 +1,13 @@
 /* The start and end of a call: its options, its workspace and its errors. */
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "driver_abi.h"
 #include "pool.h"
+#include "system.h"
 
-__attribute__((weak, visibility("default"))) const char* pf_status_message(pf_status status) {
+PF_V2_DEFINE_PUBLIC const char* pf_status_message(pf_status status) {
   switch (status) {
     case PF_OK: return "success";
     case PF_ERROR_NULL_POINTER: return "a pointer that is needed is NULL";
@@ -29,13 +29,49 @@ __attribute__((weak, visibility("default"))) const char* pf_status_message(pf_st
   }
 }
 
+/* The room that is left in a message, less its terminator. */
+typedef struct {
+  char *next, *end;
+} message_room;
+
+static void append_text(message_room* room, const char* text) {
+  while (*text && room->next < room->end) *room->next++ = *text++;
+}
+
+static void append_number(message_room* room, uint64_t bits, bool is_signed) {
+  const bool is_negative = is_signed && bits > INT64_MAX;
+  char digits[24] = "", *first = &digits[sizeof digits - 1];
+  uint64_t rest = is_negative ? -bits : bits;
+  do *--first = (char)('0' + rest % 10);
+  while (rest /= 10);
+  if (is_negative) *--first = '-';
+  append_text(room, first);
+}
+
+/* Windows' C libraries share no vsnprintf, and it would be a third of a small WebAssembly module. */
 PF_V2_DEFINE pf_status pf_v2_fail(const pf_v2_call* call, pf_status status, const char* format, ...) {
-  if (call->options.error_message) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(call->options.error_message, call->options.error_message_bytes, format, arguments);
-    va_end(arguments);
+  char* message = call->options.error_message;
+  if (!message || call->options.error_message_bytes == 0) return status;
+  message_room room = {message, message + call->options.error_message_bytes - 1};
+  va_list arguments;
+  va_start(arguments, format);
+  for (; *format && room.next < room.end; ++format) {
+    if (*format != '%') {
+      *room.next++ = *format;
+    } else if (*++format == 's') {
+      append_text(&room, va_arg(arguments, const char*));
+    } else if (*format == 'd') {
+      append_number(&room, (uint64_t)va_arg(arguments, int), true);
+    } else if (*format == 'z') {
+      append_number(&room, va_arg(arguments, size_t), false);
+      ++format;
+    } else {
+      format += 2;
+      append_number(&room, va_arg(arguments, unsigned long long), *format == 'd');
+    }
   }
+  va_end(arguments);
+  *room.next = '\0';
   return status;
 }
 
@@ -82,7 +118,7 @@ static heap_block* swap_spare(heap_block* block) {
   return __atomic_exchange_n(&spare_block, block, __ATOMIC_ACQ_REL);
 }
 
-__attribute__((destructor)) static void free_spare(void) { free(swap_spare(NULL)); }
+PF_V2_AT_UNLOAD(free_spare) { free(swap_spare(NULL)); }
 
 static heap_block* take_block(size_t bytes) {
   heap_block* block = swap_spare(NULL);
@@ -99,7 +135,7 @@ PF_V2_DEFINE size_t pf_v2_workspace_bytes(const pf_v2_call* call, int64_t slot_b
   const bool overflows = slot_bytes < 0 || scratch_bytes < 0 ||
                          __builtin_mul_overflow(scratch_bytes, call->threads, &total) ||
                          __builtin_add_overflow(total, slot_bytes, &total);
-  return overflows ? SIZE_MAX : (size_t)total + PF_V2_ALIGNMENT - 1;
+  return overflows || !pf_fits_memory(total) ? SIZE_MAX : (size_t)total + PF_V2_ALIGNMENT - 1;
 }
 
 PF_V2_DEFINE pf_status pf_v2_reserve(pf_v2_call* call, int64_t slot_bytes, int64_t scratch_bytes) {

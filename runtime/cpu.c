@@ -1,8 +1,8 @@
 #include "cpu.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "system.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -19,13 +19,10 @@ static pf_v2_cpu_bits reported_bits(void) {
     __asm__ volatile("xgetbv" : "=a"(word[PF_V2_XCR0]), "=d"(unused) : "c"(0));
   return cpu;
 }
+#elif defined(__aarch64__)
+static pf_v2_cpu_bits reported_bits(void) { return pf_v2_arm_bits(); }
 #else
-#include <sys/auxv.h>
-
-static pf_v2_cpu_bits reported_bits(void) {
-  return (pf_v2_cpu_bits){
-      {[PF_V2_HWCAP] = (uint32_t)getauxval(AT_HWCAP), [PF_V2_HWCAP2] = (uint32_t)getauxval(AT_HWCAP2)}};
-}
+static pf_v2_cpu_bits reported_bits(void) { return (pf_v2_cpu_bits){{0}}; }
 #endif
 
 static bool meets(const pf_v2_cpu_bits* cpu, const pf_v2_cpu_bits* needs) {
@@ -39,7 +36,8 @@ static pf_status refuse_cap(const pf_v2_call* call, const pf_v2_variants* varian
   char names[256] = "";
   for (int i = 0; i < variants->count; ++i) {
     const char* before = i == 0 ? "" : i + 1 < variants->count ? ", " : " or ";
-    snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", before, variants->all[i].name);
+    strncat(names, before, sizeof names - strlen(names) - 1);
+    strncat(names, variants->all[i].name, sizeof names - strlen(names) - 1);
   }
   return pf_v2_fail(call, PF_ERROR_CPU, "PRIMFUSE_ISA must be %s", names);
 }
@@ -49,9 +47,9 @@ PF_V2_DEFINE pf_status pf_v2_choose_variant(const pf_v2_call* call, const pf_v2_
   *variant = __atomic_load_n(variants->chosen, __ATOMIC_RELAXED);
   if (*variant >= 0) return PF_OK;
 
-  const char* cap = getenv("PRIMFUSE_ISA");
+  const pf_v2_setting cap = pf_v2_read_setting("PRIMFUSE_ISA");
   int best = 0;
-  while (cap && *cap && strcmp(cap, variants->all[best].name) != 0) {
+  while (*cap.text && strcmp(cap.text, variants->all[best].name) != 0) {
     if (++best == variants->count) return refuse_cap(call, variants);
   }
   const pf_v2_cpu_bits cpu = reported_bits();

@@ -41,7 +41,8 @@ typedef struct {
 PF_V2_HIDDEN pf_status pf_v2_choose_variant(const pf_v2_call* call, const pf_v2_variants* variants,
                                             int* variant);
 
-/* Linux refuses a mask with fewer bits than it has processors. This has four times its limit. */
+/* The rest is for Linux. It refuses a mask with fewer bits than it has processors. This has four times its
+ * limit. */
 typedef struct {
   uint64_t words[512];
 } pf_v2_processors;

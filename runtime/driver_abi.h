@@ -10,9 +10,18 @@
 extern "C" {
 #endif
 
+/* PF_V2_DEFINE marks each definition. Every archive carries the runtime, and a program keeps the first copy.
+ */
+#ifdef _WIN32
+/* Weak definitions clash in COFF. A linker still takes each member from one archive only. */
+#define PF_V2_HIDDEN
+#define PF_V2_DEFINE
+#define PF_V2_DEFINE_PUBLIC
+#else
 #define PF_V2_HIDDEN __attribute__((visibility("hidden")))
-/* Marks each definition. Every archive carries the runtime, and a program keeps the first copy. */
 #define PF_V2_DEFINE __attribute__((weak, visibility("hidden")))
+#define PF_V2_DEFINE_PUBLIC __attribute__((weak, visibility("default")))
+#endif
 
 #define PF_V2_TRY(expression)              \
   do {                                     \
@@ -21,6 +30,9 @@ extern "C" {
   } while (0)
 
 enum { PF_V2_ALIGNMENT = 64 };
+
+/* Sizes are worked out in 64 bits, also where a pointer has 32. */
+static inline bool pf_fits_memory(int64_t bytes) { return (uint64_t)bytes <= PTRDIFF_MAX; }
 
 /* Memory for what found dims give a size. It starts in the workspace or in the caller's result, and moves to
    the heap if that is too small. */
@@ -65,7 +77,7 @@ typedef struct {
 
 /* Reads the options, which may be NULL. Acquires nothing. */
 PF_V2_HIDDEN pf_status pf_v2_open(pf_v2_call* call, const pf_options* options);
-/* Writes the caller's error message, and returns `status`. */
+/* Writes the caller's error message, and returns `status`. The format may have %s, %d, %zu, %lld and %llu. */
 PF_V2_HIDDEN __attribute__((cold, format(printf, 3, 4))) pf_status pf_v2_fail(const pf_v2_call* call,
                                                                               pf_status status,
                                                                               const char* format, ...);

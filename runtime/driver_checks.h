@@ -43,11 +43,11 @@ static inline int64_t pf_broadcast(int64_t a, int64_t b) {
 /* Sizes that go through reals. A call for each step keeps a compiler from fusing two roundings into one. */
 static inline double pf_as_f32(float value) { return value; }
 static inline double pf_as_f64(double value) { return value; }
-static inline double pf_real_max(double a, double b) { return isnan(a) || a > b ? a : b; }
-static inline double pf_real_min(double a, double b) { return isnan(a) || a < b ? a : b; }
+static inline double pf_real_max(double a, double b) { return __builtin_isnan(a) || a > b ? a : b; }
+static inline double pf_real_min(double a, double b) { return __builtin_isnan(a) || a < b ? a : b; }
 
 static inline int64_t pf_truncate(double value) {
-  return isnan(value) ? 0 : (int64_t)pf_real_max(pf_real_min(value, INT32_MAX), -INT32_MAX);
+  return __builtin_isnan(value) ? 0 : (int64_t)pf_real_max(pf_real_min(value, INT32_MAX), -INT32_MAX);
 }
 
 /* Rounds up to the alignment. */
@@ -125,7 +125,7 @@ static inline int64_t pf_draw(pf_v2_call* call) {
 
 /* As much of a result as the call may write. */
 static inline int64_t pf_result_bytes(const pf_result* result) {
-  return !result->data ? 0 : result->capacity < INT64_MAX ? (int64_t)result->capacity : INT64_MAX;
+  return !result->data ? 0 : result->capacity < PTRDIFF_MAX ? (int64_t)result->capacity : PTRDIFF_MAX;
 }
 
 /* The first position in use of a carried tensor. The tensors move only now, so that an earlier error loses
@@ -166,6 +166,8 @@ static inline pf_status pf_bind(const pf_v2_call* call, const pf_port* ports, co
   for (int i = 0; i < count; ++i) {
     if (bytes[i] == 0) buffers[i] = call->nothing;
     PF_V2_TRY(pf_check_pointer(call, buffers[i], ports[i].what));
+    if (sizeof(size_t) < sizeof(int64_t) && !pf_fits_memory(bytes[i]))
+      return pf_v2_fail(call, PF_ERROR_TOO_LARGE, "%s would not fit in memory", ports[i].what);
     if (i < inputs || bytes[i] == 0) continue;
     for (int other = 0; other < i; ++other) {
       const uintptr_t ahead = (uintptr_t)buffers[i] - (uintptr_t)buffers[other];

@@ -21,6 +21,15 @@ static inline void pf_set_float_mode(pf_float_mode mode) {
   __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory");
 }
 
+#elif defined(__wasm__)
+
+/* It has no other mode. */
+typedef uint32_t pf_float_mode;
+enum { PF_IEEE_MODE = 0, PF_MODE_FLAGS = 0 };
+
+static inline pf_float_mode pf_get_float_mode(void) { return PF_IEEE_MODE; }
+static inline void pf_set_float_mode(pf_float_mode mode) { (void)mode; }
+
 #else
 
 /* FPCR. */

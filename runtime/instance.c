@@ -1,14 +1,9 @@
-#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
-
 #include "instance.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#include "system.h"
 
 PF_V2_DEFINE uint64_t pf_v2_checksum(uint64_t sum, const uint64_t* words, size_t count) {
   /* Each step is one-to-one, so no change to a single word goes unseen. */
@@ -33,34 +28,33 @@ static const char* fault_of(const pf_v2_weights_header* header, size_t size, con
   return NULL;
 }
 
-static const char* map_file(int file, const pf_v2_model* model, bool is_trusted, char** block) {
-  struct stat status;
-  pf_v2_weights_header header = {0};
-  if (fstat(file, &status) != 0 || pread(file, &header, sizeof header, 0) < 0) return strerror(errno);
-  const char* fault = fault_of(&header, (size_t)status.st_size, model);
+static const char* map_checked(const char* path, const pf_v2_model* model, bool is_trusted, char** block) {
+  pf_v2_mapping file;
+  const char* fault = pf_v2_map_file(path, &file);
   if (fault) return fault;
-  char* start = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-  if (start == MAP_FAILED) return strerror(errno);
-  *block = start + sizeof header;
-  if (is_trusted ||
-      pf_v2_checksum(0, (const uint64_t*)*block, header.bytes / sizeof(uint64_t)) == header.checksum)
-    return NULL;
-  pf_v2_unmap_weights(model, *block);
-  return "it is damaged: its checksum is wrong";
+  pf_v2_weights_header header = {0};
+  if (file.start) memcpy(&header, file.start, file.bytes < sizeof header ? file.bytes : sizeof header);
+  fault = fault_of(&header, file.bytes, model);
+  if (!fault) {
+    *block = file.start + sizeof header;
+    if (!is_trusted &&
+        pf_v2_checksum(0, (const uint64_t*)*block, header.bytes / sizeof(uint64_t)) != header.checksum)
+      fault = "it is damaged: its checksum is wrong";
+  }
+  if (fault) pf_v2_unmap_file(file);
+  return fault;
 }
 
 PF_V2_DEFINE pf_status pf_v2_map_weights(const pf_v2_call* call, const pf_v2_model* model, char** block) {
   const char* path = call->options.weights_path;
   if (!path) return pf_v2_fail(call, PF_ERROR_WEIGHTS, "the weights are external, so weights_path is needed");
-  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  const char* fault =
-      file < 0 ? strerror(errno) : map_file(file, model, call->options.trust_weights != 0, block);
-  if (file >= 0) close(file);
+  const char* fault = map_checked(path, model, call->options.trust_weights != 0, block);
   return fault ? pf_v2_fail(call, PF_ERROR_WEIGHTS, "%s: %s", path, fault) : PF_OK;
 }
 
 PF_V2_DEFINE void pf_v2_unmap_weights(const pf_v2_model* model, char* block) {
-  munmap(block - sizeof(pf_v2_weights_header), sizeof(pf_v2_weights_header) + model->weight_bytes);
+  const size_t header = sizeof(pf_v2_weights_header);
+  pf_v2_unmap_file((pf_v2_mapping){block - header, header + model->weight_bytes});
 }
 
 PF_V2_DEFINE pf_status pf_v2_create(const pf_v2_call* call, const pf_v2_model* model,

@@ -4,19 +4,14 @@
    from the front of its share, and then steals from the back of the others. A claim is one compare-exchange,
    and only a thread with a claim reads the loop, so a loop ends when its chunks are done: nobody joins or
    leaves it, and nobody waits for a thread that is asleep. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
-
 #include "pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <time.h>
 
-#include "cpu.h"
 #include "float_mode.h"
+#include "system.h"
+
+#ifndef __wasm__
 
 enum {
   max_threads = 4095, /* What a chunk_range holds. */
@@ -42,28 +37,21 @@ typedef struct {
   int chunk_size;
 
   bool asleep ON_ITS_OWN;
-  sem_t alarm;
-  pthread_t thread;
+  pf_v2_thread thread;
 } share;
 
 static struct {
   share* shares; /* NULL until the pool starts. */
   int threads;
   bool stopping;
-  bool watches_forks;
   bool held ON_ITS_OWN;
   int unfinished_chunks ON_ITS_OWN;
 } pool;
 
-static pf_v2_processors workers_processors;
-
 static int count_threads(void) {
-  const char* text = getenv("PRIMFUSE_NUM_THREADS");
-  long count = text ? strtol(text, NULL, 10) : 0;
-  if (count < 1) {
-    pf_v2_processors processors;
-    count = pf_v2_find_processors(&processors);
-  }
+  const pf_v2_setting setting = pf_v2_read_setting("PRIMFUSE_NUM_THREADS");
+  long count = strtol(setting.text, NULL, 10);
+  if (count < 1) count = pf_v2_count_processors();
   return count < max_threads ? (int)count : max_threads;
 }
 
@@ -91,9 +79,7 @@ static bool spin(spinner* state) {
   __asm__ volatile("yield");
 #endif
   if (++state->spins % spins_per_clock_reading != 0) return true;
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  const int64_t now = time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+  const int64_t now = pf_v2_now();
   if (state->deadline == 0) state->deadline = now + spin_nanoseconds;
   if (now < state->deadline) return true;
   state->deadline = 0;
@@ -139,20 +125,19 @@ static void work(int self, int threads) {
 /* A loop dealt just as a worker falls asleep may not wake it. Then the others steal its share. */
 static void sleep_until_woken(share* own) {
   __atomic_store_n(&own->asleep, true, __ATOMIC_SEQ_CST);
-  sem_wait(&own->alarm);
+  pf_v2_sleep(&own->thread);
 }
 
 static void wake(share* other) {
   if (!__atomic_load_n(&other->asleep, __ATOMIC_RELAXED)) return;
   __atomic_store_n(&other->asleep, false, __ATOMIC_RELAXED);
-  sem_post(&other->alarm);
+  pf_v2_wake(&other->thread);
 }
 
-static void* worker_main(void* argument) {
+static void worker_main(void* argument) {
   share* own = argument;
   const int self = (int)(own - pool.shares);
-  /* A thread inherits both from the caller who happened to start the pool. */
-  pf_v2_use_processors(&workers_processors);
+  /* A thread inherits its mode from the caller who happened to start the pool. */
   pf_set_float_mode(PF_IEEE_MODE);
   spinner idle = {0};
   while (!__atomic_load_n(&pool.stopping, __ATOMIC_RELAXED)) {
@@ -165,13 +150,12 @@ static void* worker_main(void* argument) {
       const bool wanted =
           __atomic_load_n(&pool.held, __ATOMIC_RELAXED) && self < unclaimed_of(&pool.shares[0]).threads;
       if (wanted) {
-        sched_yield();
+        pf_v2_yield();
       } else {
         sleep_until_woken(own);
       }
     }
   }
-  return NULL;
 }
 
 PF_V2_DEFINE void pf_v2_pool_run(const pf_v2_loop* loop, int threads) {
@@ -193,38 +177,26 @@ PF_V2_DEFINE void pf_v2_pool_run(const pf_v2_loop* loop, int threads) {
   work(0, threads);
   spinner waiting = {0};
   while (__atomic_load_n(&pool.unfinished_chunks, __ATOMIC_ACQUIRE) != 0) {
-    if (!spin(&waiting)) sched_yield();
+    if (!spin(&waiting)) pf_v2_yield();
   }
 }
 
 /* The child of a fork has none of the threads. It starts its own when it needs them. */
 static void forget_threads(void) {
-  free(pool.shares);
+  pf_v2_free_aligned(pool.shares);
   pool.shares = NULL;
   pool.held = false;
 }
 
 /* Starts as many threads as the system allows. */
 static bool start(void) {
-  if (!pool.watches_forks && pthread_atfork(NULL, NULL, forget_threads) != 0) return false;
-  pool.watches_forks = true;
+  if (!pf_v2_prepare_threads(forget_threads)) return false;
   const int size = pf_v2_pool_size();
-  void* memory = NULL;
-  if (posix_memalign(&memory, __alignof__(share), size * sizeof(share)) != 0) return false;
-  pool.shares = memory;
-  for (int i = 0; i < size; ++i) pool.shares[i] = (share){0};
-  pf_v2_find_processors(&workers_processors);
-
-  /* The application's signals are for its own threads. */
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pool.shares = pf_v2_allocate_aligned(__alignof__(share), size * sizeof(share));
+  if (!pool.shares) return false;
+  for (int i = 0; i < size; ++i) pool.shares[i] = (share){.thread = {worker_main, &pool.shares[i]}};
   int started = 1;
-  for (; started < size; ++started) {
-    share* own = &pool.shares[started];
-    if (sem_init(&own->alarm, 0, 0) != 0 || pthread_create(&own->thread, NULL, worker_main, own) != 0) break;
-  }
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  while (started < size && pf_v2_start_thread(&pool.shares[started].thread)) ++started;
   pool.threads = started;
   return true;
 }
@@ -245,11 +217,24 @@ PF_V2_DEFINE bool pf_v2_pool_acquire(void) {
 
 /* The threads must end before dlclose unmaps their code. The pool stays held, so that a call from a later
    destructor runs serially. */
-__attribute__((destructor)) static void stop(void) {
+PF_V2_AT_UNLOAD(stop) {
   if (!try_to_hold() || !pool.shares) return;
   __atomic_store_n(&pool.stopping, true, __ATOMIC_RELAXED);
-  for (int i = 1; i < pool.threads; ++i) sem_post(&pool.shares[i].alarm);
-  for (int i = 1; i < pool.threads; ++i) pthread_join(pool.shares[i].thread, NULL);
-  free(pool.shares);
+  for (int i = 1; i < pool.threads; ++i) pf_v2_wake(&pool.shares[i].thread);
+  for (int i = 1; i < pool.threads; ++i) {
+    if (!pf_v2_join_thread(&pool.shares[i].thread)) return;
+  }
+  pf_v2_free_aligned(pool.shares);
   pool.shares = NULL;
 }
+
+#else
+
+PF_V2_DEFINE int pf_v2_pool_size(void) { return 1; }
+PF_V2_DEFINE bool pf_v2_pool_acquire(void) { return false; }
+PF_V2_DEFINE void pf_v2_pool_release(void) {}
+PF_V2_DEFINE void pf_v2_pool_run(const pf_v2_loop* loop, int threads) {
+  (void)threads, pf_v2_run_tasks(loop, 0, 0, loop->count);
+}
+
+#endif

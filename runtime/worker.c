@@ -1,11 +1,8 @@
 /* The functions that kernels import. */
-#define _POSIX_C_SOURCE 200112L /* NOLINT(bugprone-reserved-identifier) */
-
-#include <stdlib.h>
-
 #include "float_mode.h"
 #include "kernel_abi.h"
 #include "pool.h"
+#include "system.h"
 
 static void run_for_caller(void* loop, int index, int worker) {
   const pf_float_mode mode = pf_enter_ieee();
@@ -48,14 +45,13 @@ PF_V2_DEFINE void* pf_v2_allocate(void* worker, uint64_t bytes) {
   if (bytes == 0) return pf_v2_nothing();
   pf_v2_worker* self = worker;
   char* scratch = scratch_of(self);
-  void* block = NULL;
   if (scratch && bytes <= self->call->scratch_bytes - self->scratch_used) {
-    block = scratch + self->scratch_used;
+    void* block = scratch + self->scratch_used;
     self->scratch_used += bytes + -bytes % PF_V2_ALIGNMENT;
-  } else if (bytes > PTRDIFF_MAX || posix_memalign(&block, PF_V2_ALIGNMENT, bytes) != 0) {
-    __atomic_store_n(&self->call->out_of_memory, true, __ATOMIC_RELAXED);
-    return NULL;
+    return block;
   }
+  void* block = bytes <= PTRDIFF_MAX ? pf_v2_allocate_aligned(PF_V2_ALIGNMENT, bytes) : NULL;
+  if (!block) __atomic_store_n(&self->call->out_of_memory, true, __ATOMIC_RELAXED);
   return block;
 }
 
@@ -66,7 +62,7 @@ PF_V2_DEFINE int pf_v2_release(void* worker, void* block) {
   if (scratch && offset < self->call->scratch_bytes) {
     self->scratch_used = offset;
   } else if (block != pf_v2_nothing()) {
-    free(block);
+    pf_v2_free_aligned(block);
   }
   return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "schedules/cpu/tiling.h"
 #include "schedules/loop_text.h"
+#include "schedules/lowered/llvm_features.h"
 
 namespace primfuse {
 namespace {
@@ -102,6 +103,9 @@ Halide::Module KernelModule::finish() && {
   Stmt body = ir::Evaluate::make(0);
   for (const auto& [name, attempt] : std::views::reverse(attempts))
     body = ir::LetStmt::make(name, attempt, body);
+  // Android keeps its shadow call stack in that register, and Halide does not tell LLVM so.
+  if (module_.target().os == Halide::Target::Android)
+    body = with_llvm_features("+reserve-x18", std::nullopt, body);
   module_.append(ir::LoweredFunc(symbol_, arguments_, body, Halide::LinkageType::External));
   return module_;
 }

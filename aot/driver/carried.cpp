@@ -25,7 +25,8 @@ constexpr std::string_view carry_bytes_template = R"(  const pf_v2_call call = {
   pf_v2_carried tensors[{}];
   if (measure(&call, dims, false, NULL, &at) != PF_OK) return 0;
   const pf_v2_carry carry = carry_of(at.size, tensors);
-  return (size_t)pf_v2_carry_bytes(&carry);
+  const int64_t bytes = pf_v2_carry_bytes(&carry);
+  return pf_fits_memory(bytes) ? (size_t)bytes : 0;
 )";
 
 /// Of the name, the plan and any weights that the library holds.

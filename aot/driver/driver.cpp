@@ -159,13 +159,9 @@ static pf_status open_call(pf_v2_call *call, const pf_options *options) {{
 
 )";
 
-constexpr std::string_view cpu_clock = R"(#include <time.h>
+constexpr std::string_view cpu_clock = R"(#include "system.h"
 
-static int64_t cpu_clock(pf_v2_call *call, int sign) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return sign * (now.tv_sec * INT64_C(1000000000) + now.tv_nsec);
-}
+static int64_t cpu_clock(pf_v2_call *call, int sign) { return sign * pf_v2_now(); }
 
 )";
 
@@ -451,8 +447,7 @@ std::string variants_text(Target target) {
 }
 
 std::string driver_text(const Plan& plan, const Interface& interface, const CompileOptions& options) {
-  return (options.clocks ? "#define _POSIX_C_SOURCE 199309L\n" : "") +
-         DriverWriter(plan, interface, options).write();
+  return DriverWriter(plan, interface, options).write();
 }
 
 }  // namespace primfuse

@@ -5,6 +5,10 @@
 
 #include <cstring>
 
+#include "aot/codegen.h"
+#include "aot/workers/recipe.h"
+#include "aot/workers/temporary_folder.h"
+#include "frontends/files.h"
 #include "ir/error.h"
 
 namespace primfuse {
@@ -40,33 +44,7 @@ void append_member(NamedFile& archive, const NamedFile& member) {
   archive.contents += '\n';
 }
 
-/// The number of symbols, the offset of each one's member, and then their names.
-std::string symbol_index(const std::vector<NamedFile>& objects) {
-  std::string names;
-  std::vector<size_t> offsets;
-  size_t offset = 0;
-  for (const NamedFile& object : objects) {
-    for (const std::string& symbol : defined_symbols(object.contents)) {
-      names.append(symbol).push_back('\0');
-      offsets.push_back(offset);
-    }
-    offset += member_bytes(object.size());
-  }
-  const size_t first_object = SARMAG + member_bytes(4 * (1 + offsets.size()) + names.size());
-  std::string index = big_endian(offsets.size());
-  for (const size_t relative : offsets) index += big_endian(first_object + relative);
-  return index + names;
-}
-
-}  // namespace
-
-int elf_machine(std::string_view object) {
-  if (object.size() < sizeof(Elf64_Ehdr) || !object.starts_with(ELFMAG)) return EM_NONE;
-  const auto header = read_at<Elf64_Ehdr>(object, 0);
-  const bool readable = header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB;
-  return readable ? header.e_machine : EM_NONE;
-}
-
+/// Those that an ELF object defines for others.
 std::vector<std::string> defined_symbols(std::string_view object) {
   const auto header = read_at<Elf64_Ehdr>(object, 0);
   const auto section = [&](size_t i) {
@@ -87,7 +65,58 @@ std::vector<std::string> defined_symbols(std::string_view object) {
   return symbols;
 }
 
-NamedFile make_archive(std::string name, const std::vector<NamedFile>& objects) {
+/// The number of symbols, the offset of each one's member, and then their names.
+std::string symbol_index(const std::vector<NamedFile>& objects) {
+  std::string names;
+  std::vector<size_t> offsets;
+  size_t offset = 0;
+  for (const NamedFile& object : objects) {
+    for (const std::string& symbol : defined_symbols(object.contents)) {
+      names.append(symbol).push_back('\0');
+      offsets.push_back(offset);
+    }
+    offset += member_bytes(object.size());
+  }
+  const size_t first_object = SARMAG + member_bytes(4 * (1 + offsets.size()) + names.size());
+  std::string index = big_endian(offsets.size());
+  for (const size_t relative : offsets) index += big_endian(first_object + relative);
+  return index + names;
+}
+
+/// LLVM's writer knows every format, but it reads each object whole from a file.
+std::string archive_by_llvm(const std::vector<NamedFile>& objects, const Platform& platform) {
+  const TemporaryFolder folder;
+  std::vector<std::string> files;
+  for (const NamedFile& object : objects) {
+    files.push_back(folder / fmt::format("{}_{}", files.size(), object.name));
+    write_file(files.back(), object.contents);
+  }
+  const Recipe recipe{"", [&](const auto& file) { emit_archive(files, platform, file); }};
+  Product archive = std::move(make_all({recipe}, Cache("")).front());
+  require_success(archive.outcome, "the worker that wrote the archive");
+  return std::move(archive.contents);
+}
+
+}  // namespace
+
+bool is_object_for(const Platform& platform, std::string_view object) {
+  using namespace std::string_view_literals;
+  const bool is_arm = platform.architecture == "aarch64";
+  switch (platform.format) {
+    case ObjectFormat::elf:
+      return object.size() >= sizeof(Elf64_Ehdr) &&
+             object.starts_with(ELFMAG "\2\1") &&  // 64 bits, little-endian
+             read_at<Elf64_Ehdr>(object, 0).e_machine == (is_arm ? EM_AARCH64 : EM_X86_64);
+    case ObjectFormat::coff: return object.starts_with("\x64\x86");
+    case ObjectFormat::mach_o:
+      return object.starts_with(is_arm ? "\xcf\xfa\xed\xfe\x0c" : "\xcf\xfa\xed\xfe\x07");
+    case ObjectFormat::wasm: break;
+  }
+  return object.starts_with("\0asm"sv);
+}
+
+NamedFile make_archive(std::string name, const std::vector<NamedFile>& objects, const Platform& platform) {
+  if (platform.format != ObjectFormat::elf) return {std::move(name), archive_by_llvm(objects, platform)};
   NamedFile archive = {std::move(name), ARMAG};
   append_member(archive, {"", symbol_index(objects)});
   for (const NamedFile& object : objects) append_member(archive, object);

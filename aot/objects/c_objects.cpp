@@ -1,13 +1,13 @@
 #include "aot/objects/c_objects.h"
 
-#include <elf.h>
-
 #include <cstdlib>
 
+#include "aot/compile.h"
 #include "aot/driver/driver.h"
 #include "aot/driver/reflection.h"
 #include "aot/embedded.h"
 #include "aot/objects/archive.h"
+#include "aot/objects/weights.h"
 #include "aot/workers/recipe.h"
 #include "aot/workers/temporary_folder.h"
 #include "frontends/files.h"
@@ -39,19 +39,21 @@ class CCompiler {
   }
 
   void add(const NamedFile& file) const { write_file(folder_ / file.name, file.contents); }
+  const std::filesystem::path& folder() const { return folder_.path(); }
 
   /// The object of a file that was added. `key` holds what decides it, apart from the runtime's sources.
   Recipe recipe(const std::string& source, std::string_view optimization, std::string_view key) const {
     // The C library's checked functions and the stack protector would add imports that not every libc has.
-    const Command flags = {"-std=c99",
-                           std::string(optimization),
-                           "-fPIC",
-                           "-g0",
-                           "-fno-lto",
-                           "-fno-stack-protector",
-                           "-U_FORTIFY_SOURCE",
-                           "-c",
-                           source};
+    Command flags = {"-std=c99",
+                     std::string(optimization),
+                     "-g0",
+                     "-fno-lto",
+                     "-fno-stack-protector",
+                     "-U_FORTIFY_SOURCE",
+                     "-c",
+                     source};
+    // Without _CRTIMP, an object links with a static C library as with a DLL.
+    flags.emplace_back(platform_.format == ObjectFormat::coff ? "-D_CRTIMP=" : "-fPIC");
     const auto write = [this, flags](const std::filesystem::path& object) {
       std::filesystem::current_path(folder_.path());
       setenv("LC_ALL", "C", 1);  // A full disk is recognized by the compiler's words.
@@ -61,11 +63,10 @@ class CCompiler {
   }
 
   void check_architecture(std::string_view object) const {
-    if (elf_machine(object) == (platform_ == arm_linux ? EM_AARCH64 : EM_X86_64)) return;
-    throw UsageError(
-        fmt::format("the target needs objects for {0} Linux, but {1} makes others; "
-                    "name a compiler for it, as in --cc {0}-linux-gnu-gcc",
-                    platform_.architecture, joined(command_, " ")));
+    if (is_object_for(platform_, object)) return;
+    throw UsageError(fmt::format(
+        "the target needs objects for {} {}, but {} makes others; name a compiler for it, as in --cc '{}'",
+        platform_.architecture, platform_.system, joined(command_, " "), platform_.compiler));
   }
 
  private:
@@ -124,9 +125,25 @@ std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface,
       generated_objects(compiler, {{"driver", driver}, {"reflection", reflection_text(interface)}}), runtime);
 }
 
+NamedFile assembled_weights(const std::string& library, const std::vector<Array>& constants,
+                            const CompileOptions& options) {
+  // A compiler with a cache of its own sees only the file's name.
+  std::string digests;
+  for (const Array& constant : constants)
+    digests += digest({reinterpret_cast<const char*>(constant.bytes().data()), constant.bytes().size()});
+  const std::string block = digest(digests) + ".bin";
+  const std::string source = weights_source(library, constants, options.target, block);
+  const CCompiler compiler(options.cc, options.target);
+  compiler.add({"weights.c", source});
+  write_files({{block, "", weights_block(constants)}}, compiler.folder());
+  Product object = std::move(make_all({compiler.recipe("weights.c", "-O1", "")}, Cache("")).front());
+  require_success(object.outcome, "making weights.o, the C compiler");
+  return {"weights.o", std::move(object.contents)};
+}
+
 NamedFile harness_object(const std::string& library, const CompileOptions& options) {
   const std::string source = fmt::format(
-      "#define _POSIX_C_SOURCE 200112L\n#define NAMED(suffix) {}_##suffix\n#define ON_GPU {:d}\n#define "
+      "#define NAMED(suffix) {}_##suffix\n#define ON_GPU {:d}\n#define "
       "HAS_CLOCKS {:d}\n{}{}",
       library, is_gpu(options.target), options.clocks, variants_text(options.target), harness_source());
   return generated_objects(CCompiler(options.cc, options.target), {{"harness", source}})[0];

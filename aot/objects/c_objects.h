@@ -14,4 +14,8 @@ std::vector<NamedFile> c_objects(const Plan& plan, const Interface& interface, c
 /// aot/run/harness_main.c, for the library of this name.
 NamedFile harness_object(const std::string& library, const CompileOptions& options);
 
+/// The object of the weights, for the other formats than ELF.
+NamedFile assembled_weights(const std::string& library, const std::vector<Array>& constants,
+                            const CompileOptions& options);
+
 }  // namespace primfuse

@@ -57,16 +57,18 @@ KernelJob job_for(const Kernel& kernel, const Variant& variant, const Ints& size
           choice.size_hints,
           kernel_symbol(library, kernel, variant),
           choice.knobs,
-          options.clocks && choice.scheduler != Scheduler::automatic};
+          options.clocks && choice.scheduler != Scheduler::automatic,
+          describe(options.target).platform};
 }
 
 std::vector<Product> run_jobs(const std::vector<KernelJob>& jobs, Emit what, const CompileOptions& options) {
   std::vector<Recipe> recipes;
   for (const KernelJob& job : jobs) {
-    const std::string key = fmt::format("{} {} {} {} {} {}\n{}", codegen_build_id(), static_cast<int>(what),
-                                        job.symbol, job.reports_fallback, job.variant->name,
-                                        ScheduleChoice{job.scheduler, job.knobs, job.size_hints},
-                                        job.kernel.steps.empty() ? "" : to_text(job.kernel));
+    const std::string key =
+        fmt::format("{} {} {} {} {} {} {}\n{}", codegen_build_id(), static_cast<int>(what), job.symbol,
+                    job.reports_fallback, job.variant->name, job.platform.halide_name,
+                    ScheduleChoice{job.scheduler, job.knobs, job.size_hints},
+                    job.kernel.steps.empty() ? "" : to_text(job.kernel));
     recipes.push_back({key, [&job, what](const auto& file) { emit_kernel(job, what, file); }});
     if (job.scheduler != Scheduler::automatic) recipes.back().time_limit = options.autoscheduler_time_limit;
   }

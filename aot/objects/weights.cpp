@@ -31,14 +31,16 @@ constexpr Placement far_on_x86 = {".lrodata", SHF_ALLOC | large_section, 9500 * 
 /// 2 GiB. Writable data lies only between the code and .bss, and that reach is 4 GiB.
 constexpr Placement far_on_aarch64 = {".ldata", SHF_ALLOC | SHF_WRITE, 3900 * mebibyte};
 
+void require_room(int64_t bytes, int64_t most, Target target) {
+  if (bytes <= most) return;
+  fail("a library for {} holds at most {} MiB of weights, but the model has {} MiB; use --weights external",
+       target == Target::host ? portable_target : target, most / mebibyte, (bytes - 1) / mebibyte + 1);
+}
+
 Placement place(int64_t bytes, Target target, int64_t max_ordinary) {
-  const Placement placement = bytes <= max_ordinary                    ? ordinary
-                              : describe(target).platform == arm_linux ? far_on_aarch64
-                                                                       : far_on_x86;
-  if (bytes > placement.max_bytes) {
-    fail("a library for {} holds at most {} MiB of weights, but the model has {} MiB; use --weights external",
-         describe(target).target, placement.max_bytes / mebibyte, (bytes - 1) / mebibyte + 1);
-  }
+  const bool is_arm = describe(target).target == Target::aarch64;
+  const Placement placement = bytes <= max_ordinary ? ordinary : is_arm ? far_on_aarch64 : far_on_x86;
+  require_room(bytes, placement.max_bytes, target);
   return placement;
 }
 
@@ -66,16 +68,16 @@ struct ObjectHead {
 static_assert(std::has_unique_object_representations_v<ObjectHead>, "padding would make the bytes vary");
 
 Elf64_Ehdr elf_header(Target target) {
-  return {
-      .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-      .e_type = ET_REL,
-      .e_machine = static_cast<Elf64_Half>(describe(target).platform == arm_linux ? EM_AARCH64 : EM_X86_64),
-      .e_version = EV_CURRENT,
-      .e_shoff = offsetof(ObjectHead, sections),
-      .e_ehsize = sizeof(Elf64_Ehdr),
-      .e_shentsize = sizeof(Elf64_Shdr),
-      .e_shnum = section_count,
-      .e_shstrndx = names_section};
+  return {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+          .e_type = ET_REL,
+          .e_machine =
+              static_cast<Elf64_Half>(describe(target).target == Target::aarch64 ? EM_AARCH64 : EM_X86_64),
+          .e_version = EV_CURRENT,
+          .e_shoff = offsetof(ObjectHead, sections),
+          .e_ehsize = sizeof(Elf64_Ehdr),
+          .e_shentsize = sizeof(Elf64_Shdr),
+          .e_shnum = section_count,
+          .e_shstrndx = names_section};
 }
 
 /// All of the object that comes before the block. An assembler would copy the block twice over.
@@ -99,7 +101,7 @@ std::string object_head(const std::string& symbol, int64_t block_bytes, const Pl
                                   .st_shndx = pointer_section,
                                   .st_size = sizeof head.pointer};
   head.relocation.r_info =
-      ELF64_R_INFO(block_symbol, describe(target).platform == arm_linux ? R_AARCH64_ABS64 : R_X86_64_64);
+      ELF64_R_INFO(block_symbol, describe(target).target == Target::aarch64 ? R_AARCH64_ABS64 : R_X86_64_64);
 
   head.sections[symbol_section] = {.sh_name = name(".symtab"),
                                    .sh_type = SHT_SYMTAB,
@@ -162,6 +164,27 @@ std::vector<Array> weights_block(const std::vector<Array>& constants) {
     if (gap > 0) parts.emplace_back(DType::u8, Ints{gap});
   }
   return parts;
+}
+
+std::string weights_source(std::string_view library, const std::vector<Array>& constants, Target target,
+                           std::string_view file) {
+  constexpr std::string_view source = R"(#include "driver_abi.h"
+__asm__("{section}\n.p2align 6\n{symbol}_block:\n.incbin \"{file}\"\n{end}");
+extern PF_V2_HIDDEN char block[] __asm__("{symbol}_block");
+PF_V2_HIDDEN char *const {symbol} = block;
+)";
+  const int64_t bytes = weight_offsets(constants).back();
+  require_room(bytes, max_ordinary_weights, target);
+  const std::string symbol = weights_symbol(library);
+  const ObjectFormat format = describe(target).platform.format;
+  const std::string section = format == ObjectFormat::coff ? R"(.section .rdata,\"dr\")"
+                              : format == ObjectFormat::mach_o
+                                  ? ".const"
+                                  : fmt::format(R"(.section .rodata.{}_block,\"\",@)", symbol);
+  return fmt::format(
+      source, fmt::arg("section", section), fmt::arg("symbol", symbol), fmt::arg("file", file),
+      fmt::arg("end",
+               format == ObjectFormat::wasm ? fmt::format(".size {}_block, {}", symbol, bytes) : ".text"));
 }
 
 NamedFile weights_object(std::string_view library, const std::vector<Array>& constants, Target target,

@@ -22,6 +22,10 @@ std::string weights_symbol(std::string_view library);
 Ints weight_offsets(const std::vector<Array>& constants);
 /// The constants, and the gaps between them.
 std::vector<Array> weights_block(const std::vector<Array>& constants);
+/// For the other formats than ELF: C that defines the symbol, and takes the block from `file`.
+/// Throws Error if the block is too large to link.
+std::string weights_source(std::string_view library, const std::vector<Array>& constants, Target target,
+                           std::string_view file);
 /// An ELF object for the target that defines the symbol. Its tail is the block.
 /// Throws Error if the block is too large to link.
 NamedFile weights_object(std::string_view library, const std::vector<Array>& constants, Target target,

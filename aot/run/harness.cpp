@@ -15,11 +15,17 @@ constexpr std::string_view greeting = "primfuse";
 Command link_program(const Library& library, const CompileOptions& options, const TemporaryFolder& folder) {
   const NamedFile main = harness_object(library.interface.name, options);
   write_files({main, library.files.at(0)}, folder.path());
-  const std::string program = folder / (library.interface.name + "_harness");
-  Command command = concatenated(options.cc, {"-o", program, folder / main.name,
-                                              folder / library.files[0].name, "-lm", "-lpthread", "-ldl"});
-  // Then it needs nothing of the other machine. A GPU's driver can only be loaded dynamically.
-  if (!options.runner.empty() && !is_gpu(options.target)) command.emplace_back("-static");
+  const Platform& platform = describe(options.target).platform;
+  const std::string program =
+      folder /
+      (library.interface.name + (platform.format == ObjectFormat::coff ? "_harness.exe" : "_harness"));
+  Command command =
+      concatenated(options.cc, {"-o", program, folder / main.name, folder / library.files[0].name});
+  command = concatenated(command, command_of(std::string(platform.libraries)));
+  // Then it needs nothing of the other machine. A GPU's driver can only be loaded dynamically, as can Apple's
+  // libc.
+  if (!options.runner.empty() && !is_gpu(options.target) && platform.format != ObjectFormat::mach_o)
+    command.emplace_back("-static");
   const Outcome linked = run_command(command);
   require_undisturbed(linked, "the linker");
   if (!linked.ok())

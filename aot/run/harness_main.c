@@ -15,10 +15,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
 
 #include "cpu.h"
 #include "pool.h"
+#include "system.h"
 #if ON_GPU
 #include "gpu.h"
 #endif
@@ -73,8 +77,8 @@ static void require(pf_status status) {
 
 /* It starts on a cache line, as a careful caller's tensors do. */
 static void* host_block(size_t bytes) {
-  void* block = NULL;
-  if (posix_memalign(&block, PF_V2_ALIGNMENT, bytes + 1) != 0) require(PF_ERROR_OUT_OF_MEMORY);
+  void* block = pf_v2_allocate_aligned(PF_V2_ALIGNMENT, bytes + 1);
+  if (!block) require(PF_ERROR_OUT_OF_MEMORY);
   return memset(block, poison, bytes);
 }
 
@@ -109,7 +113,7 @@ static void* to_device(void* host, size_t bytes) {
   require_cuda(pf_v2_cuda.allocate(&block, bytes > 0 ? bytes : 1));
   if (bytes > 0) require_cuda(pf_v2_cuda.upload(block, host, bytes, NULL));
   wait_for_device();
-  free(host);
+  pf_v2_free_aligned(host);
   return block;
 }
 
@@ -143,24 +147,18 @@ static void call(void) {
   wait_for_device();
 }
 
-static int64_t now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
-
 /* With no readings, it times the whole. */
 static void time_calls(int64_t nanoseconds, size_t readings) {
   const size_t each = readings > 0 ? readings : 1;
   int64_t* samples = calloc(most_calls * each, sizeof *samples);
   if (!samples) require(PF_ERROR_OUT_OF_MEMORY);
   size_t count = 0;
-  for (const int64_t end = now() + nanoseconds; count < least_calls || (count < most_calls && now() < end);
-       ++count) {
+  for (const int64_t end = pf_v2_now() + nanoseconds;
+       count < least_calls || (count < most_calls && pf_v2_now() < end); ++count) {
     NAMED(clocks) = readings > 0 ? samples + count * each : NULL;
-    const int64_t start = now();
+    const int64_t start = pf_v2_now();
     call();
-    if (readings == 0) samples[count] = now() - start;
+    if (readings == 0) samples[count] = pf_v2_now() - start;
   }
   write_block(samples, count * each * sizeof *samples);
   free(samples);
@@ -174,6 +172,10 @@ static void write_output(void* output, int64_t size) {
 }
 
 int main(void) {
+#ifdef _WIN32
+  _setmode(0, _O_BINARY);
+  _setmode(1, _O_BINARY);
+#endif
   size_t bytes = 0;
   open_device();
   options.threads = (int)read_word();

@@ -1,8 +1,6 @@
 #include "aot/workers/cache.h"
 
 #define XXH_INLINE_ALL
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
 #include <charconv>
@@ -56,7 +54,8 @@ std::optional<std::string> Cache::find(std::string_view key) const {
     if (entry.size() < digest_length) return std::nullopt;
     std::string contents = entry.substr(digest_length);
     if (!entry.starts_with(digest(contents))) return std::nullopt;
-    utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+    std::error_code ignored;
+    std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now(), ignored);
     return contents;
   } catch (const Error&) {
     return std::nullopt;

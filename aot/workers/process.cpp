@@ -181,6 +181,8 @@ std::vector<Outcome> run_processes(const std::vector<Process>& processes, const 
   return outcomes;
 }
 
+bool errors_go_to_terminal() { return isatty(STDERR_FILENO) != 0; }
+
 void detach() {
   sigset_t all;
   sigfillset(&all);

@@ -41,6 +41,8 @@ void require_success(const Outcome& outcome, std::string_view who);
 /// outlives its parent, unless it detaches.
 std::vector<Outcome> run_processes(const std::vector<Process>& processes, const Progress& progress = {});
 
+bool errors_go_to_terminal();
+
 /// For the body of a Process: it now runs to its end, whatever happens to the parent or its process group.
 void detach();
 /// For the body of a Process: becomes the command, which is looked for in PATH.

@@ -36,7 +36,7 @@ Multiplier multiplier_for(const Kernel& kernel, const Variant& variant) {
   const DType b = kernel.steps[roles.b].dtype;
   const auto words = stored_words(kernel);
   const bool has_small_codes = words && words->bits < 8;
-  const bool is_x86 = variant.platform() == x86_linux;
+  const bool is_x86 = variant.is_x86();
   if (a == DType::i16 || b == DType::i16 || !(has_small_codes || (is_x86 ? a != b : a == b)))
     return Multiplier::pairs;
   if (variant.dots_bytes()) return Multiplier::bytes;
@@ -97,7 +97,7 @@ struct DotTiler {
   /// For an element of `a` and one product, or more where a product of words takes several instructions.
   int spare_registers() const {
     if (multiplier == Multiplier::elements || multiplier == Multiplier::bytes || machine.has_vnni()) return 2;
-    if (machine.platform() == arm_linux) return 10;  // Each word is split into its halves.
+    if (machine.is_arm()) return 10;  // Each word is split into its halves.
     if (multiplier == Multiplier::pairs) return 2;
     return machine.registers <= 16 ? 6 : multiplier == Multiplier::bytes_by_pairs ? 3 : 2;
   }

@@ -59,14 +59,11 @@ class Bitstream {
 };
 
 /// !llvm.module.flags = !{!{i32 4, !"KEY", !"VALUE"}}, where 4 says to override.
+/// It has no data layout, of which the linker only warns.
 std::vector<uint8_t> module_with_flag(std::string_view key, std::string_view value) {
-  // With another layout than Halide's, the linker warns.
-  constexpr std::string_view x86_layout =
-      "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128";
   constexpr unsigned module = 8, constants = 11, metadata = 15, types = 17;
   Bitstream out;
   out.block(module, [&] {
-    out.record(3, x86_layout);
     out.block(types, [&] {
       out.record(1, {1});   // There is one:
       out.record(7, {32});  // i32
@@ -89,7 +86,8 @@ std::vector<uint8_t> module_with_flag(std::string_view key, std::string_view val
 
 /// Never made. Deriving gives it pointers to the protected members.
 struct CodeGenerator : ir::CodeGen_LLVM {
-  static void extend(ir::CodeGen_LLVM& generator, std::string_view features, const LlvmIntrinsic& intrinsic) {
+  static void extend(ir::CodeGen_LLVM& generator, std::string_view features,
+                     const std::optional<LlvmIntrinsic>& intrinsic) {
     const std::string all = fmt::format("{},{}", (generator.*&CodeGenerator::mattrs)(), features);
     ir::add_bitcode_to_module(generator.*&CodeGenerator::context, *(generator.*&CodeGenerator::module),
                               module_with_flag("halide_mattrs", all.substr(all.starts_with(',') ? 1 : 0)),
@@ -97,14 +95,15 @@ struct CodeGenerator : ir::CodeGen_LLVM {
     llvm::Function* (ir::CodeGen_LLVM::*declare)(const std::string&, const Halide::Type&, const std::string&,
                                                  std::vector<Halide::Type>, bool) =
         &CodeGenerator::declare_intrin_overload;
-    (generator.*declare)(intrinsic.name, intrinsic.result, intrinsic.name, intrinsic.operands, false);
+    if (intrinsic)
+      (generator.*declare)(intrinsic->name, intrinsic->result, intrinsic->name, intrinsic->operands, false);
   }
 };
 
 /// Acts when the code generator reaches it. It is a leaf, so that mutators keep it.
 struct Extension : ir::IntImm {
   std::string features;
-  LlvmIntrinsic intrinsic;
+  std::optional<LlvmIntrinsic> intrinsic;
 
   void accept(ir::IRVisitor* visitor) const override {
     if (auto* generator = dynamic_cast<ir::CodeGen_LLVM*>(visitor))
@@ -115,7 +114,8 @@ struct Extension : ir::IntImm {
 
 }  // namespace
 
-ir::Stmt with_llvm_features(std::string_view features, const LlvmIntrinsic& intrinsic, const ir::Stmt& body) {
+ir::Stmt with_llvm_features(std::string_view features, const std::optional<LlvmIntrinsic>& intrinsic,
+                            const ir::Stmt& body) {
   auto* leaf = new Extension;
   leaf->type = Halide::Int(32);
   leaf->value = 1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,8 @@ struct LlvmIntrinsic {
 };
 
 /// Lets `body` call the intrinsic as a PureExtern of that name, on vectors of any length. LLVM gets the
-/// features of x86, such as "+avxvnni", for the whole module. Nothing may simplify the result.
-ir::Stmt with_llvm_features(std::string_view features, const LlvmIntrinsic& intrinsic, const ir::Stmt& body);
+/// features, such as "+avxvnni", for the whole module. Nothing may simplify the result.
+ir::Stmt with_llvm_features(std::string_view features, const std::optional<LlvmIntrinsic>& intrinsic,
+                            const ir::Stmt& body);
 
 }  // namespace primfuse

@@ -40,7 +40,7 @@ struct WordInstructions {
   Multiplier multiplier;
   DType a_dtype, b_dtype;
 
-  /// pmaddwd
+  /// pmaddwd, or WebAssembly's i32x4.dot_i16x8_s
   Expr sums_of_pairs(const Expr& a, const Expr& b) const {
     return instruction(as_lanes_of(Int(32), a).type(), "dot_product",
                        {as_lanes_of(Int(16), a), as_lanes_of(Int(16), b)});
@@ -85,8 +85,7 @@ struct WordInstructions {
     if (variant.has_vnni()) return vnni(sums, a, b);
     switch (multiplier) {
       case Multiplier::pairs:
-        return variant.platform() == x86_linux ? wrapping_sum(32, sums, sums_of_pairs(a, b))
-                                               : added_by_halves(sums, a, b);
+        return variant.is_arm() ? added_by_halves(sums, a, b) : wrapping_sum(32, sums, sums_of_pairs(a, b));
       case Multiplier::bytes_by_pairs:
         return wrapping_sum(32, sums, sums_of_halves(sums_of_byte_pairs(a, b)));
       case Multiplier::bytes_in_halves: return wrapping_sum(16, sums, sums_of_byte_pairs(a, b));

@@ -38,7 +38,7 @@ TEST(Weights, LieOutOfTheCodesWayIfLarge) {
 TEST(Weights, ReachTheArchiveWithoutACopy) {
   const std::vector<Array> constants = mebibytes(9500);
   const NamedFile object = weights_object("m", constants, Target::x86_64);
-  const NamedFile archive = make_archive("libm.a", {object});
+  const NamedFile archive = make_archive("libm.a", {object}, x86_linux);
   EXPECT_THAT(archive.contents, HasSubstr(fmt::format("{}`\n", object.size())));
   ASSERT_EQ(archive.tail.size(), constants.size());
   EXPECT_EQ(archive.tail.back().bytes().data(), constants.back().bytes().data());

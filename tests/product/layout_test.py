@@ -34,6 +34,14 @@ class Layout(unittest.TestCase):
             for header in includes(path):
                 self.assertTrue((PUBLIC / header).exists(), f"{path} includes {header}")
 
+    def test_few_files_call_the_system(self):
+        system = re.compile(r"^#include <(unistd|fcntl|dlfcn|poll|sched|pthread|windows|sys/\w+)\.h>", re.M)
+        files = [path for top in PIPELINE for path in code_in(ROOT / top) if system.search(path.read_text())]
+        callers = {str(path.relative_to(ROOT)) for path in files if path.parent != ROOT / "runtime/system"}
+        processes_and_files = {"aot/workers/process.cpp", "aot/workers/coprocess.cpp", "frontends/files.cpp"}
+        loaders = {"aot/run/executable.cpp", "schedules/autoschedulers.cpp", "runtime/gpu_driver.c"}
+        self.assertEqual(callers - processes_and_files - loaders, {"aot/run/harness_main.c"})
+
     def test_no_folder_is_a_pile(self):
         counts = Counter(path.parent for top in [*PIPELINE, "include"] for path in code_in(ROOT / top))
         self.assertEqual({folder: count for folder, count in counts.items() if count > 25}, {})

@@ -14,6 +14,7 @@ primfuse_tests(targets SOURCES gpu_host_test.cpp gpu_narrow_test.cpp gpu_schedul
   USES fake_cuda primfuse_kernel_check)
 target_compile_definitions(targets_tests PRIVATE FAKE_CUDA_FOLDER="$<TARGET_FILE_DIR:fake_cuda>"
                                                  NVIDIA_TOOLS="${nvidia_tools}"
+                                                 RUN_WASI="${PROJECT_SOURCE_DIR}/cmake/run_wasi.mjs"
                                                  BOCHS="${CMAKE_CURRENT_SOURCE_DIR}/bochs/run.py")
 
 primfuse_python_test(targets.Commands commands_test.py "$<TARGET_FILE_DIR:fake_cuda>" "${nvidia_tools}")

@@ -38,6 +38,7 @@ const Platform platforms[] = {
       {{BOCHS, "alderlake"}, variant_named("avxvnni")},
       {{BOCHS, "skylake"}, variant_named("avx512")},
       {{BOCHS, "cascadelake"}, variant_named("avx512vnni")}}},
+    {"Wasm", Target::wasm32, {{{"node", RUN_WASI}, variant_named("simd128")}}},
     {"GpuSchedules", Target::cuda, {{{"env", "LD_LIBRARY_PATH=" FAKE_CUDA_FOLDER}, variant_named("cuda")}}},
 };
 
@@ -47,7 +48,7 @@ class Platforms : public testing::TestWithParam<Platform> {
     options_.target = GetParam().target;
     options_.cc = default_c_compiler(options_.target);
     if (!has_program(options_.cc[0]) || !has_program(GetParam().runners[0].command[0])) {
-      GTEST_SKIP() << "needs the target's C compiler and qemu";
+      GTEST_SKIP() << "needs the target's C compiler and runner";
     }
   }
 
@@ -202,7 +203,7 @@ TEST_P(Cpus, MultiplyI16ExactlyAndWrap) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Cpus, testing::Values(platforms[0], platforms[1]),
+INSTANTIATE_TEST_SUITE_P(, Cpus, testing::Values(platforms[0], platforms[1], platforms[2]),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace

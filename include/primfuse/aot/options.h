@@ -17,7 +17,7 @@ using Progress = std::function<void(size_t done, size_t total)>;
 
 /// A command from text such as `ccache gcc`, or from the path of a program.
 Command command_of(const std::string& text);
-/// $CC, or else cc; for another architecture, Debian's cross compiler.
+/// $CC, or else cc; for another platform, its usual cross compiler.
 Command default_c_compiler(Target target = portable_target);
 
 struct CompileOptions {

@@ -4,10 +4,23 @@
 
 namespace primfuse {
 
-/// The machines that a library runs on. `host` is this CPU alone.
-enum class Target { x86_64, aarch64, cuda, host };
+/// The machines that a library runs on. The first three have Linux, and `host` is this CPU alone.
+enum class Target {
+  x86_64,
+  aarch64,
+  cuda,
+  x86_64_windows,
+  x86_64_macos,
+  aarch64_macos,
+  aarch64_ios,
+  aarch64_android,
+  wasm32,
+  host
+};
 
-inline constexpr std::string_view target_names[] = {"x86-64", "aarch64", "cuda", "host"};
+inline constexpr std::string_view target_names[] = {
+    "x86-64",          "aarch64", "cuda", "x86-64-windows", "x86-64-macos", "aarch64-macos", "aarch64-ios",
+    "aarch64-android", "wasm32",  "host"};
 
 constexpr std::string_view to_text(Target target) { return target_names[static_cast<int>(target)]; }
 

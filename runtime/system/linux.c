@@ -1,15 +1,20 @@
+/* Linux and Android. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+
+#include "system.h"
+
+#ifdef __linux__
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
-
-#include "cpu.h"
 
 static void add_those_of(pid_t thread, pf_v2_processors* all) {
   pf_v2_processors own;
@@ -87,3 +92,29 @@ PF_V2_DEFINE int pf_v2_find_processors(pf_v2_processors* found) {
 PF_V2_DEFINE void pf_v2_use_processors(const pf_v2_processors* processors) {
   sched_setaffinity(0, sizeof *processors, (const cpu_set_t*)processors);
 }
+
+PF_V2_DEFINE int pf_v2_count_processors(void) {
+  pf_v2_processors processors;
+  return pf_v2_find_processors(&processors);
+}
+
+static pf_v2_processors workers_processors;
+
+PF_V2_DEFINE void pf_v2_choose_workers_place(void) { pf_v2_find_processors(&workers_processors); }
+PF_V2_DEFINE void pf_v2_move_to_workers_place(void) { pf_v2_use_processors(&workers_processors); }
+
+PF_V2_DEFINE pf_v2_cpu_bits pf_v2_arm_bits(void) {
+  return (pf_v2_cpu_bits){
+      {[PF_V2_HWCAP] = (uint32_t)getauxval(AT_HWCAP), [PF_V2_HWCAP2] = (uint32_t)getauxval(AT_HWCAP2)}};
+}
+
+typedef char alarm_has_room[sizeof(sem_t) <= sizeof((pf_v2_thread*)NULL)->alarm ? 1 : -1];
+
+PF_V2_DEFINE bool pf_v2_open_alarm(pf_v2_thread* thread) {
+  return sem_init((sem_t*)thread->alarm, 0, 0) == 0;
+}
+PF_V2_DEFINE void pf_v2_close_alarm(pf_v2_thread* thread) { sem_destroy((sem_t*)thread->alarm); }
+PF_V2_DEFINE void pf_v2_sleep(pf_v2_thread* self) { sem_wait((sem_t*)self->alarm); }
+PF_V2_DEFINE void pf_v2_wake(pf_v2_thread* other) { sem_post((sem_t*)other->alarm); }
+
+#endif
