@@ -185,11 +185,12 @@ Expr turned_sine(const Expr& x, int quarters, const Target& target) {
   return times_sign_of(value, from_bits(quadrant << 62));
 }
 
-/// The call is impure, so that Halide leaves it under its condition.
-Expr unless_huge(const Expr& x, const Expr& moderate, const std::string& function) {
+/// The call is impure, so that Halide leaves it under its condition. For Windows, see windows_trig.c.
+Expr unless_huge(const Expr& x, const Expr& moderate, const std::string& function, const Target& target) {
   using Halide::Internal::Call;
   const Expr is_huge = real(0x1p20) < magnitude(x);
-  const Expr exact = Call::make(x.type(), function, {x}, Call::Extern);
+  const Expr exact =
+      Call::make(x.type(), (target.os == Target::Windows ? "pf_v2_" : "") + function, {x}, Call::Extern);
   return select(is_huge, Call::make(x.type(), Call::if_then_else, {is_huge, exact, x}, Call::PureIntrinsic),
                 moderate);
 }
@@ -268,9 +269,11 @@ Expr erfc(const Expr& x, const Target& target) {
 
 Expr sin(const Expr& x, const Target& target) {
   // Working on |x| keeps the sign of zero.
-  return unless_huge(x, times_sign_of(turned_sine(magnitude(x), 0, target), x), "sin");
+  return unless_huge(x, times_sign_of(turned_sine(magnitude(x), 0, target), x), "sin", target);
 }
 
-Expr cos(const Expr& x, const Target& target) { return unless_huge(x, turned_sine(x, 1, target), "cos"); }
+Expr cos(const Expr& x, const Target& target) {
+  return unless_huge(x, turned_sine(x, 1, target), "cos", target);
+}
 
 }  // namespace primfuse::f64_math

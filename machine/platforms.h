@@ -25,10 +25,11 @@ inline constexpr Platform
   arm_linux   = {"aarch64", "Linux",   ObjectFormat::elf,    "arm-64-linux",   "aarch64-linux-gnu-gcc",         "-lm -lpthread -ldl", "qemu-aarch64"},
   arm_android = {"aarch64", "Android", ObjectFormat::elf,    "arm-64-android", "aarch64-linux-android21-clang", "-lm",                "qemu-aarch64"},
   x86_windows = {"x86_64",  "Windows", ObjectFormat::coff,   "x86-64-windows", "x86_64-w64-mingw32-gcc",        "",                   "wine"},
-  x86_macos   = {"x86_64",  "macOS",   ObjectFormat::mach_o, "x86-64-osx",     "zig cc -target x86_64-macos"},
-  arm_macos   = {"aarch64", "macOS",   ObjectFormat::mach_o, "arm-64-osx",     "zig cc -target aarch64-macos"},
+  x86_macos   = {"x86_64",  "macOS",   ObjectFormat::mach_o, "x86-64-osx",     "python-zig cc -target x86_64-macos.10.15"},
+  arm_macos   = {"aarch64", "macOS",   ObjectFormat::mach_o, "arm-64-osx",     "python-zig cc -target aarch64-macos.11.0"},
   arm_ios     = {"aarch64", "iOS",     ObjectFormat::mach_o, "arm-64-ios",     "clang --target=arm64-apple-ios13"},
-  wasm_wasi   = {"wasm32",  "WASI",    ObjectFormat::wasm,   "wasm-32-wasmrt", "clang --target=wasm32-wasi",    "",                   "wasmtime"};
+  wasm_wasi   = {"wasm32",  "WASI",    ObjectFormat::wasm,   "wasm-32-wasmrt", "clang --target=wasm32-wasi",    "-Wl,-z,stack-size=1048576,--stack-first",
+                 "\"node $(primfuse --cmake-dir)/run_wasi.mjs\""};
 // clang-format on
 
 }  // namespace primfuse

@@ -25,6 +25,23 @@ static pf_v2_cpu_bits reported_bits(void) { return pf_v2_arm_bits(); }
 static pf_v2_cpu_bits reported_bits(void) { return (pf_v2_cpu_bits){{0}}; }
 #endif
 
+typedef struct {
+  bool is_known;
+  pf_v2_setting cap;
+  pf_v2_cpu_bits cpu;
+} machine_facts;
+
+static machine_facts ask_system(void) {
+  return (machine_facts){true, pf_v2_read_setting("PRIMFUSE_ISA"), reported_bits()};
+}
+
+static machine_facts at_load;
+
+#if defined(_WIN32) || defined(__APPLE__)
+/* Asking allocates or makes system calls here, which a real-time call must not. */
+PF_V2_AT_LOAD(ask_early) { at_load = ask_system(); }
+#endif
+
 static bool meets(const pf_v2_cpu_bits* cpu, const pf_v2_cpu_bits* needs) {
   for (int i = 0; i < PF_V2_CPU_WORDS; ++i) {
     if (needs->words[i] & ~cpu->words[i]) return false;
@@ -47,14 +64,13 @@ PF_V2_DEFINE pf_status pf_v2_choose_variant(const pf_v2_call* call, const pf_v2_
   *variant = __atomic_load_n(variants->chosen, __ATOMIC_RELAXED);
   if (*variant >= 0) return PF_OK;
 
-  const pf_v2_setting cap = pf_v2_read_setting("PRIMFUSE_ISA");
+  const machine_facts facts = at_load.is_known ? at_load : ask_system();
   int best = 0;
-  while (*cap.text && strcmp(cap.text, variants->all[best].name) != 0) {
+  while (*facts.cap.text && strcmp(facts.cap.text, variants->all[best].name) != 0) {
     if (++best == variants->count) return refuse_cap(call, variants);
   }
-  const pf_v2_cpu_bits cpu = reported_bits();
   for (int i = best > variants->first ? best : variants->first; i < variants->end; ++i) {
-    if (!meets(&cpu, &variants->all[i].needs)) continue;
+    if (!meets(&facts.cpu, &variants->all[i].needs)) continue;
     /* Threads that race here store the same value. */
     *variant = i - variants->first;
     __atomic_store_n(variants->chosen, *variant, __ATOMIC_RELAXED);

@@ -13,7 +13,8 @@ extern "C" {
 /* PF_V2_DEFINE marks each definition. Every archive carries the runtime, and a program keeps the first copy.
  */
 #ifdef _WIN32
-/* Weak definitions clash in COFF. A linker still takes each member from one archive only. */
+/* Weak definitions clash in COFF. A linker still takes each member from one archive only. So a function
+   that a later release adds needs a new file. */
 #define PF_V2_HIDDEN
 #define PF_V2_DEFINE
 #define PF_V2_DEFINE_PUBLIC

@@ -71,7 +71,7 @@ std::optional<WorkspaceBound> workspace_bound(const Plan& plan, const CompileOpt
   bound.shared = saturating::add(bound.shared, PF_V2_ALIGNMENT);
   const bool bounded =
       std::ranges::all_of(plan.dims, [](const Dim& dim) { return dim.range().high < max_extent; });
-  const int64_t limit = bounded ? int64_t{1ULL << 44U} : max_extent;
+  const int64_t limit = bounded && options.target != Target::wasm32 ? int64_t{1ULL << 44U} : max_extent;
   return bound.shared < limit && bound.per_thread < limit ? std::optional(bound) : std::nullopt;
 }
 

@@ -83,13 +83,41 @@ std::string symbol_index(const std::vector<NamedFile>& objects) {
   return index + names;
 }
 
+/// What a Mach-O object says of its system.
+struct AppleSystem {
+  std::string_view name;
+  size_t least_version_at = 0;
+};
+
+AppleSystem apple_system(std::string_view object) {
+  constexpr uint32_t old_macos = 0x24, old_ios = 0x25, build_version = 0x32;
+  const auto word = [&](size_t at) { return read_at<uint32_t>(object, at); };
+  for (size_t at = 32, left = word(16); left > 0; --left, at += word(at + 4)) {
+    if (word(at) == old_macos || word(at) == old_ios) return {word(at) == old_ios ? "iOS" : "macOS", at + 8};
+    if (word(at) == build_version)
+      return {word(at + 8) == 1 ? "macOS" : word(at + 8) == 2 ? "iOS" : "", at + 12};
+  }
+  return {};
+}
+
+/// Halide marks its objects with a recent version, though they need nothing of it. A linker would warn.
+std::string with_least_version_of(std::string_view model, std::string object) {
+  if (const size_t at = apple_system(object).least_version_at)
+    object.replace(at, sizeof(uint32_t),
+                   model.substr(apple_system(model).least_version_at, sizeof(uint32_t)));
+  return object;
+}
+
 /// LLVM's writer knows every format, but it reads each object whole from a file.
 std::string archive_by_llvm(const std::vector<NamedFile>& objects, const Platform& platform) {
   const TemporaryFolder folder;
   std::vector<std::string> files;
   for (const NamedFile& object : objects) {
     files.push_back(folder / fmt::format("{}_{}", files.size(), object.name));
-    write_file(files.back(), object.contents);
+    if (platform.format == ObjectFormat::mach_o)
+      write_file(files.back(), with_least_version_of(objects.front().contents, object.contents));
+    else
+      write_file(files.back(), object.contents);
   }
   const Recipe recipe{"", [&](const auto& file) { emit_archive(files, platform, file); }};
   Product archive = std::move(make_all({recipe}, Cache("")).front());
@@ -109,7 +137,8 @@ bool is_object_for(const Platform& platform, std::string_view object) {
              read_at<Elf64_Ehdr>(object, 0).e_machine == (is_arm ? EM_AARCH64 : EM_X86_64);
     case ObjectFormat::coff: return object.starts_with("\x64\x86");
     case ObjectFormat::mach_o:
-      return object.starts_with(is_arm ? "\xcf\xfa\xed\xfe\x0c" : "\xcf\xfa\xed\xfe\x07");
+      return object.starts_with(is_arm ? "\xcf\xfa\xed\xfe\x0c" : "\xcf\xfa\xed\xfe\x07") &&
+             apple_system(object).name == platform.system;
     case ObjectFormat::wasm: break;
   }
   return object.starts_with("\0asm"sv);

@@ -52,8 +52,11 @@ class CCompiler {
                      "-U_FORTIFY_SOURCE",
                      "-c",
                      source};
-    // Without _CRTIMP, an object links with a static C library as with a DLL.
-    flags.emplace_back(platform_.format == ObjectFormat::coff ? "-D_CRTIMP=" : "-fPIC");
+    // Without _CRTIMP, an object links with a static C library as with a DLL. WASI has no other model for
+    // errno.
+    flags.emplace_back(platform_.format == ObjectFormat::coff   ? "-D_CRTIMP="
+                       : platform_.format == ObjectFormat::wasm ? "-ftls-model=local-exec"
+                                                                : "-fPIC");
     const auto write = [this, flags](const std::filesystem::path& object) {
       std::filesystem::current_path(folder_.path());
       setenv("LC_ALL", "C", 1);  // A full disk is recognized by the compiler's words.

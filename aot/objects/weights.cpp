@@ -174,9 +174,10 @@ extern PF_V2_HIDDEN char block[] __asm__("{symbol}_block");
 PF_V2_HIDDEN char *const {symbol} = block;
 )";
   const int64_t bytes = weight_offsets(constants).back();
-  require_room(bytes, max_ordinary_weights, target);
-  const std::string symbol = weights_symbol(library);
   const ObjectFormat format = describe(target).platform.format;
+  // Node and browsers refuse a module of over 1 GiB.
+  require_room(bytes, format == ObjectFormat::wasm ? 1000 * mebibyte : max_ordinary_weights, target);
+  const std::string symbol = weights_symbol(library);
   const std::string section = format == ObjectFormat::coff ? R"(.section .rdata,\"dr\")"
                               : format == ObjectFormat::mach_o
                                   ? ".const"

@@ -57,17 +57,22 @@ PF_V2_HIDDEN void pf_v2_close_alarm(pf_v2_thread* thread);
 PF_V2_HIDDEN void pf_v2_choose_workers_place(void);
 PF_V2_HIDDEN void pf_v2_move_to_workers_place(void);
 
-/* Starts the definition of a function that runs when the program ends, or when its library is unloaded. */
+/* These start the definition of a function. One runs when the program or its library is loaded, and the other
+ * at its end. */
 #if defined(_WIN32)
-/* Microsoft's C library runs no destructor of GCC's. Both it and MinGW's run what this section lists. */
-#define PF_V2_AT_UNLOAD(name)                                                                           \
-  static void name(void);                                                                               \
-  static void register_##name(void) { atexit(name); }                                                   \
-  __attribute__((section(".CRT$XCU"), used)) static void (*const start_##name)(void) = register_##name; \
+/* Microsoft's C library runs no constructor of GCC's. Both it and MinGW's run what this section lists. */
+#define PF_V2_AT_LOAD(name)                                                                  \
+  static void name(void);                                                                    \
+  __attribute__((section(".CRT$XCU"), used)) static void (*const start_##name)(void) = name; \
+  static void name(void)
+#define PF_V2_AT_UNLOAD(name)                      \
+  static void name(void);                          \
+  PF_V2_AT_LOAD(register_##name) { atexit(name); } \
   static void name(void)
 #elif defined(__wasm__)
 #define PF_V2_AT_UNLOAD(name) __attribute__((unused)) static void name(void)
 #else
+#define PF_V2_AT_LOAD(name) __attribute__((constructor)) static void name(void)
 #define PF_V2_AT_UNLOAD(name) __attribute__((destructor)) static void name(void)
 #endif
 

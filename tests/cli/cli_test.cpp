@@ -158,7 +158,7 @@ TEST_F(Cli, BlamesTheCommandLineWithStatus2) {
       {{"compile", "relu.pf", "-o", "out", "--schedule", "anderson2021"}, "needs --target cuda"},
       {{"compile", "relu.pf", "-o", "out", "--cc", "true"}, "must name a GCC or Clang"},
       {{"compile", "relu.pf", "-o", "out", "--name", "halide"}, "halide"},
-      {{"show", "relu.pf", "--target", "mips"}, "x86-64, aarch64, cuda, host"},
+      {{"show", "relu.pf", "--target", "mips"}, "must be one of x86-64, aarch64, cuda, x86-64-windows"},
       {{"show", "relu.pf", "--name", "my-model"}, "C identifier"},
       {{"show", "relu.pf", "--stage", "primitives", "--keep", "rleu"}, "rleu"},
       {{"show", "relu.pf", "--stage", "schedule", "--dot"}, "--dot draws"},

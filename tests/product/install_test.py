@@ -16,7 +16,8 @@ class Installed(UserTest):
         self.call(CMAKE, "--install", BUILD, "--prefix", self.folder / "staged")
         prefix = (self.folder / "staged").rename(self.folder / "moved")
         self.env = {
-            "PATH": os.pathsep.join([str(prefix / "bin"), str(Path(CMAKE).parent), os.environ["PATH"]])
+            "PATH": os.pathsep.join([str(prefix / "bin"), str(Path(CMAKE).parent), os.environ["PATH"]]),
+            "PYTHONPATH": f"{BUILD}/python",  # Only the wheel installs that package.
         }
 
     def test_the_examples_of_the_readme_run(self):

@@ -1,6 +1,7 @@
 """States, external weights, DLPack and NAME_info, as a program sees them."""
 
 import ctypes
+import re
 import unittest
 from ctypes import c_char_p, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -213,12 +214,19 @@ class Interface(UserTest):
             self.assertIn(reason, model.message)
 
     def test_trusted_weights_are_mapped_unread(self):
-        model = self.with_weights(normal(40, 30), "a")
-        model.options.trust_weights = 1
+        model = self.with_weights(normal(40, 100_000), "a")
         path = self.folder / "a" / "m.weights"
-        self.assertEqual(model.create(path), 0, model.message)
-        mapping = Path("/proc/self/smaps").read_text().split(str(path))[1]
-        self.assertRegex(mapping.split("VmFlags")[0], r"\nRss: +0 kB")
+
+        def resident_part(trust):
+            model.options.trust_weights = trust
+            self.assertEqual(model.create(path), 0, model.message)
+            sizes = re.findall(
+                re.escape(str(path)) + r".*?\nRss: +(\d+) kB", Path("/proc/self/smaps").read_text(), re.S
+            )
+            return max(map(int, sizes)) * 1024 / path.stat().st_size
+
+        self.assertLess(resident_part(trust=1), 0.15)  # The pages around the header.
+        self.assertGreater(resident_part(trust=0), 0.99)
 
     def test_dlpack_tensors_are_checked(self):
         model = self.compile(

@@ -39,8 +39,9 @@ class Layout(unittest.TestCase):
         files = [path for top in PIPELINE for path in code_in(ROOT / top) if system.search(path.read_text())]
         callers = {str(path.relative_to(ROOT)) for path in files if path.parent != ROOT / "runtime/system"}
         processes_and_files = {"aot/workers/process.cpp", "aot/workers/coprocess.cpp", "frontends/files.cpp"}
-        loaders = {"aot/run/executable.cpp", "schedules/autoschedulers.cpp", "runtime/gpu_driver.c"}
-        self.assertEqual(callers - processes_and_files - loaders, {"aot/run/harness_main.c"})
+        loaders = {"aot/run/executable.cpp", "schedules/autoschedulers.cpp"}
+        cuda = {"runtime/gpu_driver.c", "runtime/gpu_instance.c"}
+        self.assertEqual(callers - processes_and_files - loaders - cuda, {"aot/run/harness_main.c"})
 
     def test_no_folder_is_a_pile(self):
         counts = Counter(path.parent for top in [*PIPELINE, "include"] for path in code_in(ROOT / top))

@@ -21,7 +21,7 @@ class Apple(SystemTest):
         compiler = (
             str(ZIG),
             "clang",
-            f"--target={processor}-apple-{triple}13",
+            f"--target={processor}-apple-{triple}11",
             f"-isystem{ZIG.parent}/lib/include",
         )
         self.configure(
@@ -44,7 +44,7 @@ class Apple(SystemTest):
             "-c",
             AOT / "caller.c",
         )
-        platform = "-arch", processor, "-platform_version", triple, "13.0", "13.0"
+        platform = "-arch", processor, "-platform_version", triple, "11.0", "13.0", "-fatal_warnings"
         # The stubs are for macOS and for a newer linker, so the imports are looked up in them by name.
         self.call(
             "lld",
@@ -59,7 +59,7 @@ class Apple(SystemTest):
         )
         imports = self.imports_of(*archives) - {"___dso_handle"}
         self.assertIn("_dispatch_semaphore_wait", imports)
-        self.assertEqual(imports - set(re.findall(r"\w+", STUBS.read_text())), set())
+        self.assertEqual(imports - set(re.findall(r"[\w$]+", STUBS.read_text())), set())
 
     def test_two_models_link_whole_for_macos(self):
         for processor in ("arm64", "x86_64"):
@@ -67,6 +67,13 @@ class Apple(SystemTest):
 
     def test_two_models_link_whole_for_ios(self):
         self.link("iOS", "arm64", "ios")
+
+    def test_a_compiler_for_the_other_system_is_refused(self):
+        flags = "--target", "aarch64-ios", "--cc", f"{ZIG} cc -target aarch64-macos.11.0"
+        self.assertIn(
+            "needs objects for aarch64 iOS",
+            self.primfuse("compile", AOT / "scale.pf", "-o", ".", *flags, status=2).stderr,
+        )
 
     def test_a_universal_build_is_refused(self):
         toolchain = self.toolchain(

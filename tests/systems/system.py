@@ -9,6 +9,7 @@ from user import PRIMFUSE, ROOT, UserTest
 
 PACKAGE = Path(subprocess.check_output([PRIMFUSE, "--cmake-dir"], text=True).strip())
 AOT = ROOT / "tests/aot"
+PROJECT = ROOT / "tests/systems/project"
 
 # A map, a row kernel, dots of reals and of bytes, libm, a sort and a found dim.
 SAMPLE = """func sample(x: f32[n, 64], codes: u8[n, 64]) -> (y, z, order, found) {
@@ -39,7 +40,7 @@ class SystemTest(UserTest):
         lines = [f'set(CMAKE_{name.upper()} "{value}")' for name, value in variables.items()]
         return self.folder / self.write("toolchain.cmake", "\n".join(lines))
 
-    def configure(self, toolchain, source=ROOT / "tests/systems/project", *flags, **settings):
+    def configure(self, toolchain, source=PROJECT, *flags, **settings):
         package = f"-Dprimfuse_DIR={PACKAGE}"
         return self.call(
             "cmake",

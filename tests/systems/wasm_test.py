@@ -8,7 +8,7 @@ import unittest
 
 import numpy as np
 import onnx.parser
-from system import AOT, PACKAGE, SystemTest
+from system import AOT, PACKAGE, PROJECT, SystemTest
 from user import ROOT
 
 CLANG = "clang --target=wasm32-wasi"
@@ -24,7 +24,7 @@ int main(void) {
 
 class Wasm(SystemTest):
     def test_two_models_through_cmake(self):
-        self.build(PACKAGE / "wasm32-wasi.cmake")
+        self.build(PACKAGE / "wasm32-wasi.cmake", PROJECT, "-DMORE_LANGUAGES=CXX")
         self.call(*NODE, *self.folder.glob("build/caller*"))
 
     def test_kernels_of_each_kind(self):
@@ -32,6 +32,19 @@ class Wasm(SystemTest):
 
     def test_external_weights(self):
         self.check_external_weights("wasm32", CLANG, NODE)
+
+    def test_a_module_may_share_its_memory(self):
+        self.primfuse("compile", AOT / "lookup.pf", "-o", ".", "--target", "wasm32", "--cc-flag=-pthread")
+        shared = "--shared-memory", "--max-memory=1048576", "--no-entry", "--allow-undefined"
+        self.call("wasm-ld", *shared, "--export=lookup_run", "liblookup.a", "-o", "m.wasm")
+
+    def test_no_bound_of_the_workspace_is_beyond_32_bits(self):
+        model = self.write(
+            "m.pf", "func m(x: f64[n, 1024]) -> (y) { y = cumsum(cumsum(x, axis=0), axis=1)[-1] }"
+        )
+        for rows, has_bound in ((1000, True), (1_000_000, False)):
+            self.primfuse("compile", model, "-o", ".", "--target", "wasm32", f"--dim=n=1..{rows}")
+            self.assertEqual("#define m_MAX_WORKSPACE_BYTES" in (self.folder / "m.h").read_text(), has_bound)
 
     def test_sizes_beyond_32_bits_are_refused(self):
         self.primfuse("compile", AOT / "scale.pf", "-o", ".", "--target", "wasm32")

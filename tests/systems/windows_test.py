@@ -4,6 +4,7 @@ import os
 import subprocess
 import unittest
 
+import numpy as np
 from system import AOT, PACKAGE, SystemTest
 
 GCC = "x86_64-w64-mingw32-gcc"
@@ -49,6 +50,19 @@ void start(void) {
   ExitProcess(status ? 1 : (unsigned)(found[0] + y[0]));
 }"""
 
+REAL_TIME = """#include <stdio.h>
+#include <windows.h>
+#include "scale.h"
+int main(void) {
+  static float x[4] = {1}, y[4];
+  static char workspace[1 << 16];
+  const pf_options options = {.workspace = workspace, .workspace_bytes = sizeof workspace, .threads = 1};
+  HeapAlloc(GetProcessHeap(), 0, 0x7771);
+  const pf_status status = scale_run(&(scale_dims){2, 2}, &(scale_inputs){x}, &(scale_outputs){y}, &options);
+  HeapAlloc(GetProcessHeap(), 0, 0x7772);
+  return puts(pf_status_message(status)) < 0 || status;
+}"""
+
 
 def setUpModule():
     # Wine's own processes would keep the pipes of the first program open.
@@ -80,6 +94,43 @@ class Windows(SystemTest):
         self.call(GCC, "-shared", self.write("plugin.c", PLUGIN), "libscale.a", "-o", "plugin.dll")
         self.call(GCC, self.write("host.c", HOST), "-o", "host.exe")
         self.assertEqual(self.call("wine", "host.exe", timeout=60).stdout, "011")
+
+    def test_the_first_call_allocates_nothing(self):
+        self.compile("scale")
+        self.call(GCC, self.write("main.c", REAL_TIME), "libscale.a", "-o", "main.exe")
+        trace = self.call("wine", "main.exe", env={"WINEDEBUG": "-all,+heap"}).stderr
+        self.assertRegex(trace, r"size 0x7771.*\n.*size 0x7772")
+
+    def test_a_program_links_beside_a_dll_that_exports_all(self):
+        self.compile("scale", "lookup")
+        self.call(
+            GCC,
+            "-shared",
+            "-Wl,-u,lookup_run,-u,pf_status_message,--out-implib,libp.dll.a",
+            "liblookup.a",
+            "-o",
+            "p.dll",
+        )
+        self.call(GCC, self.write("main.c", REAL_TIME), "libp.dll.a", "libscale.a", "-o", "main.exe")
+        self.call("wine", "main.exe")
+
+    def test_sin_and_cos_of_huge_angles(self):
+        nearest_to_a_quarter = 6381956970095103 * 2.0**797
+        x = np.r_[
+            np.geomspace(2.0**20, 1.7e308, 5000), nearest_to_a_quarter, np.pi * 2.0 ** np.arange(20, 60)
+        ]
+        x = np.r_[x, -x]
+        np.save(self.folder / "x.npy", np.r_[x, np.inf])
+        model = self.write("m.pf", "func m(x: f64[n]) -> (y) { y = stack([sin(x), cos(x)]) }")
+        self.primfuse(
+            "run", model, "--input=x=x.npy", "-o", ".", "--target", "x86-64-windows", "--runner", "wine"
+        )
+        y, exact = (
+            np.load(self.folder / "y.npy"),
+            np.stack([f(x.astype(np.longdouble)) for f in (np.sin, np.cos)]),
+        )
+        self.assertLess(np.abs((y[:, :-1] - exact) / np.spacing(exact.astype("d"))).max(), 1.5)
+        self.assertTrue(np.isnan(y[:, -1]).all())
 
     def test_microsofts_rules(self):
         self.compile("scale", "lookup")

@@ -1,6 +1,6 @@
 # Two models in one program, for the system of a toolchain file.
 cmake_minimum_required(VERSION 3.22)
-project(two_models C)
+project(two_models C ${MORE_LANGUAGES})
 find_package(primfuse REQUIRED)
 primfuse_add_library(scale MODEL ../../aot/scale.pf)
 primfuse_add_library(lookup MODEL ../../aot/lookup.pf)
