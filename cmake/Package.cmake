@@ -36,8 +36,8 @@ install(DIRECTORY include/primfuse DESTINATION include)
 
 # A wheel carries fmt and protobuf, and Halide is the package next door.
 if(SKBUILD)
-  install(RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION lib
-          PRE_INCLUDE_REGEXES "^lib(fmt|protobuf|absl|utf8_)" PRE_EXCLUDE_REGEXES ".")
+  install(RUNTIME_DEPENDENCY_SET needed PRE_INCLUDE_REGEXES "^lib(fmt|protobuf|absl|utf8_)" PRE_EXCLUDE_REGEXES "."
+          LIBRARY DESTINATION lib)
   foreach(carried IN ITEMS fmt protobuf)
     install(FILES /usr/share/doc/lib${carried}-dev/copyright DESTINATION lib RENAME ${carried}.copyright OPTIONAL)
   endforeach()
