@@ -28,7 +28,7 @@ std::vector<NamedFile> library_files(const Plan& plan, const Interface& interfac
   if (options.external_weights) {
     if (platform.format == ObjectFormat::wasm && weight_offsets(plan.constants).back() > max_ordinary_weights)
       fail("a library for wasm32 can address at most {} MiB of weights; try --quantize",
-           max_ordinary_weights >> 20U);
+           max_ordinary_weights / 1024 / 1024);
     weights = weights_file(interface.name, plan);
   } else if (!plan.constants.empty()) {
     weights = platform.format == ObjectFormat::elf

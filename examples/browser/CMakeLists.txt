@@ -19,11 +19,11 @@ if(NOT MINILM_FOLDER)
        EXPECTED_HASH SHA256=07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3)
 endif()
 
-primfuse_add_library(encoder MODEL "${MINILM_FOLDER}/model.onnx" DIMS batch_size=1 sequence_length=1..128)
+primfuse_add_library(minilm MODEL "${MINILM_FOLDER}/model.onnx" DIMS batch_size=1 sequence_length=1..128)
 
 # A module with no main, whose functions the page calls.
 add_executable(embed embed.c)
-target_link_libraries(embed PRIVATE encoder)
+target_link_libraries(embed PRIVATE minilm)
 target_link_options(embed PRIVATE -mexec-model=reactor -s -Wl,--export=token_buffer,--export=embed)
 set_target_properties(embed PROPERTIES SUFFIX .wasm)
 

@@ -7,6 +7,6 @@ static inline void start_weights(float* weights, int count) {
   uint32_t state = 1;
   for (int i = 0; i < count; ++i) {
     state = state * 1664525 + 1013904223;
-    weights[i] = (float)(state >> 8) / (1 << 24) - 0.5F;
+    weights[i] = (float)(state >> 8U) / 0x1p24F - 0.5F;
   }
 }

@@ -1,6 +1,7 @@
 #include "frontends/text/parts.h"
 
 #include "decomp/rules.h"
+#include "frontends/text/builtins.h"
 
 namespace primfuse::text {
 

@@ -205,7 +205,7 @@ class Quantizer {
   }
 
   std::string name_of_weight(const Tensor& constant) {
-    const std::string name = name_of_constant(constant.graph(), constant.id());
+    std::string name = name_of_constant(constant.graph(), constant.id());
     if (!name.empty()) return name;
     return fmt::format("weight_{}",
                        unnamed_.emplace(identity_of_constant(constant), unnamed_.size()).first->second);

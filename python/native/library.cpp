@@ -279,7 +279,7 @@ class Library {
 
   int64_t value_of(int dim, const nb::dict& given, std::span<const Borrowed> arrays) const {
     const pf_dim_info& info = info_->dims[dim];
-    if (given.size() > 0 && given.contains(info.name)) {
+    if (!given.empty() && given.contains(info.name)) {
       if (int64_t value = 0; nb::try_cast(given[info.name], value)) return value;
       fail("the dim {} must be an integer, but is {}", info.name, nb::repr(given[info.name]).c_str());
     }

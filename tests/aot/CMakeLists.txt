@@ -23,7 +23,8 @@ target_link_options(carry_caller PRIVATE -Wl,--wrap=malloc,--wrap=posix_memalign
 add_test(NAME aot.CarriedSequencesInC COMMAND carry_caller)
 
 primfuse_add_library(minilm MODEL minilm_interface.pf TARGET host)
-add_library(minilm_example OBJECT "${PROJECT_SOURCE_DIR}/examples/minilm/similarity.cpp")
+add_library(minilm_example OBJECT "${PROJECT_SOURCE_DIR}/examples/minilm/similarity.cpp"
+                                  "${PROJECT_SOURCE_DIR}/examples/browser/embed.c")
 target_link_libraries(minilm_example PRIVATE minilm)
 
 primfuse_add_library(language_model MODEL language_model_interface.pf TARGET host CARRY past=present)

@@ -16,13 +16,14 @@ os.environ |= {
 os.environ |= {"WINEPREFIX": str(PACKAGE / "wine"), "LC_ALL": "C.UTF-8"}
 
 # Microsoft's C libraries and MinGW's all have these.
-C_IMPORTS = """_aligned_free _aligned_malloc _fltused atexit free malloc memcmp memcpy memmove memset strcmp strlen
-strncat strtol"""
+C_IMPORTS = """_aligned_free _aligned_malloc _fltused atexit free malloc memcmp memcpy memmove memset
+strcmp strlen strncat strtol"""
 
 PLUGIN = """#include "scale.h"
 __declspec(dllexport) int work(int threads) {
   static float x[600 * 600] = {1}, y[600 * 600];
-  return scale_run(&(scale_dims){600, 600}, &(scale_inputs){x}, &(scale_outputs){y}, &(pf_options){.threads = threads});
+  const pf_options options = {.threads = threads};
+  return scale_run(&(scale_dims){600, 600}, &(scale_inputs){x}, &(scale_outputs){y}, &options);
 }"""
 
 # It prints whether the DLL is still there after each round.
