@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "passes/fusion/dot_axes.h"
 #include "schedules/cpu/cpu.h"
 #include "schedules/lowered/rewrites.h"
@@ -176,7 +178,7 @@ class DotSchedule {
   /// Unrolls a stage of `sum` over the whole tile. Returns its loops, innermost first.
   Vars unroll_tile(const Value& sum, Stage stage) const {
     const Var column = sum.var(*roles_.column);
-    Vars loops = {vectorize(stage, column, std::min(tiling_.columns, panel_width)), column};
+    Vars loops = {vectorize(stage, column, std::gcd(tiling_.columns, panel_width)), column};
     stage.unroll(column);
     if (roles_.row) {
       stage.unroll(sum.var(*roles_.row));

@@ -209,6 +209,17 @@ struct DotTiler {
     return best;
   }
 
+  /// The usual tile, unless that is a panel of two vectors and one or three would save a tenth of its work.
+  /// Three leave registers for fewer rows, which costs nearly that much where the weights outgrow L1.
+  int columns_with_little_padding() const {
+    const int usual = columns_for(most_rows);
+    if (most_rows <= few_rows || usual != panel_width || usual != 2 * lanes || knobs.tile_rows ||
+        knobs.tile_columns || has_narrow_operand(kernel))
+      return usual;
+    const int odd = most_columns <= lanes ? lanes : 3 * lanes;
+    return 10 * rounded_up(most_columns, odd) <= 9 * rounded_up(most_columns, usual) ? odd : usual;
+  }
+
   /// As where a convolution stores its channels first. Shuffles turn the tile, if a vector is a whole panel.
   bool should_transpose() const {
     const auto along_rows = [&](const Store& store) { return store.address.strides[*roles.row] == 1; };
@@ -219,7 +230,7 @@ struct DotTiler {
   /// `b` was packed and padded at compile time, so the last tile may overhang.
   Candidates for_packed_operand() const {
     const bool is_free = most_rows > few_rows && holds_widest_tile() && !knobs.tile_columns;
-    DotTiling first = is_free ? least_wasteful_tiling() : tiling(most_rows, columns_for(most_rows));
+    DotTiling first = is_free ? least_wasteful_tiling() : tiling(most_rows, columns_with_little_padding());
     if (has_narrow_operand(kernel)) return for_narrow_weights(first);
     if (should_transpose() && !knobs.tile_rows && !knobs.tile_columns) {
       first.transposes = true;

@@ -50,6 +50,17 @@ std::optional<int> axis_to_sweep(const Kernel& kernel, const MapTiling& tiling) 
                                                                       : std::nullopt;
 }
 
+/// A sweep over half of each cache line would fetch every line twice. So on AVX2 it takes two vectors of
+/// channels, which leave registers for three positions.
+MapTiling swept_side_by_side(const Kernel& kernel, const Machine& machine, MapTiling tiling) {
+  const Dim& channels = kernel.axes[*tiling.axis].extent;
+  const bool doubles = machine.is_wide_x86() && 2 * machine.vector_bytes == machine.cache_line &&
+                       provably_at_most(extent_to_interleave(channels, int64_t{2} * tiling.lanes), channels);
+  tiling.lanes *= doubles ? 2 : 1;
+  tiling.swept_together = doubles ? 3 : interleaved_vectors;
+  return tiling;
+}
+
 }  // namespace
 
 /// Eight-byte types take two registers a vector, which also hides their latency.
@@ -127,11 +138,10 @@ Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
     const Candidate first{tiled, {{*tiling.axis, tiling.lanes}, {*dense, transposed_run}}, tiling.axis};
     candidates.insert(candidates.begin(), first);
   } else if (tiling.swept) {
-    MapTiling unrolled = tiling;
-    unrolled.swept_together = interleaved_vectors;
+    const MapTiling unrolled = swept_side_by_side(kernel, machine, tiling);
     candidates.insert(
         candidates.begin(),
-        {unrolled, {{*tiling.axis, tiling.lanes}, {*tiling.swept, unrolled.swept_together}}, tiling.axis});
+        {unrolled, {{*tiling.axis, unrolled.lanes}, {*tiling.swept, unrolled.swept_together}}, tiling.axis});
   } else if (const int vectors = vectors_to_interleave(kernel, machine);
              vectors > 1 && tiling.unrolled.empty()) {
     MapTiling wide = tiling;

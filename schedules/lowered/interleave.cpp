@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 
+#include "schedules/cpu/tiling.h"
 #include "schedules/lowered/rewrites.h"
 
 namespace primfuse {
@@ -89,6 +90,9 @@ ir::Stmt braided(const std::list<Strand>& strands) {
 }  // namespace
 
 ir::Stmt interleave_chains(const ir::Stmt& body, const Scheduled& scheduled) {
+  // The positions of a sweep share their loads, so they all go together.
+  const auto* map = std::get_if<MapTiling>(&scheduled.version.tiling);
+  const int least_strands = map ? map->swept_together : 1;
   return rewrite_each<ir::Block>(body, [&](const ir::Block& block) {
     std::vector<ir::Stmt> done;
     std::list<Strand> group;
@@ -110,8 +114,9 @@ ir::Stmt interleave_chains(const ir::Stmt& body, const Scheduled& scheduled) {
       const auto is_read = [&](const Strand& earlier) {
         return strand.front().loaded.contains(lone_store(earlier.store)->name);
       };
-      if (std::ssize(group) * registers >= registers_side_by_side || std::ranges::any_of(group, is_read))
-        finish_group();
+      const bool is_full =
+          std::ssize(group) >= least_strands && std::ssize(group) * registers >= registers_side_by_side;
+      if (is_full || std::ranges::any_of(group, is_read)) finish_group();
       group.splice(group.end(), strand);
     }
     finish_group();

@@ -282,7 +282,7 @@ ir::Stmt prefetch_next_panels(const ir::Stmt& body, const Scheduled& scheduled) 
   const std::string buffer = scheduled.composed.inputs.at(weights.buffer).name();
   const Expr stride(weights.panels->stride);
   const int element_bytes = byte_size(kernel.buffers[weights.buffer]);
-  const int panels = tiling->columns / panel_width;
+  const int panels = (tiling->columns + panel_width - 1) / panel_width;
   return rewrite_row_tiles(body, [&](const ir::For& tiles) {
     const Expr fetching_tiles = min(tiles.extent, most_row_tiles);
     const Expr tiles_done = iterations_done(tiles) - (tiles.extent - fetching_tiles);

@@ -318,6 +318,22 @@ TEST(Lowered, AWideTileFitsTheColumnsOfItsWeights) {
   }
 }
 
+TEST(Lowered, ATileOfOneOrThreeVectorsSparesAPaddedOne) {
+  const Variant& avx2 = variant_named("avx2");
+  for (const auto& [columns, tile] : {std::pair(6, 8), {16, 16}, {24, 24}, {48, 16}, {72, 24}, {120, 16}}) {
+    Graph graph;
+    Array packed(DType::f32, {96, columns});
+    packed.set(0, Scalar::real(1));
+    graph.output("y", prim::dot(graph.input("x", {DType::f32, {graph.dim("n"), 96}}),
+                                prim::constant(graph, packed), 0, 1));
+    const Plan plan = make_plan(graph);
+    EXPECT_EQ(std::get<DotTiling>(plan_versions(plan.kernels.at(0), avx2)[0].tiling).columns, tile);
+    const std::string loop = hottest_block(assembly_of(plan, avx2), "vfmadd231ps.*ymm");
+    EXPECT_GE(count_of(loop, "vfmadd231ps.*ymm"), 8) << loop;
+    EXPECT_EQ(count_of(loop, "Spill|Reload|vinsert"), 0) << loop;
+  }
+}
+
 TEST(Lowered, AWideTileFitsAKnownNumberOfRows) {
   for (const int rows : {16, 28, 49}) {
     const Plan plan = plan_of(fmt::format("x: f32[{}, 4]", rows),

@@ -58,6 +58,22 @@ TEST_F(Spatial, GroupedConvolution) {
 TEST_F(Spatial, DepthwiseConvolution) {
   expect_right(conv(image(19), weights({19, 1, 3, 3}), weights({19}), square(3, 1, 1), 19));
 }
+TEST_F(Spatial, ADepthwiseSweepTakesWholeCacheLines) {
+  expect_right(conv(image(136), weights({136, 1, 3, 3}), {}, square(3, 2, 1), 136));
+  int sweeps = 0;
+  for (const Kernel& kernel : make_plan(graph).kernels) {
+    for (const char* variant : {"avx2", "avx512"}) {
+      const auto tiling = std::get<MapTiling>(plan_versions(kernel, variant_named(variant))[0].tiling);
+      sweeps += tiling.swept && tiling.lanes == 16;
+    }
+  }
+  EXPECT_EQ(sweeps, 2);
+}
+TEST_F(Spatial, ColumnsThatEndWithinAPanel) {
+  const Tensor deep = conv(image(60), weights({67, 60, 3, 3}), weights({67}), square(3, 2, 1), 1);
+  const Tensor narrow = conv(relu(deep), weights({5, 67, 1, 1}), weights({5}), square(1, 1, 0), 1);
+  expect_right(conv(narrow, weights({21, 5, 1, 1}), weights({21}), square(1, 1, 0), 1));
+}
 TEST_F(Spatial, TransposedConvolution) {
   expect_right(conv_transpose(image(4), weights({4, 3, 3, 3}), {}, square(3, 2, 1), 2));
 }
