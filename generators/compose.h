@@ -9,6 +9,7 @@
 
 #include "generators/reduction.h"
 #include "generators/reduction_layout.h"
+#include "generators/sizes.h"
 #include "passes/fusion/kernel.h"
 
 namespace primfuse {
@@ -51,24 +52,6 @@ struct ComposeOptions {
   /// Halide's bounds inference inlines every shared value that has no variable, which takes exponential time.
   /// With this, a load at a fixed address adds the buffer's min, a variable that `detached` makes 0.
   bool fixed_loads_vary = false;
-};
-
-/// The sizes of a kernel, as arguments of its pipelines.
-class Sizes {
- public:
-  explicit Sizes(const Kernel& kernel);
-
-  const std::vector<Halide::Param<int32_t>>& params() const { return params_; }
-  Halide::Expr operator()(const Dim& dim, Halide::Type type = Halide::Int(32)) const;
-
-  /// Names a count of at least 1 that a schedule works out from the sizes. It is one more argument of the
-  /// pipeline, so Halide does not copy the formula into every bound.
-  Halide::Expr derive(const std::string& name, const Halide::Expr& count);
-  const std::vector<std::pair<Halide::Param<int32_t>, Halide::Expr>>& derived() const { return derived_; }
-
- private:
-  std::vector<std::pair<Halide::Param<int32_t>, Halide::Expr>> derived_;
-  std::vector<Halide::Param<int32_t>> params_;
 };
 
 /// A kernel as the primitives' generators bound to one another, with nothing scheduled.

@@ -246,13 +246,18 @@ TEST(Lowered, ArmsExtensionsServeHalvesAndBytesAndNothingElse) {
             variant_named("neon"));
 }
 
-TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
+/// Any number of rows times constant weights.
+Plan plan_of_packed_dot(int depth, int columns) {
   Graph graph;
-  Array packed(DType::f32, {384, 384});
+  Array packed(DType::f32, {depth, columns});
   packed.set(0, Scalar::real(1));
-  graph.output("y", prim::dot(graph.input("x", {DType::f32, {graph.dim("n"), 384}}),
+  graph.output("y", prim::dot(graph.input("x", {DType::f32, {graph.dim("n"), depth}}),
                               prim::constant(graph, packed), 0, 1));
-  const Plan plan = make_plan(graph);
+  return make_plan(graph);
+}
+
+TEST(Lowered, ADotFetchesItsNextWeightsWithinItsInnerLoop) {
+  const Plan plan = plan_of_packed_dot(384, 384);
   for (const Variant& variant : {variant_named("avx2"), variant_named("avx512")}) {
     const std::string loop = hottest_block(assembly_of(plan, variant), "vfmadd231ps|\tprefetcht1");
     EXPECT_GE(count_of(loop, "vfmadd231ps"), 12) << loop;
@@ -321,12 +326,7 @@ TEST(Lowered, AWideTileFitsTheColumnsOfItsWeights) {
 TEST(Lowered, ATileOfOneOrThreeVectorsSparesAPaddedOne) {
   const Variant& avx2 = variant_named("avx2");
   for (const auto& [columns, tile] : {std::pair(6, 8), {16, 16}, {24, 24}, {48, 16}, {72, 24}, {120, 16}}) {
-    Graph graph;
-    Array packed(DType::f32, {96, columns});
-    packed.set(0, Scalar::real(1));
-    graph.output("y", prim::dot(graph.input("x", {DType::f32, {graph.dim("n"), 96}}),
-                                prim::constant(graph, packed), 0, 1));
-    const Plan plan = make_plan(graph);
+    const Plan plan = plan_of_packed_dot(96, columns);
     EXPECT_EQ(std::get<DotTiling>(plan_versions(plan.kernels.at(0), avx2)[0].tiling).columns, tile);
     const std::string loop = hottest_block(assembly_of(plan, avx2), "vfmadd231ps.*ymm");
     EXPECT_GE(count_of(loop, "vfmadd231ps.*ymm"), 8) << loop;

@@ -1,4 +1,4 @@
-#include "passes/fusion/loop_space.h"
+#include "passes/lower/loop_space.h"
 
 #include <algorithm>
 
