@@ -11,6 +11,8 @@ constexpr int max_unrolled = 16;
 constexpr int interleaved_vectors = 4;
 /// A kernel with more loads gains nothing from loading several vectors ahead.
 constexpr int few_loads = 4;
+/// Rows that lie a power of two apart share one set of L1, which holds this many lines.
+constexpr int rows_in_cache_set = 8;
 
 /// A map may read several tensors with their channels last, and store its result with them first. Then far
 /// more accesses are contiguous along another axis than along the chosen one. This finds that axis.
@@ -37,6 +39,17 @@ std::optional<int> axis_to_transpose(const Kernel& kernel, const MapTiling& tili
   return std::nullopt;
 }
 
+/// Where the vectors run along a denser axis, each lane stores to a row of its own. This finds the rows'
+/// axis.
+std::optional<int> axis_of_scattered_rows(const Kernel& kernel, const MapTiling& tiling) {
+  for (const int axis : reversed(stored_axes(kernel))) {
+    if (axis == tiling.axis || !transposed_loads(kernel, *tiling.axis, axis).empty()) break;
+    if (!std::ranges::count(tiling.unrolled, axis) && longest(kernel.axes[axis].extent) >= transposed_run)
+      return axis;
+  }
+  return std::nullopt;
+}
+
 /// In a depthwise layer, the loads of the weights do not change along an image's row. This finds that axis.
 std::optional<int> axis_to_sweep(const Kernel& kernel, const MapTiling& tiling) {
   constexpr int least_taps = 9;
@@ -59,6 +72,12 @@ MapTiling swept_side_by_side(const Kernel& kernel, const Machine& machine, MapTi
   tiling.lanes *= doubles ? 2 : 1;
   tiling.swept_together = doubles ? 3 : interleaved_vectors;
   return tiling;
+}
+
+Candidate in_tiles(MapTiling tiling, int lanes, int along) {
+  tiling.lanes = lanes;
+  tiling.transposed = along;
+  return {tiling, {{*tiling.axis, lanes}, {along, transposed_run}}, tiling.axis};
 }
 
 }  // namespace
@@ -133,15 +152,14 @@ Candidates map_candidates(const Kernel& kernel, const Machine& machine) {
   if (!axis_to_transpose(kernel, tiling)) tiling.swept = axis_to_sweep(kernel, tiling);
   Candidates candidates = {{tiling, {{*tiling.axis, tiling.lanes}}, tiling.axis}, {MapTiling{}}};
   if (const auto dense = axis_to_transpose(kernel, tiling)) {
-    MapTiling tiled = tiling;
-    tiled.transposed = dense;
-    const Candidate first{tiled, {{*tiling.axis, tiling.lanes}, {*dense, transposed_run}}, tiling.axis};
-    candidates.insert(candidates.begin(), first);
+    candidates.insert(candidates.begin(), in_tiles(tiling, tiling.lanes, *dense));
   } else if (tiling.swept) {
     const MapTiling unrolled = swept_side_by_side(kernel, machine, tiling);
     candidates.insert(
         candidates.begin(),
         {unrolled, {{*tiling.axis, unrolled.lanes}, {*tiling.swept, unrolled.swept_together}}, tiling.axis});
+  } else if (const auto rows = axis_of_scattered_rows(kernel, tiling)) {
+    candidates.insert(candidates.begin(), in_tiles(tiling, std::min(tiling.lanes, rows_in_cache_set), *rows));
   } else if (const int vectors = vectors_to_interleave(kernel, machine);
              vectors > 1 && tiling.unrolled.empty()) {
     MapTiling wide = tiling;

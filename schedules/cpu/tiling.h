@@ -21,7 +21,8 @@ struct MapTiling {
   int lanes = 1;
   Axes unrolled;
   /// Loads that are contiguous along this other axis go through a tile of `lanes` by `transposed_run`
-  /// elements, which turns their gathers into shuffles. The axis must be that long.
+  /// elements, which turns their gathers into shuffles. Stores fill such a tile before the next. The axis
+  /// must be that long.
   std::optional<int> transposed;
   /// Runs within each vector, so that a window's weights stay in registers and its taps in the first cache.
   std::optional<int> swept;
