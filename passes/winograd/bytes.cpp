@@ -71,15 +71,16 @@ Tensor convolve_bytes(Tensor image, const Array& weights, int tile, const Dim& h
   const Dim outputs = weights.shape()[3];
   const auto with_room = [&](Tensor filters) { return with_room_for_tiles(filters, outputs); };
   if (tile == 2) {
-    const Tensor inputs = transform_tiles(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2),
-                                          {2, 4}, transform_inputs, {0, 1});
+    const Tensor inputs =
+        transform_tiles(patches(image, height, width, square_tiles(2)), {2, 4}, transform_inputs, {0, 1});
     const Tensor products =
         packed_products(inputs, with_room(transform_tiles(codes, {0, 1}, codes_for_2, {0, 1})), outputs);
     return bitwise_right_shift(
         untiled(transform_tiles(products, {0, 1}, transform_products, {2, 4}), height, width), 2);
   }
-  const Tensor sums = convolve_by_4(image, with_room(filters_for_4(codes, codes_for_4)), outputs,
-                                    {inputs_for_4, products_for_4}, height, width);
+  const AxisTransforms by_4{{4, 3}, codes_for_4, inputs_for_4, products_for_4};
+  const Tensor filters = with_room(filters_by_axes(codes, {by_4, by_4}));
+  const Tensor sums = convolve_by_axes(image, filters, outputs, {by_4, by_4}, height, width);
   constexpr int32_t inverse_of_9 = 954437177;
   return bitwise_right_shift(sums * inverse_of_9, 6);
 }

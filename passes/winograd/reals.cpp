@@ -9,7 +9,7 @@
 #include "decomp/shapes.h"
 #include "ir/prim.h"
 #include "machine/target_machine.h"
-#include "passes/winograd/transforms.h"
+#include "passes/winograd/interpolation.h"
 
 namespace primfuse::winograd {
 namespace {
@@ -36,38 +36,11 @@ std::array<Value, 4> transform_taps(Value a, Value b, Value c) {
   return {a, (a + b + c) * 0.5, (a - b + c) * 0.5, c};
 }
 
-// Tiles of 4 interpolate at 0, +-near, +-far and infinity. These round less than 1 and 2 would.
-constexpr double near = 0.625, far = 1.5;
+Transforms transforms_for(const Tiles& tiles) { return {interpolating(tiles[0]), interpolating(tiles[1])}; }
 
-Tensors real_taps_for_4(const Tensors& g) {
-  Tensors line = {g[0] * (1 / (near * near * far * far))};
-  for (const auto& [point, other] : {std::pair(near, far), {far, near}}) {
-    const double scale = 0.5 / (point * point * (point * point - other * other));
-    const Tensor even = multiply_add(g[2], point * point * scale, g[0] * scale);
-    for (const double side : {point, -point}) line.push_back(multiply_add(g[1], side * scale, even));
-  }
-  return concatenated(line, {g[2]});
-}
-
-Tensors real_inputs_for_4(const Tensors& d) {
-  const auto end = [&](int i) {
-    return multiply_add(d[i], near * near * far * far,
-                        multiply_add(d[i + 2], -(near * near + far * far), d[i + 4]));
-  };
-  Tensors line = {end(0)};
-  for (const auto& [point, other] : {std::pair(near, far), {far, near}}) {
-    const Tensor even = multiply_add(d[2], -other * other, d[4]),
-                 odd = multiply_add(d[1], -other * other, d[3]);
-    for (const double side : {point, -point}) line.push_back(multiply_add(odd, side, even));
-  }
-  return concatenated(line, {end(1)});
-}
-
-Tensors real_products_for_4(const Tensors& m) {
-  const Tensor near_even = m[1] + m[2], near_odd = m[1] - m[2], far_even = m[3] + m[4], far_odd = m[3] - m[4];
-  return {m[0] + near_even + far_even, multiply_add(near_odd, near, far_odd * far),
-          multiply_add(near_even, near * near, far_even * (far * far)),
-          multiply_add(near_odd, near * near * near, multiply_add(far_odd, far * far * far, m[5]))};
+/// One for each result.
+Tensor plain_patches(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
+  return patches(image, height, width, {Tile{1, filters.tiles[0].taps}, Tile{1, filters.tiles[1].taps}});
 }
 
 /// From patches of 4 x 4 that lie 2 apart.
@@ -86,7 +59,7 @@ Tensor finite_part(Tensor x, bool finite) {
   return prim::elementwise(ScalarOp::where, {is_finite, finite ? x : zeros, finite ? zeros : x});
 }
 
-/// Convolves patches of 3 x 3 with the weights, or with their signs. Those are unpacked term by term, to take
+/// Convolves plain patches with the weights, or with their signs. Those are unpacked term by term, to take
 /// no memory. Weights are read in their panels, since folding would store a transposed copy.
 Tensor convolve_plainly(Tensor patches, const Filters& filters) {
   Graph& graph = patches.graph();
@@ -99,7 +72,7 @@ Tensor convolve_plainly(Tensor patches, const Filters& filters) {
   };
   const auto weights = [&] {
     const Tensor used = slice(prim::constant(graph, filters.stored), {2}, {0}, {panels * inputs * width});
-    return widened(for_terms(used, {1, 1, 3, 1, 3, panels, inputs, width}));
+    return widened(for_terms(used, {1, 1, taps_at[2], 1, taps_at[4], panels, inputs, width}));
   };
   const auto signs = [&] {
     const Tensor all = for_terms(prim::constant(graph, filters.signs), {1, 1, 1, 1, 1, 1, inputs, width});
@@ -140,7 +113,7 @@ uint16_t signs_of(const std::array<float, taps>& weights) {
 
 /// Nothing if a weight is not finite, or nearly too large.
 std::optional<Array> growth_for(const Array& weights) {
-  // A bound on what the transforms of the weights, the inputs and the products add up, for either tile.
+  // A bound on what the transforms of the weights, the inputs and the products add up, for any tile.
   constexpr double most_terms = 4096;
   const Array wide = weights.cast(DType::f32);
   double growth = least_growth;
@@ -156,15 +129,15 @@ std::optional<Array> growth_for(const Array& weights) {
 
 }  // namespace
 
-std::optional<Filters> filters_of(const Array& weights, int tile) {
+std::optional<Filters> filters_of(const Array& weights, const Tiles& tiles) {
   const std::optional<Array> growth = growth_for(weights);
   if (!growth) return std::nullopt;
-  if (is_half(weights.dtype()) || tile == 4)
-    return Filters{tile, in_packed_order(weights), Array(DType::u16, {0}), *growth, weights.shape()[3]};
+  if (is_half(weights.dtype()) || tiles != square_tiles(2))
+    return Filters{tiles, in_packed_order(weights), Array(DType::u16, {0}), *growth, weights.shape()[3]};
   const int64_t inputs = weights.shape()[2];
   const int64_t outputs = weights.shape()[3];
   const int64_t pairs = inputs * outputs;
-  Filters filters{tile, Array(DType::f32, {4, 4, inputs, outputs}), Array(DType::u16, {inputs, outputs}),
+  Filters filters{tiles, Array(DType::f32, {4, 4, inputs, outputs}), Array(DType::u16, {inputs, outputs}),
                   *growth, outputs};
   const auto* from = reinterpret_cast<const float*>(weights.bytes().data());
   auto* to = reinterpret_cast<float*>(filters.stored.bytes().data());
@@ -190,8 +163,9 @@ Tensor transformed_filters(Graph& graph, const Filters& filters) {
     return Tensors(line.begin(), line.end());
   };
   if (filters.are_transformed()) return stored;
-  return with_room_for_tiles(filters.tile == 4 ? filters_for_4(stored, real_taps_for_4)
-                                               : transform_tiles(stored, {0, 1}, transform, {0, 1}),
+  return with_room_for_tiles(filters.tiles == square_tiles(2)
+                                 ? transform_tiles(stored, {0, 1}, transform, {0, 1})
+                                 : filters_by_axes(stored, transforms_for(filters.tiles)),
                              filters.outputs);
 }
 
@@ -201,26 +175,26 @@ Tensor is_moderate(Tensor image, const Filters& filters) {
 
 Tensor convolve_moderate(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,
                          const Dim& width) {
-  if (filters.tile == 4)
-    return convolve_by_4(image, transformed, filters.outputs, {real_inputs_for_4, real_products_for_4},
-                         height, width);
-  return convolve_tiles(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), filters, transformed,
-                        height, width);
+  if (filters.tiles != square_tiles(2))
+    return convolve_by_axes(image, transformed, filters.outputs, transforms_for(filters.tiles), height,
+                            width);
+  return convolve_tiles(patches(image, height, width, filters.tiles), filters, transformed, height, width);
 }
 
 // With only transformed weights, the finite elements of each image are scaled to moderate ones. For the
 // others, only the signs of the weights matter.
 Tensor convolve_any(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,
                     const Dim& width) {
-  if (!filters.are_transformed()) return convolve_plainly(patches(image, height, width, 3, 1), filters);
+  if (!filters.are_transformed())
+    return convolve_plainly(plain_patches(image, filters, height, width), filters);
   const Tensor stays = is_moderate_along(finite_part(image, true), filters, {1, 2, 3});
   const Tensor growth = spread(prim::constant(image.graph(), filters.growth), stays.shape());
   const Tensor scale = prim::elementwise(ScalarOp::where, {stays, like(growth, 1), growth});
-  const Tensor finite = finite_part(patches(image, ceil_div(height, 2), ceil_div(width, 2), 4, 2), true);
+  const Tensor finite = finite_part(patches(image, height, width, filters.tiles), true);
   const Tensor scaled =
       convolve_tiles(finite / spread(scale, finite.shape()), filters, transformed, height, width);
   return scaled * spread(scale, scaled.shape()) +
-         convolve_plainly(finite_part(patches(image, height, width, 3, 1), false), filters);
+         convolve_plainly(finite_part(plain_patches(image, filters, height, width), false), filters);
 }
 
 }  // namespace primfuse::winograd

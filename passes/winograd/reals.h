@@ -1,15 +1,15 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "passes/winograd/transforms.h"
 
-/// A dense 3 x 3 convolution by Winograd's method. A tile of 2 x 2 results takes 16 products in place of 36,
-/// and one of 4 x 4 takes 36 in place of 144. Images are f32[batch, height, width, channels], and are padded
-/// to whole tiles already.
+/// A dense convolution by Winograd's method. With 3 x 3 taps, a tile of 2 x 2 results takes 16 products in
+/// place of 36, and one of 4 x 4 takes 36 in place of 144. Images are f32[batch, height, width, channels],
+/// and are padded to whole tiles already.
 namespace primfuse::winograd {
 
 /// Constant weights, in the forms that the convolutions read.
 struct Filters {
-  int tile;
+  Tiles tiles;
   /// f32[4, 4, inputs, outputs] if they are transformed already. Otherwise they are only put in packed order.
   Array stored;
   Array signs;   ///< Of transformed ones: u16[inputs, outputs], with the signs of all nine taps.
@@ -19,8 +19,9 @@ struct Filters {
   bool are_transformed() const { return stored.shape().size() == 4; }
 };
 
-/// From [3, 3, inputs, outputs] of f32 or halves. Declines weights that are not finite, or nearly too large.
-std::optional<Filters> filters_of(const Array& weights, int tile);
+/// From [taps, taps, inputs, outputs] of f32 or halves. Declines weights that are not finite, or nearly too
+/// large.
+std::optional<Filters> filters_of(const Array& weights, const Tiles& tiles);
 
 /// A constant, or what each call computes from one.
 Tensor transformed_filters(Graph& graph, const Filters& filters);

@@ -9,10 +9,14 @@
 namespace primfuse::winograd {
 namespace {
 
-Tensor stacked(Tensors pieces, int axis) {
-  Shape shape = pieces[0].shape();
+Tensor with_unit_axis(Tensor x, int axis) {
+  Shape shape = x.shape();
   shape.insert(shape.begin() + axis, 1);
-  for (Tensor& piece : pieces) piece = prim::reshape(piece, shape);
+  return prim::reshape(x, shape);
+}
+
+Tensor stacked(Tensors pieces, int axis) {
+  for (Tensor& piece : pieces) piece = with_unit_axis(piece, axis);
   return prim::concat(pieces, axis);
 }
 
@@ -29,10 +33,22 @@ Tensor element_of(Tensor tiles, const std::vector<std::pair<int, int>>& coordina
   return byte_size(value.dtype()) == 1 ? prim::cast(value, DType::i16) : widened(value);
 }
 
-Tensors transformed(Transform transform, const Dim& count, const std::function<Tensor(int)>& at) {
+Tensors transformed(const Transform& transform, const Dim& count, const std::function<Tensor(int)>& at) {
   Tensors line;
   for (int i = 0; i < count.constant(); ++i) line.push_back(at(i));
   return transform(line);
+}
+
+/// Applies the transform along the axis `from`, and stacks the results along a new axis `to`.
+Tensor transform_axis(Tensor tiles, int from, const Transform& transform, int to) {
+  const auto at = [&](int i) { return element_of(tiles, {{from, i}}); };
+  return tiles.dim(from) == 1 ? with_unit_axis(at(0), to)
+                              : stacked(transformed(transform, tiles.dim(from), at), to);
+}
+
+Tensor windows(Tensor image, int axis, const Dim& results, Tile tile) {
+  if (tile.points() == 1) return with_unit_axis(image, axis + 1);
+  return prim::window(image, axis, ceil_div(results, tile.results), tile.points(), tile.results, 1);
 }
 
 }  // namespace
@@ -40,12 +56,8 @@ Tensors transformed(Transform transform, const Dim& count, const std::function<T
 Tensors transform_inputs(const Tensors& d) { return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]}; }
 Tensors transform_products(const Tensors& m) { return {m[0] + m[1] + m[2], m[1] - m[2] - m[3]}; }
 
-Tensor transform_axis(Tensor tiles, int from, Transform transform, int to) {
-  return stacked(
-      transformed(transform, tiles.dim(from), [&](int i) { return element_of(tiles, {{from, i}}); }), to);
-}
-
-Tensor transform_tiles(Tensor tiles, std::array<int, 2> from, Transform transform, std::array<int, 2> to) {
+Tensor transform_tiles(Tensor tiles, std::array<int, 2> from, const Transform& transform,
+                       std::array<int, 2> to) {
   const Dim size = tiles.dim(from[0]);
   std::vector<Tensors> columns;
   for (int j = 0; j < size.constant(); ++j)
@@ -57,8 +69,8 @@ Tensor transform_tiles(Tensor tiles, std::array<int, 2> from, Transform transfor
   return stacked(rows, to[0]);
 }
 
-Tensor patches(Tensor image, const Dim& rows, const Dim& columns, int size, int stride) {
-  return prim::window(prim::window(image, 2, columns, size, stride, 1), 1, rows, size, stride, 1);
+Tensor patches(Tensor image, const Dim& height, const Dim& width, const Tiles& tiles) {
+  return windows(windows(image, 2, width, tiles[1]), 1, height, tiles[0]);
 }
 
 Tensor untiled(Tensor tiles, const Dim& height, const Dim& width) {
@@ -81,7 +93,7 @@ Array in_packed_order(const Array& weights) {
   // The filters are written side by side. A power of two apart, they would all share one set of the cache.
   constexpr int64_t stagger = 96;
   const int64_t length = inputs * ((outputs + width - 1) / width * width) + stagger;
-  Array packed(weights.dtype(), {3, 3, length});
+  Array packed(weights.dtype(), {weights.shape()[0], weights.shape()[1], length});
   for (int64_t row = 0; row < weights.size() / outputs; ++row) {
     const int64_t k = row % inputs;
     for (int64_t n = 0; n < outputs; ++n) {
@@ -115,17 +127,17 @@ bool repays_tiles_of_4(const Dim& pairs, const Dim& positions) {
   return provably_at_most(pairs, most_pairs) && repays_transforming(positions, 4);
 }
 
-Tensor filters_for_4(Tensor weights, Transform transform) {
-  return transform_axis(transform_axis(weights, 0, transform, 0), 1, transform, 1);
+Tensor filters_by_axes(Tensor weights, const Transforms& transforms) {
+  return transform_axis(transform_axis(weights, 0, transforms[0].filters, 0), 1, transforms[1].filters, 1);
 }
 
-Tensor convolve_by_4(Tensor image, Tensor filters, const Dim& outputs, TransformsFor4 transforms,
-                     const Dim& height, const Dim& width) {
-  const Dim rows = ceil_div(height, 4), columns = ceil_div(width, 4);
-  const Tensor bands = transform_axis(prim::window(image, 1, rows, 6, 4, 1), 2, transforms.inputs, 0);
-  const Tensor inputs = transform_axis(prim::window(bands, 3, columns, 6, 4, 1), 4, transforms.inputs, 1);
-  const Tensor halfway = transform_axis(packed_products(inputs, filters, outputs), 0, transforms.products, 3);
-  return untiled(transform_axis(halfway, 0, transforms.products, 4), height, width);
+Tensor convolve_by_axes(Tensor image, Tensor filters, const Dim& outputs, const Transforms& transforms,
+                        const Dim& height, const Dim& width) {
+  const auto& [down, across] = transforms;
+  const Tensor bands = transform_axis(windows(image, 1, height, down.tile), 2, down.inputs, 0);
+  const Tensor inputs = transform_axis(windows(bands, 3, width, across.tile), 4, across.inputs, 1);
+  const Tensor halfway = transform_axis(packed_products(inputs, filters, outputs), 0, down.products, 3);
+  return untiled(transform_axis(halfway, 0, across.products, 4), height, width);
 }
 
 }  // namespace primfuse::winograd

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "ir/graph.h"
 
@@ -9,20 +10,33 @@
 namespace primfuse::winograd {
 
 /// Maps the few elements of a tile along one axis to some others. Bytes come to it as i16, and halves as f32.
-using Transform = Tensors (*)(const Tensors&);
+using Transform = std::function<Tensors(const Tensors&)>;
+
+/// Along one axis: so many neighbouring results of a filter with so many taps.
+struct Tile {
+  int results, taps;
+
+  /// The count of the inputs that it reads, and of its products.
+  int points() const { return results + taps - 1; }
+  bool operator==(const Tile&) const = default;
+};
+/// Along the height and the width.
+using Tiles = std::array<Tile, 2>;
+
+/// Those of a 3 x 3 convolution, with this side.
+constexpr Tiles square_tiles(int side) { return {Tile{side, 3}, Tile{side, 3}}; }
 
 // Those of F(2, 3).
 Tensors transform_inputs(const Tensors& d);
 Tensors transform_products(const Tensors& m);
 
-/// Applies the transform along the axis `from`, and stacks the results along a new axis `to`.
-Tensor transform_axis(Tensor tiles, int from, Transform transform, int to);
+/// Applies the transform along the axes `from`, and stacks the results along new axes `to`. Each result is
+/// spelled out, so that one map computes all from the same loads.
+Tensor transform_tiles(Tensor tiles, std::array<int, 2> from, const Transform& transform,
+                       std::array<int, 2> to);
 
-/// The same along two axes. Each result is spelled out, so that one map computes all from the same loads.
-Tensor transform_tiles(Tensor tiles, std::array<int, 2> from, Transform transform, std::array<int, 2> to);
-
-/// [batch, row, size, column, size, channels]
-Tensor patches(Tensor image, const Dim& rows, const Dim& columns, int size, int stride);
+/// What covers so many results: [batch, row, points, column, points, channels].
+Tensor patches(Tensor image, const Dim& height, const Dim& width, const Tiles& tiles);
 
 /// From tiles of that shape to the first `height` by `width` positions of the image that they make up.
 Tensor untiled(Tensor tiles, const Dim& height, const Dim& width);
@@ -33,8 +47,8 @@ Tensor untiled(Tensor tiles, const Dim& height, const Dim& width);
 /// Whether so many results, in tiles with this side, save more products than that costs.
 bool repays_transforming(const Dim& positions, int64_t tile);
 
-/// Makes each matrix of [3, 3, inputs, outputs] a vector, in the order that its filters will be packed in.
-/// Those of bytes are pairs of i16, and those of halves are f32.
+/// Makes each matrix of [taps, taps, inputs, outputs] a vector, in the order that its filters will be packed
+/// in. Those of bytes are pairs of i16, and those of halves are f32.
 Array in_packed_order(const Array& weights);
 
 /// A dot's last tile may read beyond a matrix, into the next ones. This adds a row of matrices after the
@@ -44,19 +58,23 @@ Tensor with_room_for_tiles(Tensor filters, const Dim& outputs);
 /// The dot of transformed inputs with such filters.
 Tensor packed_products(Tensor inputs, Tensor filters, const Dim& outputs);
 
-// Tiles of 4 x 4 always transform their weights in each call. One map cannot hold 36 results in registers, so
-// each of their transforms takes two.
+// Larger tiles always transform their weights in each call. One map cannot hold 36 results in registers, so
+// each of their transforms takes a map for each axis that has several taps.
 
-/// Whether they are quicker than tiles of 2 x 2, for so many pairs of channels and so many results.
+/// Whether tiles of 4 x 4 are quicker than tiles of 2 x 2, for so many pairs of channels and so many results.
 bool repays_tiles_of_4(const Dim& pairs, const Dim& positions);
 
-/// From weights in packed order.
-Tensor filters_for_4(Tensor weights, Transform transform);
-
-struct TransformsFor4 {
-  Transform inputs, products;
+struct AxisTransforms {
+  Tile tile;
+  Transform filters, inputs, products;
 };
-Tensor convolve_by_4(Tensor image, Tensor filters, const Dim& outputs, TransformsFor4 transforms,
-                     const Dim& height, const Dim& width);
+/// Along the height and the width.
+using Transforms = std::array<AxisTransforms, 2>;
+
+/// From weights in packed order.
+Tensor filters_by_axes(Tensor weights, const Transforms& transforms);
+
+Tensor convolve_by_axes(Tensor image, Tensor filters, const Dim& outputs, const Transforms& transforms,
+                        const Dim& height, const Dim& width);
 
 }  // namespace primfuse::winograd

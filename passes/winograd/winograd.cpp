@@ -16,6 +16,8 @@
 namespace primfuse {
 namespace {
 
+using winograd::Tiles;
+
 /// With fewer channels than this, the transforms cost more than the products that they save.
 constexpr int64_t least_channels = 32;
 /// A result of reals may have as few as this.
@@ -77,7 +79,7 @@ struct Convolution {
   NodeId image;
   Dim height, width;                         ///< Of the result.
   Array weights;                             ///< Of bytes: [3, 3, inputs, outputs].
-  int tile;                                  ///< The side of a tile of results.
+  int tile;                                  ///< For bytes: the side of a tile of results.
   std::optional<winograd::Filters> filters;  ///< Nothing for bytes.
   std::vector<NodeId> nodes;                 ///< The dot, and those that follow it into the branches.
   Shape extra_padding;                       ///< After the image, to make whole tiles.
@@ -89,64 +91,112 @@ std::optional<Tensor> stored_weights(Tensor x) {
   return constant_beneath(stored) ? std::optional(stored) : std::nullopt;
 }
 
-int tile_for_reals(const Dim& inputs, const Dim& outputs, const Dim& positions) {
-  // A tile's transforms grow with the sum of its channels, and its products with their pairs.
+/// A tile's transforms grow with the sum of its channels, and its products with their pairs.
+bool has_many_pairs(int64_t inputs, int64_t outputs) {
   constexpr int64_t least_pairs_per_channel = 24;
-  const bool has_many_pairs =
-      provably_at_most(least_pairs_per_channel * (inputs + outputs), inputs * outputs);
+  return inputs > 0 && inputs * outputs >= least_pairs_per_channel * (inputs + outputs);
+}
+
+/// For 3 x 3 taps. What each call spends on transforming the weights must pay for `positions` results.
+std::optional<Tiles> square_tiles_for(const Ints& shape, DType dtype, const Dim& positions) {
+  const int64_t inputs = shape[2], outputs = shape[3];
+  if (inputs < least_channels || outputs < (is_real(dtype) ? least_real_outputs : least_channels) ||
+      (is_half(dtype) && !winograd::repays_transforming(positions, 2)))
+    return std::nullopt;
   // An image of open size may be small, so its weights must be quick to transform.
   constexpr int64_t most_pairs_if_open = int64_t{64} * 64;
-  if (!positions.constant() && !provably_at_most(inputs * outputs, most_pairs_if_open)) return 2;
-  return has_many_pairs && winograd::repays_tiles_of_4(inputs * outputs, positions) ? 4 : 2;
+  const bool takes_4 = (positions.constant() || inputs * outputs <= most_pairs_if_open) &&
+                       has_many_pairs(inputs, outputs) &&
+                       winograd::repays_tiles_of_4(inputs * outputs, positions);
+  return winograd::square_tiles(takes_4 ? 4 : 2);
+}
+
+/// For other taps, as in a convolution of audio. That is often run on a few samples at a time, so only the
+/// least size counts.
+std::optional<Tiles> other_tiles_for(const Ints& shape, int64_t batch, const Shape& extents) {
+  constexpr int64_t least_tiles = 64, most_results = 4;
+  // With fewer, the added kernels take longer than the products that they save.
+  constexpr int64_t least_saved_products = 8'000'000;
+  // Rounding errors grow with the points, and multiply over the axes.
+  const int64_t most_points = shape[0] == 1 || shape[1] == 1 ? 8 : 6;
+  if (shape[0] * shape[1] == 1 || !has_many_pairs(shape[2], shape[3])) return std::nullopt;
+  Tiles tiles{};
+  Dim count = batch;
+  for (int axis = 0; axis < 2; ++axis) {
+    const int64_t taps = shape[axis];
+    if (taps % 2 == 0 || taps >= most_points) return std::nullopt;
+    const int64_t results = taps == 1 ? 1 : std::min(most_results, most_points - taps + 1);
+    tiles[axis] = {static_cast<int>(results), static_cast<int>(taps)};
+    count = count * floor_div(extents[axis], results);
+  }
+  const auto [down, across] = tiles;
+  const int64_t saved_by_tile =
+      (shape[0] * down.results * shape[1] * across.results - down.points() * across.points()) * shape[2] *
+      shape[3];
+  const bool pays = provably_at_most(std::max(least_tiles, least_saved_products / saved_by_tile), count);
+  return pays ? std::optional(tiles) : std::nullopt;
+}
+
+/// A convolution along one axis is one over an image of width 1. So are its weights.
+Shape with_width(Shape shape, int axis) {
+  if (shape.size() == 3) shape.insert(shape.begin() + axis, 1);
+  return shape;
 }
 
 std::optional<Convolution> convolution_at(Graph& graph, NodeId id, WinogradForm form) {
   const Node& node = graph[id];
-  if (!node.is<Dot>() || node.as<Dot>()->contracted_rank != 3) return std::nullopt;
+  if (!node.is<Dot>()) return std::nullopt;
+  const int rank = node.as<Dot>()->contracted_rank + 1, batch_rank = node.as<Dot>()->batch_rank;
+  if (rank != 3 && rank != 4) return std::nullopt;
   const Graph::Trial trial(graph);
-  const auto stored = stored_weights({graph, node.operands[1]});
+  const auto weights = stored_weights({graph, node.operands[1]});
   const bool of_bytes = form == WinogradForm::bytes;
-  if (!stored || (stored->dtype() == DType::i8) != of_bytes) return std::nullopt;
+  if (!weights || (weights->dtype() == DType::i8) != of_bytes) return std::nullopt;
   if (node.type.dtype != (of_bytes ? DType::i32 : DType::f32)) return std::nullopt;
   const auto image = image_beneath(graph, node.operands[0]);
-  const auto axes =
-      image && graph[*image].type.rank() == 4 ? axes_over(graph, *image, node.operands[0]) : std::nullopt;
-  if (!axes) return std::nullopt;
-  const Shape& shape = graph[*image].type.shape;
-  const Dim height = shape[1] - 2;
-  const Dim width = shape[2] - 2;
-  const Tensor weights = *stored;
-  const Dim outputs = weights.dim(-1);
-  // What each call spends on transforming the weights must pay even for the smallest batch.
-  const Dim positions = std::max<int64_t>(shape[0].range().low, 1) * height * width;
-  if (without_units(*axes) !=
-          without_units({{0, shape[0]}, {1, height}, {2, width}, {1, 3}, {2, 3}, {3, shape[3]}}) ||
-      !constant_values(weights.shape()) ||
-      weights.shape() != concatenated(Shape(node.as<Dot>()->batch_rank, 1), {3, 3, shape[3], outputs}) ||
-      !provably_at_most(least_channels, shape[3]) ||
-      !provably_at_most(of_bytes ? least_channels : least_real_outputs, outputs) ||
-      provably_at_most(shape[0] * height * width, least_positions - 1) ||
-      (is_half(weights.dtype()) && !winograd::repays_transforming(positions, 2))) {
+  if (!image || graph[*image].type.rank() != rank || weights->rank() != batch_rank + rank ||
+      subshape(weights->shape(), 0, batch_rank) != Shape(batch_rank, 1))
     return std::nullopt;
-  }
-  const int real_tile = tile_for_reals(shape[3], outputs, positions);
-  if (form == WinogradForm::stored_transforms && (is_half(weights.dtype()) || real_tile == 4))
+  const auto axes = axes_over(graph, *image, node.operands[0]);
+  const auto taps = constant_values(with_width(subshape(weights->shape(), batch_rank, weights->rank()), 1));
+  if (!axes || !taps) return std::nullopt;
+  const Shape shape = with_width(graph[*image].type.shape, 2);
+  const int64_t rows = (*taps)[0], columns = (*taps)[1], inputs = (*taps)[2], outputs = (*taps)[3];
+  const Dim height = shape[1] - rows + 1, width = shape[2] - columns + 1;
+  const ViewAxes expected = {{0, shape[0]}, {1, height},  {2, width},
+                             {1, rows},     {2, columns}, {rank - 1, inputs}};
+  if (shape[3] != inputs || without_units(*axes) != without_units(expected) ||
+      provably_at_most(shape[0] * height * width, least_positions - 1))
     return std::nullopt;
-  // The transformed tiles are stored, with 16 values for each channel. That must not exceed a tensor's limit.
-  const Dim tiles = shape[0] * ceil_div(height, 2) * ceil_div(width, 2);
-  if (!provably_at_most(tiles.range().low, floor_div(max_extent / 16, max(shape[3], outputs))))
-    return std::nullopt;
-  const auto values = constant_value(weights);
+
+  const int64_t least_batch = std::max<int64_t>(shape[0].range().low, 1);
+  const Dim positions = least_batch * height * width;
+  auto tiles = rows == 3 && columns == 3 ? square_tiles_for(*taps, weights->dtype(), positions)
+               : of_bytes                ? std::nullopt
+                                         : other_tiles_for(*taps, least_batch, {height, width});
+  const bool stores_transforms = tiles == winograd::square_tiles(2) && !is_half(weights->dtype());
+  if (!tiles || (form == WinogradForm::stored_transforms && !stores_transforms)) return std::nullopt;
+  const auto values = constant_value(*weights);
   if (!values) return std::nullopt;
-  const Array taps = values->reshaped(*constant_values({3, 3, shape[3], outputs}));
-  const auto filters = of_bytes ? std::nullopt : winograd::filters_of(taps, real_tile);
-  const auto tile = of_bytes  ? winograd::tile_for_bytes(taps, positions, graph.hides_weights())
-                    : filters ? std::optional(real_tile)
-                              : std::nullopt;
-  if (!tile) return std::nullopt;
-  const auto to_whole = [&](const Dim& extent) { return *tile * ceil_div(extent, *tile) - extent; };
-  return Convolution{*image, height,  width, of_bytes ? taps : Array(DType::i8, {}),
-                     *tile,  filters, {id},  {0, to_whole(height), to_whole(width), 0}};
+  Convolution found{*image, height, width, values->reshaped(*taps), 0, std::nullopt, {id}, Shape(rank)};
+  if (of_bytes) {
+    found.tile = winograd::tile_for_bytes(found.weights, positions, graph.hides_weights()).value_or(0);
+    tiles = winograd::square_tiles(found.tile);
+  } else {
+    found.filters = winograd::filters_of(std::exchange(found.weights, Array(DType::i8, {})), *tiles);
+  }
+  if (found.tile == 0 && !found.filters) return std::nullopt;
+
+  // The transformed tiles are stored. That must not exceed a tensor's limit.
+  Dim transformed = shape[0];
+  for (int axis = 1; axis < rank - 1; ++axis) {
+    const winograd::Tile tile = (*tiles)[axis - 1];
+    const Dim& extent = axis == 1 ? height : width;
+    found.extra_padding[axis] = tile.results * ceil_div(extent, tile.results) - extent;
+    transformed = transformed * ceil_div(extent, tile.results) * tile.points();
+  }
+  if (transformed.range().low > max_extent / std::max(inputs, outputs)) return std::nullopt;
+  return found;
 }
 
 class Rewriter {
@@ -189,7 +239,7 @@ class Rewriter {
     if (!graph_[id].is<Pad>() || !uses_.only_user(id) || !window || !uses_.only_user(*window)) return;
     const Pad& given = *graph_[id].as<Pad>();
     Pad& pad = widened_.try_emplace(id, given).first->second;
-    for (int axis = 0; axis < 4; ++axis) {
+    for (int axis = 0; axis < std::ssize(pad.after); ++axis) {
       const int own = transpose ? transpose->order[axis] : axis;
       pad.after[own] =
           max(pad.after[own], given.after[own] + std::exchange(convolution.extra_padding[axis], 0));
@@ -202,8 +252,10 @@ class Rewriter {
     const NodeId dot = convolution.nodes[0];
     Graph& into = rebuilt_.at(convolution.image).graph();
     return into.with_origin(graph_[dot].origin, [&] {
-      const Tensor image = prim::pad(rebuilt_.at(convolution.image), Shape(4), convolution.extra_padding,
-                                     Scalar::integer(0, graph_[convolution.image].type.dtype));
+      const Tensor given = rebuilt_.at(convolution.image);
+      const Tensor padded =
+          prim::pad(given, Shape(given.rank()), convolution.extra_padding, Scalar::integer(0, given.dtype()));
+      const Tensor image = prim::reshape(padded, with_width(padded.shape(), 2));
       if (!convolution.filters) {
         const Tensor sums = winograd::convolve_bytes(image, convolution.weights, convolution.tile,
                                                      convolution.height, convolution.width);

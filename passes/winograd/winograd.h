@@ -10,7 +10,7 @@ enum class WinogradForm {
   bytes,              ///< Likewise.
 };
 
-/// Computes the dense 3 x 3 convolutions of a simplified graph with fewer products, where they have constant
+/// Computes the dense convolutions of a simplified graph with fewer products, where they have constant
 /// weights of this form, and enough channels to repay the transforms. It leaves regions alone.
 ///
 /// A convolution of reals becomes an If, whose other branch takes the rare image with huge values,
