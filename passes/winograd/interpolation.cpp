@@ -12,7 +12,8 @@ using Reals = std::vector<double>;
 /// One of each pair. For two pairs, these round less than 1 and 2 would.
 Reals positive_points(Tile tile) { return tile.points() == 6 ? Reals{0.625, 1.5} : Reals{0.5, 1, 2}; }
 
-/// The product of x^2 - p^2 over all points p but one, as the coefficients of 1, x^2, x^4 and so on.
+/// The product of x^2 - p^2 over all points p but `spared`, as the coefficients of 1, x^2, x^4 and so on.
+/// Sparing 0 leaves out none of them.
 Reals vanishing_except_at(const Reals& points, double spared) {
   Reals product = {1};
   for (const double point : points) {
@@ -46,6 +47,8 @@ Tensor sum_of_alternate(const Tensors& terms, size_t first, const Reals& factors
   for (size_t i = 0; i < factors.size(); ++i) taken.push_back(terms[first + 2 * i]);
   return weighted_sum(taken, factors);
 }
+
+// A transformed line is in the order of its points: 0, then p and -p for each pair, then infinity.
 
 Tensors evaluated_taps(const Reals& points, const Tensors& g) {
   Tensors line = {g[0] * (1 / value_at(points, 0))};

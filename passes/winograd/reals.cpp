@@ -17,7 +17,7 @@ namespace {
 /// Bounds of Filters::growth. All ordinary weights get the least, so that their layers share kernels.
 constexpr double least_growth = 0x1p24;
 constexpr double most_growth = 0x1p100;
-constexpr int taps = 9;
+constexpr int square_taps = 9;
 
 Tensor like(Tensor x, double value) {
   return prim::full(x.graph(), x.shape(), Scalar::real(value).cast(x.dtype()));
@@ -76,8 +76,8 @@ Tensor convolve_plainly(Tensor patches, const Filters& filters) {
   };
   const auto signs = [&] {
     const Tensor all = for_terms(prim::constant(graph, filters.signs), {1, 1, 1, 1, 1, 1, inputs, width});
-    Array powers(DType::i32, {taps});
-    for (int tap = 0, power = 1; tap < taps; ++tap, power *= 3)
+    Array powers(DType::i32, {square_taps});
+    for (int tap = 0, power = 1; tap < square_taps; ++tap, power *= 3)
       powers.set(tap, Scalar::integer(power, DType::i32));
     const Tensor shifted =
         prim::cast(all, DType::i32) * for_terms(prim::constant(graph, powers), {1, 1, 3, 1, 3, 1, 1, 1});
@@ -90,19 +90,46 @@ Tensor convolve_plainly(Tensor patches, const Filters& filters) {
   return slice(sums, {3}, {0}, {filters.outputs});
 }
 
-/// Whether no element along these axes is so large that a transform could overflow.
-Tensor is_moderate_along(Tensor x, const Filters& filters, const Axes& axes) {
-  const Tensor growth = prim::constant(x.graph(), filters.growth);
-  const Tensor bound = spread(like(growth, std::numeric_limits<float>::max()) / growth, x.shape());
-  const Tensor fits = prim::elementwise(ScalarOp::less_equal, {prim::elementwise(ScalarOp::abs, {x}), bound});
-  const Tensor count =
-      prim::reduce(ScalarOp::add, prim::elementwise(ScalarOp::where, {fits, like(x, 0), like(x, 1)}), axes);
+/// Whether each magnitude is so small that no transform overflows.
+Tensor stays_in_range(Tensor magnitudes, const Filters& filters) {
+  const Tensor growth = prim::constant(magnitudes.graph(), filters.growth);
+  const Tensor bound = spread(like(growth, std::numeric_limits<float>::max()) / growth, magnitudes.shape());
+  return prim::elementwise(ScalarOp::less_equal, {magnitudes, bound});
+}
+
+Tensor holds_along(Tensor truths, const Axes& axes) {
+  const Tensor misses = 1 - prim::cast(truths, DType::f32);
+  const Tensor count = prim::reduce(ScalarOp::add, misses, axes);
   return prim::elementwise(ScalarOp::equal, {count, like(count, 0)});
+}
+
+Tensor is_moderate_along(Tensor x, const Filters& filters, const Axes& axes) {
+  return holds_along(stays_in_range(prim::elementwise(ScalarOp::abs, {x}), filters), axes);
+}
+
+/// With over two results along an axis, a tile mixes each one with inputs beyond its taps. Those cancel, but
+/// their rounding stays. So the magnitudes under one result's taps must not dwarf those of another, unless
+/// those are all zeros, as in padding.
+Tensor has_even_tiles(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
+  constexpr double most_contrast = 1024;
+  const auto [down, across] = filters.tiles;
+  const Dim rows = ceil_div(height, down.results), columns = ceil_div(width, across.results);
+  const Tensor pixels = prim::reduce(ScalarOp::add, prim::elementwise(ScalarOp::abs, {image}), {3});
+  const Tensor sums = prim::reshape(
+      prim::reduce(ScalarOp::add,
+                   plain_patches(pixels, filters, rows * down.results, columns * across.results), {2, 4}),
+      {image.dim(0), rows, down.results, columns, across.results});
+  const Tensor is_zero = prim::elementwise(ScalarOp::equal, {sums, like(sums, 0)});
+  const Tensor least = prim::reduce(
+      ScalarOp::minimum, prim::elementwise(ScalarOp::where, {is_zero, like(sums, HUGE_VAL), sums}), {2, 4});
+  const Tensor most = prim::reduce(ScalarOp::maximum, sums, {2, 4});
+  const Tensor is_even = prim::elementwise(ScalarOp::less_equal, {most, least * most_contrast});
+  return holds_along(logical_and(is_even, stays_in_range(most, filters)), {0, 1, 3});
 }
 
 /// A fraction of 2^16 whose digits in base 3 are the signs plus 1. It is rounded up, so that multiplying by 3
 /// brings out each digit in turn.
-uint16_t signs_of(const std::array<float, taps>& weights) {
+uint16_t signs_of(const std::array<float, square_taps>& weights) {
   int digits = 0, whole = 1;
   for (const float weight : weights) {
     digits = 3 * digits + (weight < 0 ? 0 : weight == 0 ? 1 : 2);
@@ -142,8 +169,8 @@ std::optional<Filters> filters_of(const Array& weights, const Tiles& tiles) {
   const auto* from = reinterpret_cast<const float*>(weights.bytes().data());
   auto* to = reinterpret_cast<float*>(filters.stored.bytes().data());
   for (int64_t pair = 0; pair < pairs; ++pair) {
-    std::array<float, taps> g{};
-    for (unsigned tap = 0; tap < taps; ++tap) g[tap] = from[tap * pairs + pair];
+    std::array<float, square_taps> g{};
+    for (unsigned tap = 0; tap < square_taps; ++tap) g[tap] = from[tap * pairs + pair];
     reinterpret_cast<uint16_t*>(filters.signs.bytes().data())[pair] = signs_of(g);
     const std::array columns = {transform_taps<double>(g[0], g[3], g[6]),
                                 transform_taps<double>(g[1], g[4], g[7]),
@@ -169,8 +196,10 @@ Tensor transformed_filters(Graph& graph, const Filters& filters) {
                              filters.outputs);
 }
 
-Tensor is_moderate(Tensor image, const Filters& filters) {
-  return is_moderate_along(image, filters, {0, 1, 2, 3});
+Tensor is_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width) {
+  const bool mixes = std::ranges::any_of(filters.tiles, [](Tile tile) { return tile.results > 2; });
+  return mixes ? has_even_tiles(image, filters, height, width)
+               : is_moderate_along(image, filters, {0, 1, 2, 3});
 }
 
 Tensor convolve_moderate(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,

@@ -19,15 +19,16 @@ struct Filters {
   bool are_transformed() const { return stored.shape().size() == 4; }
 };
 
-/// From [taps, taps, inputs, outputs] of f32 or halves. Declines weights that are not finite, or nearly too
-/// large.
+/// From [rows, columns, inputs, outputs] of f32 or halves. Declines weights that are not finite, or nearly
+/// too large.
 std::optional<Filters> filters_of(const Array& weights, const Tiles& tiles);
 
 /// A constant, or what each call computes from one.
 Tensor transformed_filters(Graph& graph, const Filters& filters);
 
-/// One bool: whether no element is NaN, or so large that a transform could overflow.
-Tensor is_moderate(Tensor image, const Filters& filters);
+/// One bool: whether no element is NaN, or so large that a transform could overflow, or that its rounding
+/// could spoil a result whose taps do not cover it.
+Tensor is_moderate(Tensor image, const Filters& filters, const Dim& height, const Dim& width);
 
 /// Each gives the first `height` by `width` results.
 Tensor convolve_moderate(Tensor image, const Filters& filters, Tensor transformed, const Dim& height,

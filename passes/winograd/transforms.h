@@ -47,8 +47,8 @@ Tensor untiled(Tensor tiles, const Dim& height, const Dim& width);
 /// Whether so many results, in tiles with this side, save more products than that costs.
 bool repays_transforming(const Dim& positions, int64_t tile);
 
-/// Makes each matrix of [taps, taps, inputs, outputs] a vector, in the order that its filters will be packed
-/// in. Those of bytes are pairs of i16, and those of halves are f32.
+/// Makes each matrix of [rows, columns, inputs, outputs] a vector, in the order that its filters will be
+/// packed in. Those of bytes are pairs of i16, and those of halves are f32.
 Array in_packed_order(const Array& weights);
 
 /// A dot's last tile may read beyond a matrix, into the next ones. This adds a row of matrices after the

@@ -38,13 +38,14 @@ ViewAxes without_units(ViewAxes axes) {
   return axes;
 }
 
-/// The operand of the lowest window beneath `id`.
-std::optional<NodeId> image_beneath(const Graph& graph, NodeId id) {
+/// The operand of the lowest window beneath `id`. A window of one tap is a reshape of an image of this rank.
+std::optional<NodeId> image_beneath(const Graph& graph, NodeId id, int rank) {
   std::optional<NodeId> image;
   for (; is_view(graph[id].op); id = graph[id].operands[0]) {
     if (graph[id].is<Window>()) image = graph[id].operands[0];
   }
-  return image;
+  const bool has_unit_window = image && graph[*image].is<Reshape>() && graph[*image].type.rank() == rank + 1;
+  return has_unit_window ? graph[*image].operands[0] : image;
 }
 
 /// How a view runs over the image, if it only takes dense windows, transposes, and adds or drops unit axes.
@@ -91,50 +92,54 @@ std::optional<Tensor> stored_weights(Tensor x) {
   return constant_beneath(stored) ? std::optional(stored) : std::nullopt;
 }
 
-/// A tile's transforms grow with the sum of its channels, and its products with their pairs.
-bool has_many_pairs(int64_t inputs, int64_t outputs) {
-  constexpr int64_t least_pairs_per_channel = 24;
-  return inputs > 0 && inputs * outputs >= least_pairs_per_channel * (inputs + outputs);
-}
+struct FilterShape {
+  int64_t rows, columns, inputs, outputs;
+
+  int64_t pairs() const { return inputs * outputs; }
+  /// A tile's transforms grow with the sum of its channels, and its products with their pairs.
+  bool products_outweigh_transforms() const {
+    constexpr int64_t least_pairs_per_channel = 24;
+    return pairs() > 0 && pairs() >= least_pairs_per_channel * (inputs + outputs);
+  }
+};
 
 /// For 3 x 3 taps. What each call spends on transforming the weights must pay for `positions` results.
-std::optional<Tiles> square_tiles_for(const Ints& shape, DType dtype, const Dim& positions) {
-  const int64_t inputs = shape[2], outputs = shape[3];
-  if (inputs < least_channels || outputs < (is_real(dtype) ? least_real_outputs : least_channels) ||
+std::optional<Tiles> square_tiles_for(const FilterShape& filter, DType dtype, const Dim& positions) {
+  if (filter.inputs < least_channels ||
+      filter.outputs < (is_real(dtype) ? least_real_outputs : least_channels) ||
       (is_half(dtype) && !winograd::repays_transforming(positions, 2)))
     return std::nullopt;
   // An image of open size may be small, so its weights must be quick to transform.
   constexpr int64_t most_pairs_if_open = int64_t{64} * 64;
-  const bool takes_4 = (positions.constant() || inputs * outputs <= most_pairs_if_open) &&
-                       has_many_pairs(inputs, outputs) &&
-                       winograd::repays_tiles_of_4(inputs * outputs, positions);
+  const bool takes_4 = (positions.constant() || filter.pairs() <= most_pairs_if_open) &&
+                       filter.products_outweigh_transforms() &&
+                       winograd::repays_tiles_of_4(filter.pairs(), positions);
   return winograd::square_tiles(takes_4 ? 4 : 2);
 }
 
 /// For other taps, as in a convolution of audio. That is often run on a few samples at a time, so only the
 /// least size counts.
-std::optional<Tiles> other_tiles_for(const Ints& shape, int64_t batch, const Shape& extents) {
+std::optional<Tiles> other_tiles_for(const FilterShape& filter, int64_t batch, const Shape& extents) {
   constexpr int64_t least_tiles = 64, most_results = 4;
   // With fewer, the added kernels take longer than the products that they save.
   constexpr int64_t least_saved_products = 8'000'000;
   // Rounding errors grow with the points, and multiply over the axes.
-  const int64_t most_points = shape[0] == 1 || shape[1] == 1 ? 8 : 6;
-  if (shape[0] * shape[1] == 1 || !has_many_pairs(shape[2], shape[3])) return std::nullopt;
+  const int64_t most_points = filter.rows == 1 || filter.columns == 1 ? 8 : 6;
+  if (filter.rows * filter.columns == 1 || !filter.products_outweigh_transforms()) return std::nullopt;
   Tiles tiles{};
   Dim count = batch;
+  int64_t plain_products = filter.pairs(), products = filter.pairs();
   for (int axis = 0; axis < 2; ++axis) {
-    const int64_t taps = shape[axis];
+    const int64_t taps = axis == 0 ? filter.rows : filter.columns;
     if (taps % 2 == 0 || taps >= most_points) return std::nullopt;
     const int64_t results = taps == 1 ? 1 : std::min(most_results, most_points - taps + 1);
     tiles[axis] = {static_cast<int>(results), static_cast<int>(taps)};
     count = count * floor_div(extents[axis], results);
+    plain_products *= results * taps;
+    products *= tiles[axis].points();
   }
-  const auto [down, across] = tiles;
-  const int64_t saved_by_tile =
-      (shape[0] * down.results * shape[1] * across.results - down.points() * across.points()) * shape[2] *
-      shape[3];
-  const bool pays = provably_at_most(std::max(least_tiles, least_saved_products / saved_by_tile), count);
-  return pays ? std::optional(tiles) : std::nullopt;
+  const int64_t least_count = std::max(least_tiles, least_saved_products / (plain_products - products));
+  return provably_at_most(least_count, count) ? std::optional(tiles) : std::nullopt;
 }
 
 /// A convolution along one axis is one over an image of width 1. So are its weights.
@@ -153,15 +158,17 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id, WinogradForm 
   const bool of_bytes = form == WinogradForm::bytes;
   if (!weights || (weights->dtype() == DType::i8) != of_bytes) return std::nullopt;
   if (node.type.dtype != (of_bytes ? DType::i32 : DType::f32)) return std::nullopt;
-  const auto image = image_beneath(graph, node.operands[0]);
+  const auto image = image_beneath(graph, node.operands[0], rank);
   if (!image || graph[*image].type.rank() != rank || weights->rank() != batch_rank + rank ||
       subshape(weights->shape(), 0, batch_rank) != Shape(batch_rank, 1))
     return std::nullopt;
   const auto axes = axes_over(graph, *image, node.operands[0]);
-  const auto taps = constant_values(with_width(subshape(weights->shape(), batch_rank, weights->rank()), 1));
-  if (!axes || !taps) return std::nullopt;
+  const auto extents =
+      constant_values(with_width(subshape(weights->shape(), batch_rank, weights->rank()), 1));
+  if (!axes || !extents) return std::nullopt;
   const Shape shape = with_width(graph[*image].type.shape, 2);
-  const int64_t rows = (*taps)[0], columns = (*taps)[1], inputs = (*taps)[2], outputs = (*taps)[3];
+  const FilterShape filter{(*extents)[0], (*extents)[1], (*extents)[2], (*extents)[3]};
+  const auto [rows, columns, inputs, outputs] = filter;
   const Dim height = shape[1] - rows + 1, width = shape[2] - columns + 1;
   const ViewAxes expected = {{0, shape[0]}, {1, height},  {2, width},
                              {1, rows},     {2, columns}, {rank - 1, inputs}};
@@ -171,14 +178,14 @@ std::optional<Convolution> convolution_at(Graph& graph, NodeId id, WinogradForm 
 
   const int64_t least_batch = std::max<int64_t>(shape[0].range().low, 1);
   const Dim positions = least_batch * height * width;
-  auto tiles = rows == 3 && columns == 3 ? square_tiles_for(*taps, weights->dtype(), positions)
+  auto tiles = rows == 3 && columns == 3 ? square_tiles_for(filter, weights->dtype(), positions)
                : of_bytes                ? std::nullopt
-                                         : other_tiles_for(*taps, least_batch, {height, width});
+                                         : other_tiles_for(filter, least_batch, {height, width});
   const bool stores_transforms = tiles == winograd::square_tiles(2) && !is_half(weights->dtype());
   if (!tiles || (form == WinogradForm::stored_transforms && !stores_transforms)) return std::nullopt;
   const auto values = constant_value(*weights);
   if (!values) return std::nullopt;
-  Convolution found{*image, height, width, values->reshaped(*taps), 0, std::nullopt, {id}, Shape(rank)};
+  Convolution found{*image, height, width, values->reshaped(*extents), 0, std::nullopt, {id}, Shape(rank)};
   if (of_bytes) {
     found.tile = winograd::tile_for_bytes(found.weights, positions, graph.hides_weights()).value_or(0);
     tiles = winograd::square_tiles(found.tile);
@@ -236,7 +243,9 @@ class Rewriter {
     const auto* transpose = graph_[convolution.image].as<Transpose>();
     const NodeId id = transpose ? graph_[convolution.image].operands[0] : convolution.image;
     const auto window = uses_.only_user(convolution.image);
-    if (!graph_[id].is<Pad>() || !uses_.only_user(id) || !window || !uses_.only_user(*window)) return;
+    if (!graph_[id].is<Pad>() || !uses_.only_user(id) || !window || !graph_[*window].is<Window>() ||
+        !uses_.only_user(*window))
+      return;
     const Pad& given = *graph_[id].as<Pad>();
     Pad& pad = widened_.try_emplace(id, given).first->second;
     for (int axis = 0; axis < std::ssize(pad.after); ++axis) {
@@ -269,8 +278,9 @@ class Rewriter {
           return Tensors{followed(prim::reshape(result, graph_[dot].type.shape), convolution.nodes)};
         };
       };
-      return if_else(winograd::is_moderate(image, *convolution.filters), branch(winograd::convolve_moderate),
-                     branch(winograd::convolve_any))[0];
+      return if_else(
+          winograd::is_moderate(image, *convolution.filters, convolution.height, convolution.width),
+          branch(winograd::convolve_moderate), branch(winograd::convolve_any))[0];
     });
   }
 

@@ -13,7 +13,7 @@ enum class WinogradForm {
 /// Computes the dense convolutions of a simplified graph with fewer products, where they have constant
 /// weights of this form, and enough channels to repay the transforms. It leaves regions alone.
 ///
-/// A convolution of reals becomes an If, whose other branch takes the rare image with huge values,
+/// A convolution of reals becomes an If, whose other branch takes the rare image with huge values or jumps,
 /// infinities or NaNs. Its epilogue goes into both branches, since no kernel reaches across the end of an If.
 Graph use_winograd(Graph simple, WinogradForm form);
 

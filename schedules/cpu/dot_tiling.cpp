@@ -209,15 +209,15 @@ struct DotTiler {
     return best;
   }
 
-  /// The usual tile, unless that is a panel of two vectors and one or three would save a tenth of its work.
-  /// Three leave registers for fewer rows, which costs nearly that much where the weights outgrow L1.
+  /// On AVX2, a tile of 8 or 24 columns may pad the result less than the usual 16. It must save a tenth of
+  /// the work, since 24 columns leave registers for fewer rows.
   int columns_with_little_padding() const {
     const int usual = columns_for(most_rows);
     if (most_rows <= few_rows || usual != panel_width || usual != 2 * lanes || knobs.tile_rows ||
         knobs.tile_columns || has_narrow_operand(kernel))
       return usual;
-    const int odd = most_columns <= lanes ? lanes : 3 * lanes;
-    return 10 * rounded_up(most_columns, odd) <= 9 * rounded_up(most_columns, usual) ? odd : usual;
+    const int other = most_columns <= lanes ? lanes : 3 * lanes;
+    return 10 * rounded_up(most_columns, other) <= 9 * rounded_up(most_columns, usual) ? other : usual;
   }
 
   /// As where a convolution stores its channels first. Shuffles turn the tile, if a vector is a whole panel.

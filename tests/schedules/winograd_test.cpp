@@ -155,13 +155,13 @@ TEST_F(Spatial, WinogradAndSeparableLayersRunAStripAtATime) {
   expect_matches_interpreter(graph, {{{"n", 2}, {"h", 5}, {"w", 67}}}, 2e-5);
 }
 
-/// A convolution whose taps are not 3 x 3, just large enough to be Winograd's.
-struct OtherTaps {
+/// A convolution that is just large enough for tiles of 6 or 8 points along an axis.
+struct TapsCase {
   Ints taps, extents;
   int64_t products;  ///< Of a tile.
 };
 
-class WinogradOfOtherTaps : public Spatial, public testing::WithParamInterface<OtherTaps> {
+class WinogradByAxes : public Spatial, public testing::WithParamInterface<TapsCase> {
  protected:
   static constexpr int64_t inputs = 96, outputs = 83;
 
@@ -187,13 +187,13 @@ class WinogradOfOtherTaps : public Spatial, public testing::WithParamInterface<O
   }
 };
 
-TEST_P(WinogradOfOtherTaps, StaysWithinThePromiseAndGivesThePlainInfinitiesAndNans) {
+TEST_P(WinogradByAxes, StaysWithinThePromiseBesideSpecialValues) {
   const Tensor x = whole_image() + 3, w = filters();
   graph.output("y", convolved(x, w));
   EXPECT_EQ(winograd_dots(), 1);
   graph.output("exact", cast(convolved(cast(x, DType::f64), w), DType::f32));
   const Compiled compiled(graph);
-  for (const double rare : {1.0, HUGE_VAL, std::nan("")}) {
+  for (const double rare : {1.0, 1e9, HUGE_VAL, std::nan("")}) {
     Array input = random_inputs(graph, {{"n", 2}})[0];
     for (const int place : {17, 19, 600}) input.set(place, Scalar::real(place == 19 ? -rare : rare));
     const std::vector<Array> y = compiled.run({input});
@@ -204,6 +204,8 @@ TEST_P(WinogradOfOtherTaps, StaysWithinThePromiseAndGivesThePlainInfinitiesAndNa
         ASSERT_THAT(got, testing::NanSensitiveDoubleEq(want)) << rare << " at " << i;
         continue;
       }
+      // The results that a large value does not reach must keep the promise by themselves.
+      if (std::abs(want) > 1e3) continue;
       error += (got - want) * (got - want);
       norm += want * want;
     }
@@ -211,7 +213,23 @@ TEST_P(WinogradOfOtherTaps, StaysWithinThePromiseAndGivesThePlainInfinitiesAndNa
   }
 }
 
-TEST_P(WinogradOfOtherTaps, LeavesAnImageThatMayBeSmallPlain) {
+TEST_F(Spatial, ZerosBesideOrdinaryValuesKeepWinogradsQuickBranch) {
+  graph.output("y", conv(image(56), weights({56, 56, 3, 3}), {}, square(3, 1, 1), 1));
+  const Compiled compiled(graph);
+  constexpr int64_t pixels = 100, elements = 56 * pixels;
+  Array images = uniform({2, 56, 10, 10}, -1, 1);
+  // The branches round differently, and the whole batch takes one.
+  const auto second = [&] { return compiled(images).strided({elements}, elements, {1}); };
+  const Array quick = second();
+  for (int64_t i = 0; i < elements; ++i) {
+    if (i % pixels >= pixels / 2) images.set(i, Scalar::real(0));
+  }
+  EXPECT_EQ(second(), quick);
+  images.set(0, Scalar::real(1e9));
+  EXPECT_NE(second(), quick);
+}
+
+TEST_P(WinogradByAxes, IsNotForAnImageThatMayBeSmall) {
   for (const bool is_open : {false, true}) {
     graph = Graph();
     const Dim extent = is_open ? graph.dim("length") : 12;
@@ -220,9 +238,11 @@ TEST_P(WinogradOfOtherTaps, LeavesAnImageThatMayBeSmallPlain) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Taps, WinogradOfOtherTaps,
-                         testing::Values(OtherTaps{{3}, {701}, 6}, OtherTaps{{5}, {402}, 8},
-                                         OtherTaps{{7, 1}, {41, 8}, 8}, OtherTaps{{5, 3}, {24, 26}, 36}),
+INSTANTIATE_TEST_SUITE_P(Taps, WinogradByAxes,
+                         testing::Values(TapsCase{{3}, {701}, 6}, TapsCase{{5}, {402}, 8},
+                                         TapsCase{{1, 5}, {9, 47}, 8}, TapsCase{{7, 1}, {41, 8}, 8},
+                                         TapsCase{{3, 3}, {24, 26}, 36}, TapsCase{{5, 3}, {24, 26}, 36},
+                                         TapsCase{{5, 5}, {18, 21}, 36}),
                          [](const auto& info) { return fmt::format("{}", fmt::join(info.param.taps, "x")); });
 
 }  // namespace
