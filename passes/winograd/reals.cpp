@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "decomp/elementwise.h"
+#include "decomp/reductions.h"
 #include "decomp/shapes.h"
 #include "ir/prim.h"
 #include "machine/target_machine.h"
@@ -18,10 +19,6 @@ namespace {
 constexpr double least_growth = 0x1p24;
 constexpr double most_growth = 0x1p100;
 constexpr int square_taps = 9;
-
-Tensor like(Tensor x, double value) {
-  return prim::full(x.graph(), x.shape(), Scalar::real(value).cast(x.dtype()));
-}
 
 /// Broadcasts a scalar, or one value for each image of the batch, to the shape.
 Tensor spread(Tensor x, const Shape& shape) {
@@ -54,7 +51,7 @@ Tensor convolve_tiles(Tensor patches, const Filters& filters, Tensor transformed
 
 /// The elements that are finite, or else those that are not, with zeros for the others.
 Tensor finite_part(Tensor x, bool finite) {
-  const Tensor zeros = like(x, 0);
+  const Tensor zeros = full_like(x, 0);
   const Tensor is_finite = prim::elementwise(ScalarOp::equal, {x * zeros, zeros});
   return prim::elementwise(ScalarOp::where, {is_finite, finite ? x : zeros, finite ? zeros : x});
 }
@@ -93,18 +90,13 @@ Tensor convolve_plainly(Tensor patches, const Filters& filters) {
 /// Whether each magnitude is so small that no transform overflows.
 Tensor stays_in_range(Tensor magnitudes, const Filters& filters) {
   const Tensor growth = prim::constant(magnitudes.graph(), filters.growth);
-  const Tensor bound = spread(like(growth, std::numeric_limits<float>::max()) / growth, magnitudes.shape());
-  return prim::elementwise(ScalarOp::less_equal, {magnitudes, bound});
+  const Tensor bound =
+      spread(full_like(growth, std::numeric_limits<float>::max()) / growth, magnitudes.shape());
+  return less_equal(magnitudes, bound);
 }
 
-Tensor holds_along(Tensor truths, const Axes& axes) {
-  const Tensor misses = 1 - prim::cast(truths, DType::f32);
-  const Tensor count = prim::reduce(ScalarOp::add, misses, axes);
-  return prim::elementwise(ScalarOp::equal, {count, like(count, 0)});
-}
-
-Tensor is_moderate_along(Tensor x, const Filters& filters, const Axes& axes) {
-  return holds_along(stays_in_range(prim::elementwise(ScalarOp::abs, {x}), filters), axes);
+Tensor is_moderate_along(Tensor x, const Filters& filters, const Ints& axes) {
+  return all(stays_in_range(abs(x), filters), axes, keep_dims);
 }
 
 /// With over two results along an axis, a tile mixes each one with inputs beyond its taps. Those cancel, but
@@ -114,17 +106,12 @@ Tensor has_even_tiles(Tensor image, const Filters& filters, const Dim& height, c
   constexpr double most_contrast = 1024;
   const auto [down, across] = filters.tiles;
   const Dim rows = ceil_div(height, down.results), columns = ceil_div(width, across.results);
-  const Tensor pixels = prim::reduce(ScalarOp::add, prim::elementwise(ScalarOp::abs, {image}), {3});
-  const Tensor sums = prim::reshape(
-      prim::reduce(ScalarOp::add,
-                   plain_patches(pixels, filters, rows * down.results, columns * across.results), {2, 4}),
-      {image.dim(0), rows, down.results, columns, across.results});
-  const Tensor is_zero = prim::elementwise(ScalarOp::equal, {sums, like(sums, 0)});
-  const Tensor least = prim::reduce(
-      ScalarOp::minimum, prim::elementwise(ScalarOp::where, {is_zero, like(sums, HUGE_VAL), sums}), {2, 4});
-  const Tensor most = prim::reduce(ScalarOp::maximum, sums, {2, 4});
-  const Tensor is_even = prim::elementwise(ScalarOp::less_equal, {most, least * most_contrast});
-  return holds_along(logical_and(is_even, stays_in_range(most, filters)), {0, 1, 3});
+  const Tensor pixels = sum(abs(image), {3}, keep_dims);
+  const Tensor taps = plain_patches(pixels, filters, rows * down.results, columns * across.results);
+  const Tensor sums =
+      prim::reshape(sum(taps, {2, 4}), {image.dim(0), rows, down.results, columns, across.results});
+  const Tensor least = min(where(equal(sums, 0), HUGE_VAL, sums), {2, 4}), most = max(sums, {2, 4});
+  return all(logical_and(less_equal(most, least * most_contrast), stays_in_range(most, filters)));
 }
 
 /// A fraction of 2^16 whose digits in base 3 are the signs plus 1. It is rounded up, so that multiplying by 3
@@ -218,7 +205,7 @@ Tensor convolve_any(Tensor image, const Filters& filters, Tensor transformed, co
     return convolve_plainly(plain_patches(image, filters, height, width), filters);
   const Tensor stays = is_moderate_along(finite_part(image, true), filters, {1, 2, 3});
   const Tensor growth = spread(prim::constant(image.graph(), filters.growth), stays.shape());
-  const Tensor scale = prim::elementwise(ScalarOp::where, {stays, like(growth, 1), growth});
+  const Tensor scale = prim::elementwise(ScalarOp::where, {stays, full_like(growth, 1), growth});
   const Tensor finite = finite_part(patches(image, height, width, filters.tiles), true);
   const Tensor scaled =
       convolve_tiles(finite / spread(scale, finite.shape()), filters, transformed, height, width);

@@ -3,20 +3,15 @@
 #include <algorithm>
 
 #include "decomp/elementwise.h"
+#include "decomp/shapes.h"
 #include "ir/prim.h"
 #include "machine/target_machine.h"
 
 namespace primfuse::winograd {
 namespace {
 
-Tensor with_unit_axis(Tensor x, int axis) {
-  Shape shape = x.shape();
-  shape.insert(shape.begin() + axis, 1);
-  return prim::reshape(x, shape);
-}
-
 Tensor stacked(Tensors pieces, int axis) {
-  for (Tensor& piece : pieces) piece = with_unit_axis(piece, axis);
+  for (Tensor& piece : pieces) piece = unsqueeze(piece, {axis});
   return prim::concat(pieces, axis);
 }
 
@@ -42,12 +37,12 @@ Tensors transformed(const Transform& transform, const Dim& count, const std::fun
 /// Applies the transform along the axis `from`, and stacks the results along a new axis `to`.
 Tensor transform_axis(Tensor tiles, int from, const Transform& transform, int to) {
   const auto at = [&](int i) { return element_of(tiles, {{from, i}}); };
-  return tiles.dim(from) == 1 ? with_unit_axis(at(0), to)
+  return tiles.dim(from) == 1 ? unsqueeze(at(0), {to})
                               : stacked(transformed(transform, tiles.dim(from), at), to);
 }
 
 Tensor windows(Tensor image, int axis, const Dim& results, Tile tile) {
-  if (tile.points() == 1) return with_unit_axis(image, axis + 1);
+  if (tile.points() == 1) return unsqueeze(image, {axis + 1});
   return prim::window(image, axis, ceil_div(results, tile.results), tile.points(), tile.results, 1);
 }
 
